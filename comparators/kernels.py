@@ -1,0 +1,211 @@
+"""The compiled twins of `classic.py`.
+
+They stand in one file because Numba's cache does not notice a change to a callee in another.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+from pipeline.api import Array
+
+from .packing import Lists, Vocabulary
+
+F = TypeVar("F", bound=Callable[..., Any])
+ONE = np.uint64(1)
+WORD_BITS = 64
+
+
+def compiled(function: F) -> F:
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+@compiled
+def matrix_scores(
+    lists: Lists, vocabulary: Vocabulary, exact_numbers: bool, exact_initials: bool, weighted: bool
+) -> Array:
+    longest = _longest(lists)
+    rows_left, columns_left = np.empty(longest, np.int64), np.empty(longest, np.int64)
+    best = np.empty(longest, np.int64)
+    cells = np.empty(0)
+    masks = np.zeros(vocabulary.alphabet, np.uint64)
+    scores = np.empty(len(lists.left))
+    for pair in range(len(scores)):
+        rows, columns = _words(lists, lists.left[pair]), _words(lists, lists.right[pair])
+        if weighted and len(columns) < len(rows):
+            rows, columns = columns, rows
+        picks, total = min(len(rows), len(columns)), 0.0
+        weights = picks * (picks + 1) / 2
+
+        # Equal words are the greatest cells, so they go first, and need no distances.
+        height, width = 0, len(columns)
+        for column in range(width):
+            columns_left[column] = columns[column]
+        for row in range(len(rows)):
+            if _take(columns_left, width, rows[row]):
+                width -= 1
+                total += (picks - row) / weights if weighted else 1.0
+            else:
+                rows_left[height] = row
+                height += 1
+
+        if len(cells) < height * width:
+            cells = np.empty(2 * height * width)
+        for row in range(height):
+            line = cells[row * width : (row + 1) * width]
+            word = rows[rows_left[row]]
+            _similarities(
+                word, columns_left, line, vocabulary, masks, exact_numbers, exact_initials
+            )
+            best[row] = _greatest(line)
+
+        for _ in range(min(height, width)):
+            top, value = -1, -1.0
+            for row in range(height):
+                if best[row] >= 0 and cells[row * width + best[row]] > value:
+                    top, value = row, cells[row * width + best[row]]
+            total += value * (picks - rows_left[top]) / weights if weighted else value
+            taken, best[top] = best[top], -1
+            for row in range(height):
+                cells[row * width + taken] = -1.0
+                if best[row] == taken:
+                    best[row] = _greatest(cells[row * width : (row + 1) * width])
+        scores[pair] = total if weighted else total / max(1, picks)
+    return scores
+
+
+@compiled
+def cosine_scores(lists: Lists) -> Array:
+    unmatched = np.empty(_longest(lists), np.int64)
+    scores = np.empty(len(lists.left))
+    for pair in range(len(scores)):
+        one, other = _words(lists, lists.left[pair]), _words(lists, lists.right[pair])
+        for at in range(len(other)):
+            unmatched[at] = other[at]
+        shared = 0
+        for word in one:
+            shared += _take(unmatched, len(other) - shared, word)
+        size = len(one) * len(other)
+        scores[pair] = shared / math.sqrt(size) if size else len(one) == len(other)
+    return scores
+
+
+@compiled
+def monge_elkan_scores(lists: Lists, vocabulary: Vocabulary) -> Array:
+    cells = np.empty(_longest(lists))
+    masks = np.zeros(vocabulary.alphabet, np.uint64)
+    scores = np.empty(len(lists.left))
+    for pair in range(len(scores)):
+        one, other = _words(lists, lists.left[pair]), _words(lists, lists.right[pair])
+        if len(one) == 0 or len(other) == 0:
+            scores[pair] = len(one) == len(other)
+            continue
+        line, total = cells[: len(other)], 0.0
+        for word in one:
+            _similarities(word, other, line, vocabulary, masks, False, False)
+            total += line[_greatest(line)]
+        scores[pair] = total / len(one)
+    return scores
+
+
+@compiled
+def _words(lists: Lists, record: int) -> Array:
+    return lists.words[lists.starts[record] : lists.starts[record + 1]]
+
+
+@compiled
+def _longest(lists: Lists) -> int:
+    longest = 0
+    for record in range(len(lists.starts) - 1):
+        longest = max(longest, lists.starts[record + 1] - lists.starts[record])
+    return longest
+
+
+@compiled
+def _take(words: Array, count: int, word: int) -> bool:
+    """Remove the first copy of `word` from `words[:count]`, if there is one."""
+    for at in range(count):
+        if words[at] == word:
+            for later in range(at + 1, count):
+                words[later - 1] = words[later]
+            return True
+    return False
+
+
+@compiled
+def _greatest(line: Array) -> int:
+    """Where the first of the greatest values is."""
+    best = 0
+    for at in range(1, len(line)):
+        if line[at] > line[best]:
+            best = at
+    return best
+
+
+@compiled
+def _similarities(
+    word: int,
+    others: Array,
+    line: Array,
+    vocabulary: Vocabulary,
+    masks: Array,
+    exact_numbers: bool,
+    exact_initials: bool,
+) -> None:
+    """Fill `line` with the similarity of `word` to each of the first `others`."""
+    starts, letters, is_number, _ = vocabulary
+    start, length = starts[word], starts[word + 1] - starts[word]
+    for at in range(min(length, WORD_BITS)):
+        masks[letters[start + at]] |= ONE << np.uint64(at)
+    for column in range(len(line)):
+        other = others[column]
+        first, end = starts[other], starts[other + 1]
+        numbers = exact_numbers and is_number[word] and is_number[other]
+        if numbers or (exact_initials and min(length, end - first) == 1):
+            line[column] = word == other
+            continue
+        if length <= WORD_BITS:
+            distance = _short_distance(masks, length, letters, first, end)
+        else:
+            distance = _long_distance(letters[start : start + length], letters[first:end])
+        line[column] = 1 - distance / max(length, end - first)
+    for at in range(min(length, WORD_BITS)):
+        masks[letters[start + at]] = 0
+
+
+@compiled
+def _short_distance(masks: Array, length: int, letters: Array, first: int, end: int) -> int:
+    """Optimal string alignment, a column at a time in the bits of one word (Hyyrö, 2003)."""
+    last_row = ONE << np.uint64(length - 1)
+    down = diagonal = previous = np.uint64(0)
+    up, distance = ~down, length
+    for at in range(first, end):
+        equal = masks[letters[at]]
+        swapped = ((~diagonal & equal) << ONE) & previous
+        diagonal = (((equal & up) + up) ^ up) | equal | down | swapped
+        more, less = down | ~(diagonal | up), diagonal & up
+        distance += int((more & last_row) != 0) - int((less & last_row) != 0)
+        more = (more << ONE) | ONE
+        up, down, previous = (less << ONE) | ~(diagonal | more), more & diagonal, equal
+    return distance
+
+
+@compiled
+def _long_distance(one: Array, other: Array) -> int:
+    """Optimal string alignment by the textbook's table, of which three rows are kept."""
+    width = len(other) + 1
+    before, above, row = np.empty(width), np.empty(width), np.empty(width)
+    for j in range(width):
+        row[j] = j
+    for i in range(len(one)):
+        before, above, row = above, row, before
+        row[0] = i + 1
+        for j in range(len(other)):
+            cost = min(above[j] + (one[i] != other[j]), above[j + 1] + 1, row[j] + 1)
+            if i > 0 and j > 0 and one[i] == other[j - 1] and one[i - 1] == other[j]:
+                cost = min(cost, before[j - 1] + 1)
+            row[j + 1] = cost
+    return int(row[width - 1])

@@ -1,0 +1,30 @@
+"""Failures that a line or two can explain, and so are shown without a traceback."""
+
+import contextlib
+import difflib
+from collections.abc import Iterable, Iterator
+
+
+class WashError(Exception):
+    """A run cannot go on. The message names the cause and the cure."""
+
+
+class Mistake(WashError):
+    """Something that the user gave is wrong: a file, a setting or a folder."""
+
+
+def suggest(wrong: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or all of them when none is near."""
+    folded = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(wrong.lower(), folded, n=1):
+        return f"Did you mean {folded[nearest[0]]!r}?"
+    return f"Choose from: {', '.join(map(repr, folded.values())) or 'nothing'}."
+
+
+@contextlib.contextmanager
+def explaining_storage() -> Iterator[None]:
+    """A full disk or a forbidden folder is no bug, so it gets a message."""
+    try:
+        yield
+    except OSError as error:
+        raise WashError(f"A file could not be read or written: {error}") from error

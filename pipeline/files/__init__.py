@@ -1,0 +1,1 @@
+"""Everything that touches storage: users' files, checkpoints and results."""

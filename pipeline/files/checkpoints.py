@@ -1,0 +1,59 @@
+"""A phase's result on disk. Its manifest is written last, so it is there whole or not at all."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.files.place import Place
+from pipeline.flow.stored import Stored, part_file
+from pipeline.flow.work import Outcome
+
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Place
+
+    def is_whole(self) -> bool:
+        try:
+            files = self.manifest()["files"]
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return False
+        return all((self.folder / name).size == size for name, size in files.items())
+
+    def manifest(self) -> dict[str, Any]:
+        manifest: dict[str, Any] = json.loads((self.folder / MANIFEST).read())
+        return manifest
+
+    def begin(self) -> None:
+        self.folder.remove()
+        self.folder.create()
+
+    def commit(self, outcome: Outcome, **about: object) -> None:
+        """Keep the outcome, and drop whatever else the phase saved on the way."""
+        rows = outcome.rows
+        for child in self.folder.children():
+            if rows is None or child != rows.folder:
+                child.remove()
+        parts = [part_file(rows.folder, part) for part in range(rows.parts)] if rows else []
+        manifest = {
+            **about,
+            "facts": outcome.facts,
+            "rows": rows and {**vars(rows), "folder": rows.folder.name},
+            "files": {f"{part.parent.name}/{part.name}": part.size for part in parts},
+        }
+        (self.folder / MANIFEST).write(json.dumps(manifest).encode())
+
+    def outcome(self) -> Outcome:
+        manifest = self.manifest()
+        if (rows := manifest["rows"]) is None:
+            return Outcome(None, manifest["facts"])
+        stored = Stored(
+            self.folder / rows["folder"],
+            sizes=tuple(rows["sizes"]),
+            bounds=tuple(map(tuple, rows["bounds"])),
+            key=rows["key"],
+            counted=rows["counted"],
+        )
+        return Outcome(stored, manifest["facts"])

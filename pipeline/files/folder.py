@@ -1,0 +1,157 @@
+"""The result folder: whose it is, who is using it, and how one result replaces another."""
+
+import contextlib
+import itertools
+import json
+import os
+import re
+import secrets
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from pipeline.errors import Mistake
+from pipeline.files.checkpoints import Checkpoint
+from pipeline.files.place import Place
+
+PRODUCT = "data-washing-machine"
+FORMAT = 1
+SUMMARY = "summary.json"
+LINKS = "links.csv"
+LOCK = "dwm.lock"
+OUR_WORK = re.compile(r"[a-z]+-[0-9a-f]{20}|draft")
+LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+@dataclass(frozen=True)
+class _Claim:
+    run: str
+    lock: FileLock
+    process: int
+    created: list[Place]  # what did not exist before, innermost first
+
+
+_claims: dict[Place, _Claim] = {}
+
+
+@dataclass(frozen=True)
+class ResultFolder:
+    place: Place
+
+    @property
+    def work(self) -> Place:
+        return self.place / ".work"
+
+    def summary(self) -> dict[str, Any] | None:
+        """The summary of the result that is here, if it is ours."""
+        try:
+            summary = json.loads((self.place / SUMMARY).read())
+        except (OSError, ValueError):
+            return None
+        return summary if isinstance(summary, dict) and summary.get("product") == PRODUCT else None
+
+    def is_whole(self) -> bool:
+        summary = self.summary()
+        return summary is not None and all(
+            (file := self.place / name).size is not None and file.digest() == digest
+            for name, digest in summary["files"].items()
+        )
+
+    def check(self, writes: Collection[str], reads: Collection[str]) -> None:
+        """Refuse the folder if writing these files would harm an input or someone else's file."""
+        if self.place.exists() and not self.place.is_folder():
+            raise Mistake(f"{self.place} is a file. Give --out a folder.")
+        summary = self.summary()
+        if summary and summary["format"] > FORMAT:
+            raise Mistake(f"{self.place} was written by a newer release. Upgrade, or change --out.")
+        others = {child.name for child in self.place.children()} - self._ours() - LITTER
+        in_work = {child.name for child in self.work.children()}
+        if LOCK in in_work or not in_work:
+            others.discard(self.work.name)
+        if in_the_way := others & {*writes, SUMMARY} if summary or LOCK in in_work else others:
+            raise Mistake(
+                f"{self.place} holds {min(in_the_way)!r}, which no run wrote. "
+                "Give --out a new or empty folder."
+            )
+        for name in self._ours():
+            if (self.place / name).address in reads:
+                raise Mistake(
+                    f"The results would replace the input {self.place / name}. Change --out."
+                )
+
+    def claim(self) -> str:
+        """Take the folder for this process, unless it has it already. Returns the run's name."""
+        if self.place not in _claims:
+            lock = self.work / LOCK
+            ancestors = (
+                Place.of(path) for path in (Path(lock.address), *Path(lock.address).parents)
+            )
+            created = list(itertools.takewhile(lambda place: not place.exists(), ancestors))
+            self.place.create()
+            Path(self.work.address).mkdir(mode=0o700, exist_ok=True)  # checkpoints hold records
+            held = FileLock(lock.address, thread_local=False)
+            try:
+                held.acquire(blocking=False)
+            except Timeout:
+                raise Mistake(
+                    f"{self.place} is in use by another run. Wait for it to end, or change --out."
+                ) from None
+            _claims[self.place] = _Claim(secrets.token_hex(4), held, os.getpid(), created)
+        return _claims[self.place].run
+
+    def release(self) -> None:
+        claim = _claims.get(self.place)
+        if claim and claim.process == os.getpid():  # a forked worker only borrows the claim
+            del _claims[self.place]
+            claim.lock.release()
+
+    def undo(self) -> None:
+        """Remove all that the present run has added."""
+        if (claim := _claims.get(self.place)) is None:
+            return
+        for folder in self._our_work():
+            with contextlib.suppress(FileNotFoundError, ValueError):
+                if Checkpoint(folder).manifest()["run"] == claim.run:
+                    folder.remove()
+        for place in claim.created:
+            if not (place.is_folder() and place.children()):
+                place.remove()
+
+    def draft(self) -> Place:
+        """An empty folder in which to write the next result."""
+        draft = self.work / "draft"
+        draft.remove()
+        draft.create()
+        return draft
+
+    def publish(self, draft: Place, summary: dict[str, Any]) -> None:
+        """Replace the result with the draft.
+
+        At every moment the summary lists all of our files that are here, and they are of its run.
+        links.csv goes first and comes last, so the result is whole whenever it is there.
+        """
+        files = sorted(draft.children(), key=lambda file: file.name == LINKS)
+        summary = {"product": PRODUCT, "format": FORMAT, **summary}
+        summary["files"] = {file.name: file.digest() for file in files}
+        (draft / SUMMARY).write(json.dumps(summary, indent=2, ensure_ascii=False).encode() + b"\n")
+        for name in sorted(self._ours() - {SUMMARY}, key=lambda name: name != LINKS):
+            (self.place / name).remove()
+        for file in (draft / SUMMARY, *files):
+            file.move(self.place / file.name)
+        draft.remove()
+
+    def prune(self, used: Collection[Place]) -> None:
+        for folder in self._our_work():
+            if folder not in used:
+                folder.remove()
+
+    def _ours(self) -> set[str]:
+        summary = self.summary()
+        listed = {SUMMARY, *summary["files"]} if summary else set()
+        return listed & {child.name for child in self.place.children()}
+
+    def _our_work(self) -> Iterable[Place]:
+        return (child for child in self.work.children() if OUR_WORK.fullmatch(child.name))

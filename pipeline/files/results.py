@@ -1,0 +1,79 @@
+"""The files of a result, written a part at a time."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+import yaml
+
+from pipeline.files.folder import LINKS
+from pipeline.files.place import Place
+from pipeline.files.sources import stem
+from pipeline.flow.rows import Table
+from pipeline.flow.stored import Stored
+from pipeline.flow.work import Outcome
+from pipeline.plan import Choice, Plan
+
+SETTINGS = "settings.yaml"
+
+
+def file_names(plan: Plan) -> list[str]:
+    return [LINKS, SETTINGS, *([link_index_name(plan)] if plan.settings.link_index else [])]
+
+
+def link_index_name(plan: Plan) -> str:
+    return f"{stem(plan.sources[0].place)}-LinkIndex.txt"
+
+
+def write_all(folder: Place, plan: Plan, read: Outcome, tokens: Outcome, links: Outcome) -> None:
+    assert links.rows is not None
+    _write_links(folder / LINKS, links.rows, read.facts["several_sources"])
+    if plan.settings.link_index:
+        shown = tokens.rows if plan.settings.link_index == "tokens" else None
+        _write_link_index(folder / link_index_name(plan), links.rows, shown)
+    id_column, *others = set(read.facts["id_columns"].values())
+    discovered = {"id_column": id_column} if id_column and not others else {}
+    _write_settings(folder / SETTINGS, plan, discovered)
+
+
+def _write_links(place: Place, links: Stored, with_source: bool) -> None:
+    columns = ["id", "cluster", "confidence", *(["source"] if with_source else [])]
+    with place.writing() as file:
+        for part, table in enumerate(links.select(*columns).tables()):
+            file.write(_csv(table[columns], include_header=part == 0, float_precision=4))
+
+
+def _write_link_index(place: Place, links: Stored, tokens: Stored | None) -> None:
+    """The original's format, with each record's tokens if they are given."""
+    with place.writing() as file:
+        file.write(b"RefID, ClusterID\n")
+        for table in links.tables():
+            line = pl.format("{}, {}", "name", "cluster")
+            if tokens:
+                found = tokens.select("text").find(table["record"])
+                texts = found.group_by("record").agg((" " + pl.col("text")).str.join())
+                table = table.join(texts, on="record", how="left", maintain_order="left")
+                line = line + "," + pl.col("text").fill_null("")
+            file.write(_csv(table.select(line), include_header=False, quote_style="never"))
+
+
+def _write_settings(place: Place, plan: Plan, discovered: Mapping[str, Any]) -> None:
+    """Everything but `out`, so that using a copy as a template cannot replace this result."""
+
+    def described(choice: Choice) -> dict[str, Any]:
+        return {"name": choice.name, **choice.settings}
+
+    settings = {
+        **plan.settings.model_dump(mode="json", exclude={"out"}),
+        **discovered,
+        **{kind: described(choice) for kind, choice in plan.plugins.items()},
+        "correctors": [described(choice) for choice in plan.correctors],
+    }
+    place.write(yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).encode())
+
+
+def _csv(table: Table, **options: Any) -> bytes:
+    buffer = io.BytesIO()
+    table.write_csv(buffer, **options)
+    return buffer.getvalue()

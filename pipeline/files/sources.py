@@ -1,0 +1,71 @@
+"""From what `--data` says to the files that it means."""
+
+import glob
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from pipeline.errors import Mistake
+from pipeline.files.place import Place
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    place: Place  # one file, or a folder of parts
+    files: tuple[Place, ...]
+
+
+def stem(place: Place) -> str:
+    return PurePosixPath(place.name.removesuffix(".gz")).stem
+
+
+def existing_file(name: str, role: str) -> Place:
+    place = Place.of(name)
+    if place.size is None:
+        raise Mistake(f"There is no {role} {name!r}. Check its name and the working directory.")
+    return place
+
+
+def find_sources(names: list[str]) -> list[Source]:
+    """The sources in order of name, however they were listed."""
+    found = dict(source for name in names for place in _places(name) for source in _split(place))
+    for place, files in found.items():
+        if all(file.size == 0 for file in files):
+            raise Mistake(f"{place} is empty: it has no bytes, not even a header. Export it again.")
+    labels = {place: stem(place) for place in found}
+    if len(set(labels.values())) < len(found):
+        root = posixpath.commonpath([place.parent.address for place in found])
+        labels = {place: posixpath.relpath(place.address, root) for place in found}
+    sources = [Source(labels[place], place, files) for place, files in found.items()]
+    return sorted(sources, key=lambda source: source.name)
+
+
+def _places(name: str) -> list[Place]:
+    if name and Place.of(name).exists():
+        return [Place.of(name)]
+    if "," in name:
+        return [
+            place for item in name.split(",") if item.strip() for place in _places(item.strip())
+        ]
+    if matches := name and glob.glob(Place.of(name).address, recursive=True):  # noqa: PTH207
+        return [Place.of(match) for match in matches]
+    raise Mistake(f"There is no input {name!r}. Check its name and the working directory.")
+
+
+def _split(place: Place) -> Iterator[tuple[Place, tuple[Place, ...]]]:
+    """A file is a source, and so is a folder of parts. Any other folder has one for each file."""
+    if not place.is_folder():
+        yield place, (place,)
+        return
+    children = [child for child in place.children() if not child.name.startswith((".", "_"))]
+    files = [child for child in children if not child.is_folder()]
+    if not files:
+        raise Mistake(f"The folder {place} has no files in it. Name the files to wash.")
+    patterns = {re.sub(r"^part\b.*|\d+", "", file.name) for file in files}
+    if len(patterns) == 1:
+        yield place, tuple(files)
+    else:
+        yield from ((file, (file,)) for file in files)

@@ -1,0 +1,36 @@
+"""Hashes of values and of code, from which checkpoints get their names."""
+
+import functools
+import hashlib
+import inspect
+import json
+import sys
+from pathlib import Path
+
+from pipeline.files.place import Place
+
+
+def fingerprint(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def class_fingerprint(cls: type) -> str:
+    """Covers the packages that define the class and its bases."""
+    packages = {base.__module__.partition(".")[0] for base in inspect.getmro(cls)}
+    return fingerprint([package_fingerprint(name) for name in sorted(packages - {"builtins"})])
+
+
+@functools.cache
+def package_fingerprint(name: str) -> str:
+    """Covers every file of an imported top-level package or module, shipped models included."""
+    module = sys.modules[name]
+    folders = [Path(folder) for folder in getattr(module, "__path__", [])]
+    files = {
+        file.relative_to(folder).as_posix(): file
+        for folder in folders
+        for file in folder.rglob("*")
+        if "__pycache__" not in file.parts
+    } or {name: Path(getattr(module, "__file__", None) or "")}
+    return fingerprint(
+        {key: Place.of(file).digest() for key, file in files.items() if file.is_file()}
+    )

@@ -1,0 +1,33 @@
+"""Index arithmetic on sorted columns, and tables that live on disk."""
+
+import tempfile
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def spans(keys: Array, wanted: Array) -> tuple[Array, Array]:
+    """Where the run of each wanted value starts and ends in the sorted `keys`."""
+    return np.searchsorted(keys, wanted, side="left"), np.searchsorted(keys, wanted, side="right")
+
+
+def indices(starts: Array, ends: Array) -> Array:
+    """`range(start, end)` for each start and end, joined."""
+    lengths = ends - starts
+    found: Array = np.repeat(ends - np.cumsum(lengths), lengths)
+    found += np.arange(len(found))
+    return found
+
+
+def memory_mapped(table: pl.DataFrame) -> pl.DataFrame:
+    """The same table, backed by a nameless file, so that the system can page it out."""
+    with tempfile.NamedTemporaryFile(prefix="dwm-") as file:
+        table.rechunk().write_ipc(file.file, record_batch_size=max(table.height, 1))
+        file.flush()
+        with pa.memory_map(file.name) as mapping:
+            return pl.DataFrame(pa.ipc.open_file(mapping).read_all())

@@ -1,0 +1,82 @@
+"""Data sets that are described here and computed later, by whichever engine runs the phase."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+Table = pl.DataFrame
+
+
+class Rows:
+    """A data set in parts. No function ever sees more than one part at a time."""
+
+    @property
+    def parts(self) -> int:
+        raise NotImplementedError
+
+    def map(self, function: Callable[[Table], Table]) -> Rows:
+        """Apply `function` to each part. It is called on empty parts too."""
+        return Mapped(self, function)
+
+    def by(self, *columns: str) -> Side:
+        """For `Work.group`: rows that agree in these columns meet in one part."""
+        return Side(self, lambda parts: pl.struct(columns).hash() % parts)
+
+    def by_range(self, column: str, end: int) -> Side:
+        """For `Work.group`: part by part, the integers in `column` ascend from 0 to `end`."""
+        return Side(self, lambda parts: pl.col(column).cast(pl.UInt64) // (end // parts + 1))
+
+    def by_borders(self, key: pl.Expr, borders: pl.Series) -> Side:
+        """For `Work.group`: each of the sorted `borders` is the least key of a new part."""
+        return Side(self, lambda _: pl.lit(borders).search_sorted(key, side="right"))
+
+
+@dataclass(frozen=True)
+class Mapped(Rows):
+    source: Rows
+    function: Callable[[Table], Table]
+
+    @property
+    def parts(self) -> int:
+        return self.source.parts
+
+
+@dataclass(frozen=True)
+class Side:
+    """One input of a grouping, with the rule that sends each of its rows to a part."""
+
+    rows: Rows
+    route: Callable[[int], pl.Expr]
+
+    def arrange(self, table: Table, parts: int) -> tuple[Table, list[int]]:
+        """The rows in order of destination, and the offset at which each destination starts."""
+        if parts == 1 or table.is_empty():
+            return table, [0, *[table.height] * parts]
+        routes = table.select(self.route(parts)).to_series().to_numpy()
+        routes = routes.astype(np.min_scalar_type(parts))  # narrow integers sort in linear time
+        starts = np.cumsum(np.bincount(routes, minlength=parts))
+        return table.gather(np.argsort(routes, kind="stable")), [0, *starts.tolist()]
+
+
+@dataclass(frozen=True)
+class Grouped(Rows):
+    function: Callable[..., Table]
+    sides: Sequence[Side]
+    count: int
+
+    @property
+    def parts(self) -> int:
+        return self.count
+
+
+def unroll(rows: Rows) -> tuple[Rows, Callable[[Table], Table]]:
+    """What lies under a chain of maps, and the chain as one function."""
+    if not isinstance(rows, Mapped):
+        return rows, lambda table: table
+    origin, earlier = unroll(rows.source)
+    last = rows.function
+    return origin, lambda table: last(earlier(table))

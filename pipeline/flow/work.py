@@ -1,0 +1,126 @@
+"""What a phase or a plugin works with: the results of earlier phases, and an unnamed engine."""
+
+from __future__ import annotations
+
+import math
+import secrets
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, Protocol
+
+import polars as pl
+
+from pipeline.files.place import Place
+from pipeline.flow.rows import Grouped, Rows, Side, Table
+from pipeline.flow.stored import Sink, Stored
+
+BYTES_IN_A_PART = 8 * 2**20
+LEAST_BYTES_WORTH_A_CORE = 2**19
+
+
+class Engine(Protocol):
+    @property
+    def cores(self) -> int:
+        """How many parts it can work on at once."""
+
+    def run(self, rows: Rows, sink: Sink, progress: Callable[[float], None]) -> None:
+        """Compute every part of `rows` into the sink, reporting the share that is done."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a phase leaves behind: a data set, and a few facts that fit in JSON."""
+
+    rows: Stored | None = None
+    facts: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Work:
+    """The tools and inputs of one phase. It stays on the driver; its data sets can travel."""
+
+    engine: Engine
+    folder: Place
+    inputs: Mapping[str, Outcome] = field(default_factory=dict)
+    round: int = 1
+    fixed_parts: int | None = None
+    progress: Callable[[float], None] = lambda share: None
+
+    @property
+    def records(self) -> Stored:
+        """`record`, `source`, `id`, `line`, and `cells`: a struct of the evidence columns."""
+        return self.rows("records")
+
+    @property
+    def tokens(self) -> Stored:
+        """`record`, `column`, `text`, `token`, `frequency`: a row for each token, in order."""
+        return self.rows("tokens")
+
+    @property
+    def candidates(self) -> Stored:
+        """`left`, `right`: each pair once, the lesser record first."""
+        return self.rows("candidates")
+
+    @property
+    def scores(self) -> Stored:
+        """`left`, `right`, `score`."""
+        return self.rows("scores")
+
+    @property
+    def clusters(self) -> Stored:
+        """`record`, `cluster`, `settled`: the clusters so far, as the last round judged them."""
+        return self.rows("clusters")
+
+    @property
+    def size(self) -> int:
+        """The number of records."""
+        return self.records.size
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the evidence columns."""
+        return list(self.inputs["records"].facts["columns"])
+
+    @property
+    def parts(self) -> int:
+        return self.parts_for(self.inputs["records"].facts["bytes"])
+
+    def parts_for(self, input_bytes: int) -> int:
+        cores = max(1, min(self.engine.cores, input_bytes // LEAST_BYTES_WORTH_A_CORE))
+        return self.fixed_parts or cores * max(1, math.ceil(input_bytes / BYTES_IN_A_PART / cores))
+
+    def rows(self, name: str) -> Stored:
+        if name not in self.inputs or (rows := self.inputs[name].rows) is None:
+            raise LookupError(f"there are no {name} at this point of the run")
+        return rows
+
+    def group(self, function: Callable[..., Table], *sides: Side, parts: int | None = None) -> Rows:
+        """Bring rows together, and call `function` on each part, with one table for each side."""
+        return Grouped(function, sides, parts or self.parts)
+
+    def save(self, rows: Rows, key: str | None = None) -> Stored:
+        """Compute the rows now, so that they can be used twice or looked up by `key`."""
+        sink = self._sink(key)
+        self.engine.run(rows, sink, self.progress)
+        return sink.stored(rows.parts)
+
+    def load(self, tables: Iterable[Table]) -> Stored:
+        """Make a data set of one or more tables that the driver produces in turn."""
+        sink, parts = self._sink(None), 0
+        for table in tables:
+            sink.write(parts, table)
+            parts += 1
+        return sink.stored(parts)
+
+    def collect(self, rows: Rows) -> Table:
+        """All the rows as one table. For what stays small, such as a histogram or a sample."""
+        return pl.concat(self.save(rows).tables())
+
+    def _sink(self, key: str | None) -> Sink:
+        # A new name each time, so that a straggler from a killed run cannot write among our parts.
+        folder = self.folder / secrets.token_hex(6)
+        folder.create()
+        return Sink(folder, key)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("`work` cannot go to a worker: take what the function needs from it first")

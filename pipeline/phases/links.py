@@ -1,0 +1,96 @@
+"""Links: every record with the name of its cluster, and how sure that is."""
+
+from collections import Counter
+
+import polars as pl
+
+from pipeline.flow.rows import Rows, Table
+from pipeline.flow.stored import Stored
+from pipeline.flow.work import Outcome, Work
+
+
+def record_name(several_sources: bool) -> pl.Expr:
+    """A record's id or, among several sources, `source:id`."""
+    source = pl.col("source").str.replace_all(r"[:\\]", r"\$0")  # so that no two names are alike
+    return source + ":" + pl.col("id") if several_sources else pl.col("id")
+
+
+def links(work: Work) -> Outcome:
+    records, clusters, facts = work.records, work.clusters, work.inputs["records"].facts
+    name = record_name(facts["several_sources"]).alias("name")
+
+    def place(part: Table, partners: Table) -> Table:
+        part = part.join(_strongest(partners), on="record", how="left", maintain_order="left")
+        cluster = final_cluster(clusters, part["record"])
+        together = cluster == final_cluster(clusters, part["partner"])
+        confidence = pl.when(together).then("score").otherwise(1 - pl.col("score").fill_null(0))
+        return part.select(
+            "record",
+            "source",
+            "id",
+            name,
+            least=cluster,
+            confidence=confidence.clip(0, 1),
+            rank=pl.when("has_id").then("record").otherwise("line"),
+        )
+
+    def name_clusters(part: Table) -> Table:
+        leaders = (
+            records.select("source", "id")
+            .find(part["least"])
+            .select(name.alias("cluster"), least="record")
+        )
+        return part.join(leaders, on="least", how="left", maintain_order="left")
+
+    placed = work.group(
+        place,
+        records.select("source", "id", "line", "has_id").by_range("record", work.size),
+        work.scores.map(_partners).by_range("record", work.size),
+    )
+    if None in facts["id_columns"].values():
+        placed = _by_row_number(work, placed)
+    sizes = _cluster_sizes(work)
+    counts = {"clusters": sizes.total(), "sizes": dict(sorted(sizes.items()))}
+    return Outcome(work.save(placed.map(name_clusters)), counts)
+
+
+def final_cluster(clusters: Stored, records: pl.Series) -> pl.Series:
+    """Each record's settled cluster. Any other record is a cluster of its own."""
+    settled = clusters.find(records).filter("settled")
+    found = records.to_frame("record").join(settled, on="record", how="left", maintain_order="left")
+    return found["cluster"].fill_null(records)
+
+
+def _partners(scores: Table) -> Table:
+    ends = [("left", "right"), ("right", "left")]
+    return _strongest(pl.concat(scores.select("score", record=a, partner=b) for a, b in ends))
+
+
+def _strongest(partners: Table) -> Table:
+    best = partners.filter(pl.col("score") == pl.max("score").over("record"))
+    return best.group_by("record").agg(pl.first("score"), pl.min("partner"))
+
+
+def _by_row_number(work: Work, placed: Rows) -> Rows:
+    """Records without ids were numbered by content. Name and list them by row instead."""
+    first_row = pl.col("record").sort_by("rank", "record").first().over("least")
+    renamed = work.group(lambda part: part.with_columns(least=first_row), placed.by("least"))
+    return work.group(lambda part: part.sort("rank", "record"), renamed.by_range("rank", work.size))
+
+
+def _cluster_sizes(work: Work) -> Counter[int]:
+    """How many clusters there are of each size."""
+
+    def members(part: Table) -> Table:
+        return part.filter("settled").group_by("cluster").len("size")
+
+    def histogram(part: Table) -> Table:
+        return part.group_by("cluster").agg(pl.sum("size")).group_by("size").len()
+
+    sizes: Counter[int] = Counter()
+    for size, clusters in work.collect(
+        work.group(histogram, work.clusters.map(members).by("cluster"))
+    ).rows():
+        sizes[size] += clusters
+    sizes[1] = work.size - sum(size * clusters for size, clusters in sizes.items())
+    return +sizes

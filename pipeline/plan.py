@@ -1,0 +1,123 @@
+"""A run, fully decided: every setting, every plugin, and the content of every file it reads."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from pipeline.errors import Mistake
+from pipeline.files.config import read_config
+from pipeline.files.parms import read_parms
+from pipeline.files.place import Place
+from pipeline.files.sources import Source, existing_file, find_sources, stem
+from pipeline.fingerprints import class_fingerprint, fingerprint
+from pipeline.protocols.plugin import Plugin
+from pipeline.registry import installed
+from pipeline.settings import (
+    SINGLE_KINDS,
+    Layer,
+    RunSettings,
+    corrector_choices,
+    run_settings,
+    single_choice,
+    validated,
+    with_methods,
+)
+
+
+class Choice(BaseModel, frozen=True):
+    """A plugin with its settings."""
+
+    kind: str
+    name: str
+    settings: dict[str, Any]
+    package: str
+    version: str
+    code: str
+    files: list[Place]
+
+    @property
+    def plugin_class(self) -> type[Plugin]:
+        return installed().entry(self.kind, self.name).plugin
+
+    def build(self, model: Any = None) -> Plugin:
+        settings = self.plugin_class.settings_class().model_validate(self.settings)
+        return self.plugin_class(settings, model)
+
+
+class Plan(BaseModel, frozen=True):
+    settings: RunSettings
+    out: Place
+    sources: list[Source]
+    truth: Place | None
+    plugins: dict[str, Choice]
+    correctors: list[Choice]
+    digests: dict[str, str]  # by address, for every file that the run reads
+
+    @property
+    def key(self) -> str:
+        """Equal for two runs only if they would write the same results."""
+        return fingerprint(self.model_dump(mode="json", exclude={"out"}))
+
+    @property
+    def choices(self) -> list[Choice]:
+        return [*self.plugins.values(), *self.correctors]
+
+
+def make_plan(*flags: Layer, config: str | None = None, parms: str | None = None) -> Plan:
+    """Combine and check what the user asked for. Nothing is written."""
+    configured = read_config(existing_file(config, "config file")) if config else {}
+    parms = parms or configured.get("parms")
+    original = read_parms(existing_file(str(parms), "parameter file")) if parms else {}
+    configured.pop("parms", None)
+    layers = with_methods([original, configured, *flags], installed())
+
+    settings = run_settings(layers)
+    if not settings.data:
+        raise Mistake("There is nothing to wash. Name the input with --data, --parms or --config.")
+    sources = find_sources(settings.data)
+    truth = existing_file(settings.truth, "truth file") if settings.truth else None
+    plugins = {
+        kind: choose(kind, *single_choice(kind, layers, installed())) for kind in SINGLE_KINDS
+    }
+    correctors = [choose("corrector", *choice) for choice in corrector_choices(layers)]
+
+    files = [file for source in sources for file in source.files] + ([truth] if truth else [])
+    files += [file for choice in (*plugins.values(), *correctors) for file in choice.files]
+    absolute = {
+        "data": [source.place.address for source in sources],
+        "truth": truth and truth.address,
+        "out": None,
+    }
+    return Plan(
+        settings=settings.model_copy(update=absolute),
+        out=Place.of(settings.out or f"{stem(sources[0].place)}-washed"),
+        sources=sources,
+        truth=truth,
+        plugins=plugins,
+        correctors=correctors,
+        digests={file.address: file.digest() for file in files},
+    )
+
+
+def choose(kind: str, name: str, values: Layer) -> Choice:
+    entry = installed().entry(kind, name)
+    settings = validated(entry.plugin.settings_class(), values, f"the {kind} {name!r}")
+    return Choice(
+        kind=kind,
+        name=name,
+        settings=settings.model_dump(mode="json"),
+        package=entry.package,
+        version=f"{entry.version} {entry.plugin.version}".strip(),
+        code=class_fingerprint(entry.plugin),
+        files=[Place.of(path) for path in _paths(settings.model_dump())],
+    )
+
+
+def _paths(value: object) -> Iterator[Path]:
+    if isinstance(value, Path) and value.is_file():
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _paths(item)

@@ -1,0 +1,83 @@
+"""The batches that plugins are handed. Each looks up only what the plugin asks for."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from pipeline.flow.rows import Table
+from pipeline.flow.stored import Stored
+
+
+class Token(str):
+    """A token's text, which also knows its column and how often it occurs in the whole input."""
+
+    column: str
+    frequency: int
+
+
+def token_lists(tokens: Table) -> defaultdict[int, list[Token]]:
+    """Each record's tokens, for plugins that work on one record at a time."""
+    lists = defaultdict(list)
+    for record, text, column, frequency in tokens["record", "text", "column", "frequency"].rows():
+        token = Token(text)
+        token.column, token.frequency = column, frequency
+        lists[record].append(token)
+    return lists
+
+
+@dataclass(frozen=True)
+class _Batch:
+    table: Table
+    all_records: Stored
+    all_tokens: Stored
+
+    @property
+    def members(self) -> pl.Series:
+        raise NotImplementedError
+
+    @cached_property
+    def records(self) -> Table:
+        """`record`, `source` and `cells` of the batch's records, in order."""
+        return self.all_records.select("source", "cells").find(self.members)
+
+    @cached_property
+    def tokens(self) -> Table:
+        """`record`, `column`, `text`, `token` and `frequency` of their tokens, in order."""
+        return self.all_tokens.find(self.members)
+
+
+class Pairs(_Batch):
+    """Candidate pairs. `table` has `left` and `right`."""
+
+    @property
+    def members(self) -> pl.Series:
+        return pl.concat([self.table["left"], self.table["right"]])
+
+
+@dataclass(frozen=True)
+class Clusters(_Batch):
+    """Whole clusters. `table` has `record` and `cluster`, in order of record."""
+
+    all_scores: Stored
+    round: int
+    threshold: float
+
+    @property
+    def members(self) -> pl.Series:
+        return self.table["record"]
+
+    @cached_property
+    def pairs(self) -> Table:
+        """`left`, `right`, `score` and `cluster` of every scored pair inside a cluster."""
+        return (
+            self.all_scores.find(self.members)
+            .join(self.table, left_on="left", right_on="record")
+            .join(
+                self.table, left_on=["right", "cluster"], right_on=["record", "cluster"], how="semi"
+            )
+            .sort("left", "right")
+        )

@@ -1,0 +1,143 @@
+"""The kinds of plugin.
+
+A kind lists its methods from the simplest to the most general. Each general one is written in
+terms of the one before it, so an author defines just one.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+import polars as pl
+
+from pipeline.flow.arrays import Array
+from pipeline.flow.rows import Rows, Table
+from pipeline.flow.work import Work
+from pipeline.protocols.batches import Clusters, Pairs, Token, token_lists
+from pipeline.protocols.plugin import Plugin
+
+PAIRS_IN_A_BATCH = 500_000
+
+
+class Tokenizer(Plugin):
+    """Cuts cells into tokens."""
+
+    kind = "tokenizer"
+
+    def tokens(self, text: str) -> Iterable[str]:
+        """The tokens of one cell."""
+        raise NotImplementedError
+
+    def tokenize(self, cells: Table) -> Table:
+        """From `record`, `column`, `text` of each filled cell, those of each token, in order."""
+        tokens = [list(self.tokens(text)) for text in cells["text"]]
+        return cells.with_columns(text=pl.Series(tokens, dtype=pl.List(pl.String))).explode("text")
+
+
+class Corrector(Plugin):
+    """Mends tokens before the matching. Frequencies are counted again afterwards."""
+
+    kind = "corrector"
+
+    uses_candidates: ClassVar[bool] = False
+    """Whether to block first, so that `work.candidates` is there."""
+
+    def correct(self, work: Work) -> Rows:
+        """`work.tokens` as they should be: `record`, `column`, `text`, a record in one part."""
+        raise NotImplementedError
+
+
+class Blocker(Plugin):
+    """Chooses the pairs of records that are worth comparing."""
+
+    kind = "blocker"
+
+    def keys(self, tokens: list[Token]) -> Iterable[str]:
+        """The keys of one record. Records that share a key are compared."""
+        raise NotImplementedError
+
+    def blocks(self, tokens: Table) -> Table:
+        """From the tokens of many records, `record` and one or more columns that form a key."""
+        lists = token_lists(tokens)
+        rows = [(record, key) for record in lists for key in self.keys(lists[record])]
+        return Table(rows, schema={"record": pl.UInt32, "key": pl.String}, orient="row")
+
+    def candidates(self, work: Work) -> Rows:
+        """`left` and `right`, in any order and with any repeats, where keys will not do."""
+        raise NotImplementedError
+
+
+class Comparator(Plugin):
+    """Scores pairs of records from 0 to 1."""
+
+    kind = "comparator"
+
+    def score(self, left: list[Token], right: list[Token]) -> float:
+        """The score of one pair."""
+        raise NotImplementedError
+
+    def scores(self, pairs: Pairs) -> Sequence[float] | Array:
+        """A score for each row of `pairs.table`."""
+        lists = token_lists(pairs.tokens)
+        return [self.score(lists[a], lists[b]) for a, b in pairs.table["left", "right"].rows()]
+
+    def compare(self, work: Work) -> Rows:
+        """`left`, `right` and `score`, for a comparator that needs more than the pair itself."""
+        records, tokens = work.records, work.tokens
+
+        def score_part(part: Table) -> Table:
+            scores = pl.Series("score", dtype=pl.Float64)
+            for batch in part.iter_slices(PAIRS_IN_A_BATCH):
+                scores.append(
+                    pl.Series(self.scores(Pairs(batch, records, tokens)), dtype=pl.Float64)
+                )
+            return part.with_columns(scores)
+
+        return work.candidates.map(score_part)
+
+
+class Closure(Plugin):
+    """Turns links into clusters: their connected components, unless it splits those further."""
+
+    kind = "closure"
+
+    def split(
+        self, pairs: list[tuple[int, int, float]], threshold: float
+    ) -> Iterable[Iterable[int]]:
+        """From the scored pairs of one component, its clusters. A record in none stands alone."""
+        raise NotImplementedError
+
+    def refine(self, components: Clusters) -> Table:
+        """`record` and `cluster`, where any label will do that is unique within the batch."""
+        clusters = [
+            cluster
+            for pairs in components.pairs.partition_by("cluster")
+            for cluster in self.split(pairs["left", "right", "score"].rows(), components.threshold)
+        ]
+        rows = [(record, label) for label, cluster in enumerate(clusters) for record in cluster]
+        return Table(rows, schema={"record": pl.UInt32, "cluster": pl.UInt32}, orient="row")
+
+
+class Judge(Plugin):
+    """Accepts a cluster for good, or sends its records round again."""
+
+    kind = "judge"
+
+    def accepts(self, records: list[list[Token]]) -> bool:
+        """Whether one cluster is good."""
+        raise NotImplementedError
+
+    def accepted(self, clusters: Clusters) -> Sequence[int] | pl.Series:
+        """The good ones among `clusters.table["cluster"]`."""
+        lists = token_lists(clusters.tokens)
+        return [
+            cluster
+            for cluster, records in clusters.table.group_by("cluster").agg("record").rows()
+            if self.accepts([lists[record] for record in records])
+        ]
+
+    def next_threshold(self, threshold: float, finished_round: int) -> float | None:
+        """The threshold for another round. None, or more than 1, ends the run."""
+        return round(threshold + 0.05, 9)
+
+
+KINDS: tuple[type[Plugin], ...] = (Tokenizer, Corrector, Blocker, Comparator, Closure, Judge)

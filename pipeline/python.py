@@ -1,0 +1,90 @@
+"""`pipeline.wash`: the same run, from Python."""
+
+import contextlib
+import io
+import json
+import os
+import tempfile
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import luigi.scheduler
+import luigi.worker
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pipeline.errors import Mistake, WashError
+from pipeline.files.folder import LINKS, ResultFolder
+from pipeline.files.place import Place
+from pipeline.tasks.base import Task
+from pipeline.tasks.wash import Wash
+
+_one_at_a_time = threading.Lock()  # the claim on a result folder belongs to the whole process
+
+
+@dataclass(frozen=True)
+class Result:
+    out: str
+    summary: dict[str, Any]
+
+    @property
+    def links(self) -> pl.DataFrame:
+        """links.csv, with ids as text."""
+        links = pl.read_csv(io.BytesIO((Place(self.out) / LINKS).read()), infer_schema=False)
+        return links.with_columns(pl.col("confidence").cast(pl.Float64))
+
+
+def wash(data: object = None, **settings: Any) -> Result:
+    """Wash a path, a list of paths, or a pandas, Polars or Arrow table.
+
+    Takes `config`, `parms`, and any setting as a config file would give it. A failure is raised:
+    `Mistake` for bad input, and a plugin's own exception as it was.
+    """
+    files: dict[str, Any] = {
+        name: os.fspath(path) for name in ("config", "parms") if (path := settings.pop(name, None))
+    }
+    with _one_at_a_time, _as_paths(data) as paths:
+        given = {**settings, "data": paths} if paths else settings
+        task = Wash(settings=json.dumps(given, default=os.fspath, ensure_ascii=False), **files)
+        folder = ResultFolder(task.plan().out)
+        Task.last_failure = None
+        # Not `luigi.build`, which would set up logging and signals for the caller's process.
+        scheduler = luigi.scheduler.Scheduler(prune_on_get_work=True, record_task_history=False)
+        try:
+            with luigi.worker.Worker(scheduler, no_install_shutdown_handler=True) as worker:
+                succeeded = worker.add(task) and worker.run()
+        finally:
+            folder.release()
+        if not succeeded or (summary := folder.summary()) is None:
+            raise Task.last_failure or WashError("Luigi could not schedule the run; see its log.")
+    return Result(folder.place.address, summary)
+
+
+@contextlib.contextmanager
+def _as_paths(data: Any) -> Iterator[list[str]]:
+    if data is None or isinstance(data, str | os.PathLike | list | tuple):
+        paths = data if isinstance(data, list | tuple) else [data]
+        yield [os.fspath(path) for path in paths if path is not None]
+        return
+    with tempfile.TemporaryDirectory(prefix="dwm-") as folder:
+        path = Path(folder, "data.parquet")
+        pq.write_table(_as_arrow(data), path)
+        yield [str(path)]
+
+
+def _as_arrow(frame: Any) -> pa.Table:
+    if type(frame).__module__.startswith("pandas") and hasattr(frame, "columns"):
+        if any(frame.index.names):  # a named index is data, most often the ids
+            frame = frame.reset_index()
+        # Arrow refuses a column of mixed types, and pandas keeps those as objects.
+        columns = [c.astype("string") if c.dtype == object else c for _, c in frame.items()]
+        return pa.table(
+            [pa.array(column) for column in columns], names=list(map(str, frame.columns))
+        )
+    if not hasattr(frame, "__arrow_c_stream__"):
+        raise Mistake(f"wash() takes a path or a data frame, not a {type(frame).__name__}.")
+    return pa.table(frame)

@@ -1,0 +1,140 @@
+"""The settings of a run, and how flags, a config file, a parameter file and a method combine."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
+
+from pipeline.errors import Mistake, suggest
+from pipeline.registry import Registry
+
+Layer = Mapping[str, Any]
+Model = TypeVar("Model", bound=BaseModel)
+SINGLE_KINDS = ("tokenizer", "blocker", "comparator", "closure", "judge")
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _comma_separated(value: object) -> object:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
+class RunSettings(BaseModel):
+    """The settings that belong to no plugin. docs/settings.md explains each."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, validate_default=True, coerce_numbers_to_str=True
+    )
+
+    data: Annotated[list[str], BeforeValidator(_listed)] = []
+    out: str | None = None
+    layout: Literal["table", "lines"] = "table"
+    delimiter: str | None = None
+    header: bool | None = None
+    id_column: str | None = None
+    source_column: str | None = None
+    ignore_columns: Annotated[list[str], BeforeValidator(_comma_separated)] = []
+    truth: str | None = None
+    link_index: Literal["ids", "tokens"] | None = None
+    method: str = "auto"
+    threshold: float = Field(default=0.5, gt=0, le=1)
+    backend: Literal["local"] = "local"
+    memory: ByteSize = Field(default=ByteSize(4 * 10**9), ge=10**6)
+    parts: int | None = Field(default=None, ge=1, le=100_000)
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        value = "\t" if value in ("tab", r"\t") else value
+        if value is not None and (len(value) != 1 or value in '"\r\n'):
+            raise ValueError("it should be one character, or the word tab")
+        return value
+
+
+def validated(model: type[Model], values: Layer, owner: str, also: Sequence[str] = ()) -> Model:
+    """The values as a model, or a message about the first that does not fit."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+    name = str(error["loc"][0]) if error["loc"] else None
+    reason = error["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+    if name is None:
+        raise Mistake(f"The settings of {owner} do not agree: {reason}.")
+    if name not in model.model_fields:
+        known = [*model.model_fields, *also]
+        raise Mistake(f"{name!r} is not a setting of {owner}. {suggest(name, known)}")
+    if error["type"] == "missing":
+        raise Mistake(f"The setting {name} of {owner} is required.")
+    meaning = model.model_fields[name].description
+    message = f"The setting {name} of {owner} cannot be {str(error['input'])!r}: {reason}."
+    raise Mistake(f"{message}\n{name}: {meaning}" if meaning else message)
+
+
+def with_methods(layers: Sequence[Layer], registry: Registry) -> list[Layer]:
+    """The layers, weakest first, with a method's plugins just under the layer that chose it."""
+    method = "auto"
+    expanded = [registry.method(method)]
+    for layer in layers:
+        if layer.get("method", method) != method:
+            method = str(layer["method"])
+            expanded.append(registry.method(method))
+        expanded.append(layer)
+    return expanded
+
+
+def run_settings(layers: Sequence[Layer]) -> RunSettings:
+    plugin_keys = [*SINGLE_KINDS, "correctors"]
+    merged = {key: value for layer in layers for key, value in layer.items()}
+    own = {key: value for key, value in merged.items() if key not in plugin_keys}
+    return validated(RunSettings, own, "the run", also=plugin_keys)
+
+
+def single_choice(kind: str, layers: Sequence[Layer], registry: Registry) -> tuple[str, Layer]:
+    """The name and settings of the one plugin of a kind.
+
+    A plugin that replaces another keeps the settings that both have, so that trying a different
+    comparator does not lose the stop words of a parameter file.
+    """
+    name, mentions = "", []
+    for layer in layers:
+        if kind in layer:
+            name, settings = _mention(kind, layer[kind], default=name)
+            mentions.append((name, settings))
+    shared = registry.entry(kind, name).plugin.settings_class().model_fields
+    return name, {
+        key: value
+        for owner, settings in mentions
+        for key, value in settings.items()
+        if owner == name or key in shared
+    }
+
+
+def corrector_choices(layers: Sequence[Layer]) -> list[tuple[str, Layer]]:
+    """The last list decides which correctors run. Each keeps what earlier lists set for it."""
+    chosen: list[tuple[str, Layer]] = []
+    for layer in layers:
+        if "correctors" in layer:
+            listed = _comma_separated(layer["correctors"] or [])
+            listed = listed if isinstance(listed, list) else [listed]
+            mentions = [_mention("corrector", item, default="") for item in listed]
+            chosen = [(name, {**dict(chosen).get(name, {}), **new}) for name, new in mentions]
+    return chosen
+
+
+def _mention(kind: str, value: object, default: str) -> tuple[str, Layer]:
+    if isinstance(value, str):
+        return value, {}
+    if not isinstance(value, Mapping):
+        raise Mistake(f"A {kind} is a name, or a mapping of `name` and settings, not {value!r}.")
+    return str(value.get("name", default)), {key: value[key] for key in value if key != "name"}

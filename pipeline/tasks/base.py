@@ -1,0 +1,208 @@
+"""What all of our tasks share: how they fail, and how a phase is named, run and kept."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import time
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self, TypeVar
+
+import luigi
+import polars as pl
+from luigi.parameter import ParameterVisibility
+
+from pipeline import terminal
+from pipeline.engines import engine_for
+from pipeline.errors import Mistake, WashError, explaining_storage
+from pipeline.files.checkpoints import Checkpoint
+from pipeline.files.folder import ResultFolder
+from pipeline.files.place import Place
+from pipeline.fingerprints import fingerprint, package_fingerprint
+from pipeline.flow.work import Outcome, Work
+from pipeline.plan import Choice, Plan
+
+P = TypeVar("P", bound="Phase")
+
+
+class Task(luigi.Task):
+    """Tells the user about a failure in our words, and hands it to `pipeline.wash`."""
+
+    task_namespace = "dwm"  # so that a user's own `Read` or `Count` stays unambiguous
+    last_failure: ClassVar[BaseException | None] = None
+
+    def on_failure(self, exception: BaseException) -> str:
+        Task.last_failure = exception
+        terminal.failure(exception)
+        return str(exception if _is_explained(exception) else super().on_failure(exception))
+
+
+def _is_explained(exception: BaseException | None) -> bool:
+    return isinstance(exception, WashError)
+
+
+def _without_our_tracebacks(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and _is_explained(record.exc_info[1]))
+
+
+logging.getLogger("luigi-interface").addFilter(_without_our_tracebacks)
+
+
+class CheckpointTarget(luigi.Target):
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint = checkpoint
+
+    def exists(self) -> bool:
+        return self.checkpoint.is_whole()
+
+    def __str__(self) -> str:
+        return self.checkpoint.folder.address
+
+
+class Phase(Task):
+    """One phase of one round, whose checkpoint is named after everything upstream of it."""
+
+    out: luigi.Parameter[str] = luigi.Parameter()
+    # New each time, so that luigid never waits for a killed run.
+    run_name: luigi.Parameter[str] = luigi.Parameter()
+    plan_json: luigi.Parameter[str] = luigi.Parameter(visibility=ParameterVisibility.HIDDEN)
+    round: luigi.IntParameter = luigi.IntParameter(default=1)
+    # How many correctors the tokens have been through.
+    corrections: luigi.IntParameter = luigi.IntParameter(default=0)
+
+    checks_input: ClassVar[bool] = False
+
+    def needs(self) -> dict[str, Phase]:
+        """The phases whose results this one may see, under the names that it knows them by."""
+        return {}
+
+    def choice(self) -> Choice | None:
+        """The plugin that does the work."""
+        return None
+
+    def recipe(self) -> object:
+        """The settings, other than the plugin's, that the result depends on."""
+        return None
+
+    def files(self) -> list[Place]:
+        choice = self.choice()
+        return choice.files if choice else []
+
+    def perform(self, work: Work) -> Outcome:
+        raise NotImplementedError
+
+    def requires(self) -> dict[str, Phase]:
+        choice = self.choice()
+        if choice and choice.plugin_class.defines("fit"):
+            return {
+                **self.needs(),
+                "model": self.other(Fit, self.round, self.corrections, phase=type(self)),
+            }
+        return self.needs()
+
+    def output(self) -> CheckpointTarget:
+        return CheckpointTarget(self.checkpoint)
+
+    @explaining_storage()
+    def run(self) -> None:
+        started = time.perf_counter()
+        reporter: Any = self  # Luigi adds the methods that talk to luigid while a task runs
+        self.checkpoint.begin()
+        with terminal.working(self.label) as show:
+
+            def progress(share: float) -> None:
+                show(share)
+                reporter.set_progress_percentage(int(100 * share))
+
+            inputs = {name: phase.checkpoint.outcome() for name, phase in self.requires().items()}
+            engine, parts = engine_for(self.plan), self.plan.settings.parts
+            outcome = self.perform(
+                Work(engine, self.checkpoint.folder, inputs, self.round, parts, progress)
+            )
+        for file in self.files():
+            if file.digest() != self.plan.digests[file.address]:
+                raise Mistake(f"{file} changed during the run. Run again when it is finished.")
+        seconds = time.perf_counter() - started
+        self.checkpoint.commit(outcome, run=self.run_name, seconds=seconds)
+        reporter.set_status_message(terminal.describe(outcome.facts))
+        terminal.finished(self.label, outcome.facts, seconds)
+
+    def on_failure(self, exception: BaseException) -> str:
+        folder = ResultFolder(self.plan.out)
+        self.checkpoint.folder.remove()
+        if self.checks_input and isinstance(exception, Mistake):
+            folder.undo()
+        folder.release()
+        return super().on_failure(exception)
+
+    @property
+    def plan(self) -> Plan:
+        return _parsed(self.plan_json)
+
+    @property
+    def label(self) -> str:
+        choice = self.choice()
+        words = [type(self).__name__, *([f"({choice.name})"] if choice else [])]
+        return " ".join(words) + (f", round {self.round}" if self.round > 1 else "")
+
+    @functools.cached_property
+    def checkpoint(self) -> Checkpoint:
+        choice, name = self.choice(), type(self).__name__.lower()
+        key = fingerprint(
+            [package_fingerprint("pipeline"), pl.__version__, self.round],
+            choice and choice.model_dump(exclude={"files"}),
+            self.recipe(),
+            [self.plan.digests[file.address] for file in self.files()],
+            {need: phase.checkpoint.folder.name for need, phase in self.requires().items()},
+        )
+        return Checkpoint(ResultFolder(self.plan.out).work / f"{name}-{key}")
+
+    def plugin(self, work: Work) -> Any:
+        choice = self.choice()
+        assert choice is not None
+        return choice.build(work.inputs["model"].facts["model"] if "model" in work.inputs else None)
+
+    @classmethod
+    def of(cls, plan: Plan, run_name: str) -> Self:
+        return cls(out=str(plan.out), run_name=run_name, plan_json=plan.model_dump_json())
+
+    def other(self, kind: type[P], round: int = 1, corrections: int = 0, **more: Any) -> P:
+        """Another phase of the same run."""
+        run: dict[str, Any] = {
+            "out": self.out,
+            "run_name": self.run_name,
+            "plan_json": self.plan_json,
+        }
+        return kind(**run, round=round, corrections=corrections, **more)
+
+    def lineage(self, seen: set[Phase]) -> Iterator[Phase]:
+        """This phase and all before it that are not in `seen`, each after those that it needs."""
+        if self not in seen:
+            seen.add(self)
+            for phase in self.requires().values():
+                yield from phase.lineage(seen)
+            yield self
+
+
+class Fit(Phase):
+    """What a plugin learns before its phase, from the inputs of that phase."""
+
+    phase: luigi.TaskParameter[Phase] = luigi.TaskParameter()
+
+    @property
+    def fitted(self) -> Phase:
+        return self.other(self.phase, self.round, self.corrections)
+
+    def requires(self) -> dict[str, Phase]:
+        return self.fitted.needs()
+
+    def choice(self) -> Choice | None:
+        return self.fitted.choice()
+
+    def perform(self, work: Work) -> Outcome:
+        return Outcome(None, {"model": self.plugin(work).fit(work)})
+
+
+@functools.lru_cache(maxsize=8)
+def _parsed(plan_json: str) -> Plan:
+    return Plan.model_validate_json(plan_json)

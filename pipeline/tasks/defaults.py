@@ -1,0 +1,43 @@
+"""Luigi's settings for `luigi --module pipeline`. They never touch anyone else's pipeline."""
+
+import sys
+from itertools import pairwise
+from types import TracebackType
+
+from luigi.configuration import get_config
+
+DEFAULTS = {
+    # Luigi's lock is on the command line's spelling. Ours is on the result folder.
+    "core": {"log_level": "WARNING", "no_lock": "true"},
+    # Luigi would exit with 0 after any of these.
+    "retcode": dict.fromkeys(
+        ("task_failed", "missing_data", "scheduling_error", "already_running", "not_run"), "1"
+    ),
+}
+SCHEDULER_OPTIONS = ("scheduler_host", "scheduler_port", "scheduler_url")
+
+
+def apply_if_ours(argv: list[str]) -> None:
+    """Set each option that the user has not, if the command line names this module."""
+    if ("--module", "pipeline") not in pairwise(argv) and "--module=pipeline" not in argv:
+        return
+    config = get_config()
+    spellings = [prefix + name for name in SCHEDULER_OPTIONS for prefix in ("", "default_")]
+    has_scheduler = any(word.startswith("--scheduler-") for word in argv) or any(
+        config.has_option("core", name) or config.has_option("core", name.replace("_", "-"))
+        for name in spellings
+    )
+    options = [(section, *item) for section, items in DEFAULTS.items() for item in items.items()]
+    for section, name, value in [*options, ("core", "local_scheduler", str(not has_scheduler))]:
+        if not config.has_option(section, name):
+            config.set(section, name, value)
+    sys.excepthook = _quiet_interrupt
+
+
+def _quiet_interrupt(
+    kind: type[BaseException], error: BaseException, trace: TracebackType | None
+) -> None:
+    if kind is KeyboardInterrupt:
+        print("Stopped. The same command goes on from the last finished phase.", file=sys.stderr)
+    else:
+        sys.__excepthook__(kind, error, trace)

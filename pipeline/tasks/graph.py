@@ -1,0 +1,166 @@
+"""The phases as a graph: what each needs, and so what a change makes it redo."""
+
+from pipeline.files.place import Place
+from pipeline.flow.work import Outcome, Work
+from pipeline.phases import block, clusters, compare, links, metrics, read, tokens
+from pipeline.plan import Choice
+from pipeline.protocols.kinds import Corrector
+from pipeline.tasks.base import Phase
+
+READING = {"layout", "delimiter", "header", "id_column", "source_column", "ignore_columns"}
+
+
+class Read(Phase):
+    checks_input = True
+
+    def recipe(self) -> object:
+        sources = [(source.name, len(source.files)) for source in self.plan.sources]
+        return sources, self.plan.settings.model_dump(include=READING)
+
+    def files(self) -> list[Place]:
+        return [file for source in self.plan.sources for file in source.files]
+
+    def perform(self, work: Work) -> Outcome:
+        return read.read(work, self.plan.sources, self.plan.settings)
+
+
+class Truth(Phase):
+    checks_input = True
+
+    def needs(self) -> dict[str, Phase]:
+        return {"records": self.other(Read)}
+
+    def files(self) -> list[Place]:
+        return [self.plan.truth] if self.plan.truth else []
+
+    def perform(self, work: Work) -> Outcome:
+        return metrics.read_truth(work, self.files()[0], self.plan.settings.layout == "lines")
+
+
+class Tokenize(Phase):
+    def needs(self) -> dict[str, Phase]:
+        return {"records": self.other(Read)}
+
+    def choice(self) -> Choice:
+        return self.plan.plugins["tokenizer"]
+
+    def perform(self, work: Work) -> Outcome:
+        return tokens.tokenize(work, self.plugin(work))
+
+
+class Count(Phase):
+    def needs(self) -> dict[str, Phase]:
+        uncounted = self.other(Correct if self.corrections else Tokenize, 1, self.corrections)
+        return {"records": self.other(Read), "tokens": uncounted}
+
+    def perform(self, work: Work) -> Outcome:
+        return tokens.count(work)
+
+
+class Correct(Phase):
+    def needs(self) -> dict[str, Phase]:
+        blocked = self.other(Block, 1, self.corrections - 1)
+        corrector = self.choice().plugin_class
+        if issubclass(corrector, Corrector) and corrector.uses_candidates:
+            return {**blocked.needs(), "candidates": blocked}
+        return blocked.needs()
+
+    def choice(self) -> Choice:
+        return self.plan.correctors[self.corrections - 1]
+
+    def perform(self, work: Work) -> Outcome:
+        return tokens.correct(work, self.plugin(work))
+
+
+class InRound(Phase):
+    """A phase of the loop. A blocker or comparator that does not adapt runs in round 1 only."""
+
+    def needs(self) -> dict[str, Phase]:
+        needs: dict[str, Phase] = {
+            "records": self.other(Read),
+            "tokens": self.other(Count, 1, self.corrections),
+        }
+        if self.round > 1:
+            last = self.other(Judge, self.round - 1, self.corrections)
+            needs |= {"scores": last.scores(), "clusters": last}
+        return needs
+
+    def candidates(self) -> Phase:
+        return self.other(Block, self._round_of("blocker"), self.corrections)
+
+    def scores(self) -> Phase:
+        return self.other(Compare, self._round_of("blocker", "comparator"), self.corrections)
+
+    def _round_of(self, *kinds: str) -> int:
+        adapts = any(self.plan.plugins[kind].plugin_class.adapts for kind in kinds)
+        return self.round if adapts else 1
+
+
+class Block(InRound):
+    def choice(self) -> Choice:
+        return self.plan.plugins["blocker"]
+
+    def perform(self, work: Work) -> Outcome:
+        return block.block(work, self.plugin(work))
+
+
+class Compare(InRound):
+    def needs(self) -> dict[str, Phase]:
+        return {**super().needs(), "candidates": self.candidates()}
+
+    def choice(self) -> Choice:
+        return self.plan.plugins["comparator"]
+
+    def perform(self, work: Work) -> Outcome:
+        return compare.compare(work, self.plugin(work))
+
+
+class Close(InRound):
+    def needs(self) -> dict[str, Phase]:
+        return {**super().needs(), "scores": self.scores()}
+
+    def choice(self) -> Choice:
+        return self.plan.plugins["closure"]
+
+    def recipe(self) -> object:
+        return self.plan.settings.threshold
+
+    def perform(self, work: Work) -> Outcome:
+        threshold = self.plan.settings.threshold
+        if self.round > 1:
+            threshold = work.inputs["clusters"].facts["next_threshold"]
+        return clusters.close(work, self.plugin(work), threshold)
+
+
+class Judge(InRound):
+    def needs(self) -> dict[str, Phase]:
+        closed = self.other(Close, self.round, self.corrections)
+        return {**closed.needs(), "closed": closed}
+
+    def choice(self) -> Choice:
+        return self.plan.plugins["judge"]
+
+    def perform(self, work: Work) -> Outcome:
+        return clusters.judge(work, self.plugin(work))
+
+
+class Links(InRound):
+    """`round` is the last one."""
+
+    def needs(self) -> dict[str, Phase]:
+        last = self.other(Judge, self.round, self.corrections)
+        return {"records": self.other(Read), "scores": self.scores(), "clusters": last}
+
+    def perform(self, work: Work) -> Outcome:
+        return links.links(work)
+
+
+class Measure(InRound):
+    """`round` is the last one."""
+
+    def needs(self) -> dict[str, Phase]:
+        last = self.other(Judge, self.round, self.corrections)
+        return {"records": self.other(Read), "truth": self.other(Truth), "clusters": last}
+
+    def perform(self, work: Work) -> Outcome:
+        return metrics.measure(work)

@@ -1,0 +1,115 @@
+"""All that we say in the terminal. Progress and errors go to stderr, results to stdout."""
+
+import contextlib
+import json
+import re
+import sys
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TextIO
+
+from pipeline.errors import WashError
+from pipeline.files.place import Place
+from pipeline.protocols.kinds import KINDS
+from pipeline.registry import Registry
+
+SHOWN_FACTS = ("records", "tokens", "candidates", "pairs", "clusters", "accepted", "doubtful")
+
+
+def _say(text: str, stream: TextIO) -> None:
+    # Names come from users' files, and a control character in one could drive the terminal.
+    inert = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
+    encoding = stream.encoding or "utf-8"
+    print(inert.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+@contextlib.contextmanager
+def working(label: str) -> Iterator[Callable[[float], None]]:
+    """A progress bar for as long as a phase runs, where there is a terminal to draw it on."""
+    if not sys.stderr.isatty():
+        yield lambda share: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn()
+    with Progress(
+        *columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task(label, total=None)
+        # A phase may run several jobs, and a full bar would stop the clock.
+        yield lambda share: bar.update(task, total=1, completed=min(share, 0.99))
+
+
+def describe(facts: Mapping[str, Any]) -> str:
+    return ", ".join(f"{facts[name]:,} {name}" for name in SHOWN_FACTS if name in facts)
+
+
+def finished(label: str, facts: Mapping[str, Any], seconds: float) -> None:
+    _say(f"{label:<32}{seconds:7.1f} s  {describe(facts)}".rstrip(), sys.stderr)
+
+
+def failure(error: BaseException) -> None:
+    if isinstance(error, WashError):
+        _say(f"Error: {error}", sys.stderr)
+    else:
+        _say(f"Error: {type(error).__name__}: {error}", sys.stderr)
+        _say(
+            "Once that is mended, the same command goes on from the last finished phase.",
+            sys.stderr,
+        )
+
+
+def result(
+    summary: Mapping[str, Any], out: Place, faults: list[str], unchanged: bool = False
+) -> None:
+    for note in (*faults, *summary["notes"]):
+        _say(f"Note: {note}", sys.stderr)
+    ids = {
+        f"the column {name!r}" if name else "row numbers" for name in summary["id_columns"].values()
+    }
+    repeated = summary["clusters"] - summary["cluster_sizes"].get("1", 0)
+    lines = [
+        f"Records   {summary['records']:,}, with ids from {' and '.join(sorted(ids))}",
+        f"Clusters  {summary['clusters']:,}, {repeated:,} of them with more than one record",
+    ]
+    if metrics := summary["metrics"]:
+        lines += [
+            "Metrics   precision {precision:.4f}, recall {recall:.4f}, F1 {f1:.4f}".format(
+                **metrics
+            )
+        ]
+    reused = "everything: nothing has changed" if unchanged else _reused(summary["phases"])
+    _say("\n".join([*lines, f"Reused    {reused}", f"Results   {out}"]), sys.stdout)
+
+
+def _reused(phases: list[dict[str, Any]]) -> str:
+    names = [phase["phase"] for phase in phases if phase["reused"]]
+    listed = ", ".join(dict.fromkeys(names))
+    return f"{len(names)} of {len(phases)} phases: {listed}" if names else "nothing"
+
+
+def plugins(registry: Registry) -> None:
+    lines = []
+    for kind in KINDS:
+        lines += [f"{kind.kind}s".upper()]
+        for entry in (entry for entry in registry.entries if issubclass(entry.plugin, kind)):
+            lines += [f"  {entry.plugin.name} ({entry.package} {entry.version})"]
+            lines += _wrapped((entry.plugin.__doc__ or "").strip().partition("\n")[0], 6)
+            for name, field in entry.plugin.settings_class().model_fields.items():
+                default = (
+                    "(required)"
+                    if field.is_required()
+                    else json.dumps(field.get_default(call_default_factory=True), default=str)
+                )
+                lines += _wrapped(f"{name}: {default}  {field.description or ''}", 8)
+        lines += [""]
+    _say("\n".join([*lines, "METHODS", f"  {', '.join(registry.methods)}"]), sys.stdout)
+    for fault in registry.faults:
+        _say(f"Note: {fault}", sys.stderr)
+
+
+def _wrapped(text: str, indent: int) -> list[str]:
+    return textwrap.wrap(
+        text, 100, initial_indent=" " * indent, subsequent_indent=" " * (indent + 4)
+    )

@@ -1,0 +1,164 @@
+"""Block correction: candidate pairs mend each other where their tokens run alike."""
+
+from collections import Counter
+from pathlib import Path
+
+import polars as pl
+from rapidfuzz.distance import OSA
+
+from pipeline.api import Corrector, InputFile, Mistake, Rows, Settings, Table, Work, read_lines
+
+LONG = 3
+
+
+class BlockSettings(Settings):
+    aliases: InputFile | None = Path("alias.dat")
+    """Lines of a name, a tab and its nickname. Set it to null to go without."""
+
+
+class BlockCorrection(Corrector):
+    """Mends typos, nicknames, gaps and split words from the records of each candidate pair."""
+
+    name = "block"
+    settings: BlockSettings
+    uses_candidates = True
+
+    def correct(self, work: Work) -> Rows:
+        names = _read_aliases(self.settings.aliases) if self.settings.aliases else {}
+        records, tokens = work.records, work.tokens
+
+        def mend(pairs: Table) -> Table:
+            ids = [records.get("id", pairs[end]) for end in ("left", "right")]
+            ordered = pairs.with_columns(order=ids[0] + "|" + ids[1]).sort("order", "left", "right")
+            found = tokens.find(pl.concat([pairs["left"], pairs["right"]]))
+            return _mended(found, ordered["left", "right"], names)
+
+        def merge(old: Table, new: Table) -> Table:
+            untouched = old.select(new.columns).join(
+                new, on="record", how="anti", maintain_order="left"
+            )
+            return pl.concat([untouched, new])
+
+        # Each edit changes frequencies that later pairs see, so one worker must take them all.
+        mended = work.group(mend, work.candidates.by("left"), parts=1)
+        return work.group(merge, *(rows.by_range("record", work.size) for rows in (tokens, mended)))
+
+
+def _read_aliases(path: Path) -> dict[str, str]:
+    """Each nickname's name."""
+    names = {}
+    for number, line in read_lines(path):
+        name, tab, nickname = line.upper().partition("\t")
+        if not tab:
+            raise Mistake(f"{path}, line {number}: expected a name, a tab and a nickname.")
+        names[nickname.strip()] = name.strip()
+    return names
+
+
+class _Record:
+    """A record's tokens and their columns. A new token takes the column of its place."""
+
+    def __init__(self, words: list[str], columns: list[str]) -> None:
+        self.words, self.columns = words, columns
+
+    def put(self, start: int, end: int, words: list[str]) -> None:
+        self.columns[start:end] = self.columns[start : start + 1] * len(words)
+        self.words[start:end] = words
+
+
+def _mended(tokens: Table, pairs: Table, names: dict[str, str]) -> Table:
+    lists = tokens.group_by("record").agg("text", "column")
+    records = {record: _Record(words, columns) for record, words, columns in lists.iter_rows()}
+    mender = _Mender(Counter(dict(tokens["text", "frequency"].unique().iter_rows())), names)
+    for left, right in pairs.iter_rows():
+        if left in records and right in records and records[left].words != records[right].words:
+            mender.mend(records[left], records[right])
+    rows = [(number, record.columns, record.words) for number, record in records.items()]
+    schema = pl.Schema({"record": pl.UInt32, "column": list[str], "text": list[str]})
+    table = Table(rows, schema=schema, orient="row").explode("column", "text")
+    return table.cast({"column": tokens["column"].dtype})
+
+
+class _Mender:
+    def __init__(self, frequency: Counter[str], names: dict[str, str]) -> None:
+        self.frequency, self.names = frequency, names
+
+    def mend(self, left: _Record, right: _Record) -> None:
+        """Walk both lists, which may grow and shrink meanwhile, three tokens at a time."""
+        xs, ys = left.words, right.words
+        last_x_triple = None
+        for i, x in enumerate(xs):
+            last_y_triple = None
+            for j, y in enumerate(ys):
+                if i + 2 >= len(xs) or j + 2 >= len(ys):
+                    break
+                if x != y:
+                    if xs[i + 1] == ys[j + 1] and xs[i + 2] == ys[j + 2]:
+                        self._mend_first(left, i, x, right, j)
+                    continue
+                x_triple, y_triple = (x, xs[i + 1], xs[i + 2]), (y, ys[j + 1], ys[j + 2])
+                if x == xs[i + 1] or y == ys[j + 1] or x_triple == last_x_triple:
+                    continue
+                last_x_triple = x_triple
+                if y_triple != last_y_triple:
+                    last_y_triple = y_triple
+                    self._mend_next(left, i + 1, right, j + 1)
+
+    def _mend_first(self, left: _Record, i: int, x: str, right: _Record, j: int) -> None:
+        y = right.words[j]
+        if _long(x, y) and not (x.isdigit() and y.isdigit()) and OSA.distance(x, y) == 1:
+            if self.frequency[x] < self.frequency[y]:
+                self._write(left, i, i + 1, y)
+            else:
+                self._write(right, j, j + 1, x)
+
+    def _mend_next(self, left: _Record, i: int, right: _Record, j: int) -> None:
+        """The tokens before `i` and `j` are equal."""
+        (x, after_x), (y, after_y) = left.words[i : i + 2], right.words[j : j + 2]
+        if after_x == after_y:
+            if x != y and _long(x, y):
+                self._choose_spelling(left, i, right, j)
+        elif x == after_y and after_x != y:
+            if _long(after_x, y):
+                self._write(left, i, i, y)
+        elif after_x == y and x != after_y:
+            if _long(x, after_y):
+                self._write(right, j, j, x)
+        else:
+            self._mend_split(left, i, right, j)
+
+    def _choose_spelling(self, left: _Record, i: int, right: _Record, j: int) -> None:
+        x, y = left.words[i], right.words[j]
+        if OSA.distance(x, y) == 1:
+            x_loses, y_loses = (
+                self.frequency[x] < self.frequency[y],
+                self.frequency[y] < self.frequency[x],
+            )
+        else:
+            x_loses, y_loses = self.names.get(x) == y, self.names.get(y) == x
+        if x_loses:
+            self._write(left, i, i + 1, y)
+        elif y_loses:
+            self._write(right, j, j + 1, x)
+
+    def _mend_split(self, left: _Record, i: int, right: _Record, j: int) -> None:
+        """One token on the left may be several on the right."""
+        (x, after_x), ys = left.words[i : i + 2], right.words
+        for last in range(j + 1, len(ys) - 3):
+            if ys[last + 1] == after_x and "".join(ys[j : last + 1]) == x:
+                if x.isdigit():
+                    right.put(j, j + 1, [x])
+                    for at in range(j + 1, last + 1):  # as the original: blind to its own shifts
+                        right.put(at, at + 1, [])
+                else:
+                    left.put(i, i + 1, ys[j : last + 1])
+                self.frequency[x] += 1
+                return
+
+    def _write(self, record: _Record, start: int, end: int, word: str) -> None:
+        record.put(start, end, [word])
+        self.frequency[word] += 1
+
+
+def _long(*words: str) -> bool:
+    return all(len(word) >= LONG for word in words)

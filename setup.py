@@ -1,0 +1,66 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+# A package installed as `tokenizers` would shadow Hugging Face's, so these three get a prefix.
+BUILT_INS = {
+    "dwm_plugins": "plugins",
+    "dwm_tokenizers": "tokenizers",
+    "dwm_comparators": "comparators",
+}
+
+setup(
+    name="data-washing-machine",
+    version="0.1.0",
+    description="Find the records that describe the same thing, with no labels and no schema.",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11,<3.14",
+    package_dir=BUILT_INS,
+    packages=[
+        *find_packages(include=["pipeline", "pipeline.*"]),
+        *BUILT_INS,
+        *(f"dwm_plugins.{name}" for name in find_packages("plugins")),
+    ],
+    package_data={"pipeline": ["py.typed"]},
+    install_requires=[
+        "charset-normalizer>=3.4",
+        "filelock>=3.16",
+        "luigi>=3.8",
+        "numba>=0.61",
+        "numpy>=2",
+        "pluggy>=1.5",
+        "polars>=2.2,<3",
+        "pyarrow>=21",
+        "pydantic>=2.10",
+        "pyyaml>=6",
+        "rapidfuzz>=3.10",
+        "rich>=14",
+    ],
+    extras_require={
+        "spark": ["pyspark[sql]>=4"],
+        "hadoop": [
+            "mrjob>=0.7.4",
+            # mrjob imports two modules that have left the standard library.
+            "standard-distutils; python_version >= '3.12'",
+            "standard-pipes; python_version >= '3.13'",
+        ],
+        "dev": [
+            "hypothesis",
+            "mypy",
+            "networkx",
+            "pandas",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "types-PyYAML",
+        ],
+    },
+    entry_points={
+        "dwm": [
+            "dwm_tokenizers = dwm_tokenizers.words",
+            "dwm_comparators = dwm_comparators",
+            "dwm_plugins = dwm_plugins",
+        ]
+    },
+)
