@@ -53,6 +53,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
+            "setuptools>=77",
             "types-PyYAML",
         ],
     },

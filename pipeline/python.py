@@ -18,12 +18,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.errors import Mistake, WashError
+from pipeline.files.claims import release
 from pipeline.files.folder import LINKS, ResultFolder
 from pipeline.files.place import Place
 from pipeline.tasks.base import Task
 from pipeline.tasks.wash import Wash
 
-_one_at_a_time = threading.Lock()  # the claim on a result folder belongs to the whole process
+_one_at_a_time = threading.Lock()  # Luigi's tasks are shared by the whole process
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def wash(data: object = None, **settings: Any) -> Result:
             with luigi.worker.Worker(scheduler, no_install_shutdown_handler=True) as worker:
                 succeeded = worker.add(task) and worker.run()
         finally:
-            folder.release()
+            release(task.task_id)
         if not succeeded or (summary := folder.summary()) is None:
             raise Task.last_failure or WashError("Luigi could not schedule the run; see its log.")
     return Result(folder.place.address, summary)

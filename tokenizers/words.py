@@ -4,8 +4,6 @@ This folder has no `__init__.py`: with one, Python started in the project's root
 in place of Hugging Face's `tokenizers`.
 """
 
-import re
-from collections.abc import Iterable
 
 import polars as pl
 from pydantic import Field
@@ -45,9 +43,6 @@ class Splitter(WordTokenizer):
 
     name = "splitter"
 
-    def tokens(self, text: str) -> Iterable[str]:
-        return re.findall(r"\w+", text.upper())
-
     def words(self, text: pl.Expr) -> pl.Expr:
         return text.str.extract_all(f"[{WORD}]+")
 
@@ -57,10 +52,6 @@ class Compress(WordTokenizer):
 
     name = "compress"
     settings: CompressSettings
-
-    def tokens(self, text: str) -> Iterable[str]:
-        pieces = text.upper().replace(self.settings.delimiter, " ").split()
-        return filter(None, (re.sub(r"\W", "", piece) for piece in pieces))
 
     def words(self, text: pl.Expr) -> pl.Expr:
         spaced = text.str.replace_all(self.settings.delimiter, " ", literal=True)

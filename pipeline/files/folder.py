@@ -1,20 +1,12 @@
-"""The result folder: whose it is, who is using it, and how one result replaces another."""
+"""The result folder: whose it is, and how one result replaces another."""
 
-import contextlib
-import itertools
 import json
-import os
 import re
-import secrets
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from pipeline.errors import Mistake
-from pipeline.files.checkpoints import Checkpoint
 from pipeline.files.place import Place
 
 PRODUCT = "data-washing-machine"
@@ -24,17 +16,6 @@ LINKS = "links.csv"
 LOCK = "dwm.lock"
 OUR_WORK = re.compile(r"[a-z]+-[0-9a-f]{20}|draft")
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
-
-
-@dataclass(frozen=True)
-class _Claim:
-    run: str
-    lock: FileLock
-    process: int
-    created: list[Place]  # what did not exist before, innermost first
-
-
-_claims: dict[Place, _Claim] = {}
 
 
 @dataclass(frozen=True)
@@ -82,44 +63,6 @@ class ResultFolder:
                     f"The results would replace the input {self.place / name}. Change --out."
                 )
 
-    def claim(self) -> str:
-        """Take the folder for this process, unless it has it already. Returns the run's name."""
-        if self.place not in _claims:
-            lock = self.work / LOCK
-            ancestors = (
-                Place.of(path) for path in (Path(lock.address), *Path(lock.address).parents)
-            )
-            created = list(itertools.takewhile(lambda place: not place.exists(), ancestors))
-            self.place.create()
-            Path(self.work.address).mkdir(mode=0o700, exist_ok=True)  # checkpoints hold records
-            held = FileLock(lock.address, thread_local=False)
-            try:
-                held.acquire(blocking=False)
-            except Timeout:
-                raise Mistake(
-                    f"{self.place} is in use by another run. Wait for it to end, or change --out."
-                ) from None
-            _claims[self.place] = _Claim(secrets.token_hex(4), held, os.getpid(), created)
-        return _claims[self.place].run
-
-    def release(self) -> None:
-        claim = _claims.get(self.place)
-        if claim and claim.process == os.getpid():  # a forked worker only borrows the claim
-            del _claims[self.place]
-            claim.lock.release()
-
-    def undo(self) -> None:
-        """Remove all that the present run has added."""
-        if (claim := _claims.get(self.place)) is None:
-            return
-        for folder in self._our_work():
-            with contextlib.suppress(FileNotFoundError, ValueError):
-                if Checkpoint(folder).manifest()["run"] == claim.run:
-                    folder.remove()
-        for place in claim.created:
-            if not (place.is_folder() and place.children()):
-                place.remove()
-
     def draft(self) -> Place:
         """An empty folder in which to write the next result."""
         draft = self.work / "draft"
@@ -144,7 +87,7 @@ class ResultFolder:
         draft.remove()
 
     def prune(self, used: Collection[Place]) -> None:
-        for folder in self._our_work():
+        for folder in self.our_work():
             if folder not in used:
                 folder.remove()
 
@@ -153,5 +96,5 @@ class ResultFolder:
         listed = {SUMMARY, *summary["files"]} if summary else set()
         return listed & {child.name for child in self.place.children()}
 
-    def _our_work(self) -> Iterable[Place]:
+    def our_work(self) -> Iterable[Place]:
         return (child for child in self.work.children() if OUR_WORK.fullmatch(child.name))

@@ -92,12 +92,15 @@ class Place:
         elif self.exists():
             self._system.delete_file(self._path)
 
+    @property
+    def stamp(self) -> object:
+        """A value that changes whenever the file is touched."""
+        status = Path(self.address).stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
     def digest(self) -> str:
         """A hash of the content. It is read again only if the file has been touched."""
-        status = Path(self.address).stat()
-        return _digest(
-            self, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        )
+        return _digest(self, self.stamp)
 
     @property
     def _system(self) -> arrow.FileSystem:

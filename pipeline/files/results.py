@@ -52,7 +52,7 @@ def _write_link_index(place: Place, links: Stored, tokens: Stored | None) -> Non
             line = pl.format("{}, {}", "name", "cluster")
             if tokens:
                 found = tokens.select("text").find(table["record"])
-                texts = found.group_by("record").agg((" " + pl.col("text")).str.join())
+                texts = found.group_by("record").agg(text=(" " + pl.col("text")).str.join())
                 table = table.join(texts, on="record", how="left", maintain_order="left")
                 line = line + "," + pl.col("text").fill_null("")
             file.write(_csv(table.select(line), include_header=False, quote_style="never"))

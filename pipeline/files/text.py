@@ -1,7 +1,9 @@
 """Bytes as text, for every text file that a user gives us."""
 
 import contextlib
+import functools
 import io
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
@@ -17,21 +19,26 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 @contextlib.contextmanager
 def open_text(place: Place) -> Iterator[TextIO]:
     """The file as a stream of text, with its line endings as they are."""
-    sample = _telling_sample(place)
-    match = charset_normalizer.from_bytes(
-        sample, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
-    ).best()
-    unreadable = Mistake(
-        f"{place} is not text in UTF-8, UTF-16 or Windows-1252 throughout. Save it as UTF-8."
-    )
-    if match is None or "\0" in str(match):
-        raise unreadable
-    encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
     try:
-        with io.TextIOWrapper(place.open(), encoding, newline="") as stream:
+        with io.TextIOWrapper(place.open(), _encoding(place, place.stamp), newline="") as stream:
             yield stream
     except UnicodeError:
-        raise unreadable from None
+        raise Mistake(
+            f"{place} is not text in UTF-8, UTF-16 or Windows-1252 throughout. Save it as UTF-8."
+        ) from None
+
+
+@functools.lru_cache
+def _encoding(place: Place, stamp: object) -> str:
+    match = charset_normalizer.from_bytes(
+        _telling_sample(place),
+        cp_isolation=ENCODINGS,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None or "\0" in str(match):
+        raise UnicodeError
+    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
 
 
 def _telling_sample(place: Place) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import logging
 import time
@@ -16,6 +17,7 @@ from pipeline import terminal
 from pipeline.engines import engine_for
 from pipeline.errors import Mistake, WashError, explaining_storage
 from pipeline.files.checkpoints import Checkpoint
+from pipeline.files.claims import release
 from pipeline.files.folder import ResultFolder
 from pipeline.files.place import Place
 from pipeline.fingerprints import fingerprint, package_fingerprint
@@ -128,11 +130,9 @@ class Phase(Task):
         terminal.finished(self.label, outcome.facts, seconds)
 
     def on_failure(self, exception: BaseException) -> str:
-        folder = ResultFolder(self.plan.out)
-        self.checkpoint.folder.remove()
-        if self.checks_input and isinstance(exception, Mistake):
-            folder.undo()
-        folder.release()
+        with contextlib.suppress(OSError):  # storage that failed the phase may fail this too
+            self.checkpoint.folder.remove()
+        release(self.run_name, undo=self.checks_input and isinstance(exception, Mistake))
         return super().on_failure(exception)
 
     @property

@@ -9,6 +9,7 @@ import luigi
 from pipeline import terminal
 from pipeline.errors import WashError, explaining_storage
 from pipeline.files import results
+from pipeline.files.claims import claim, release
 from pipeline.files.folder import LINKS, ResultFolder
 from pipeline.plan import Plan
 from pipeline.registry import installed
@@ -37,11 +38,11 @@ class Link(Request):
         same = summary.get("key") == plan.key and summary["task"] in (self.task_family, "Wash")
         return same and folder.is_whole()
 
-    def requires(self) -> list[Phase]:
+    def deps(self) -> list[luigi.Task]:
         # Luigi calls this in its main process, which so holds the folder for any forked workers.
         with contextlib.suppress(WashError):
-            return [self._start()]
-        return []
+            self._start()
+        return list(super().deps())
 
     def run(self) -> Iterator[Phase | list[Phase]]:
         read = self._start()
@@ -61,7 +62,7 @@ class Link(Request):
         yield phases
         with explaining_storage():
             self.finish(plan, phases, links)
-        ResultFolder(plan.out).release()
+        release(self.task_id)
 
     def finish(self, plan: Plan, phases: list[Phase], links: Phase) -> None:
         folder = ResultFolder(plan.out)
@@ -74,8 +75,7 @@ class Link(Request):
         terminal.result(summary, plan.out, installed().faults)
 
     def on_failure(self, exception: BaseException) -> str:
-        with contextlib.suppress(WashError):
-            ResultFolder(self.plan().out).release()
+        release(self.task_id)
         return super().on_failure(exception)
 
     def _start(self) -> Phase:
@@ -83,7 +83,7 @@ class Link(Request):
         folder = ResultFolder(plan.out)
         with explaining_storage():
             folder.check(writes=results.file_names(plan), reads=plan.digests)
-            return graph.Read.of(plan, folder.claim())
+            return graph.Read.of(plan, claim(folder, self.task_id).run)
 
 
 class Wash(Link):

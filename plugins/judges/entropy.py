@@ -27,9 +27,6 @@ class EntropyJudge(Judge):
     name = "entropy"
     settings: EntropySettings
 
-    def accepts(self, records: list[list[Token]]) -> bool:
-        return quality(records) >= self.epsilon(1) - TOLERANCE
-
     def accepted(self, clusters: Clusters) -> pl.Series:
         good = pl.col("quality") >= self.epsilon(clusters.round) - TOLERANCE
         return qualities(clusters.table, clusters.tokens).filter(good)["cluster"]

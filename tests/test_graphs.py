@@ -1,0 +1,90 @@
+"""Pairs from blocks and components from links, against plain references."""
+
+import dataclasses
+import random
+from itertools import combinations, pairwise
+
+import networkx as nx
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pipeline.api import Blocker
+from pipeline.flow.work import Outcome
+from pipeline.phases import block
+from pipeline.phases.components import components
+
+
+def with_records(work, size, parts):
+    records = work.load([pl.DataFrame({"line": range(size)})]).numbered("record")
+    return dataclasses.replace(
+        work, inputs={"records": Outcome(records, {"bytes": 0})}, fixed_parts=parts
+    )
+
+
+def loaded(work, rows, *columns):
+    schema = dict.fromkeys(columns, pl.UInt32)
+    return work.load(
+        pl.DataFrame(rows[p :: work.parts], schema, orient="row") for p in range(work.parts)
+    )
+
+
+def assert_components(work, edges):
+    found = pl.concat(components(work, loaded(work, edges, "left", "right")).tables())
+    expected = [
+        (node, min(nodes)) for nodes in nx.connected_components(nx.Graph(edges)) for node in nodes
+    ]
+    assert found["record", "cluster"].rows() == sorted(expected)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.tuples(st.integers(0, 39), st.integers(0, 39)), max_size=60),
+    st.sampled_from([1, 2, 7]),
+)
+def test_components_agree_with_networkx(work, edges, parts):
+    assert_components(with_records(work, 40, parts), edges)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_long_chain_takes_few_rounds(work, tmp_path, shuffled):
+    nodes = random.Random(1).sample(range(2000), 2000) if shuffled else range(2000)
+    assert_components(with_records(work, 2000, 7), list(pairwise(nodes)))
+    assert len(list((tmp_path / "work").iterdir())) < 20  # each round saves one data set
+
+
+@pytest.mark.parametrize("centre", [0, 1999])
+def test_a_giant_star_makes_no_giant_part(work, tmp_path, centre):
+    assert_components(with_records(work, 2000, 8), [(centre, leaf) for leaf in range(2000)])
+    parts = [pl.read_parquet(part) for part in (tmp_path / "work").glob("*/*.parquet")]
+    assert max(part.height for part in parts if "line" not in part.columns) < 300
+
+
+class GivenKeys(Blocker):
+    def blocks(self, tokens):
+        return tokens
+
+
+def candidates(work, keys):
+    inputs = {**work.inputs, "tokens": Outcome(loaded(work, keys, "record", "key"))}
+    return block.block(dataclasses.replace(work, inputs=inputs), GivenKeys()).rows
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.tuples(st.integers(0, 19), st.integers(0, 6)), max_size=50),
+    st.sampled_from([1, 2, 7]),
+)
+def test_candidates_are_the_pairs_that_share_a_key(work, keys, parts):
+    found = pl.concat(candidates(with_records(work, 20, parts), keys).tables()).rows()
+    assert found == sorted(
+        {(a, b) for (a, x), (b, y) in combinations(sorted(keys), 2) if x == y and a != b}
+    )
+
+
+def test_a_giant_block_is_split_evenly(work, monkeypatch):
+    monkeypatch.setattr(block, "PAIRS_IN_A_PART", 10_000)
+    found = candidates(with_records(work, 500, 2), [(record, 0) for record in range(500)])
+    assert found.size == 500 * 499 // 2
+    assert max(found.sizes) < 11_000

@@ -1,0 +1,188 @@
+"""Bad input gets a line or two, a non-zero exit, and no change on disk."""
+
+from pathlib import Path
+
+import pytest
+from helpers import links, luigi, snapshot, succeeds
+from people import write_csv
+
+from pipeline import Mistake, WashError, wash
+from pipeline.api import Comparator
+from pipeline.files.claims import claim, release
+from pipeline.files.folder import ResultFolder
+from pipeline.files.place import Place
+
+FILES = {
+    "empty.csv": "",
+    "blank.csv": "\n\n",
+    "twice.csv": "id,name\nR7,Ada\nR8,Bo\nR7,Cy\n",
+    "nameless.csv": "id,name\nR7,Ada\n,Bo\n",
+    "ids.csv": "id\nR7\n",
+    "ragged.csv": "id,name,town\na,Ada,Leeds\nb,Bo\nc,Cy,York\n",
+    "quote.csv": 'id,name\na,Ada\nb,"Bo\nc,Cy\n',
+    "headless.csv": "R1,Ada\nR2,Bo\nR3,Cy\n",
+    "binary.csv": "id,name\na,\0\0\0\n",
+    "book.xlsx": "PK",
+    "cut.parquet": "PAR1",
+    "strangers.csv": "id,entity\nnobody,1\n",
+    "torn.csv": "id,entity\np1,1\np1,2\n",
+    "broken.yaml": "threshold: [0.5\n",
+    "twice.yaml": "judge: {epsilon: 0.5}\njudge: {epsilon_step: 0.1}\n",
+    "code.yaml": "threshold: !!python/object/apply:os.getpid []\n",
+    "parms.txt": "inputFileName=people.csv\nrunGlobalCorrection=True\n",
+    "theirs/notes.txt": "mine",
+}
+
+
+@pytest.fixture(autouse=True)
+def _files(table):
+    Path("theirs").mkdir()
+    for name, content in FILES.items():
+        Path(name).write_text(content)
+
+
+def refused(*words, saying):
+    before = snapshot()
+    run = luigi("Wash", *words)
+    message = run.stderr[run.stderr.index("Error: ") :]
+    assert run.returncode != 0
+    assert saying in message
+    assert len(message.splitlines()) <= 2
+    assert "Traceback" not in run.stdout + run.stderr
+    assert snapshot() == before
+
+
+@pytest.mark.parametrize(
+    ("command", "saying"),
+    [
+        ("", "--data"),
+        ("--data missing.csv", "no input 'missing.csv'"),
+        ("--data empty.csv", "empty.csv is empty"),
+        ("--data twice.csv --out new/nested", "The id 'R7'"),
+        ("--data twice.csv --workers 2", "The id 'R7'"),
+        ("--data people.csv --threshold high", "threshold"),
+        ("--data people.csv --comparator matirx", "Did you mean 'matrix'?"),
+        ("--data people.csv --out theirs", "'notes.txt', which no run wrote"),
+        ("--data people.csv --truth strangers.csv", "names none of the records"),
+    ],
+)
+def test_on_the_command_line(command, saying):
+    refused(*command.split(), saying=saying)
+
+
+@pytest.mark.parametrize(
+    ("settings", "saying"),
+    [
+        ({"data": "blank.csv"}, "blank.csv is blank"),
+        ({"data": "nameless.csv"}, "record 2 has a blank 'id'"),
+        ({"data": "ids.csv"}, "no column to compare"),
+        ({"data": "ragged.csv"}, "line 3, has 2 cells"),
+        ({"data": "quote.csv"}, "line 3: a quote is not closed"),
+        ({"data": "headless.csv"}, "--header false"),
+        ({"data": "binary.csv"}, "is not text"),
+        ({"data": "book.xlsx"}, "Save it as CSV or Parquet"),
+        ({"data": "cut.parquet"}, "cut short"),
+        ({"data": "*.nothing"}, "no input"),
+        ({"data": 5}, "a path or a data frame"),
+        ({"out": "people.csv"}, "is a file"),
+        ({"out": "."}, "which no run wrote"),
+        ({"threshold": 1.5}, "less than or equal to 1"),
+        ({"treshold": 0.5}, "Did you mean 'threshold'"),
+        ({"parts": 0}, "parts"),
+        ({"memory": "plenty"}, "memory"),
+        ({"method": "clasic"}, "Did you mean 'classic'"),
+        ({"blocker": {"betta": 3}}, "Did you mean 'beta'"),
+        ({"blocker": {"beta": 1}}, "beta of the blocker 'frequency' cannot be '1'"),
+        ({"blocker": 7}, "A blocker is a name"),
+        ({"id_column": "Idd"}, "Did you mean 'id'"),
+        ({"ignore_columns": "twon"}, "Did you mean 'town'"),
+        ({"truth": "missing.csv"}, "no truth file"),
+        ({"truth": "torn.csv"}, "'p1' fits more than one"),
+        ({"config": "broken.yaml"}, "not valid YAML"),
+        ({"config": "twice.yaml"}, "'judge' is set twice"),
+        ({"config": "code.yaml"}, "not valid YAML"),
+        ({"parms": "parms.txt"}, "(?s)DWM_WordList.txt.*null to go without"),
+    ],
+)
+def test_from_python(settings, saying):
+    before = snapshot()
+    with pytest.raises(Mistake, match=saying):
+        wash(**{"data": "people.csv", **settings})
+    assert snapshot() == before
+
+
+def test_bad_input_leaves_the_last_result_alone():
+    wash("people.csv", out="out")
+    refused("--data", "twice.csv", "--out", "out", saying="'R7'")
+
+
+def test_a_folder_in_use_is_refused_until_it_is_free():
+    claim(ResultFolder(Place.of("out")), "another run")
+    refused("--data", "people.csv", "--out", "out", saying="in use by another run")
+    with pytest.raises(Mistake, match="in use"):
+        wash("people.csv", out="out")
+    release("another run")
+    succeeds("Wash", "--data", "people.csv", "--out", "out")
+
+
+def test_only_our_own_files_are_replaced():
+    wash("people.csv", out="out", link_index="ids")
+    Path("out/notes.txt").write_text("mine")
+    wash("people.csv", out="out")
+    kept = {".work", "links.csv", "notes.txt", "settings.yaml", "summary.json"}
+    assert {path.name for path in Path("out").iterdir()} == kept
+
+    Path("out/people-LinkIndex.txt").write_text("mine too")
+    with pytest.raises(Mistake, match="which no run wrote"):
+        wash("people.csv", out="out", link_index="ids")
+    with pytest.raises(Mistake, match="would replace the input"):
+        wash("people.csv", out="out", truth="out/links.csv")
+
+
+def test_control_characters_do_not_reach_the_terminal():
+    write_csv("\x1b[2J.csv", [["\x1b[2J", "Ada"], ["\x1b[2J", "Bo"]], ["id", "name"])
+    for flags in ([], ["--id-column", "absent"]):
+        run = luigi("Wash", "--data", "\x1b[2J.csv", *flags)
+        assert r"\x1b[2J" in run.stderr
+        assert "\x1b" not in run.stderr
+
+
+class Raises(Comparator):
+    name = "raises"
+
+    def score(self, left, right):
+        raise ZeroDivisionError("its own words")
+
+
+class OutOfRange(Comparator):
+    name = "out-of-range"
+
+    def score(self, left, right):
+        return float("nan")
+
+
+@pytest.mark.parametrize(
+    ("plugin", "error"), [(Raises, ZeroDivisionError), (OutOfRange, WashError)]
+)
+def test_a_failing_plugin_loses_neither_the_last_result_nor_the_folder(register, plugin, error):
+    register(plugin)
+    wash("people.csv", out="out")
+    before = links()
+    with pytest.raises(error):
+        wash("people.csv", out="out", comparator=plugin.name)
+    assert links() == before
+    succeeds("Wash", "--data", "people.csv", "--out", "out", "--threshold", 0.9)
+
+
+def test_an_input_that_changes_while_it_is_read_leaves_no_checkpoint(monkeypatch):
+    from pipeline.phases import read
+
+    def read_while_it_grows(*arguments, original=read.read):
+        with Path("people.csv").open("a") as file:
+            file.write("late,Ada,,,\n")
+        return original(*arguments)
+
+    monkeypatch.setattr(read, "read", read_while_it_grows)
+    with pytest.raises(Mistake, match="changed during the run"):
+        wash("people.csv", out="out")
+    assert not Path("out").exists()

@@ -1,0 +1,92 @@
+"""A file as people really save it gives the same result as a clean one."""
+
+import csv
+import gzip
+import io
+from pathlib import Path
+
+import pytest
+from people import write_csv
+
+from pipeline import wash
+from pipeline.files.place import Place
+from pipeline.files.tables import read_table
+
+NAMES = ["id", "name", "street", "zip"]
+ROWS = [
+    ["007", "Zoë O'Neil", "12 Rue d'Été, €", "01234"],
+    ["NA", 'Bo "Bob" Müller', "a;b|c\nsecond line", ""],
+    ["c3", "null", "", "99999"],
+]
+
+
+def text(rows=(NAMES, *ROWS), **options):
+    buffer = io.StringIO()
+    csv.writer(buffer, **options).writerows(rows)
+    return buffer.getvalue()
+
+
+def read(content, name="t.csv", delimiter=None, header=None):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    table = read_table(Place.of(name), delimiter, header, lambda note: None)
+    return [table.names, *(list(row) for batch in table.batches for row in batch.rows())]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(text().encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
+        *(text(delimiter=delimiter) for delimiter in ";\t|"),
+        *(text(lineterminator=end, quoting=csv.QUOTE_ALL) for end in ("\n", "\r")),
+        "sep=;\r\n" + text(delimiter=";"),
+        "Customers 2026\r\n\r\n" + text(),
+        "Customers,,,\r\nExported,today,,\r\n,,,\r\n" + text(),
+        text([NAMES, [], ROWS[0], [""] * 4, *ROWS[1:], [], []]),
+        text([NAMES, *([*row, "", ""] for row in ROWS)]),
+        text([[f" {name} " for name in NAMES], *ROWS]),
+        text().rstrip(),
+    ],
+)
+def test_every_spelling_of_a_table(content):
+    assert read(content) == [NAMES, *ROWS]
+
+
+def test_gzip():
+    assert read(gzip.compress(text().encode()), "t.csv.gz") == [NAMES, *ROWS]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(encoding):
+    assert read(("name\n" + "Ada Lovelace\n" * 100_000 + "Zoë Müller\n").encode(encoding))[-1] == [
+        "Zoë Müller"
+    ]
+
+
+def test_one_column_is_not_split_at_its_punctuation():
+    assert read("name\nAda; Countess\nBo\nCy | Co\n") == [
+        ["name"],
+        ["Ada; Countess"],
+        ["Bo"],
+        ["Cy | Co"],
+    ]
+
+
+def test_repeated_and_blank_names_are_told_apart():
+    assert read("town,town,\na,b,c\n")[0] == ["town", "town (2)", "column 3"]
+
+
+def test_a_file_may_have_no_header_or_a_numeric_one():
+    assert read("R1,Ada\nR2,Bo\n", header=False) == [
+        ["column 1", "column 2"],
+        ["R1", "Ada"],
+        ["R2", "Bo"],
+    ]
+    assert read("name,2026\nAda,17\n", header=True) == [["name", "2026"], ["Ada", "17"]]
+
+
+def test_any_column_name_is_only_a_name():
+    names = ["id", "*", "^.*$", "record", "cells", "source", "order"]
+    rows = [[i, "Ada", "Byron", "Lovelace", "London", "1815", "maths"] for i in "ab"]
+    result = wash(write_csv("t.csv", rows, names), parts=2)
+    assert result.summary["evidence_columns"] == names[1:]
+    assert result.links["cluster"].to_list() == ["a", "a"]

@@ -1,0 +1,202 @@
+"""A run that is killed goes on, and a run whose inputs change redoes just what it must."""
+
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import links, luigi, redone, succeeds, summary, write_package
+
+from pipeline import wash
+
+# The real command line, but it sends itself SIGKILL on a chosen write or move of a file.
+KILLER = """
+import os, re, signal, sys
+import luigi.cmdline
+from pipeline.files.place import Place
+
+pattern, move = sys.argv.pop(1), Place.move
+
+def move_or_die(self, target):
+    if re.search(pattern, target.address):
+        os.kill(os.getpid(), signal.SIGKILL)
+    move(self, target)
+
+Place.move = move_or_die
+luigi.cmdline.luigi_run(sys.argv[1:])
+"""
+SETTINGS = (
+    "{judge: {epsilon: 0.7, threshold_step: 0.2}, correctors: [{name: block, aliases: null}]}"
+)
+EVERY_PHASE = [
+    "Wash",
+    "--data",
+    "people.csv",
+    "--truth",
+    "truth.csv",
+    "--settings",
+    SETTINGS,
+    "--parts",
+    2,
+]
+AFTER_COMPARE = {"Close", "Judge", "Links", "Measure"}
+AFTER_READ = {"Tokenize", "Count", "Block", "Compare", *AFTER_COMPARE}
+
+SCORER = """
+from pipeline.api import Comparator, hookimpl
+
+class Overlap(Comparator):
+    name = "overlap"
+    version = "{}"
+
+    def score(self, left, right):
+        return len(set(left) & set(right)) / len(set(left))
+
+@hookimpl
+def dwm_plugins():
+    return [Overlap]
+"""
+
+
+def killed_at(pattern, *words):
+    run = luigi(*words, "--out", "out", program=[sys.executable, "-c", KILLER, pattern])
+    assert run.returncode == -signal.SIGKILL, run.stderr
+
+
+def finished():
+    return {
+        path.parent.name: path.read_bytes() for path in Path("out/.work").glob("*/manifest.json")
+    }
+
+
+@pytest.mark.parametrize("moment", ["part-00001|manifest", "manifest"])
+def test_a_kill_in_each_phase_loses_only_that_phase(table, moment):
+    succeeds(*EVERY_PHASE, "--out", "undisturbed")
+    phases = [phase["checkpoint"] for phase in summary("undisturbed")["phases"]]
+    assert len(summary("undisturbed")["rounds"]) == 2
+    # In the order in which they run: the truth is checked before any matching.
+    phases.sort(key=lambda name: not name.startswith(("read", "truth")))
+
+    done = {}
+    for number, phase in enumerate(phases):
+        killed_at(f"{phase}/.*({moment})", *EVERY_PHASE)
+        assert finished().keys() == set(phases[:number])
+        assert done.items() <= finished().items()  # a phase that was redone has a new manifest
+        assert not Path("out/links.csv").exists()
+        done = finished()
+
+    succeeds(*EVERY_PHASE, "--out", "out")
+    assert links("out") == links("undisturbed")
+    assert redone() == {"Measure"}
+    assert {path.name for path in Path("out/.work").iterdir()} == {*phases, "dwm.lock"}
+    assert not list(Path("out").rglob("*.unfinished"))
+
+
+@pytest.mark.parametrize(
+    "file", ["draft/links.csv", "out/summary.json", "out/settings.yaml", "out/links.csv"]
+)
+def test_a_kill_while_publishing_never_mixes_two_results(table, file):
+    wash(table, out="out")
+    old = links()
+    killed_at(file, "Wash", "--data", table, "--threshold", 0.95)
+    if file.startswith("draft"):
+        assert links() == old
+    else:
+        assert not Path("out/links.csv").exists()
+    succeeds("Wash", "--data", table, "--threshold", 0.95, "--out", "out")
+    assert redone() == set()
+    wash(table, out="undisturbed", threshold=0.95)
+    assert links() == links("undisturbed") != old
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"tokenizer": "compress"}, AFTER_READ),
+        ({"blocker": {"beta": 50}}, {"Block", "Compare", *AFTER_COMPARE}),
+        ({"comparator": "cosine"}, {"Compare", *AFTER_COMPARE}),
+        ({"comparator": {"sigma": 200}}, {"Compare", *AFTER_COMPARE}),
+        ({"threshold": 0.8}, AFTER_COMPARE),
+        ({"judge": {"epsilon": 0.2}}, {"Judge", "Links", "Measure"}),
+        ({"ignore_columns": ["town"]}, {"Read", "Truth", *AFTER_READ}),
+        ({"parts": 5, "memory": "1GB"}, set()),
+    ],
+)
+def test_a_changed_setting_redoes_what_depends_on_it(table, change, expected):
+    settings = {"truth": "truth.csv", "judge": {"epsilon": 0.1}}
+    wash(table, out="out", **settings)
+    wash(table, out="out", **settings | change)
+    assert redone() == expected
+    wash(table, out="fresh", **settings | change)
+    assert links() == links("fresh")
+
+
+@pytest.mark.parametrize(
+    ("file", "expected"),
+    [
+        ("people.csv", {"Read", "Truth", "Correct", *AFTER_READ}),
+        ("truth.csv", {"Truth", "Measure"}),
+        ("words.txt", {"Correct", *AFTER_READ} - {"Tokenize"}),
+    ],
+)
+def test_one_changed_byte_redoes_what_depends_on_it(table, file, expected):
+    Path("words.txt").write_text("ROAD\r\nLANE\r\n")
+    settings = {"truth": "truth.csv", "correctors": [{"name": "global", "word_list": "words.txt"}]}
+    wash(table, out="out", **settings)
+    Path(file).write_bytes(Path(file).read_bytes()[:-3] + b"Q\r\n")
+    wash(table, out="out", **settings)
+    assert redone() == expected
+
+
+def test_a_new_plugin_version_or_code_redoes_what_depends_on_it(table):
+    command = [
+        "Wash",
+        "--data",
+        table,
+        "--truth",
+        "truth.csv",
+        "--comparator",
+        "overlap",
+        "--out",
+        "out",
+    ]
+    succeeds(*command, env=write_package("site", "scorer", SCORER.format(1)))
+    for source, version in [
+        (SCORER.format(1), "2.0"),
+        (SCORER.format(2), "2.0"),
+        (SCORER.format(2) + "\nEDITED = True", "2.0"),
+    ]:
+        succeeds(*command, env=write_package("site", "scorer", source, version))
+        assert redone() == {"Compare", *AFTER_COMPARE}
+
+
+def test_an_unchanged_run_does_nothing_and_says_so(table):
+    wash(table, out="out")
+    before = summary()
+    table.touch()
+    for task in ("Wash", "Link"):
+        assert "nothing has changed" in succeeds(task, "--data", table, "--out", "out").stdout
+    assert summary() == before
+
+
+def test_damaged_checkpoints_and_results_are_made_again(table):
+    wash(table, out="out")
+    expected = links()
+    next(Path("out/.work").glob("block-*/*/part-*")).write_bytes(b"cut short")
+    Path("out/links.csv").write_text("id,cluster\n")
+    wash(table, out="out")
+    assert (redone(), links()) == ({"Block"}, expected)
+
+    shutil.rmtree("out/.work")
+    Path("out/links.csv").unlink()
+    wash(table, out="out")
+    assert links() == expected
+
+
+def test_wash_drops_unused_checkpoints_and_link_keeps_them(table):
+    wash(table, out="out")
+    succeeds("Link", "--data", table, "--out", "out", "--comparator", "cosine")
+    assert len(list(Path("out/.work").glob("compare-*"))) == 2
+    wash(table, out="out", comparator="cosine")
+    assert set(finished()) == {phase["checkpoint"] for phase in summary()["phases"]}
