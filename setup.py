@@ -8,6 +8,7 @@ BUILT_INS = {
     "dwm_tokenizers": "tokenizers",
     "dwm_comparators": "comparators",
 }
+HDFS = ["fsspec", "hdfs-native>=0.14"]
 
 setup(
     name="data-washing-machine",
@@ -25,12 +26,14 @@ setup(
     package_data={"pipeline": ["py.typed"]},
     install_requires=[
         "charset-normalizer>=3.4",
+        "cloudpickle>=3",
         "filelock>=3.16",
         "luigi>=3.8",
         "numba>=0.61",
         "numpy>=2",
         "pluggy>=1.5",
         "polars>=2.2,<3",
+        "psutil>=6",
         "pyarrow>=21",
         "pydantic>=2.10",
         "pyyaml>=6",
@@ -38,8 +41,10 @@ setup(
         "rich>=14",
     ],
     extras_require={
-        "spark": ["pyspark[sql]>=4"],
+        "spark": ["pyspark[sql]>=4.1", *HDFS],
+        "hdfs": HDFS,
         "hadoop": [
+            *HDFS,
             "mrjob>=0.7.4",
             # mrjob imports two modules that have left the standard library.
             "standard-distutils; python_version >= '3.12'",
@@ -54,7 +59,11 @@ setup(
             "pytest-xdist",
             "ruff",
             "setuptools>=77",
+            "types-psutil",
             "types-PyYAML",
+            "flask",
+            "flask-cors",
+            "moto[s3]",
         ],
     },
     entry_points={

@@ -6,6 +6,7 @@ import inspect
 import json
 import sys
 from pathlib import Path
+from zipimport import zipimporter
 
 from pipeline.files.place import Place
 
@@ -24,6 +25,8 @@ def class_fingerprint(cls: type) -> str:
 def package_fingerprint(name: str) -> str:
     """Covers every file of an imported top-level package or module, shipped models included."""
     module = sys.modules[name]
+    if isinstance(module.__loader__, zipimporter):
+        return Place.of(module.__loader__.archive).digest()
     folders = [Path(folder) for folder in getattr(module, "__path__", [])]
     files = {
         file.relative_to(folder).as_posix(): file

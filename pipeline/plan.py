@@ -6,14 +6,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from pipeline.errors import Mistake
 from pipeline.files.config import read_config
 from pipeline.files.parms import read_parms
 from pipeline.files.place import Place
 from pipeline.files.sources import Source, existing_file, find_sources, stem
 from pipeline.fingerprints import class_fingerprint, fingerprint
 from pipeline.protocols.plugin import Plugin
-from pipeline.registry import installed
+from pipeline.references import by_reference, referenced_files
+from pipeline.registry import Entry, installed
 from pipeline.settings import (
     SINGLE_KINDS,
     Layer,
@@ -67,15 +67,16 @@ class Plan(BaseModel, frozen=True):
 
 def make_plan(*flags: Layer, config: str | None = None, parms: str | None = None) -> Plan:
     """Combine and check what the user asked for. Nothing is written."""
-    configured = read_config(existing_file(config, "config file")) if config else {}
+    file = existing_file(config, "config file") if config else None
+    configured = by_reference(read_config(file), file) if file else {}
     parms = parms or configured.get("parms")
     original = read_parms(existing_file(str(parms), "parameter file")) if parms else {}
     configured.pop("parms", None)
-    layers = with_methods([original, configured, *flags], installed())
+    layers = with_methods(
+        [original, configured, *(by_reference(f, None) for f in flags)], installed()
+    )
 
     settings = run_settings(layers)
-    if not settings.data:
-        raise Mistake("There is nothing to wash. Name the input with --data, --parms or --config.")
     sources = find_sources(settings.data)
     truth = existing_file(settings.truth, "truth file") if settings.truth else None
     plugins = {
@@ -85,6 +86,7 @@ def make_plan(*flags: Layer, config: str | None = None, parms: str | None = None
 
     files = [file for source in sources for file in source.files] + ([truth] if truth else [])
     files += [file for choice in (*plugins.values(), *correctors) for file in choice.files]
+    files += referenced_files(settings.model_dump())
     absolute = {
         "data": [source.place.address for source in sources],
         "truth": truth and truth.address,
@@ -108,11 +110,14 @@ def choose(kind: str, name: str, values: Layer) -> Choice:
         kind=kind,
         name=name,
         settings=settings.model_dump(mode="json"),
-        package=entry.package,
-        version=f"{entry.version} {entry.plugin.version}".strip(),
-        code=class_fingerprint(entry.plugin),
+        **identity(entry),
         files=[Place.of(path) for path in _paths(settings.model_dump())],
     )
+
+
+def identity(entry: Entry) -> dict[str, str]:
+    version = f"{entry.version} {entry.plugin.version}".strip()
+    return {"package": entry.package, "version": version, "code": class_fingerprint(entry.plugin)}
 
 
 def _paths(value: object) -> Iterator[Path]:

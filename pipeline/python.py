@@ -1,7 +1,6 @@
 """`pipeline.wash`: the same run, from Python."""
 
 import contextlib
-import io
 import json
 import os
 import tempfile
@@ -35,7 +34,9 @@ class Result:
     @property
     def links(self) -> pl.DataFrame:
         """links.csv, with ids as text."""
-        links = pl.read_csv(io.BytesIO((Place(self.out) / LINKS).read()), infer_schema=False)
+        place = Place(self.out) / LINKS
+        files = (place / "*.csv").matches() or [place]
+        links = pl.concat(pl.read_csv(file.read(), infer_schema=False) for file in files)
         return links.with_columns(pl.col("confidence").cast(pl.Float64))
 
 

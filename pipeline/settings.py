@@ -18,6 +18,7 @@ from pipeline.registry import Registry
 
 Layer = Mapping[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
+ENGINES = ("spark", "hadoop")
 SINGLE_KINDS = ("tokenizer", "blocker", "comparator", "closure", "judge")
 
 
@@ -29,12 +30,27 @@ def _comma_separated(value: object) -> object:
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
-class RunSettings(BaseModel):
-    """The settings that belong to no plugin. docs/settings.md explains each."""
-
+class _Strict(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, validate_default=True, coerce_numbers_to_str=True
     )
+
+
+class SparkSettings(_Strict):
+    master: str | None = Field(default=None, pattern="^[^@]*$")
+    conf: dict[str, str] = {}
+
+
+class HadoopSettings(_Strict):
+    conf: dict[str, str] = {}
+    env: dict[str, str] = {}
+    python: str | None = None
+    streaming_jar: str | None = None
+    tasks: int = Field(default=64, ge=1)
+
+
+class RunSettings(_Strict):
+    """The settings that belong to no plugin. docs/settings.md explains each."""
 
     data: Annotated[list[str], BeforeValidator(_listed)] = []
     out: str | None = None
@@ -48,9 +64,12 @@ class RunSettings(BaseModel):
     link_index: Literal["ids", "tokens"] | None = None
     method: str = "auto"
     threshold: float = Field(default=0.5, gt=0, le=1)
-    backend: Literal["local"] = "local"
+    backend: Literal["local", "spark", "hadoop"] = "local"
     memory: ByteSize = Field(default=ByteSize(4 * 10**9), ge=10**6)
     parts: int | None = Field(default=None, ge=1, le=100_000)
+    rows_per_file: int = Field(default=20_000_000, ge=1)
+    spark: SparkSettings = SparkSettings()
+    hadoop: HadoopSettings = HadoopSettings()
 
     @field_validator("delimiter")
     @classmethod
@@ -74,6 +93,8 @@ def validated(model: type[Model], values: Layer, owner: str, also: Sequence[str]
     if name not in model.model_fields:
         known = [*model.model_fields, *also]
         raise Mistake(f"{name!r} is not a setting of {owner}. {suggest(name, known)}")
+    if model is RunSettings and name in ENGINES:  # the value may be secret, so it is not shown
+        raise Mistake(f"The setting {'.'.join(map(str, error['loc']))} is not valid: {reason}.")
     if error["type"] == "missing":
         raise Mistake(f"The setting {name} of {owner} is required.")
     meaning = model.model_fields[name].description
@@ -96,6 +117,10 @@ def with_methods(layers: Sequence[Layer], registry: Registry) -> list[Layer]:
 def run_settings(layers: Sequence[Layer]) -> RunSettings:
     plugin_keys = [*SINGLE_KINDS, "correctors"]
     merged = {key: value for layer in layers for key, value in layer.items()}
+    for engine in ENGINES:
+        sections = [layer[engine] for layer in layers if engine in layer]
+        if all(isinstance(section, Mapping) for section in sections):
+            merged[engine] = {key: value for section in sections for key, value in section.items()}
     own = {key: value for key, value in merged.items() if key not in plugin_keys}
     return validated(RunSettings, own, "the run", also=plugin_keys)
 

@@ -49,6 +49,10 @@ def finished(label: str, facts: Mapping[str, Any], seconds: float) -> None:
     _say(f"{label:<32}{seconds:7.1f} s  {describe(facts)}".rstrip(), sys.stderr)
 
 
+def note(text: str) -> None:
+    _say(f"Note: {text}", sys.stderr)
+
+
 def failure(error: BaseException) -> None:
     if isinstance(error, WashError):
         _say(f"Error: {error}", sys.stderr)
@@ -63,8 +67,8 @@ def failure(error: BaseException) -> None:
 def result(
     summary: Mapping[str, Any], out: Place, faults: list[str], unchanged: bool = False
 ) -> None:
-    for note in (*faults, *summary["notes"]):
-        _say(f"Note: {note}", sys.stderr)
+    for text in (*faults, *summary["notes"]):
+        note(text)
     ids = {
         f"the column {name!r}" if name else "row numbers" for name in summary["id_columns"].values()
     }
@@ -106,7 +110,7 @@ def plugins(registry: Registry) -> None:
         lines += [""]
     _say("\n".join([*lines, "METHODS", f"  {', '.join(registry.methods)}"]), sys.stdout)
     for fault in registry.faults:
-        _say(f"Note: {fault}", sys.stderr)
+        note(fault)
 
 
 def _wrapped(text: str, indent: int) -> list[str]:

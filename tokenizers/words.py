@@ -4,7 +4,6 @@ This folder has no `__init__.py`: with one, Python started in the project's root
 in place of Hugging Face's `tokenizers`.
 """
 
-
 import polars as pl
 from pydantic import Field
 

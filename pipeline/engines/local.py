@@ -21,6 +21,9 @@ class LocalEngine:
     def __init__(self, memory: int) -> None:
         self.memory = memory
 
+    def __str__(self) -> str:
+        return "local"
+
     @property
     def cores(self) -> int:
         return pl.thread_pool_size()

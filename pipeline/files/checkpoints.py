@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline.files.place import Place
-from pipeline.flow.stored import Stored, part_file
+from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome
 
 MANIFEST = "manifest.json"
@@ -17,10 +17,13 @@ class Checkpoint:
 
     def is_whole(self) -> bool:
         try:
-            files = self.manifest()["files"]
+            manifest = self.manifest()
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return False
-        return all((self.folder / name).size == size for name, size in files.items())
+        rows = manifest["rows"]
+        return (
+            not rows or manifest["bytes"].items() <= (self.folder / rows["folder"]).sizes().items()
+        )
 
     def manifest(self) -> dict[str, Any]:
         manifest: dict[str, Any] = json.loads((self.folder / MANIFEST).read())
@@ -36,12 +39,15 @@ class Checkpoint:
         for child in self.folder.children():
             if rows is None or child != rows.folder:
                 child.remove()
-        parts = [part_file(rows.folder, part) for part in range(rows.parts)] if rows else []
+        sizes = rows.folder.sizes() if rows else {}
+        if rows:
+            for unchosen in sizes.keys() - rows.files:
+                (rows.folder / unchosen).remove()
         manifest = {
             **about,
             "facts": outcome.facts,
             "rows": rows and {**vars(rows), "folder": rows.folder.name},
-            "files": {f"{part.parent.name}/{part.name}": part.size for part in parts},
+            "bytes": rows and {name: sizes[name] for name in rows.files},
         }
         (self.folder / MANIFEST).write(json.dumps(manifest).encode())
 
@@ -51,6 +57,7 @@ class Checkpoint:
             return Outcome(None, manifest["facts"])
         stored = Stored(
             self.folder / rows["folder"],
+            files=tuple(rows["files"]),
             sizes=tuple(rows["sizes"]),
             bounds=tuple(map(tuple, rows["bounds"])),
             key=rows["key"],

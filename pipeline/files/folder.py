@@ -37,7 +37,7 @@ class ResultFolder:
     def is_whole(self) -> bool:
         summary = self.summary()
         return summary is not None and all(
-            (file := self.place / name).size is not None and file.digest() == digest
+            (file := self.place / name).exists() and file.digest() == digest
             for name, digest in summary["files"].items()
         )
 

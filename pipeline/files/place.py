@@ -1,11 +1,13 @@
-"""A file or folder, reached through `pyarrow.fs`."""
+"""A file or folder on any of the stores, reached through `pyarrow.fs`."""
 
 from __future__ import annotations
 
 import contextlib
+import fnmatch
 import functools
 import hashlib
 import posixpath
+import re
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +15,8 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 import pyarrow.fs as arrow
+
+from pipeline.files.stores import check_url, locate
 
 UNFINISHED = ".unfinished"
 
@@ -23,7 +27,11 @@ class Place:
 
     @classmethod
     def of(cls, name: str | Path) -> Place:
-        return cls(Path(name).expanduser().resolve().as_posix())
+        text = str(name).removeprefix("file://")
+        if re.match(r"\w+://", text):
+            check_url(text)
+            return cls(text.rstrip("/"))
+        return cls(Path(text).expanduser().resolve().as_posix())
 
     def __str__(self) -> str:
         """The shortest way to name it to the user."""
@@ -35,17 +43,35 @@ class Place:
         return Place(posixpath.join(self.address, name))
 
     @property
+    def is_local(self) -> bool:
+        return "://" not in self.address
+
+    @property
     def name(self) -> str:
         return posixpath.basename(self.address)
 
     @property
     def parent(self) -> Place:
-        return Place(posixpath.dirname(self.address))
+        is_top = re.fullmatch(r"\w+://[^/]*", self.address)
+        return self if is_top else Place(self.address.rpartition("/")[0] or "/")
 
     @property
     def size(self) -> int | None:
         """In bytes, or None where there is no file."""
         return cast(int | None, self._info.size)
+
+    @property
+    def modified(self) -> float:
+        """In seconds, by the store's clock."""
+        return float(self._info.mtime_ns or 0) / 1e9
+
+    @property
+    def stamp(self) -> object:
+        """A value that changes whenever the file is touched."""
+        if not self.is_local:
+            return self.size, self.modified
+        status = Path(self.address).stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def exists(self) -> bool:
         return bool(self._info.type != arrow.FileType.NotFound)
@@ -53,13 +79,31 @@ class Place:
     def is_folder(self) -> bool:
         return bool(self._info.type == arrow.FileType.Directory)
 
-    def children(self) -> list[Place]:
+    def sizes(self) -> dict[str, int | None]:
+        """The name and size of each entry of a folder, in one request."""
         listing = self._system.get_file_info(arrow.FileSelector(self._path, allow_not_found=True))
-        return sorted(self / entry.base_name for entry in listing)
+        return {entry.base_name: entry.size for entry in listing}
+
+    def children(self) -> list[Place]:
+        return [self / name for name in sorted(self.sizes())]
+
+    def matches(self) -> list[Place]:
+        """Itself if it exists, and otherwise what its wildcards match, as in a shell."""
+        if self.exists():
+            return [self]
+        if self.parent == self:
+            return []
+        return [
+            child
+            for parent in self.parent.matches()
+            if parent.is_folder()
+            for child in parent.children()
+            if fnmatch.fnmatchcase(child.name, self.name) and not child.name.startswith(".")
+        ]
 
     def open(self) -> BinaryIO:
         """The content as a stream, decompressed if the name ends in `.gz` or the like."""
-        return cast(BinaryIO, self._system.open_input_stream(self._path))
+        return cast(BinaryIO, self._system.open_input_stream(self._path, buffer_size=2**20))
 
     def open_seekable(self) -> BinaryIO:
         return cast(BinaryIO, self._system.open_input_file(self._path))
@@ -70,18 +114,25 @@ class Place:
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[BinaryIO]:
-        """A stream whose content appears here whole, or not at all."""
-        draft = Place(f"{self.address}.{secrets.token_hex(4)}{UNFINISHED}")
+        """A stream whose content appears here only once it has all been written."""
+        draft = (
+            Place(f"{self.address}.{secrets.token_hex(4)}{UNFINISHED}") if self._renames else self
+        )
         with self._system.open_output_stream(draft._path, compression=None) as file:
             yield file
-        draft.move(self)
+        if draft != self:
+            draft.move(self)
 
-    def write(self, content: bytes | memoryview) -> None:
+    def write(self, content: bytes) -> None:
         with self.writing() as file:
             file.write(content)
 
     def move(self, target: Place) -> None:
-        self._system.move(self._path, target._path)
+        if self._renames or not self.is_folder():
+            self._system.move(self._path, target._path)
+            return
+        for child in sorted(self.children(), key=lambda child: child.name == "_SUCCESS"):
+            child.move(target / child.name)
 
     def create(self) -> None:
         self._system.create_dir(self._path)
@@ -92,23 +143,24 @@ class Place:
         elif self.exists():
             self._system.delete_file(self._path)
 
-    @property
-    def stamp(self) -> object:
-        """A value that changes whenever the file is touched."""
-        status = Path(self.address).stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
     def digest(self) -> str:
-        """A hash of the content. It is read again only if the file has been touched."""
-        return _digest(self, self.stamp)
+        """A hash of the content. A file is read again only if it has been touched."""
+        if not self.is_folder():
+            return _digest(self, self.stamp)
+        return hashlib.sha256("".join(map(Place.digest, self.children())).encode()).hexdigest()
+
+    @property
+    def _renames(self) -> bool:
+        """S3 cannot, but there an upload appears whole in any case."""
+        return not self.address.startswith("s3://")
 
     @property
     def _system(self) -> arrow.FileSystem:
-        return arrow.LocalFileSystem()
+        return locate(self.address)[0]
 
     @property
     def _path(self) -> str:
-        return self.address
+        return locate(self.address)[1]
 
     @property
     def _info(self) -> arrow.FileInfo:
@@ -119,6 +171,6 @@ class Place:
 def _digest(place: Place, stamp: object) -> str:
     digest = hashlib.sha256()
     with place.open_seekable() as file:
-        while block := file.read(2**20):
+        while block := file.read(2**22):
             digest.update(block)
     return digest.hexdigest()

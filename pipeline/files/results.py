@@ -1,7 +1,7 @@
 """The files of a result, written a part at a time."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import polars as pl
@@ -28,7 +28,14 @@ def link_index_name(plan: Plan) -> str:
 
 def write_all(folder: Place, plan: Plan, read: Outcome, tokens: Outcome, links: Outcome) -> None:
     assert links.rows is not None
-    _write_links(folder / LINKS, links.rows, read.facts["several_sources"])
+    columns = [
+        "id",
+        "cluster",
+        "confidence",
+        *(["source"] if read.facts["several_sources"] else []),
+    ]
+    tables = (table[columns] for table in links.rows.select(*columns).tables())
+    _write_table(folder / LINKS, tables, links.rows.size, plan.settings.rows_per_file)
     if plan.settings.link_index:
         shown = tokens.rows if plan.settings.link_index == "tokens" else None
         _write_link_index(folder / link_index_name(plan), links.rows, shown)
@@ -37,11 +44,18 @@ def write_all(folder: Place, plan: Plan, read: Outcome, tokens: Outcome, links: 
     _write_settings(folder / SETTINGS, plan, discovered)
 
 
-def _write_links(place: Place, links: Stored, with_source: bool) -> None:
-    columns = ["id", "cluster", "confidence", *(["source"] if with_source else [])]
-    with place.writing() as file:
-        for part, table in enumerate(links.select(*columns).tables()):
-            file.write(_csv(table[columns], include_header=part == 0, float_precision=4))
+def _write_table(place: Place, tables: Iterable[Table], size: int, rows_per_file: int) -> None:
+    """One CSV file or, for more rows than one would serve, a folder of them."""
+    if size <= rows_per_file:
+        with place.writing() as file:
+            for number, table in enumerate(tables):
+                file.write(_csv(table, include_header=number == 0))
+        return
+    place.create()
+    slices = (rows for table in tables for rows in table.iter_slices(rows_per_file))
+    for number, rows in enumerate(slices):
+        (place / f"part-{number:05}.csv").write(_csv(rows))
+    (place / "_SUCCESS").write(b"")
 
 
 def _write_link_index(place: Place, links: Stored, tokens: Stored | None) -> None:
@@ -75,5 +89,5 @@ def _write_settings(place: Place, plan: Plan, discovered: Mapping[str, Any]) -> 
 
 def _csv(table: Table, **options: Any) -> bytes:
     buffer = io.BytesIO()
-    table.write_csv(buffer, **options)
+    table.write_csv(buffer, float_precision=4, **options)
     return buffer.getvalue()

@@ -1,6 +1,5 @@
 """From what `--data` says to the files that it means."""
 
-import glob
 import posixpath
 import re
 from collections.abc import Iterator
@@ -32,26 +31,25 @@ def existing_file(name: str, role: str) -> Place:
 def find_sources(names: list[str]) -> list[Source]:
     """The sources in order of name, however they were listed."""
     found = dict(source for name in names for place in _places(name) for source in _split(place))
+    if not found:
+        raise Mistake("There is nothing to wash. Name the input with --data, --parms or --config.")
     for place, files in found.items():
         if all(file.size == 0 for file in files):
             raise Mistake(f"{place} is empty: it has no bytes, not even a header. Export it again.")
     labels = {place: stem(place) for place in found}
     if len(set(labels.values())) < len(found):
-        root = posixpath.commonpath([place.parent.address for place in found])
-        labels = {place: posixpath.relpath(place.address, root) for place in found}
+        root = posixpath.commonpath([f"/{place.address}" for place in found])
+        labels = {place: posixpath.relpath(f"/{place.address}", root) for place in found}
     sources = [Source(labels[place], place, files) for place, files in found.items()]
     return sorted(sources, key=lambda source: source.name)
 
 
 def _places(name: str) -> list[Place]:
-    if name and Place.of(name).exists():
-        return [Place.of(name)]
+    if matches := name and Place.of(name).matches():
+        return matches
     if "," in name:
-        return [
-            place for item in name.split(",") if item.strip() for place in _places(item.strip())
-        ]
-    if matches := name and glob.glob(Place.of(name).address, recursive=True):  # noqa: PTH207
-        return [Place.of(match) for match in matches]
+        items = filter(None, map(str.strip, name.split(",")))
+        return [place for item in items for place in _places(item)]
     raise Mistake(f"There is no input {name!r}. Check its name and the working directory.")
 
 

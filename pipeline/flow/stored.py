@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import secrets
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,11 +12,12 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
+from pipeline.errors import WashError
 from pipeline.files.place import Place
 from pipeline.flow.arrays import indices, memory_mapped, spans
 from pipeline.flow.rows import Rows, Table
 
-_shards: dict[tuple[Stored, int], Table] = {}
+_shards: dict[object, Table] = {}
 _loading = threading.Lock()
 
 
@@ -24,33 +26,44 @@ def forget_shards() -> None:
     _shards.clear()
 
 
-def part_file(folder: Place, part: int) -> Place:
-    return folder / f"part-{part:05}.parquet"
-
-
 @dataclass(frozen=True)
 class Sink:
-    """Where a job's parts go. Writing one twice, as a retried task does, leaves one copy."""
+    """Where a job's parts go.
+
+    Each attempt at a part writes a file of its own, and one file is chosen when the job is over.
+    So a retried or speculative task adds no row twice, and a straggler replaces nothing.
+    """
 
     folder: Place
     key: str | None = None
+
+    @classmethod
+    def within(cls, parent: Place, key: str | None = None) -> Sink:
+        folder = parent / secrets.token_hex(6)
+        folder.create()
+        return cls(folder, key)
 
     def write(self, part: int, table: Table) -> None:
         if self.key and not table[self.key].is_sorted():
             table = table.sort(self.key, maintain_order=True)
         buffer = io.BytesIO()
         table.write_parquet(buffer, compression="lz4")
-        part_file(self.folder, part).write(buffer.getbuffer())
+        (self.folder / f"part-{part:05}-{secrets.token_hex(4)}.parquet").write(buffer.getvalue())
 
     def stored(self, parts: int) -> Stored:
         """The finished data set, described from its parts' footers."""
+        names = (name for name in self.folder.sizes() if name.endswith(".parquet"))
+        chosen = {int(name.split("-")[1]): name for name in names}
+        if len(chosen) != parts:
+            raise WashError(f"The workers wrote {len(chosen)} of {parts} parts to {self.folder}.")
+        files = tuple(chosen[part] for part in range(parts))
         sizes, bounds = [], []
-        for part in range(parts):
-            with part_file(self.folder, part).open_seekable() as file:
+        for name in files:
+            with (self.folder / name).open_seekable() as file:
                 footer = pq.read_metadata(file)
             sizes.append(footer.num_rows)
             bounds.append(self._bounds(footer))
-        return Stored(self.folder, tuple(sizes), tuple(bounds), self.key)
+        return Stored(self.folder, files, tuple(sizes), tuple(bounds), self.key)
 
     def _bounds(self, footer: pq.FileMetaData) -> tuple[int, int]:
         if not self.key or not footer.num_rows:
@@ -65,6 +78,7 @@ class Stored(Rows):
     """Saved rows. They can be found by their `key`, an integer column that sorts each part."""
 
     folder: Place
+    files: tuple[str, ...]
     sizes: tuple[int, ...]
     bounds: tuple[tuple[int, int], ...]  # each part's least and greatest key
     key: str | None = None
@@ -93,7 +107,7 @@ class Stored(Rows):
         columns = None if self.columns is None else list(self.columns)
         if columns is not None and self.key and not self.counted:
             columns.insert(0, self.key)
-        table = pl.read_parquet(part_file(self.folder, part).read(), columns=columns or None)
+        table = pl.read_parquet((self.folder / self.files[part]).read(), columns=columns or None)
         if self.key and self.counted:
             table = table.with_row_index(self.key, offset=self.bounds[part][0])
         return table
@@ -135,7 +149,8 @@ class Stored(Rows):
         return wanted.join(found, on=found.columns[0], how="left", maintain_order="left")[column]
 
     def _shard(self, part: int) -> Table:
+        which = self.folder, part, self.columns, self.key
         with _loading:
-            if (self, part) not in _shards:
-                _shards[self, part] = memory_mapped(self.read(part))
-            return _shards[self, part]
+            if which not in _shards:
+                _shards[which] = memory_mapped(self.read(part))
+            return _shards[which]

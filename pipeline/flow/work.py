@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import secrets
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, Protocol
@@ -68,7 +67,7 @@ class Work:
 
     @property
     def clusters(self) -> Stored:
-        """`record`, `cluster`, `settled`: the clusters so far, as the last round judged them."""
+        """`record`, `cluster`, `settled`, `size`: the clusters after the last round."""
         return self.rows("clusters")
 
     @property
@@ -100,13 +99,13 @@ class Work:
 
     def save(self, rows: Rows, key: str | None = None) -> Stored:
         """Compute the rows now, so that they can be used twice or looked up by `key`."""
-        sink = self._sink(key)
+        sink = Sink.within(self.folder, key)
         self.engine.run(rows, sink, self.progress)
         return sink.stored(rows.parts)
 
     def load(self, tables: Iterable[Table]) -> Stored:
         """Make a data set of one or more tables that the driver produces in turn."""
-        sink, parts = self._sink(None), 0
+        sink, parts = Sink.within(self.folder), 0
         for table in tables:
             sink.write(parts, table)
             parts += 1
@@ -115,12 +114,6 @@ class Work:
     def collect(self, rows: Rows) -> Table:
         """All the rows as one table. For what stays small, such as a histogram or a sample."""
         return pl.concat(self.save(rows).tables())
-
-    def _sink(self, key: str | None) -> Sink:
-        # A new name each time, so that a straggler from a killed run cannot write among our parts.
-        folder = self.folder / secrets.token_hex(6)
-        folder.create()
-        return Sink(folder, key)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("`work` cannot go to a worker: take what the function needs from it first")

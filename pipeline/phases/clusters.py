@@ -43,7 +43,9 @@ def judge(work: Work, judge: Judge) -> Outcome:
 
     def settle(batch: Clusters) -> Table:
         accepted = pl.Series(judge.accepted(batch), dtype=pl.UInt32)
-        return batch.table.with_columns(settled=pl.col("cluster").is_in(accepted.implode()))
+        return batch.table.with_columns(
+            settled=pl.col("cluster").is_in(accepted.implode()), size=pl.len().over("cluster")
+        )
 
     judged = [_whole(work, work.rows("closed"), threshold, settle)]
     if work.round > 1:

@@ -7,6 +7,7 @@ import polars as pl
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
+from pipeline.phases.clusters import IS_LEAST
 
 
 def record_name(several_sources: bool) -> pl.Expr:
@@ -56,7 +57,7 @@ def links(work: Work) -> Outcome:
 
 def final_cluster(clusters: Stored, records: pl.Series) -> pl.Series:
     """Each record's settled cluster. Any other record is a cluster of its own."""
-    settled = clusters.find(records).filter("settled")
+    settled = clusters.select("cluster", "settled").find(records).filter("settled")
     found = records.to_frame("record").join(settled, on="record", how="left", maintain_order="left")
     return found["cluster"].fill_null(records)
 
@@ -81,16 +82,8 @@ def _by_row_number(work: Work, placed: Rows) -> Rows:
 def _cluster_sizes(work: Work) -> Counter[int]:
     """How many clusters there are of each size."""
 
-    def members(part: Table) -> Table:
-        return part.filter("settled").group_by("cluster").len("size")
-
-    def histogram(part: Table) -> Table:
-        return part.group_by("cluster").agg(pl.sum("size")).group_by("size").len()
-
     sizes: Counter[int] = Counter()
-    for size, clusters in work.collect(
-        work.group(histogram, work.clusters.map(members).by("cluster"))
-    ).rows():
-        sizes[size] += clusters
+    for part in work.clusters.tables():
+        sizes.update(dict(part.filter(IS_LEAST, "settled").group_by("size").len().rows()))
     sizes[1] = work.size - sum(size * clusters for size, clusters in sizes.items())
     return +sizes

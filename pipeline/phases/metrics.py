@@ -51,9 +51,12 @@ def _truth_batches(place: Place, notes: list[str]) -> Iterator[Table]:
     table = read_table(place, None, None, notes.append)
     if len(table.names) < 2:
         raise Mistake(f"{place} has one column. A truth file has two: id and entity.")
+    headers = [name.lower() for name in table.names]
+    named = "id" in headers and "entity" in headers
+    ids, entities = (headers.index("id"), headers.index("entity")) if named else (0, 1)
     yield Table(schema={"name": pl.String, "entity": pl.String})
     for batch in table.batches:
-        labels = batch.select(name="0", entity=pl.col("1").str.strip_chars())
+        labels = batch.select(name=pl.nth(ids), entity=pl.nth(entities).str.strip_chars())
         yield labels.filter(pl.col("entity") != "")
 
 

@@ -21,7 +21,7 @@ from pipeline.files.claims import release
 from pipeline.files.folder import ResultFolder
 from pipeline.files.place import Place
 from pipeline.fingerprints import fingerprint, package_fingerprint
-from pipeline.flow.work import Outcome, Work
+from pipeline.flow.work import Engine, Outcome, Work
 from pipeline.plan import Choice, Plan
 
 P = TypeVar("P", bound="Phase")
@@ -107,8 +107,9 @@ class Phase(Task):
 
     @explaining_storage()
     def run(self) -> None:
-        started = time.perf_counter()
         reporter: Any = self  # Luigi adds the methods that talk to luigid while a task runs
+        engine = _engine(self.plan_json, self.run_name)
+        started = time.perf_counter()
         self.checkpoint.begin()
         with terminal.working(self.label) as show:
 
@@ -117,7 +118,7 @@ class Phase(Task):
                 reporter.set_progress_percentage(int(100 * share))
 
             inputs = {name: phase.checkpoint.outcome() for name, phase in self.requires().items()}
-            engine, parts = engine_for(self.plan), self.plan.settings.parts
+            parts = self.plan.settings.parts
             outcome = self.perform(
                 Work(engine, self.checkpoint.folder, inputs, self.round, parts, progress)
             )
@@ -125,7 +126,7 @@ class Phase(Task):
             if file.digest() != self.plan.digests[file.address]:
                 raise Mistake(f"{file} changed during the run. Run again when it is finished.")
         seconds = time.perf_counter() - started
-        self.checkpoint.commit(outcome, run=self.run_name, seconds=seconds)
+        self.checkpoint.commit(outcome, run=self.run_name, engine=str(engine), seconds=seconds)
         reporter.set_status_message(terminal.describe(outcome.facts))
         terminal.finished(self.label, outcome.facts, seconds)
 
@@ -206,3 +207,13 @@ class Fit(Phase):
 @functools.lru_cache(maxsize=8)
 def _parsed(plan_json: str) -> Plan:
     return Plan.model_validate_json(plan_json)
+
+
+@functools.lru_cache(maxsize=1)
+def _engine(plan_json: str, run_name: str) -> Engine:
+    """Started by the first phase that has work to do, and kept for the run."""
+    plan = _parsed(plan_json)
+    engine = engine_for(plan)
+    if plan.settings.backend != "local":
+        terminal.note(f"Running on {engine}.")
+    return engine

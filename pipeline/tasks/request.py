@@ -24,7 +24,7 @@ class Request(Task):
     settings: OptionalParameter = _flag("settings as YAML, such as 'blocker: {beta: 20}'")
     parms: OptionalParameter = _flag("a parameter file of the original Data Washing Machine")
     method: OptionalParameter = _flag("a named choice of plugins: auto (the default) or classic")
-    backend: OptionalParameter = _flag("the engine: local")
+    backend: OptionalParameter = _flag("the engine: local (the default), spark or hadoop")
     tokenizer: OptionalParameter = _flag("a tokenizer by name; the Plugins task lists them all")
     blocker: OptionalParameter = _flag("a blocker by name")
     comparator: OptionalParameter = _flag("a comparator by name")

@@ -40,6 +40,7 @@ def summarize(plan: Plan, phases: list[Phase]) -> dict[str, Any]:
                 "phase": type(phase).__name__,
                 "round": phase.round,
                 "checkpoint": phase.checkpoint.folder.name,
+                "engine": manifest["engine"],
                 "seconds": round(manifest["seconds"], 3),
                 "reused": manifest["run"] != phase.run_name,
             }

@@ -1,0 +1,139 @@
+"""Hadoop MapReduce: one mrjob step for each shuffle, with every map fused into a neighbour."""
+
+import dataclasses
+import json
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pipeline.engines.cluster import IMPATIENT_YARN, java_cause, worker_environment
+from pipeline.engines.exchange import Courier, Task, feeders
+from pipeline.errors import WashError
+from pipeline.files.place import Place
+from pipeline.flow.rows import Grouped, Rows, unroll
+from pipeline.flow.stored import Sink
+from pipeline.references import resolved, scrubbed
+from pipeline.settings import HadoopSettings
+
+JOB_SCRIPT = Path(__file__).with_name("hadoop_job.py")
+
+
+class HadoopEngine:
+    cores = 1  # a small input is not worth more tasks, each of which starts a JVM
+
+    def __init__(self, settings: HadoopSettings, courier: Courier) -> None:
+        self.settings, self.courier = settings, courier
+        home = os.getenv("HADOOP_HOME")
+        self.hadoop = shutil.which("hadoop") or (
+            home and shutil.which("hadoop", path=f"{home}/bin")
+        )
+        self.conf = resolved("hadoop", "conf", settings.conf)
+        self.env = resolved("hadoop", "env", settings.env)
+
+    def __str__(self) -> str:
+        if self.hadoop:
+            return "Hadoop MapReduce"
+        return "mrjob's local runner, since there is no `hadoop` on PATH or in HADOOP_HOME"
+
+    def run(self, rows: Rows, sink: Sink, progress: Callable[[float], None]) -> None:
+        with self.courier.job(sink) as job:
+            self._run(rows, sink, job)
+        progress(1)
+
+    def _run(self, rows: Rows, sink: Sink, job: Place) -> None:
+        last = Task(rows, sink)
+        mappers = [self._from_storage(task, job) for task in feeders(rows)]
+        reducer = last if mappers else None
+        mappers = mappers or [last]
+        parts = [
+            [number, part] for number, task in enumerate(mappers) for part in range(task.rows.parts)
+        ]
+        # A task serves several parts, since each task fetches anew whatever it looks up.
+        lines = min(self.settings.tasks, max(task.rows.parts for task in mappers))
+        with tempfile.TemporaryDirectory(prefix="dwm-") as name:
+            folder = Path(name)
+            packed = [task and self.courier.pack(task, job) for task in (*mappers, reducer)]
+            (folder / "tasks.pickle").write_bytes(pickle.dumps(packed))
+            (folder / "parts.txt").write_text(
+                "".join(f"{json.dumps(parts[n::lines])}\n" for n in range(lines))
+            )
+            self._launch(folder, min(self.settings.tasks, rows.parts) if reducer else 0)
+
+    def _from_storage(self, task: Task, job: Place) -> Task:
+        """A MapReduce job has one shuffle, so one that lies further back is run and saved first."""
+        if not isinstance(unroll(task.rows)[0], Grouped):
+            return task
+        sink = Sink.within(job)
+        self._run(task.rows, sink, job)
+        return dataclasses.replace(task, rows=sink.stored(task.rows.parts))
+
+    def _launch(self, folder: Path, reducers: int) -> None:
+        runner = "hadoop" if self.hadoop else "local"
+        # In a file and not on the command line, where other users could read it.
+        (folder / "mrjob.conf").write_text(
+            json.dumps({"runners": {runner: self._options(folder, reducers)}})
+        )
+        command = [sys.executable, "-P", str(JOB_SCRIPT), "--runner", runner, "--no-cat-output"]
+        command += [
+            "--conf-path",
+            str(folder / "mrjob.conf"),
+            "--tasks",
+            str(folder / "tasks.pickle"),
+        ]
+        command += ["--reduce"] * bool(reducers) + [str(folder / "parts.txt")]
+        # Hadoop's local runner would take a file in the working directory for one that we ship.
+        (folder / "empty").mkdir()
+        run = subprocess.run(
+            command,
+            cwd=folder / "empty",
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+        )
+        if run.returncode:
+            cause = (
+                java_cause(run.stderr)
+                or run.stderr.strip().rpartition("\n")[2].partition("Command")[0]
+            )
+            cause = scrubbed(
+                scrubbed(cause, self.settings.conf, self.conf), self.settings.env, self.env
+            )
+            raise WashError(
+                f"A Hadoop job failed: {cause}\nNo worker reported an error. Check that the "
+                f"cluster is up, and that each node sees --out and has this package in {self._python}."
+            )
+
+    def _options(self, folder: Path, reducers: int) -> dict[str, Any]:
+        options: dict[str, Any] = {
+            "python_bin": [self._python],
+            "bootstrap_mrjob": False,  # it is installed beside us
+            "check_input_paths": False,
+            "read_logs": False,
+            "local_tmp_dir": str(folder),
+            "cmdenv": {**worker_environment(), **self.env},
+            "jobconf": {
+                **IMPATIENT_YARN,
+                "mapreduce.job.name": "Data Washing Machine",
+                "mapreduce.task.timeout": "0",  # a task is silent while it works on a part
+                "mapreduce.client.completion.pollinterval": "250",
+                "mapreduce.client.progressmonitor.pollinterval": "250",
+                **self.conf,
+                "mapreduce.job.reduces": str(reducers),
+            },
+        }
+        if self.hadoop:
+            options |= {
+                "hadoop_bin": [self.hadoop],
+                "hadoop_streaming_jar": self.settings.streaming_jar,
+            }
+        return options
+
+    @property
+    def _python(self) -> str:
+        return self.settings.python or sys.executable

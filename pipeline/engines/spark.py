@@ -1,0 +1,71 @@
+"""Spark: a DataFrame whose rows are Arrow batches, and a partition for each of our parts."""
+
+import functools
+import warnings
+from collections.abc import Callable, Iterator
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from pipeline.engines.cluster import java_cause
+from pipeline.engines.exchange import Courier, Piece, Task, feeders, run_packed
+from pipeline.engines.spark_session import session_for
+from pipeline.errors import WashError
+from pipeline.files.place import Place
+from pipeline.flow.rows import Rows
+from pipeline.flow.stored import Sink
+from pipeline.references import resolved, scrubbed
+from pipeline.settings import SparkSettings
+
+SCHEMA = "part int, side int, origin int, sequence int, rows binary"
+PIECES = pa.schema({name: pa.binary() if name == "rows" else pa.int32() for name in Piece._fields})
+
+# PySpark warns of the version of pandas that it finds, which Arrow batches never pass through.
+warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+
+
+class SparkEngine:
+    def __init__(self, settings: SparkSettings, courier: Courier) -> None:
+        self.settings, self.courier = settings, courier
+        self.session = session_for(settings)
+
+    def __str__(self) -> str:
+        return f"Spark {self.session.version} at {self.session.sparkContext.master}"
+
+    @property
+    def cores(self) -> int:
+        return self.session.sparkContext.defaultParallelism
+
+    def run(self, rows: Rows, sink: Sink, progress: Callable[[float], None]) -> None:
+        with self.courier.job(sink) as job:
+            pieces = self._pieces(Task(rows, sink), job)
+            try:
+                pieces.collect()  # the last tasks write to the sink, and so return nothing
+            except Exception as error:
+                conf = self.settings.conf
+                cause = scrubbed(
+                    java_cause(str(error)) or str(error).partition("\n")[0],
+                    conf,
+                    resolved("spark", "conf", conf),
+                )
+                raise WashError(f"A Spark job failed: {cause}") from None
+        progress(1)
+
+    def _pieces(self, task: Task, job: Place) -> DataFrame:
+        parts = task.rows.parts
+        if sides := [self._pieces(feeder, job) for feeder in feeders(task.rows)]:
+            inbox = functools.reduce(DataFrame.union, sides).repartitionById(parts, "part")
+        else:
+            inbox = self.session.range(parts, numPartitions=parts).withColumnRenamed("id", "part")
+        return inbox.mapInArrow(functools.partial(_work, self.courier.pack(task, job)), SCHEMA)
+
+
+def _work(packed: bytes, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    inboxes: dict[int, list[Piece]] = {}
+    for batch in batches:
+        for row in batch.to_pylist():
+            inbox = inboxes.setdefault(row["part"], [])
+            inbox += [Piece(**row)] if "rows" in row else []
+    for part, inbox in inboxes.items():
+        for piece in run_packed(packed, part, inbox):
+            yield pa.RecordBatch.from_pylist([piece._asdict()], PIECES)
