@@ -1,3 +1,5 @@
+import importlib.util
+import os
 import shutil
 import subprocess
 import sys
@@ -21,6 +23,32 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail where a test would be skipped")
+
+
+def pytest_runtest_setup(item):
+    has = importlib.util.find_spec
+    lacks = {
+        "spark": (not has("pyspark") and "the spark extra")
+        or (not shutil.which("java") and "Java"),
+        "mrjob": not has("mrjob") and "the hadoop extra",
+        "hadoop": "DWM_TEST_HDFS" not in os.environ and "Java and tests/hadoop_cluster.py",
+    }
+    for marker in item.iter_markers():
+        if lack := lacks.get(marker.name):
+            (pytest.fail if item.config.getoption("--no-skips") else pytest.skip)(f"needs {lack}")
+
+
+@pytest.fixture
+def no_hadoop(monkeypatch):
+    """Hide the test cluster, so that `--backend hadoop` uses mrjob's local runner."""
+    monkeypatch.delenv("HADOOP_HOME", raising=False)
+    folders = os.environ["PATH"].split(os.pathsep)
+    kept = [folder for folder in folders if not Path(folder, "hadoop").exists()]
+    monkeypatch.setenv("PATH", os.pathsep.join(kept))
 
 
 @pytest.fixture(autouse=True)

@@ -23,6 +23,7 @@ CACHE = Path.home() / ".cache/data-washing-machine" / f"hadoop-{'-'.join(JARS.va
 # These JVMs live for seconds, so they should start fast, not warm up.
 JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.net.preferIPv4Stack=true"
 OPENS = "--add-opens=java.base/java.lang=ALL-UNNAMED"
+SCHEDULERS = "org.apache.hadoop.yarn.server.resourcemanager.scheduler"
 DAEMONS = [
     "hdfs.server.namenode.NameNode",
     "hdfs.server.datanode.DataNode",
@@ -70,10 +71,10 @@ def fetch_jars():
 def site_files(home):
     return {
         "core": {"fs.defaultFS": "hdfs://localhost:8020", "hadoop.tmp.dir": home / "data"},
-        "hdfs": {"dfs.replication": 1, "dfs.namenode.fs-limits.min-block-size": 0},
+        "hdfs": {"dfs.replication": 1, "dfs.namenode.file.close.num-committed-allowed": 1},
         "yarn": {
             "yarn.resourcemanager.hostname": "localhost",
-            "yarn.resourcemanager.scheduler.class": "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fifo.FifoScheduler",
+            "yarn.resourcemanager.scheduler.class": f"{SCHEDULERS}.fifo.FifoScheduler",
             "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 100,
             "yarn.nodemanager.aux-services": "mapreduce_shuffle",
             "yarn.nodemanager.log-dirs": home / "logs",

@@ -1,15 +1,48 @@
 """Running the product as a user does, and reading what it wrote."""
 
+import contextlib
 import csv
+import io
 import json
 import os
+import signal
+import socket
 import subprocess
 import sys
+import time
 from collections import defaultdict
 from pathlib import Path
 
+from pipeline.files.place import Place
+
 ROOT = Path(__file__).parent.parent
 LUIGI = [str(Path(sys.executable).with_name("luigi"))]
+# The real command line, but it sends itself SIGKILL on the way to a chosen file.
+KILLER = """
+import os, re, signal, sys
+import luigi.cmdline
+from pipeline.files.place import Place
+
+pattern, move, write = sys.argv.pop(1), Place.move, Place.write
+
+def die_at(place):
+    if re.search(pattern, place.address):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+Place.move = lambda self, target: die_at(target) or move(self, target)
+if any(word.startswith("s3://") for word in sys.argv):  # where a write is not a move
+    Place.write = lambda self, content: die_at(self) or write(self, content)
+luigi.cmdline.luigi_run(sys.argv[1:])
+"""
+EXAMPLE_PLUGINS = {
+    "tokenizer": "unaccented",
+    "correctors": ["abbreviations"],
+    "blocker": {"name": "prefix", "length": 5},
+    "comparator": "rare-overlap",
+    "closure": "stars",
+    "judge": "small-enough",
+    "threshold": 0.55,
+}
 
 
 def luigi(*words, env=None, program=LUIGI):
@@ -24,9 +57,27 @@ def succeeds(*words, **options):
     return run
 
 
+def killed_at(pattern, *words):
+    run = luigi(*words, program=[sys.executable, "-c", KILLER, pattern])
+    assert run.returncode == -signal.SIGKILL, run.stderr
+
+
+def fails(*words, **options):
+    """The message of a run that fails in a line or two."""
+    run = luigi(*words, **options)
+    assert run.returncode != 0
+    assert "Traceback" not in run.stdout + run.stderr, run.stderr
+    message = run.stderr[run.stderr.index("Error: ") :]
+    assert len(message.splitlines()) <= 2, message
+    return message
+
+
+def read_text(out, name):
+    return (Place.of(out) / name).read().decode()
+
+
 def links(out="out"):
-    with Path(out, "links.csv").open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
+    return list(csv.DictReader(io.StringIO(read_text(out, "links.csv"), newline="")))
 
 
 def clusters(out="out"):
@@ -38,7 +89,7 @@ def clusters(out="out"):
 
 
 def summary(out="out"):
-    return json.loads(Path(out, "summary.json").read_text(encoding="utf-8"))
+    return json.loads(read_text(out, "summary.json"))
 
 
 def redone(out="out"):
@@ -57,3 +108,24 @@ def write_package(folder, name, source, version="1.0"):
     (metadata / "entry_points.txt").write_text(f"[dwm]\n{name} = {name}\n")
     Path(folder, f"{name}.py").write_text(source)
     return {"PYTHONPATH": str(Path(folder).resolve()), "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def serving(command, port):
+    """Run a server on loopback for the length of the block."""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            for _ in range(600):
+                with socket.socket() as client:
+                    if client.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.1)
+            yield
+        finally:
+            server.kill()

@@ -3,16 +3,14 @@
 import json
 import os
 import pty
-import socket
 import subprocess
 import sys
-import time
 import urllib.parse
 import urllib.request
 from pathlib import Path
 
 import pytest
-from helpers import LUIGI, links, succeeds, summary
+from helpers import LUIGI, free_port, links, serving, succeeds, summary
 
 THEIR_PIPELINE = """
 import luigi, pipeline
@@ -35,9 +33,7 @@ class Count(luigi.Task):
 @pytest.fixture
 def luigid():
     """Its port, and a function that calls its API."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
 
     def call(method, **arguments):
         query = urllib.parse.urlencode({"data": json.dumps(arguments)})
@@ -53,16 +49,8 @@ def luigid():
         "--state-path",
         "state",
     ]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
-        try:
-            for _ in range(300):
-                with socket.socket() as client:
-                    if client.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
-            yield port, call
-        finally:
-            server.kill()
+    with serving(command, port):
+        yield port, call
 
 
 def test_luigid_shows_the_graph_and_the_progress(table, luigid):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from helpers import links, luigi, snapshot, succeeds
+from helpers import fails, links, luigi, snapshot, succeeds
 from people import write_csv
 
 from pipeline import Mistake, WashError, wash
@@ -43,12 +43,7 @@ def _files(table):
 
 def refused(*words, saying):
     before = snapshot()
-    run = luigi("Wash", *words)
-    message = run.stderr[run.stderr.index("Error: ") :]
-    assert run.returncode != 0
-    assert saying in message
-    assert len(message.splitlines()) <= 2
-    assert "Traceback" not in run.stdout + run.stderr
+    assert saying in fails("Wash", *words)
     assert snapshot() == before
 
 

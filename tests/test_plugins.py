@@ -16,11 +16,6 @@ from pipeline.registry import installed
 from pipeline.testing import CHECKS, check_plugin
 
 WITHOUT_FILES = {"global": {"word_list": None}, "block": {"aliases": None}}
-EXAMPLE_PLUGINS = [
-    *("--tokenizer", "unaccented", "--blocker", "prefix", "--comparator", "rare-overlap"),
-    *("--closure", "stars", "--judge", "small-enough", "--threshold", 0.55),
-    *("--settings", "{correctors: [abbreviations], blocker: {length: 5}}"),
-]
 
 
 @pytest.mark.parametrize("check", CHECKS)
@@ -44,7 +39,10 @@ def test_the_example_package_installs_and_runs(example_package):
         "--truth",
         ROOT / "examples/customers-truth.csv",
     ]
-    succeeds("Wash", *data, *EXAMPLE_PLUGINS, "--out", "out", env=example_package)
+    flags = ["--tokenizer", "unaccented", "--blocker", "prefix", "--comparator", "rare-overlap"]
+    flags += ["--closure", "stars", "--judge", "small-enough", "--threshold", 0.55]
+    Path("c.yaml").write_text("correctors: [abbreviations]\nblocker: {name: prefix, length: 5}")
+    succeeds("Wash", *data, *flags, "--config", "c.yaml", "--out", "out", env=example_package)
     assert summary()["metrics"]["f1"] == 1
     assert set(summary()["versions"]["plugins"].values()) == {"dwm-example 1.0.0"}
 

@@ -1,31 +1,13 @@
 """A run that is killed goes on, and a run whose inputs change redoes just what it must."""
 
 import shutil
-import signal
-import sys
 from pathlib import Path
 
 import pytest
-from helpers import links, luigi, redone, succeeds, summary, write_package
+from helpers import killed_at, links, redone, succeeds, summary, write_package
 
 from pipeline import wash
 
-# The real command line, but it sends itself SIGKILL on a chosen write or move of a file.
-KILLER = """
-import os, re, signal, sys
-import luigi.cmdline
-from pipeline.files.place import Place
-
-pattern, move = sys.argv.pop(1), Place.move
-
-def move_or_die(self, target):
-    if re.search(pattern, target.address):
-        os.kill(os.getpid(), signal.SIGKILL)
-    move(self, target)
-
-Place.move = move_or_die
-luigi.cmdline.luigi_run(sys.argv[1:])
-"""
 SETTINGS = (
     "{judge: {epsilon: 0.7, threshold_step: 0.2}, correctors: [{name: block, aliases: null}]}"
 )
@@ -59,11 +41,6 @@ def dwm_plugins():
 """
 
 
-def killed_at(pattern, *words):
-    run = luigi(*words, "--out", "out", program=[sys.executable, "-c", KILLER, pattern])
-    assert run.returncode == -signal.SIGKILL, run.stderr
-
-
 def finished():
     return {
         path.parent.name: path.read_bytes() for path in Path("out/.work").glob("*/manifest.json")
@@ -80,7 +57,7 @@ def test_a_kill_in_each_phase_loses_only_that_phase(table, moment):
 
     done = {}
     for number, phase in enumerate(phases):
-        killed_at(f"{phase}/.*({moment})", *EVERY_PHASE)
+        killed_at(f"{phase}/.*({moment})", *EVERY_PHASE, "--out", "out")
         assert finished().keys() == set(phases[:number])
         assert done.items() <= finished().items()  # a phase that was redone has a new manifest
         assert not Path("out/links.csv").exists()
@@ -99,7 +76,7 @@ def test_a_kill_in_each_phase_loses_only_that_phase(table, moment):
 def test_a_kill_while_publishing_never_mixes_two_results(table, file):
     wash(table, out="out")
     old = links()
-    killed_at(file, "Wash", "--data", table, "--threshold", 0.95)
+    killed_at(file, "Wash", "--data", table, "--threshold", 0.95, "--out", "out")
     if file.startswith("draft"):
         assert links() == old
     else:

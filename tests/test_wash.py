@@ -132,7 +132,7 @@ def test_several_files_are_several_sources():
         "crm.csv", [["1", "Ada Byron Lovelace"], ["2", "Alan Mathison Turing"]], ["id", "name"]
     )
     write_csv("billing.csv", [["Turing", "Alan Mathison", "1"]], ["last", "first", "ID"])
-    write_csv("truth.csv", [["crm:1", "a"], ["2", "t"], ["billing:1", "t"]], ["id", "entity"])
+    write_csv("truth.csv", [["a", "crm:1"], ["t", "2"], ["t", "billing:1"]], ["Entity", "ID"])
     for data in ("crm.csv,billing.csv", "[bc]*.csv"):
         result = wash(data, out="out", truth="truth.csv")
         assert result.links.drop("confidence").rows() == [

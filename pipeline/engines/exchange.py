@@ -47,7 +47,9 @@ class Task:
     rows: Rows
     onward: Sink | tuple[Grouped, int]
 
-    def run(self, part: int, inbox: Iterable[Piece]) -> Iterator[Piece]:
+    def run(self, part: int, inbox: Sequence[Piece]) -> Iterator[Piece]:
+        """A grouping of one part from one part may be given no pieces, and then makes them."""
+        inbox = inbox or [piece for task in feeders(self.rows) for piece in task.run(0, [])]
         origin, finish = unroll(self.rows)
         table = finish(origin.read(part) if isinstance(origin, Stored) else _reduce(origin, inbox))
         if isinstance(self.onward, Sink):
@@ -117,7 +119,7 @@ class Courier:
 _current_job = ""
 
 
-def run_packed(packed: bytes, part: int, inbox: Iterable[Piece]) -> Iterator[Piece]:
+def run_packed(packed: bytes, part: int, inbox: Sequence[Piece]) -> Iterator[Piece]:
     """A worker's whole duty."""
     global _current_job
     job, software, plugins, task = pickle.loads(packed)

@@ -16,7 +16,7 @@ from pipeline.engines.cluster import IMPATIENT_YARN, java_cause, worker_environm
 from pipeline.engines.exchange import Courier, Task, feeders
 from pipeline.errors import WashError
 from pipeline.files.place import Place
-from pipeline.flow.rows import Grouped, Rows, unroll
+from pipeline.flow.rows import Rows
 from pipeline.flow.stored import Sink
 from pipeline.references import resolved, scrubbed
 from pipeline.settings import HadoopSettings
@@ -67,7 +67,7 @@ class HadoopEngine:
 
     def _from_storage(self, task: Task, job: Place) -> Task:
         """A MapReduce job has one shuffle, so one that lies further back is run and saved first."""
-        if not isinstance(unroll(task.rows)[0], Grouped):
+        if not feeders(task.rows) or _is_one_part(task.rows):
             return task
         sink = Sink.within(job)
         self._run(task.rows, sink, job)
@@ -105,8 +105,9 @@ class HadoopEngine:
                 scrubbed(cause, self.settings.conf, self.conf), self.settings.env, self.env
             )
             raise WashError(
-                f"A Hadoop job failed: {cause}\nNo worker reported an error. Check that the "
-                f"cluster is up, and that each node sees --out and has this package in {self._python}."
+                f"A Hadoop job failed: {cause}\n"
+                "No worker reported an error. Check that the cluster is up, and that each node "
+                f"sees --out and has this package in {self._python}."
             )
 
     def _options(self, folder: Path, reducers: int) -> dict[str, Any]:
@@ -137,3 +138,8 @@ class HadoopEngine:
     @property
     def _python(self) -> str:
         return self.settings.python or sys.executable
+
+
+def _is_one_part(rows: Rows) -> bool:
+    """If so, a mapper can do its shuffles by itself, which saves their jobs."""
+    return rows.parts == 1 and all(_is_one_part(task.rows) for task in feeders(rows))

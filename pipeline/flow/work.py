@@ -82,7 +82,7 @@ class Work:
 
     @property
     def parts(self) -> int:
-        return self.parts_for(self.inputs["records"].facts["bytes"])
+        return self.fixed_parts or self.parts_for(self.inputs["records"].facts["bytes"])
 
     def parts_for(self, input_bytes: int) -> int:
         cores = max(1, min(self.engine.cores, input_bytes // LEAST_BYTES_WORTH_A_CORE))

@@ -1,0 +1,121 @@
+"""Input and results on S3 and HDFS."""
+
+import os
+import secrets
+import sys
+import urllib.request
+from pathlib import Path
+
+import polars as pl
+import pytest
+from helpers import fails, free_port, killed_at, links, read_text, redone, serving, succeeds
+from people import write_csv
+
+from pipeline import Mistake, WashError, wash
+from pipeline.files import locks
+from pipeline.files.claims import claim, release
+from pipeline.files.folder import ResultFolder
+from pipeline.files.place import Place
+
+
+@pytest.fixture(scope="module")
+def s3():
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(port)]
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
+        patch.setenv("AWS_REGION", "us-east-1")
+        patch.setenv("AWS_ACCESS_KEY_ID", "dummy")
+        patch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        with serving(command, port):
+            bucket = f"bucket-{port}"
+            create = urllib.request.Request(f"http://127.0.0.1:{port}/{bucket}", method="PUT")
+            urllib.request.urlopen(create).close()
+            yield f"s3://{bucket}"
+
+
+@pytest.fixture(params=["s3", pytest.param("hdfs", marks=pytest.mark.hadoop)])
+def store(request, table):
+    """A remote folder that holds people.csv."""
+    root = request.getfixturevalue("s3") if request.param == "s3" else os.environ["DWM_TEST_HDFS"]
+    folder = Place.of(f"{root}/{secrets.token_hex(4)} é")
+    folder.create()
+    (folder / "people.csv").write(table.read_bytes())
+    return folder.address
+
+
+def test_a_killed_run_resumes_and_gives_the_local_links(store, table):
+    command = ["Wash", "--data", f"{store}/peo*.csv", "--out", f"{store}/out", "--parts", 2]
+    killed_at("compare-.*part-00001", *command)
+    assert not Place.of(f"{store}/out/links.csv").exists()
+    succeeds(*command)
+    assert redone(f"{store}/out") == {"Compare", "Close", "Judge", "Links"}
+    wash(table, out="local")
+    assert links(f"{store}/out") == links("local")
+    assert "nothing has changed" in succeeds(*command).stdout
+
+
+def test_a_changed_input_replaces_the_result(store):
+    wash(f"{store}/people.csv", out=f"{store}/out")
+    Place.of(f"{store}/people.csv").write(b"id,name\nonly,Ada\n")
+    wash(f"{store}/people.csv", out=f"{store}/out")
+    assert read_text(f"{store}/out", "links.csv") == "id,cluster,confidence\nonly,only,1.0000\n"
+
+
+def test_bad_input_leaves_nothing(store):
+    write_csv("twice.csv", [["a", "Ada"], ["a", "Bo"]], ["id", "name"])
+    assert "The id 'a'" in fails("Wash", "--data", "twice.csv", "--out", f"{store}/out")
+    assert "no input" in fails("Wash", "--data", f"{store}/missing.csv")
+    assert "which no run wrote" in fails("Wash", "--data", "people.csv", "--out", store)
+    assert [child.name for child in Place.of(store).children()] == ["people.csv"]
+
+
+def test_a_folder_in_use_is_refused_until_its_lease_is_stale(store, monkeypatch):
+    folder = ResultFolder(Place.of(f"{store}/out"))
+    claim(folder, "a sleeper")
+    try:
+        assert "in use" in fails("Wash", "--data", "people.csv", "--out", folder.place)
+        monkeypatch.setattr(locks, "SECONDS_UNTIL_STALE", 0)
+        usurper = locks.lock_at(folder.work / "dwm.lock")
+        assert usurper.acquire()
+        usurper.release()
+        with pytest.raises(WashError, match="lost its lock"):
+            claim(folder, "a sleeper")
+    finally:
+        release("a sleeper")
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_large_result_is_written_in_parts(store, table, remote):
+    out = f"{store}/out" if remote else "out"
+    whole, in_parts = wash(table, out="whole"), wash(table, out=out, rows_per_file=120)
+    names = [child.name for child in Place.of(f"{out}/links.csv").children()]
+    assert names == ["_SUCCESS", "part-00000.csv", "part-00001.csv", "part-00002.csv"]
+    assert in_parts.links.equals(whole.links)
+    assert wash(table, out=out).links.equals(whole.links)
+    assert not Place.of(f"{out}/links.csv").is_folder()
+
+
+@pytest.mark.spark
+def test_spark_workers_reach_s3(s3, table):
+    pl.read_csv(table).write_parquet("people.parquet")
+    Place.of(f"{s3}/people.parquet").write(Path("people.parquet").read_bytes())
+    flags = ["--backend", "spark", "--settings", "spark: {master: 'local-cluster[2,1,1024]'}"]
+    succeeds("Wash", "--data", f"{s3}/people.parquet", "--out", f"{s3}/spark", "--parts", 2, *flags)
+    wash(table, out="local")
+    assert links(f"{s3}/spark") == links("local")
+
+
+def test_a_missing_bucket_or_an_unknown_store(s3, table):
+    assert "absent-bucket" in fails("Wash", "--data", table, "--out", "s3://absent-bucket/out")
+    with pytest.raises(Mistake, match="ftp:// is not supported"):
+        wash("ftp://127.0.0.1/people.csv")
+
+
+@pytest.mark.hadoop
+def test_a_name_node_that_is_down():
+    address = f"hdfs://127.0.0.1:{free_port()}"
+    assert address in fails("Wash", "--data", f"{address}/people.csv")
