@@ -1,0 +1,48 @@
+"""Runs a command and measures it, with every process that it starts."""
+
+import contextlib
+import resource
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+LUIGI = [str(Path(sys.executable).with_name("luigi")), "--module", "pipeline"]
+
+
+@dataclass
+class Usage:
+    wall: float = 0.0
+    cpu: float = 0.0
+    megabytes: dict[str, float] = field(default_factory=dict)  # each role's peak resident size
+
+
+def measure(command: list[str], folder: Path) -> Usage:
+    """For a command that waits for its children, so that the system adds their time up."""
+    started, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return Usage(time.monotonic() - started, cpu)
+
+
+def watch(command: list[str], folder: Path) -> Usage:
+    """For Spark, whose JVMs outlive the driver: samples the process tree twice a second."""
+    usage, cpu, started = Usage(), {}, time.monotonic()
+    driver = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    while driver.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            roles = {"driver": [driver], "driver JVM": driver.children()}
+            for role, processes in roles.items():
+                size = sum(process.memory_info().rss for process in processes) / 2**20
+                usage.megabytes[role] = max(usage.megabytes.get(role, 0), size)
+            for process in [driver, *driver.children(recursive=True)]:
+                cpu[process.pid] = sum(process.cpu_times()[:2])
+        time.sleep(0.5)
+    if driver.returncode:
+        sys.exit(f"{' '.join(command)} failed")
+    usage.wall, usage.cpu = time.monotonic() - started, sum(cpu.values())
+    return usage

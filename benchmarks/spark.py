@@ -1,0 +1,60 @@
+"""Check that Spark gives the local links, and measure what sizing a cluster needs.
+
+    python benchmarks/spark.py SMALL.csv LARGE.csv
+
+Executors are separate processes, so the driver's memory is its own.
+"""
+
+import filecmp
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from measuring import LUIGI, measure, watch
+
+
+def shuffled_bytes(events: Path) -> int:
+    lines = (line for log in events.iterdir() for line in log.read_text().splitlines())
+    tasks = (json.loads(line) for line in lines if '"SparkListenerTaskEnd"' in line)
+    return sum(
+        task["Task Metrics"]["Shuffle Write Metrics"]["Shuffle Bytes Written"] for task in tasks
+    )
+
+
+def stored_bytes(folder: Path, phase: str = "*") -> int:
+    return sum(file.stat().st_size for file in folder.glob(f".work/{phase}-*/*/*.parquet"))
+
+
+def compare(data: Path, folder: Path) -> bool:
+    (events := folder / "events").mkdir()
+    conf = {
+        "spark.eventLog.enabled": True,
+        "spark.eventLog.dir": events.as_uri(),
+        "spark.eventLog.compress": False,
+        "spark.eventLog.rolling.enabled": False,
+    }
+    settings = {"backend": "spark", "spark": {"master": "local-cluster[2,1,1024]", "conf": conf}}
+    link = [*LUIGI, "Link", "--data", str(data.resolve())]
+    local = measure([*link, "--out", "local"], folder)
+    spark = watch([*link, "--out", "spark", "--settings", json.dumps(settings)], folder)
+
+    same = filecmp.cmp(folder / "local/links.csv", folder / "spark/links.csv", shallow=False)
+    records = json.loads((folder / "spark/summary.json").read_text())["records"]
+    memory = ", ".join(f"{role} {size:.0f} MB" for role, size in spark.megabytes.items())
+    print(
+        f"{records:,} records: {'the same' if same else 'DIFFERENT'} links; "
+        f"local {local.wall:.0f} s, Spark {spark.wall:.0f} s and {spark.cpu:.0f} CPU s; {memory}; "
+        f"a record: {shuffled_bytes(events) / records:.0f} B shuffled, "
+        f"{stored_bytes(folder / 'spark') / records:.0f} B of checkpoints, "
+        f"{stored_bytes(folder / 'spark', 'count') / records:.0f} B of tokens"
+    )
+    return same
+
+
+if __name__ == "__main__":
+    results = []
+    for name in sys.argv[1:]:
+        with tempfile.TemporaryDirectory() as scratch:
+            results.append(compare(Path(name), Path(scratch)))
+    sys.exit(0 if all(results) else 1)
