@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from pipeline.files.config import read_config
+from pipeline.files.folder import ResultFolder
 from pipeline.files.parms import read_parms
 from pipeline.files.place import Place
 from pipeline.files.sources import Source, existing_file, find_sources, stem
@@ -22,7 +23,7 @@ from pipeline.settings import (
     run_settings,
     single_choice,
     validated,
-    with_methods,
+    with_method,
 )
 
 
@@ -68,11 +69,13 @@ class Plan(BaseModel, frozen=True):
 def make_plan(*flags: Layer, config: str | None = None, parms: str | None = None) -> Plan:
     """Combine and check what the user asked for. Nothing is written."""
     file = existing_file(config, "config file") if config else None
-    configured = by_reference(read_config(file), file) if file else {}
+    # A result's settings.yaml may be replaced, so nothing can refer to it. It holds no secrets.
+    lasting = file if file and not ResultFolder(file.parent).is_ours() else None
+    configured = by_reference(read_config(file), lasting) if file else {}
     parms = parms or configured.get("parms")
     original = read_parms(existing_file(str(parms), "parameter file")) if parms else {}
     configured.pop("parms", None)
-    layers = with_methods(
+    layers = with_method(
         [original, configured, *(by_reference(f, None) for f in flags)], installed()
     )
 

@@ -51,7 +51,7 @@ def wash(data: object = None, **settings: Any) -> Result:
     }
     with _one_at_a_time, _as_paths(data) as paths:
         given = {**settings, "data": paths} if paths else settings
-        task = Wash(settings=json.dumps(given, default=os.fspath, ensure_ascii=False), **files)
+        task = Wash(settings=json.dumps(given, default=_plain, ensure_ascii=False), **files)
         folder = ResultFolder(task.plan().out)
         Task.last_failure = None
         # Not `luigi.build`, which would set up logging and signals for the caller's process.
@@ -64,6 +64,11 @@ def wash(data: object = None, **settings: Any) -> Result:
         if not succeeded or (summary := folder.summary()) is None:
             raise Task.last_failure or WashError("Luigi could not schedule the run; see its log.")
     return Result(folder.place.address, summary)
+
+
+def _plain(value: Any) -> object:
+    """A path, or a NumPy or pandas value, as JSON can hold it."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 @contextlib.contextmanager
@@ -80,8 +85,10 @@ def _as_paths(data: Any) -> Iterator[list[str]]:
 
 def _as_arrow(frame: Any) -> pa.Table:
     if type(frame).__module__.startswith("pandas") and hasattr(frame, "columns"):
-        if any(frame.index.names):  # a named index is data, most often the ids
-            frame = frame.reset_index()
+        if any(
+            name and name not in frame.columns for name in frame.index.names
+        ):  # a named index is data, most often the ids
+            frame = frame.reset_index(allow_duplicates=True)
         # Arrow refuses a column of mixed types, and pandas keeps those as objects.
         columns = [c.astype("string") if c.dtype == object else c for _, c in frame.items()]
         return pa.table(

@@ -14,7 +14,9 @@ from pipeline.files.config import read_config
 from pipeline.files.place import Place
 
 GROUPS = [("spark", "conf"), ("hadoop", "conf"), ("hadoop", "env")]
-SECRET = re.compile(r"(?i)secret|passw|pwd|token|credential|key\b|key_|://[^/]*@")
+SECRET = re.compile(
+    r"(?i)secret|pass|pwd|token|credential|auth\b|key\b|key_|\bsas\b|sig=|://[^/]*@"
+)
 PLAIN = re.compile(r"(?i)true|false|[\d.]{1,8}[a-z]{0,3}")
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 FILE = re.compile(r"\$\{file:(.+)\}")

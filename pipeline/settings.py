@@ -57,6 +57,7 @@ class RunSettings(_Strict):
     layout: Literal["table", "lines"] = "table"
     delimiter: str | None = None
     header: bool | None = None
+    quotes: bool | None = None
     id_column: str | None = None
     source_column: str | None = None
     ignore_columns: Annotated[list[str], BeforeValidator(_comma_separated)] = []
@@ -102,16 +103,24 @@ def validated(model: type[Model], values: Layer, owner: str, also: Sequence[str]
     raise Mistake(f"{message}\n{name}: {meaning}" if meaning else message)
 
 
-def with_methods(layers: Sequence[Layer], registry: Registry) -> list[Layer]:
-    """The layers, weakest first, with a method's plugins just under the layer that chose it."""
-    method = "auto"
-    expanded = [registry.method(method)]
-    for layer in layers:
-        if layer.get("method", method) != method:
-            method = str(layer["method"])
-            expanded.append(registry.method(method))
-        expanded.append(layer)
-    return expanded
+def with_method(layers: Sequence[Layer], registry: Registry) -> list[Layer]:
+    """The layers, weakest first, on top of their method.
+
+    A layer that is written for another method, such as an old settings.yaml, loses its plugins.
+    """
+    method = next((str(layer["method"]) for layer in reversed(layers) if "method" in layer), "auto")
+    chosen = registry.method(method)
+    return [
+        chosen,
+        *(
+            {
+                key: layer[key]
+                for key in layer
+                if layer.get("method", method) == method or key not in chosen
+            }
+            for layer in layers
+        ),
+    ]
 
 
 def run_settings(layers: Sequence[Layer]) -> RunSettings:

@@ -30,6 +30,7 @@ FILES = {
     "twice.yaml": "judge: {epsilon: 0.5}\njudge: {epsilon_step: 0.1}\n",
     "code.yaml": "threshold: !!python/object/apply:os.getpid []\n",
     "parms.txt": "inputFileName=people.csv\nrunGlobalCorrection=True\n",
+    "alias.txt": "no tab\n",
     "theirs/notes.txt": "mine",
 }
 
@@ -78,6 +79,9 @@ def test_on_the_command_line(command, saying):
         ({"data": "book.xlsx"}, "Save it as CSV or Parquet"),
         ({"data": "cut.parquet"}, "cut short"),
         ({"data": "*.nothing"}, "no input"),
+        ({"data": "."}, "holds the folder 'theirs'"),
+        ({"truth": "headless.csv"}, "Start it with the line id,entity"),
+        ({"correctors": [{"name": "block", "aliases": "alias.txt"}]}, "line 1: expected a name"),
         ({"data": 5}, "a path or a data frame"),
         ({"out": "people.csv"}, "is a file"),
         ({"out": "."}, "which no run wrote"),
@@ -132,6 +136,24 @@ def test_only_our_own_files_are_replaced():
         wash("people.csv", out="out", link_index="ids")
     with pytest.raises(Mistake, match="would replace the input"):
         wash("people.csv", out="out", truth="out/links.csv")
+
+
+def test_nothing_in_a_folder_of_result_parts_is_lost():
+    wash("people.csv", out="out", rows_per_file=100)
+    with pytest.raises(Mistake, match="would replace the input"):
+        wash("out/links.csv/part-00000.csv", out="out")
+    Path("out/links.csv/notes.txt").write_text("mine")
+    with pytest.raises(Mistake, match="no run wrote it"):
+        wash("people.csv", out="out")
+
+
+def test_a_checkpoint_with_changed_bytes_is_found_and_made_again():
+    wash("people.csv", out="out")
+    part = next(Path("out/.work").glob("compare-*/*/part-*"))
+    part.write_bytes(part.read_bytes()[::-1])
+    with pytest.raises(WashError, match="was damaged"):
+        wash("people.csv", out="out", threshold=0.9)
+    assert wash("people.csv", out="out", threshold=0.9).summary["records"] == 300
 
 
 def test_control_characters_do_not_reach_the_terminal():

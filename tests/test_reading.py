@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from people import write_csv
 
-from pipeline import wash
+from pipeline import Mistake, wash
+from pipeline.files.delimited import Dialect
 from pipeline.files.place import Place
 from pipeline.files.tables import read_table
 
@@ -26,9 +27,9 @@ def text(rows=(NAMES, *ROWS), **options):
     return buffer.getvalue()
 
 
-def read(content, name="t.csv", delimiter=None, header=None):
+def read(content, name="t.csv", **dialect):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    table = read_table(Place.of(name), delimiter, header, lambda note: None)
+    table = read_table(Place.of(name), Dialect(**dialect), lambda note: None)
     return [table.names, *(list(row) for batch in table.batches for row in batch.rows())]
 
 
@@ -45,6 +46,8 @@ def read(content, name="t.csv", delimiter=None, header=None):
         text([NAMES, *([*row, "", ""] for row in ROWS)]),
         text([[f" {name} " for name in NAMES], *ROWS]),
         text().rstrip(),
+        "List 2026,of all,customers,\r\n" + text(),
+        text([NAMES, ROWS[0], NAMES, *ROWS[1:]]),
     ],
 )
 def test_every_spelling_of_a_table(content):
@@ -72,7 +75,7 @@ def test_one_column_is_not_split_at_its_punctuation():
 
 
 def test_repeated_and_blank_names_are_told_apart():
-    assert read("town,town,\na,b,c\n")[0] == ["town", "town (2)", "column 3"]
+    assert read("town,town,\na,b,c\n", header=True)[0] == ["town", "town (2)", "column 3"]
 
 
 def test_a_file_may_have_no_header_or_a_numeric_one():
@@ -90,3 +93,39 @@ def test_any_column_name_is_only_a_name():
     result = wash(write_csv("t.csv", rows, names), parts=2)
     assert result.summary["evidence_columns"] == names[1:]
     assert result.links["cluster"].to_list() == ["a", "a"]
+
+
+@pytest.mark.parametrize("word", ["Acme™", "€5", "a\u200bb", "Ã©"])
+def test_valid_utf8_is_never_taken_for_something_else(word):
+    assert read(f"id,name\n1,{word}\n")[1] == ["1", word]
+
+
+@pytest.mark.parametrize("delimiter", "\t;")
+def test_commas_inside_cells_do_not_win(delimiter):
+    rows = [["id", "last, first, title"], ["1", "Lee, Ann, Dr"], ["2", "Roe, Bo, Mr"]]
+    assert read(text(rows, delimiter=delimiter)) == rows
+
+
+def test_a_short_first_row_is_kept_when_the_user_has_said_what_it_is():
+    assert read("1,Acme,,\n2,Bolt,Leeds,UK\n3,Cog,York,UK\n", header=False)[1][1] == "Acme"
+    assert read("id,name,,\n1,Bolt,Leeds,UK\n2,Cog,York,UK\n")[0][:2] == ["id", "name"]
+
+
+def test_ditto_marks_swallow_no_row():
+    content = 'id\tname\tnote\n1\tAnn\t"\n2\tBob\t"\n3\tCy\tx\n'
+    with pytest.raises(Mistake, match="line 2: a quoted cell seems to swallow"):
+        read(content)
+    assert [row[2] for row in read(content, quotes=False)] == ["note", '"', '"', "x"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Full name\nSmith, John\nSmith, Jon\nDoe, Jane\n",
+        "Ann Lee,High St,Leeds\nAnn Lee,High Street,Leeds\nBo Roe,Low Rd,York\n",
+        "List,of,people,\nname,street,town,trade\nAnn,High St,Leeds,smith\n",
+    ],
+)
+def test_an_unclear_header_is_refused(content):
+    with pytest.raises(Mistake, match="line"):
+        read(content)

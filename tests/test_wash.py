@@ -237,3 +237,37 @@ def test_a_moved_result_folder_is_still_reused(table):
     shutil.move("out", "moved")
     wash(table, out="moved", threshold=0.9)
     assert redone("moved") == {"Close", "Judge", "Links"}
+
+
+def test_rows_of_a_source_that_spans_files_get_distinct_numbers():
+    for file, names in (("a.csv", ["Ada", "Bo"]), ("b.csv", ["Cy", "Di"])):
+        write_csv(file, [[name, "crm"] for name in names], ["name", "from"])
+    result = wash("a.csv,b.csv", source_column="from")
+    assert result.links["cluster"].to_list() == ["crm:1", "crm:2", "crm:3", "crm:4"]
+
+
+def test_a_method_is_weaker_than_a_config_unless_that_is_for_another_method(table):
+    for config, expected in [("threshold: 0.95", 0.95), ("{method: auto, threshold: 0.95}", 0.77)]:
+        Path("c.yaml").write_text(config)
+        result = wash(table, config="c.yaml", method="classic")
+        assert result.summary["rounds"][0]["threshold"] == expected
+
+
+def test_a_glob_does_not_match_its_own_results():
+    shutil.copy(EXAMPLE, "customers.csv")
+    for _ in range(2):
+        assert wash("*").summary["records"] == 20
+
+
+def test_a_pandas_index_is_no_evidence(table):
+    frame = pd.read_csv(table).sample(frac=1, random_state=1)
+    frame.to_parquet("shuffled.parquet")
+    assert wash("shuffled.parquet").summary["evidence_columns"] == HEADER[1:]
+    result = wash(frame.set_index("id", drop=False), ignore_columns=frame.columns[1:2])
+    assert result.summary["evidence_columns"] == HEADER[2:]
+
+
+def test_settings_yaml_can_be_the_config_of_its_own_folder(table):
+    wash(table, out="out", spark={"conf": {"spark.sql.session.timeZone": "UTC"}})
+    wash(config="out/settings.yaml", out="out", threshold=0.9)
+    assert "timeZone: UTC" in Path("out/settings.yaml").read_text()

@@ -15,6 +15,7 @@ SUMMARY = "summary.json"
 LINKS = "links.csv"
 LOCK = "dwm.lock"
 OUR_WORK = re.compile(r"[a-z]+-[0-9a-f]{20}|draft")
+OUR_PART = re.compile(r"part-\d{5,}\.csv|_SUCCESS")
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
@@ -33,6 +34,9 @@ class ResultFolder:
         except (OSError, ValueError):
             return None
         return summary if isinstance(summary, dict) and summary.get("product") == PRODUCT else None
+
+    def is_ours(self) -> bool:
+        return (self.work / LOCK).exists() or self.summary() is not None
 
     def is_whole(self) -> bool:
         summary = self.summary()
@@ -57,11 +61,15 @@ class ResultFolder:
                 f"{self.place} holds {min(in_the_way)!r}, which no run wrote. "
                 "Give --out a new or empty folder."
             )
-        for name in self._ours():
-            if (self.place / name).address in reads:
-                raise Mistake(
-                    f"The results would replace the input {self.place / name}. Change --out."
-                )
+        for doomed in [*(self.place / name for name in self._ours()), *self.our_work()]:
+            if any(f"{address}/".startswith(f"{doomed.address}/") for address in reads):
+                raise Mistake(f"The results would replace the input {doomed}. Change --out.")
+            if doomed.parent == self.place and doomed.is_folder():
+                for child in doomed.children():
+                    if not OUR_PART.fullmatch(child.name) and child.name not in LITTER:
+                        raise Mistake(
+                            f"{child} is among the results, but no run wrote it. Move it."
+                        )
 
     def draft(self) -> Place:
         """An empty folder in which to write the next result."""

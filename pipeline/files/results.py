@@ -39,9 +39,7 @@ def write_all(folder: Place, plan: Plan, read: Outcome, tokens: Outcome, links: 
     if plan.settings.link_index:
         shown = tokens.rows if plan.settings.link_index == "tokens" else None
         _write_link_index(folder / link_index_name(plan), links.rows, shown)
-    id_column, *others = set(read.facts["id_columns"].values())
-    discovered = {"id_column": id_column} if id_column and not others else {}
-    _write_settings(folder / SETTINGS, plan, discovered)
+    _write_settings(folder / SETTINGS, plan, read.facts["discovered"])
 
 
 def _write_table(place: Place, tables: Iterable[Table], size: int, rows_per_file: int) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from pipeline.errors import Mistake
+from pipeline.files.folder import ResultFolder
 from pipeline.files.place import Place
 
 
@@ -45,7 +46,9 @@ def find_sources(names: list[str]) -> list[Source]:
 
 
 def _places(name: str) -> list[Place]:
-    if matches := name and Place.of(name).matches():
+    if name and Place.of(name).exists():
+        return [Place.of(name)]
+    if matches := name and _without_results(Place.of(name).matches()):
         return matches
     if "," in name:
         items = filter(None, map(str.strip, name.split(",")))
@@ -58,8 +61,13 @@ def _split(place: Place) -> Iterator[tuple[Place, tuple[Place, ...]]]:
     if not place.is_folder():
         yield place, (place,)
         return
-    children = [child for child in place.children() if not child.name.startswith((".", "_"))]
-    files = [child for child in children if not child.is_folder()]
+    files = _without_results(
+        [one for one in place.children() if not one.name.startswith((".", "_"))]
+    )
+    if inner := [file.name for file in files if file.is_folder()]:
+        raise Mistake(
+            f"The folder {place} holds the folder {inner[0]!r}. Name its files with a glob."
+        )
     if not files:
         raise Mistake(f"The folder {place} has no files in it. Name the files to wash.")
     patterns = {re.sub(r"^part\b.*|\d+", "", file.name) for file in files}
@@ -67,3 +75,7 @@ def _split(place: Place) -> Iterator[tuple[Place, tuple[Place, ...]]]:
         yield place, tuple(files)
     else:
         yield from ((file, (file,)) for file in files)
+
+
+def _without_results(places: list[Place]) -> list[Place]:
+    return [place for place in places if not (place.is_folder() and ResultFolder(place).is_ours())]

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import socket
 from typing import Any
 
 import pyarrow.fs as arrow
@@ -72,6 +73,13 @@ def _hdfs(server: str, process: int) -> arrow.FileSystem:
             return path  # it is no URL, so `#` and `?` are ordinary characters
 
     host, _, port = server.partition(":")
+    if port:  # the client would try for minutes
+        try:
+            socket.create_connection((host, int(port)), timeout=10).close()
+        except (OSError, ValueError) as error:
+            raise Mistake(
+                f"hdfs://{server} does not answer ({error}). Check its address."
+            ) from None
     return arrow.PyFileSystem(arrow.FSSpecHandler(Hdfs(host or None, int(port) if port else None)))
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.errors import Mistake
-from pipeline.files.delimited import Note, read_delimited
+from pipeline.files.delimited import Dialect, Note, read_delimited
 from pipeline.files.place import Place
 from pipeline.files.text import read_lines
 from pipeline.flow.rows import Table
@@ -24,16 +24,17 @@ class TextTable:
 
     names: list[str]
     batches: Iterator[Table]
+    delimiter: str | None = None
 
 
-def read_table(place: Place, delimiter: str | None, header: bool | None, note: Note) -> TextTable:
+def read_table(place: Place, dialect: Dialect, note: Note) -> TextTable:
     if place.name.lower().endswith(UNREAD_FORMATS):
         raise Mistake(f"{place} is in a format that cannot be read. Save it as CSV or Parquet.")
     if _is_parquet(place):
         names, batches = _read_parquet(place)
-    else:
-        names, batches = read_delimited(place, delimiter, header, note)
-    return TextTable(_distinct(names), batches)
+        return TextTable(_distinct(names), batches)
+    names, batches, delimiter = read_delimited(place, dialect, note)
+    return TextTable(_distinct(names), batches, delimiter)
 
 
 def read_id_lines(place: Place, delimiter: str, header: bool, note: Note) -> TextTable:
@@ -71,11 +72,12 @@ def _read_parquet(place: Place) -> tuple[list[str], Iterator[Table]]:
         file = pq.ParquetFile(place.open_seekable())
     except pa.ArrowInvalid:
         raise Mistake(f"{place} is cut short, or is not Parquet. Export it again.") from None
-    names = file.schema_arrow.names
+    # pandas saves an unnamed index under such a name, and a row's position is no evidence.
+    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
 
     def batches() -> Iterator[Table]:
         for batch in file.iter_batches(ROWS_IN_A_BATCH):
-            columns = zip(names, batch.columns, strict=True)
+            columns = zip(names, batch.columns, strict=False)  # an index comes last
             texts = [
                 _as_text(pl.Series(column), f"{place}: the column {name!r}")
                 for name, column in columns

@@ -30,12 +30,14 @@ def open_text(place: Place) -> Iterator[TextIO]:
 
 @functools.lru_cache
 def _encoding(place: Place, stamp: object) -> str:
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         _telling_sample(place),
         cp_isolation=ENCODINGS,
         threshold=math.inf,
         preemptive_behaviour=False,
-    ).best()
+    )
+    # By our order and not by its taste: it finds "â„¢" a likelier text than "™".
+    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if match is None or "\0" in str(match):
         raise UnicodeError
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import secrets
 import threading
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -26,12 +27,16 @@ def forget_shards() -> None:
     _shards.clear()
 
 
+def _file_name(part: int, content: bytes) -> str:
+    return f"part-{part:05}-{zlib.crc32(content):08x}.parquet"
+
+
 @dataclass(frozen=True)
 class Sink:
     """Where a job's parts go.
 
-    Each attempt at a part writes a file of its own, and one file is chosen when the job is over.
-    So a retried or speculative task adds no row twice, and a straggler replaces nothing.
+    A file is named after its content, and one is chosen for each part when the job is over.
+    So a retried or speculative task adds no row twice, and a straggler changes nothing.
     """
 
     folder: Place
@@ -48,7 +53,8 @@ class Sink:
             table = table.sort(self.key, maintain_order=True)
         buffer = io.BytesIO()
         table.write_parquet(buffer, compression="lz4")
-        (self.folder / f"part-{part:05}-{secrets.token_hex(4)}.parquet").write(buffer.getvalue())
+        content = buffer.getvalue()
+        (self.folder / _file_name(part, content)).write(content)
 
     def stored(self, parts: int) -> Stored:
         """The finished data set, described from its parts' footers."""
@@ -107,7 +113,11 @@ class Stored(Rows):
         columns = None if self.columns is None else list(self.columns)
         if columns is not None and self.key and not self.counted:
             columns.insert(0, self.key)
-        table = pl.read_parquet((self.folder / self.files[part]).read(), columns=columns or None)
+        file = self.folder / self.files[part]
+        if _file_name(part, content := file.read()) != file.name:
+            file.remove()  # which makes its checkpoint incomplete
+            raise WashError(f"The checkpoint {file} was damaged. Run again, and it will be remade.")
+        table = pl.read_parquet(content, columns=columns or None)
         if self.key and self.counted:
             table = table.with_row_index(self.key, offset=self.bounds[part][0])
         return table

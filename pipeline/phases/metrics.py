@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from pipeline.errors import Mistake
+from pipeline.files.delimited import Dialect, NoHeader
 from pipeline.files.place import Place
 from pipeline.files.tables import read_table
 from pipeline.flow.rows import Table
@@ -48,7 +49,12 @@ def read_truth(work: Work, place: Place, trim_ids: bool) -> Outcome:
 
 
 def _truth_batches(place: Place, notes: list[str]) -> Iterator[Table]:
-    table = read_table(place, None, None, notes.append)
+    try:
+        table = read_table(place, Dialect(), notes.append)
+    except NoHeader:
+        raise Mistake(
+            f"{place} seems to have no header. Start it with the line id,entity."
+        ) from None
     if len(table.names) < 2:
         raise Mistake(f"{place} has one column. A truth file has two: id and entity.")
     headers = [name.lower() for name in table.names]

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import polars as pl
 
 from pipeline.errors import Mistake, suggest
+from pipeline.files.delimited import Dialect
+from pipeline.files.headers import ID_COLUMNS
 from pipeline.files.place import Place
 from pipeline.files.sources import Source
 from pipeline.files.tables import TextTable, read_id_lines, read_table
@@ -14,7 +17,6 @@ from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
 from pipeline.settings import RunSettings
 
-ID_COLUMNS = ("id", "recid", "rec_id", "record_id", "recordid", "refid", "ref_id", "unique_id")
 NO_ID_COLUMN = "none"
 SAMPLES_IN_A_BATCH = 256
 
@@ -31,6 +33,7 @@ def read(work: Work, sources: list[Source], settings: RunSettings) -> Outcome:
         "bytes": reader.bytes,
         "columns": reader.evidence,
         "id_columns": id_columns,
+        "discovered": _discovered(reader.files),
         "several_sources": several,
         "notes": reader.notes,
     }
@@ -43,6 +46,15 @@ class _File:
     source: str
     names: list[str]
     id_column: str | None
+    delimiter: str | None
+
+
+def _discovered(files: list[_File]) -> dict[str, str]:
+    """The settings that were found from the files, where all of them agree."""
+    found = {name: {getattr(file, name) for file in files} for name in ("id_column", "delimiter")}
+    return {
+        name: values.pop() for name, values in found.items() if len(values) == 1 and all(values)
+    }
 
 
 class _Reader:
@@ -60,6 +72,12 @@ class _Reader:
             if place.size
         ]
         self.evidence = self._evidence()
+        for one, other in pairwise(self.files):
+            together = settings.source_column or one.source == other.source
+            if together and (one.id_column is None) != (other.id_column is None):
+                raise Mistake(
+                    f"Only one of {one.place} and {other.place} has ids. Give both an id column."
+                )
         self.notes.clear()  # the files will be opened again
 
     def batches(self) -> Iterator[Table]:
@@ -67,7 +85,9 @@ class _Reader:
         for file in self.files:
             for batch in self._open(file.place).batches:
                 self.bytes += int(batch.estimated_size())
-                yield self._records(file, batch, line, rows[file.source])
+                # A source that a column names may span the files, so its rows are numbered in all.
+                row = line if self.settings.source_column else rows[file.source]
+                yield self._records(file, batch, line, row)
                 line += batch.height
                 rows[file.source] += batch.height
         if not line:
@@ -78,10 +98,13 @@ class _Reader:
         delimiter, header = self.settings.delimiter, self.settings.header
         if self.settings.layout == "lines":
             return read_id_lines(place, delimiter or ",", header is not False, self.notes.append)
-        return read_table(place, delimiter, header, self.notes.append)
+        return read_table(
+            place, Dialect(delimiter, header, self.settings.quotes), self.notes.append
+        )
 
     def _describe(self, place: Place, source: str) -> _File:
-        names, wanted = self._open(place).names, self.settings.id_column
+        table = self._open(place)
+        names, wanted = table.names, self.settings.id_column
         if wanted is None:
             usual = (name for known in ID_COLUMNS for name in names if name.lower() == known)
             wanted = next(usual, None)
@@ -90,7 +113,7 @@ class _Reader:
         for name in (wanted, self.settings.source_column):
             if name is not None and name not in names:
                 raise Mistake(f"{place} has no column {name!r}. {suggest(name, names)}")
-        return _File(place, source, names, wanted)
+        return _File(place, source, names, wanted, table.delimiter)
 
     def _evidence(self) -> list[str]:
         everything = [name for file in self.files for name in file.names]

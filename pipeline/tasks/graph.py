@@ -7,7 +7,15 @@ from pipeline.plan import Choice
 from pipeline.protocols.kinds import Corrector
 from pipeline.tasks.base import Phase
 
-READING = {"layout", "delimiter", "header", "id_column", "source_column", "ignore_columns"}
+READING = {
+    "layout",
+    "delimiter",
+    "header",
+    "quotes",
+    "id_column",
+    "source_column",
+    "ignore_columns",
+}
 
 
 class Read(Phase):

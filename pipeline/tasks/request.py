@@ -40,6 +40,7 @@ class Request(Task):
         "the character between cells, or 'tab' (default: found from the file)"
     )
     header: OptionalParameter = _flag("true or false: whether the first row holds column names")
+    quotes: OptionalParameter = _flag("true or false: whether quotes enclose cells")
     truth: OptionalParameter = _flag("a file of id,entity, used only for metrics")
     memory: OptionalParameter = _flag("the local engine's budget (default: 4GB)")
     parts: OptionalParameter = _flag("the number of parts (default: chosen from the input's size)")

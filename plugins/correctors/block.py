@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 import polars as pl
+from pydantic import field_validator
 from rapidfuzz.distance import OSA
 
 from pipeline.api import Corrector, InputFile, Mistake, Rows, Settings, Table, Work, read_lines
@@ -14,6 +15,13 @@ LONG = 3
 class BlockSettings(Settings):
     aliases: InputFile | None = Path("alias.dat")
     """Lines of a name, a tab and its nickname. Set it to null to go without."""
+
+    @field_validator("aliases")
+    @classmethod
+    def _readable(cls, path: Path | None) -> Path | None:
+        if path:
+            _read_aliases(path)  # now, and not after the phases that come before this one
+        return path
 
 
 class BlockCorrection(Corrector):
