@@ -21,9 +21,9 @@ setup(
     packages=[
         *find_packages(include=["pipeline", "pipeline.*"]),
         *BUILT_INS,
-        *(f"dwm_plugins.{name}" for name in find_packages("plugins")),
+        *(f"{top}.{name}" for top, folder in BUILT_INS.items() for name in find_packages(folder)),
     ],
-    package_data={"pipeline": ["py.typed"]},
+    package_data={"pipeline": ["py.typed"], "dwm_comparators.calibrated": ["networks.npz"]},
     install_requires=[
         "charset-normalizer>=3.4",
         "cloudpickle>=3",
@@ -50,6 +50,7 @@ setup(
             "standard-distutils; python_version >= '3.12'",
             "standard-pipes; python_version >= '3.13'",
         ],
+        "training": ["jax", "optax"],
         "dev": [
             "hypothesis",
             "mypy",
@@ -68,7 +69,8 @@ setup(
     },
     entry_points={
         "dwm": [
-            "dwm_tokenizers = dwm_tokenizers.words",
+            "dwm_universal = dwm_tokenizers.universal",
+            "dwm_words = dwm_tokenizers.words",
             "dwm_comparators = dwm_comparators",
             "dwm_plugins = dwm_plugins",
         ]

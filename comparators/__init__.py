@@ -2,9 +2,10 @@
 
 from pipeline.api import Plugin, hookimpl
 
+from .calibrated.plugin import Calibrated
 from .classic import Cosine, Matrix, MongeElkan, WeightedMatrix
 
 
 @hookimpl
 def dwm_plugins() -> list[type[Plugin]]:
-    return [Matrix, WeightedMatrix, Cosine, MongeElkan]
+    return [Calibrated, Matrix, WeightedMatrix, Cosine, MongeElkan]

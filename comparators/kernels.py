@@ -1,26 +1,13 @@
-"""The compiled twins of `classic.py`.
-
-They stand in one file because Numba's cache does not notice a change to a callee in another.
-"""
+"""The compiled twins of `classic.py`."""
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 
-from pipeline.api import Array
+from pipeline.api import Array, compiled
 
+from .distances import ONE, WORD_BITS, long_distance, short_distance
 from .packing import Lists, Vocabulary
-
-F = TypeVar("F", bound=Callable[..., Any])
-ONE = np.uint64(1)
-WORD_BITS = 64
-
-
-def compiled(function: F) -> F:
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 @compiled
@@ -168,44 +155,9 @@ def _similarities(
             line[column] = word == other
             continue
         if length <= WORD_BITS:
-            distance = _short_distance(masks, length, letters, first, end)
+            distance = short_distance(masks, length, letters, first, end)
         else:
-            distance = _long_distance(letters[start : start + length], letters[first:end])
+            distance = long_distance(letters[start : start + length], letters[first:end])
         line[column] = 1 - distance / max(length, end - first)
     for at in range(min(length, WORD_BITS)):
         masks[letters[start + at]] = 0
-
-
-@compiled
-def _short_distance(masks: Array, length: int, letters: Array, first: int, end: int) -> int:
-    """Optimal string alignment, a column at a time in the bits of one word (Hyyrö, 2003)."""
-    last_row = ONE << np.uint64(length - 1)
-    down = diagonal = previous = np.uint64(0)
-    up, distance = ~down, length
-    for at in range(first, end):
-        equal = masks[letters[at]]
-        swapped = ((~diagonal & equal) << ONE) & previous
-        diagonal = (((equal & up) + up) ^ up) | equal | down | swapped
-        more, less = down | ~(diagonal | up), diagonal & up
-        distance += int((more & last_row) != 0) - int((less & last_row) != 0)
-        more = (more << ONE) | ONE
-        up, down, previous = (less << ONE) | ~(diagonal | more), more & diagonal, equal
-    return distance
-
-
-@compiled
-def _long_distance(one: Array, other: Array) -> int:
-    """Optimal string alignment by the textbook's table, of which three rows are kept."""
-    width = len(other) + 1
-    before, above, row = np.empty(width), np.empty(width), np.empty(width)
-    for j in range(width):
-        row[j] = j
-    for i in range(len(one)):
-        before, above, row = above, row, before
-        row[0] = i + 1
-        for j in range(len(other)):
-            cost = min(above[j] + (one[i] != other[j]), above[j + 1] + 1, row[j] + 1)
-            if i > 0 and j > 0 and one[i] == other[j - 1] and one[i - 1] == other[j]:
-                cost = min(cost, before[j - 1] + 1)
-            row[j + 1] = cost
-    return int(row[width - 1])

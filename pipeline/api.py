@@ -2,15 +2,25 @@
 
 from pipeline.errors import Mistake
 from pipeline.files.text import read_lines
-from pipeline.flow.arrays import Array, spans
+from pipeline.flow.arrays import Array, spans, union_find
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Work
 from pipeline.protocols.batches import Clusters, Pairs, Token
 from pipeline.protocols.hooks import hookimpl
-from pipeline.protocols.kinds import Blocker, Closure, Comparator, Corrector, Judge, Tokenizer
+from pipeline.protocols.kinds import (
+    Blocker,
+    Closure,
+    Comparator,
+    Corrector,
+    Judge,
+    Tokenizer,
+    Tuner,
+)
 from pipeline.protocols.plugin import TOLERANCE, InputFile, Plugin, Settings
-from pipeline.protocols.texts import is_number
+from pipeline.protocols.texts import Shape, is_number, shape_of
+from pipeline.protocols.tools import compiled, in_sample, scrambled
+from pipeline.registry import plugin_named
 
 __all__ = [
     "TOLERANCE",
@@ -27,13 +37,21 @@ __all__ = [
     "Plugin",
     "Rows",
     "Settings",
+    "Shape",
     "Stored",
     "Table",
     "Token",
     "Tokenizer",
+    "Tuner",
     "Work",
+    "compiled",
     "hookimpl",
+    "in_sample",
     "is_number",
+    "plugin_named",
     "read_lines",
+    "scrambled",
+    "shape_of",
     "spans",
+    "union_find",
 ]

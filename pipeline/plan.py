@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from pipeline.errors import Mistake
 from pipeline.files.config import read_config
 from pipeline.files.folder import ResultFolder
 from pipeline.files.parms import read_parms
@@ -22,6 +23,7 @@ from pipeline.settings import (
     corrector_choices,
     run_settings,
     single_choice,
+    tuner_name,
     validated,
     with_method,
 )
@@ -54,6 +56,7 @@ class Plan(BaseModel, frozen=True):
     truth: Place | None
     plugins: dict[str, Choice]
     correctors: list[Choice]
+    tuner: Choice | None
     digests: dict[str, str]  # by address, for every file that the run reads
 
     @property
@@ -73,7 +76,8 @@ def make_plan(*flags: Layer, config: str | None = None, parms: str | None = None
     lasting = file if file and not ResultFolder(file.parent).is_ours() else None
     configured = by_reference(read_config(file), lasting) if file else {}
     parms = parms or configured.get("parms")
-    original = read_parms(existing_file(str(parms), "parameter file")) if parms else {}
+    parms_file = existing_file(str(parms), "parameter file") if parms else None
+    original = read_parms(parms_file) if parms_file else {}
     configured.pop("parms", None)
     layers = with_method(
         [original, configured, *(by_reference(f, None) for f in flags)], installed()
@@ -81,13 +85,18 @@ def make_plan(*flags: Layer, config: str | None = None, parms: str | None = None
 
     settings = run_settings(layers)
     sources = find_sources(settings.data)
+    if settings.clean_sources and len(sources) == 1 and not settings.source_column:
+        raise Mistake(
+            "--clean-sources needs several sources. Name more files, or a --source-column."
+        )
     truth = existing_file(settings.truth, "truth file") if settings.truth else None
     plugins = {
         kind: choose(kind, *single_choice(kind, layers, installed())) for kind in SINGLE_KINDS
     }
     correctors = [choose("corrector", *choice) for choice in corrector_choices(layers)]
 
-    files = [file for source in sources for file in source.files] + ([truth] if truth else [])
+    files = [file for source in sources for file in source.files]
+    files += filter(None, [truth, parms_file])
     files += [file for choice in (*plugins.values(), *correctors) for file in choice.files]
     files += referenced_files(settings.model_dump())
     absolute = {
@@ -102,6 +111,7 @@ def make_plan(*flags: Layer, config: str | None = None, parms: str | None = None
         truth=truth,
         plugins=plugins,
         correctors=correctors,
+        tuner=choose("tuner", tuner, {}) if (tuner := tuner_name(layers)) else None,
         digests={file.address: file.digest() for file in files},
     )
 

@@ -90,3 +90,9 @@ def installed() -> Registry:
     for point in sorted(entry_points(group="dwm"), key=lambda point: point.name):
         registry.add(point)
     return registry
+
+
+def plugin_named(kind: str, name: str, **settings: Any) -> Any:
+    """Another installed plugin, for one that builds on it."""
+    plugin = installed().entry(kind, name).plugin
+    return plugin(plugin.settings_class()(**settings))

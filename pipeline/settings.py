@@ -60,8 +60,10 @@ class RunSettings(_Strict):
     quotes: bool | None = None
     id_column: str | None = None
     source_column: str | None = None
+    clean_sources: bool = False
     ignore_columns: Annotated[list[str], BeforeValidator(_comma_separated)] = []
     truth: str | None = None
+    pairs: bool = False
     link_index: Literal["ids", "tokens"] | None = None
     method: str = "auto"
     threshold: float = Field(default=0.5, gt=0, le=1)
@@ -123,8 +125,15 @@ def with_method(layers: Sequence[Layer], registry: Registry) -> list[Layer]:
     ]
 
 
+def tuner_name(layers: Sequence[Layer]) -> str | None:
+    """The method's tuner, unless another layer has already made one of the method's choices."""
+    method, *others = layers
+    decided = any(key in method for layer in others for key in layer)
+    return None if decided else method.get("tuner")
+
+
 def run_settings(layers: Sequence[Layer]) -> RunSettings:
-    plugin_keys = [*SINGLE_KINDS, "correctors"]
+    plugin_keys = [*SINGLE_KINDS, "correctors", "tuner"]
     merged = {key: value for layer in layers for key, value in layer.items()}
     for engine in ENGINES:
         sections = [layer[engine] for layer in layers if engine in layer]

@@ -30,6 +30,7 @@ from pipeline.api import (
     Table,
     Token,
     Tokenizer,
+    Tuner,
 )
 from pipeline.engines.local import LocalEngine
 from pipeline.files.place import Place
@@ -89,7 +90,7 @@ def check_result_is_well_formed(plugin: Plugin) -> None:
         assert (result["text"].fill_null("") != "").all(), "a token is empty"
     elif "left" in result.columns:
         assert not result["left", "right"].is_duplicated().any(), "a pair is listed twice"
-    else:
+    elif "record" in result.columns:
         assert not result["record"].is_duplicated().any(), "a record is in two clusters"
 
 
@@ -161,9 +162,10 @@ def _result(plugin: Plugin, rows: list[list[str]] | None = None, parts: int = 1)
         inputs: dict[str, Outcome] = {}
         work = Work(LocalEngine(2**30), Place.of(folder), inputs, fixed_parts=parts)
         inputs["records"] = read.read(work, find_sources([str(path)]), RunSettings())
-        saved = _run_up_to(plugin, work, inputs).rows
-        assert saved is not None
-        return pl.concat(saved.tables()).drop("moved", strict=False)
+        outcome = _run_up_to(plugin, work, inputs)
+        if outcome.rows is None:
+            return Table({"settings": json.dumps(outcome.facts)})
+        return pl.concat(outcome.rows.tables()).drop("moved", strict=False)
 
 
 def _run_up_to(plugin: Plugin, work: Work, inputs: dict[str, Outcome]) -> Outcome:
@@ -186,6 +188,9 @@ def _run_up_to(plugin: Plugin, work: Work, inputs: dict[str, Outcome]) -> Outcom
     if isinstance(plugin, Closure):
         return clusters.close(work, fitted(), THRESHOLD)
     inputs["closed"] = clusters.close(work, Closure(), THRESHOLD)
+    if isinstance(plugin, Tuner):
+        inputs["clusters"] = inputs["closed"]
+        return Outcome(None, fitted().tune(work))
     assert isinstance(plugin, Judge), "a plugin subclasses one of the kinds in pipeline.api"
     return clusters.judge(work, fitted())
 

@@ -1,15 +1,28 @@
-"""The built-in correctors, blockers, closures and judges, and the methods that combine them."""
+"""The built-in correctors, blockers, closures, judges and tuners, and the methods."""
 
 from typing import Any
 
 from pipeline.api import Plugin, hookimpl
 
 from .blockers.frequency import FrequencyBlocker
+from .blockers.neighbours import Neighbours
+from .closures.average import AverageLink
 from .closures.transitive import Transitive
 from .correctors.block import BlockCorrection
 from .correctors.spelling import GlobalCorrection
+from .judges.doubt import DoubtJudge
 from .judges.entropy import EntropyJudge
+from .tuners.classic import ClassicDiscovery
 
+AUTO = {
+    "tokenizer": "universal",
+    "correctors": [],
+    "blocker": "neighbours",
+    "comparator": "calibrated",
+    "closure": "average",
+    "judge": "doubt",
+    "threshold": 0.5,
+}
 CLASSIC = {
     "tokenizer": "splitter",
     "correctors": [],
@@ -18,14 +31,25 @@ CLASSIC = {
     "closure": "transitive",
     "judge": "entropy",
     "threshold": 0.77,
+    "tuner": "classic-discovery",
 }
 
 
 @hookimpl
 def dwm_plugins() -> list[type[Plugin]]:
-    return [GlobalCorrection, BlockCorrection, FrequencyBlocker, Transitive, EntropyJudge]
+    return [
+        GlobalCorrection,
+        BlockCorrection,
+        Neighbours,
+        FrequencyBlocker,
+        AverageLink,
+        Transitive,
+        DoubtJudge,
+        EntropyJudge,
+        ClassicDiscovery,
+    ]
 
 
 @hookimpl
 def dwm_methods() -> dict[str, dict[str, Any]]:
-    return {"auto": CLASSIC, "classic": CLASSIC}
+    return {"auto": AUTO, "classic": CLASSIC}

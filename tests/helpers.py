@@ -34,6 +34,9 @@ if any(word.startswith("s3://") for word in sys.argv):  # where a write is not a
     Place.write = lambda self, content: die_at(self) or write(self, content)
 luigi.cmdline.luigi_run(sys.argv[1:])
 """
+# The classic method with its defaults: quick, and with few jobs on a cluster.
+CLASSIC = {"method": "classic", "threshold": 0.77}
+CLASSIC_FLAGS = ["--method", "classic", "--threshold", 0.77]
 EXAMPLE_PLUGINS = {
     "tokenizer": "unaccented",
     "correctors": ["abbreviations"],

@@ -8,7 +8,18 @@ from pathlib import Path
 
 import pytest
 import yaml
-from helpers import fails, free_port, links, luigi, snapshot, succeeds, summary, write_package
+from helpers import (
+    CLASSIC,
+    CLASSIC_FLAGS,
+    fails,
+    free_port,
+    links,
+    luigi,
+    snapshot,
+    succeeds,
+    summary,
+    write_package,
+)
 
 from pipeline import Mistake, wash
 from pipeline.references import resolved
@@ -41,7 +52,7 @@ import pipeline
 from pyspark.sql import SparkSession
 
 session = SparkSession.builder.getOrCreate() if {own_session} else None
-pipeline.wash("people.csv", out="out", backend="spark")
+pipeline.wash("people.csv", out="out", backend="spark", method="classic", threshold=0.77)
 assert SparkSession.builder.getOrCreate().conf.get("spark.mine") == "kept"
 assert session is None or session.range(3).count() == 3
 """
@@ -51,10 +62,10 @@ assert session is None or session.range(3).count() == 3
 def test_a_killed_executor_changes_nothing(table, tmp_path):
     env = write_package("site", "assassin", ASSASSIN.format(marker=str(tmp_path / "struck")))
     settings = {"backend": "spark", "spark": {"master": LOCAL_CLUSTER}, "parts": 3}
-    flags = ["--comparator", "assassin", "--settings", json.dumps(settings)]
+    flags = [*CLASSIC_FLAGS, "--comparator", "assassin", "--settings", json.dumps(settings)]
     succeeds("Wash", "--data", table, "--out", "out", *flags, env=env)
     assert Path("struck").exists()
-    wash(table, out="local")
+    wash(table, out="local", **CLASSIC)
     assert links() == links("local")
 
 
@@ -68,7 +79,7 @@ def test_spark_submit_and_the_callers_session_are_honoured(table, own_session):
     run = subprocess.run(command, env=env, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-3000:]
     assert all(phase["engine"].endswith("local[2]") for phase in summary()["phases"])
-    wash(table, out="local")
+    wash(table, out="local", **CLASSIC)
     assert links() == links("local")
 
 
@@ -125,7 +136,7 @@ SECRETS = {
 def test_secrets_reach_no_result_or_log(table, backend, monkeypatch):
     Path("c.yaml").write_text(yaml.safe_dump(SECRETS))
     monkeypatch.setenv("B", "hunter-three")
-    flags = ["--config", "c.yaml", "--backend", backend, "--log-level", "DEBUG"]
+    flags = [*CLASSIC_FLAGS, "--config", "c.yaml", "--backend", backend, "--log-level", "DEBUG"]
     run = succeeds("Wash", "--data", table, "--out", "out", *flags)
     for content in [(run.stdout + run.stderr).encode(), *filter(None, snapshot("out").values())]:
         assert b"hunter" not in content

@@ -13,6 +13,7 @@ from helpers import (
     fails,
     killed_at,
     links,
+    read_text,
     redone,
     succeeds,
     summary,
@@ -144,25 +145,38 @@ def test_the_example_plugins_give_the_local_links(engine, example_package):
 def test_every_phase_gives_the_local_links(engine):
     write_csv("t.csv", [row[1:] for row in people(300)[0]], HEADER[1:])
     correctors = [{"name": "global", "word_list": None}, {"name": "block", "aliases": None}]
-    settings = {"correctors": correctors, "judge": {"epsilon": 0.7, "threshold_step": 0.2}}
+    settings = {
+        "method": "classic",
+        "correctors": correctors,
+        "judge": {"epsilon": 0.7, "threshold_step": 0.2},
+    }
     local, remote = wash("t.csv", **settings), wash("t.csv", parts=3, **settings, **engine)
     assert remote.links.equals(local.links)
     assert remote.summary["rounds"] == local.summary["rounds"]
     assert len(local.summary["rounds"]) == 2
 
 
+@on("spark")
+def test_the_default_method_gives_the_local_scores(table, engine):
+    wash(table, out="local", pairs=True)
+    wash(table, parts=3, pairs=True, **engine)
+    assert len(summary("local")["rounds"]) == 2
+    for name in ("links.csv", "pairs.csv"):
+        assert read_text(engine["out"], name) == read_text("local", name)
+
+
 @pytest.mark.spark
 @pytest.mark.mrjob
 @pytest.mark.usefixtures("no_hadoop")
 def test_a_run_killed_on_one_engine_resumes_on_another(table):
-    command = ["Wash", "--data", table, "--judge", "entropy", "--threshold", 0.8, "--out", "out"]
+    command = ["Wash", "--data", table, "--method", "classic", "--threshold", 0.8, "--out", "out"]
     killed_at("count-.*manifest", *command, "--backend", "spark", "--parts", 3)
     killed_at("close-.*manifest", *command, "--backend", "hadoop", "--parts", 2)
     succeeds(*command)
     engines = [phase["engine"].split()[0] for phase in summary()["phases"]]
     assert engines[:6] == ["Spark", "Spark", "mrjob's", "mrjob's", "mrjob's", "local"]
     assert redone() == {"Close", "Judge", "Links"}
-    wash(table, out="local", threshold=0.8)
+    wash(table, out="local", method="classic", threshold=0.8)
     assert links() == links("local")
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from helpers import fails, links, luigi, snapshot, succeeds
+from helpers import CLASSIC, fails, links, luigi, snapshot, succeeds
 from people import write_csv
 
 from pipeline import Mistake, WashError, wash
@@ -82,6 +82,7 @@ def test_on_the_command_line(command, saying):
         ({"data": "."}, "holds the folder 'theirs'"),
         ({"truth": "headless.csv"}, "Start it with the line id,entity"),
         ({"correctors": [{"name": "block", "aliases": "alias.txt"}]}, "line 1: expected a name"),
+        ({"clean_sources": True}, "needs several sources"),
         ({"data": 5}, "a path or a data frame"),
         ({"out": "people.csv"}, "is a file"),
         ({"out": "."}, "which no run wrote"),
@@ -90,8 +91,11 @@ def test_on_the_command_line(command, saying):
         ({"parts": 0}, "parts"),
         ({"memory": "plenty"}, "memory"),
         ({"method": "clasic"}, "Did you mean 'classic'"),
-        ({"blocker": {"betta": 3}}, "Did you mean 'beta'"),
-        ({"blocker": {"beta": 1}}, "beta of the blocker 'frequency' cannot be '1'"),
+        ({"blocker": {"name": "frequency", "betta": 3}}, "Did you mean 'beta'"),
+        (
+            {"blocker": {"name": "frequency", "beta": 1}},
+            "beta of the blocker 'frequency' cannot be '1'",
+        ),
         ({"blocker": 7}, "A blocker is a name"),
         ({"id_column": "Idd"}, "Did you mean 'id'"),
         ({"ignore_columns": "twon"}, "Did you mean 'town'"),
@@ -148,12 +152,12 @@ def test_nothing_in_a_folder_of_result_parts_is_lost():
 
 
 def test_a_checkpoint_with_changed_bytes_is_found_and_made_again():
-    wash("people.csv", out="out")
+    wash("people.csv", out="out", **CLASSIC)
     part = next(Path("out/.work").glob("compare-*/*/part-*"))
     part.write_bytes(part.read_bytes()[::-1])
     with pytest.raises(WashError, match="was damaged"):
-        wash("people.csv", out="out", threshold=0.9)
-    assert wash("people.csv", out="out", threshold=0.9).summary["records"] == 300
+        wash("people.csv", out="out", method="classic", threshold=0.9)
+    assert wash("people.csv", out="out", method="classic", threshold=0.9).summary["records"] == 300
 
 
 def test_control_characters_do_not_reach_the_terminal():

@@ -139,10 +139,10 @@ def test_a_name_taken_twice_stops_only_a_run_that_uses_it(table, register):
         wash(table, comparator="cosine")
 
 
-class Neighbours(Blocker):
+class NextInLine(Blocker):
     """Pairs each record with the next, and later also with the one after that."""
 
-    name = "neighbours"
+    name = "next-in-line"
     adapts = True
 
     def candidates(self, work):
@@ -174,9 +174,14 @@ class SecondThoughts(Judge):
 
 
 def test_adapting_plugins_run_and_fit_in_every_round(register):
-    register(Neighbours, Learner, SecondThoughts)
+    register(NextInLine, Learner, SecondThoughts)
     write_csv("t.csv", [[name, "text"] for name in "abcd"], ["id", "text"])
-    plugins = {"blocker": "neighbours", "comparator": "learner", "judge": "second-thoughts"}
+    plugins = {
+        "blocker": "next-in-line",
+        "comparator": "learner",
+        "judge": "second-thoughts",
+        "method": "classic",
+    }
     wash("t.csv", out="out", parts=2, **plugins)
     second = [phase["phase"] for phase in summary()["phases"] if phase["round"] == 2]
     assert second == ["Block", "Fit", "Compare", "Close", "Judge", "Links"]

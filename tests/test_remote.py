@@ -1,5 +1,6 @@
 """Input and results on S3 and HDFS."""
 
+import functools
 import os
 import secrets
 import sys
@@ -8,14 +9,28 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from helpers import fails, free_port, killed_at, links, read_text, redone, serving, succeeds
+from helpers import (
+    CLASSIC,
+    CLASSIC_FLAGS,
+    fails,
+    free_port,
+    killed_at,
+    links,
+    read_text,
+    redone,
+    serving,
+    succeeds,
+)
 from people import write_csv
 
-from pipeline import Mistake, WashError, wash
+import pipeline
+from pipeline import Mistake, WashError
 from pipeline.files import locks
 from pipeline.files.claims import claim, release
 from pipeline.files.folder import ResultFolder
 from pipeline.files.place import Place
+
+wash = functools.partial(pipeline.wash, **CLASSIC)
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +63,16 @@ def store(request, table):
 
 
 def test_a_killed_run_resumes_and_gives_the_local_links(store, table):
-    command = ["Wash", "--data", f"{store}/peo*.csv", "--out", f"{store}/out", "--parts", 2]
+    command = [
+        "Wash",
+        *CLASSIC_FLAGS,
+        "--data",
+        f"{store}/peo*.csv",
+        "--out",
+        f"{store}/out",
+        "--parts",
+        2,
+    ]
     killed_at("compare-.*part-00001", *command)
     assert not Place.of(f"{store}/out/links.csv").exists()
     succeeds(*command)
@@ -103,7 +127,13 @@ def test_a_large_result_is_written_in_parts(store, table, remote):
 def test_spark_workers_reach_s3(s3, table):
     pl.read_csv(table).write_parquet("people.parquet")
     Place.of(f"{s3}/people.parquet").write(Path("people.parquet").read_bytes())
-    flags = ["--backend", "spark", "--settings", "spark: {master: 'local-cluster[2,1,1024]'}"]
+    flags = [
+        *CLASSIC_FLAGS,
+        "--backend",
+        "spark",
+        "--settings",
+        "spark: {master: 'local-cluster[2,1,1024]'}",
+    ]
     succeeds("Wash", "--data", f"{s3}/people.parquet", "--out", f"{s3}/spark", "--parts", 2, *flags)
     wash(table, out="local")
     assert links(f"{s3}/spark") == links("local")

@@ -4,7 +4,16 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import killed_at, links, redone, succeeds, summary, write_package
+from helpers import (
+    CLASSIC,
+    CLASSIC_FLAGS,
+    killed_at,
+    links,
+    redone,
+    succeeds,
+    summary,
+    write_package,
+)
 
 from pipeline import wash
 
@@ -13,6 +22,7 @@ SETTINGS = (
 )
 EVERY_PHASE = [
     "Wash",
+    *CLASSIC_FLAGS,
     "--data",
     "people.csv",
     "--truth",
@@ -22,6 +32,7 @@ EVERY_PHASE = [
     "--parts",
     2,
 ]
+STRICTER = ["--method", "classic", "--threshold", 0.95]
 AFTER_COMPARE = {"Close", "Judge", "Links", "Measure"}
 AFTER_READ = {"Tokenize", "Count", "Block", "Compare", *AFTER_COMPARE}
 
@@ -74,16 +85,16 @@ def test_a_kill_in_each_phase_loses_only_that_phase(table, moment):
     "file", ["draft/links.csv", "out/summary.json", "out/settings.yaml", "out/links.csv"]
 )
 def test_a_kill_while_publishing_never_mixes_two_results(table, file):
-    wash(table, out="out")
+    wash(table, out="out", **CLASSIC)
     old = links()
-    killed_at(file, "Wash", "--data", table, "--threshold", 0.95, "--out", "out")
+    killed_at(file, "Wash", "--data", table, *STRICTER, "--out", "out")
     if file.startswith("draft"):
         assert links() == old
     else:
         assert not Path("out/links.csv").exists()
-    succeeds("Wash", "--data", table, "--threshold", 0.95, "--out", "out")
+    succeeds("Wash", "--data", table, *STRICTER, "--out", "out")
     assert redone() == set()
-    wash(table, out="undisturbed", threshold=0.95)
+    wash(table, out="undisturbed", method="classic", threshold=0.95)
     assert links() == links("undisturbed") != old
 
 
@@ -101,7 +112,7 @@ def test_a_kill_while_publishing_never_mixes_two_results(table, file):
     ],
 )
 def test_a_changed_setting_redoes_what_depends_on_it(table, change, expected):
-    settings = {"truth": "truth.csv", "judge": {"epsilon": 0.1}}
+    settings = {**CLASSIC, "truth": "truth.csv", "judge": {"epsilon": 0.1}}
     wash(table, out="out", **settings)
     wash(table, out="out", **settings | change)
     assert redone() == expected
@@ -119,7 +130,11 @@ def test_a_changed_setting_redoes_what_depends_on_it(table, change, expected):
 )
 def test_one_changed_byte_redoes_what_depends_on_it(table, file, expected):
     Path("words.txt").write_text("ROAD\r\nLANE\r\n")
-    settings = {"truth": "truth.csv", "correctors": [{"name": "global", "word_list": "words.txt"}]}
+    settings = {
+        **CLASSIC,
+        "truth": "truth.csv",
+        "correctors": [{"name": "global", "word_list": "words.txt"}],
+    }
     wash(table, out="out", **settings)
     Path(file).write_bytes(Path(file).read_bytes()[:-3] + b"Q\r\n")
     wash(table, out="out", **settings)
@@ -133,6 +148,7 @@ def test_a_new_plugin_version_or_code_redoes_what_depends_on_it(table):
         table,
         "--truth",
         "truth.csv",
+        *CLASSIC_FLAGS,
         "--comparator",
         "overlap",
         "--out",
@@ -158,22 +174,22 @@ def test_an_unchanged_run_does_nothing_and_says_so(table):
 
 
 def test_damaged_checkpoints_and_results_are_made_again(table):
-    wash(table, out="out")
+    wash(table, out="out", **CLASSIC)
     expected = links()
     next(Path("out/.work").glob("block-*/*/part-*")).write_bytes(b"cut short")
     Path("out/links.csv").write_text("id,cluster\n")
-    wash(table, out="out")
+    wash(table, out="out", **CLASSIC)
     assert (redone(), links()) == ({"Block"}, expected)
 
     shutil.rmtree("out/.work")
     Path("out/links.csv").unlink()
-    wash(table, out="out")
+    wash(table, out="out", **CLASSIC)
     assert links() == expected
 
 
 def test_wash_drops_unused_checkpoints_and_link_keeps_them(table):
-    wash(table, out="out")
-    succeeds("Link", "--data", table, "--out", "out", "--comparator", "cosine")
+    wash(table, out="out", **CLASSIC)
+    succeeds("Link", "--data", table, "--out", "out", "--comparator", "cosine", *CLASSIC_FLAGS)
     assert len(list(Path("out/.work").glob("compare-*"))) == 2
-    wash(table, out="out", comparator="cosine")
+    wash(table, out="out", comparator="cosine", **CLASSIC)
     assert set(finished()) == {phase["checkpoint"] for phase in summary()["phases"]}

@@ -11,13 +11,16 @@ import pandas as pd
 import polars as pl
 import pytest
 import yaml
-from helpers import ROOT, clusters, links, redone, succeeds, summary
+from helpers import CLASSIC, ROOT, clusters, links, redone, succeeds, summary
 from people import HEADER, people, write_csv
 
 from pipeline import wash
 
 EXAMPLE = ROOT / "examples/customers.csv"
-STRICT = {"judge": {"epsilon": 0.7}}  # rejects clusters, so that there are several rounds
+STRICT = {
+    **CLASSIC,
+    "judge": {"epsilon": 0.7},
+}  # rejects clusters, so that there are several rounds
 
 
 def test_the_example_is_washed_correctly():
@@ -29,7 +32,7 @@ def test_the_example_is_washed_correctly():
         "Reused    nothing",
         "Results   customers-washed",
     ]
-    assert "Compare (matrix)" in run.stderr
+    assert "Compare (calibrated)" in run.stderr
     assert "\x1b" not in run.stderr
     found = links("customers-washed")
     assert list(found[0]) == ["id", "cluster", "confidence"]
@@ -39,7 +42,7 @@ def test_the_example_is_washed_correctly():
 
 def test_confidence_is_the_best_score_or_its_complement():
     rows = [["a", "one two abcd"], ["b", "one two abcx"], ["c", "one two zzzzzz"], ["d", "other"]]
-    result = wash(write_csv("t.csv", rows, ["id", "text"]), judge={"epsilon": 0.1})
+    result = wash(write_csv("t.csv", rows, ["id", "text"]), judge={"epsilon": 0.1}, **CLASSIC)
     assert result.links.rows() == [
         ("a", "a", 0.9167),
         ("b", "a", 0.9167),
@@ -94,7 +97,7 @@ def test_row_numbers_are_only_labels():
     found = []
     for order in (rows, rows[::-1]):
         # This comparator is not symmetric, so it would notice which record comes first.
-        wash(write_csv("t.csv", order, HEADER[1:]), out="out", comparator="monge-elkan")
+        wash(write_csv("t.csv", order, HEADER[1:]), out="out", comparator="monge-elkan", **CLASSIC)
         found.append(sorted(sorted(order[int(n) - 1] for n in cluster) for cluster in clusters()))
         assert [row["id"] for row in links()] == [str(n) for n in range(1, 301)]
         assert {row["cluster"] for row in links()} == {min(c, key=int) for c in clusters()}
@@ -103,7 +106,11 @@ def test_row_numbers_are_only_labels():
 
 def test_ids_come_back_as_given():
     ids = ["007", "7", "7.0", "NA", "null", "x,1", 'q"', " a", "a", "A", "é", "-1", "two\nlines"]
-    wash(write_csv("t.csv", [[i, "Ada Byron Lovelace"] for i in ids], ["RecID", "name"]), out="out")
+    wash(
+        write_csv("t.csv", [[i, "Ada Byron Lovelace"] for i in ids], ["RecID", "name"]),
+        out="out",
+        **CLASSIC,
+    )
     assert [(row["id"], row["cluster"]) for row in links()] == [(i, " a") for i in sorted(ids)]
 
 
@@ -134,7 +141,7 @@ def test_several_files_are_several_sources():
     write_csv("billing.csv", [["Turing", "Alan Mathison", "1"]], ["last", "first", "ID"])
     write_csv("truth.csv", [["a", "crm:1"], ["t", "2"], ["t", "billing:1"]], ["Entity", "ID"])
     for data in ("crm.csv,billing.csv", "[bc]*.csv"):
-        result = wash(data, out="out", truth="truth.csv")
+        result = wash(data, out="out", truth="truth.csv", **CLASSIC)
         assert result.links.drop("confidence").rows() == [
             ("1", "billing:1", "billing"),
             ("1", "crm:1", "crm"),
@@ -175,7 +182,7 @@ def test_a_data_frame_gives_what_its_file_gives(table, load):
 def test_typed_cells_are_read_as_they_would_be_written():
     typed = {"id": [1.0, 2.0], "zip": [94103.0, None], "seen": [datetime.datetime(2020, 1, 2)] * 2}
     frame = pd.DataFrame({**typed, "mixed": ["x", 5]})
-    wash(frame, out="out", link_index="tokens")
+    wash(frame, out="out", link_index="tokens", **CLASSIC)
     assert Path("out/data-LinkIndex.txt").read_text().splitlines()[1:] == [
         "1, 1, 94103 2020 01 02 X",
         "2, 2, 2020 01 02 5",
@@ -183,7 +190,7 @@ def test_typed_cells_are_read_as_they_would_be_written():
 
 
 def test_settings_yaml_repeats_the_run_from_anywhere(table, monkeypatch):
-    wash(table, out="out", threshold=0.8, blocker={"beta": 9}, truth="truth.csv")
+    wash(table, out="out", method="classic", threshold=0.8, blocker={"beta": 9}, truth="truth.csv")
     written = yaml.safe_load(Path("out/settings.yaml").read_text())
     assert (written["id_column"], written["blocker"]["beta"], written["comparator"]["sigma"]) == (
         "id",
@@ -199,6 +206,7 @@ def test_settings_yaml_repeats_the_run_from_anywhere(table, monkeypatch):
 
 def test_flags_win_over_the_config_and_shared_settings_carry_over(table):
     config = {
+        "method": "classic",
         "threshold": 0.6,
         "comparator": {"name": "matrix", "sigma": 40, "exact_numbers": True},
     }
@@ -218,9 +226,12 @@ def test_metrics_leave_out_records_that_the_truth_lacks():
     ]
     write_csv("t.csv", zip("abcdef", names, strict=True), ["id", "name"])
     write_csv("truth.csv", zip("abcdez", "112331", strict=True), ["id", "entity"])
-    result = wash("t.csv", truth="truth.csv", parts=2).summary
+    result = wash("t.csv", truth="truth.csv", parts=2, **CLASSIC).summary
     pairs = {"linked_pairs": 3, "true_pairs": 2, "right_pairs": 1}
-    assert result["metrics"] == {"precision": 0.3333, "recall": 0.5, "f1": 0.4, **pairs}
+    b_cubed = {"precision": 0.7333, "recall": 0.8, "f1": 0.7652}
+    blocking = {"pair_completeness": 0.5, "reduction_ratio": 0.8}
+    pairwise = {"precision": 0.3333, "recall": 0.5, "f1": 0.4}
+    assert result["metrics"] == {**pairwise, **pairs, "b_cubed": b_cubed, **blocking}
     assert "1 records" in result["notes"][0]
 
 
@@ -233,9 +244,9 @@ def test_hugging_face_tokenizers_is_not_shadowed():
 
 
 def test_a_moved_result_folder_is_still_reused(table):
-    wash(table, out="out")
+    wash(table, out="out", **CLASSIC)
     shutil.move("out", "moved")
-    wash(table, out="moved", threshold=0.9)
+    wash(table, out="moved", method="classic", threshold=0.9)
     assert redone("moved") == {"Close", "Judge", "Links"}
 
 
@@ -249,7 +260,7 @@ def test_rows_of_a_source_that_spans_files_get_distinct_numbers():
 def test_a_method_is_weaker_than_a_config_unless_that_is_for_another_method(table):
     for config, expected in [("threshold: 0.95", 0.95), ("{method: auto, threshold: 0.95}", 0.77)]:
         Path("c.yaml").write_text(config)
-        result = wash(table, config="c.yaml", method="classic")
+        result = wash(table, config="c.yaml", method="classic", closure="transitive")
         assert result.summary["rounds"][0]["threshold"] == expected
 
 

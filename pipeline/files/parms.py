@@ -1,7 +1,7 @@
-"""The original Data Washing Machine's parameter file, translated into our settings."""
+"""The original Data Washing Machine's parameter file, to and from our settings."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pipeline.errors import Mistake, suggest
@@ -40,12 +40,12 @@ def _threshold(text: str) -> float:
 
 
 _boolean = _one_of(**{"True": True, "False": False})
-_comparator = _one_of(
-    ScoringMatrixStd="matrix",
-    ScoringMatrixKris="weighted-matrix",
-    Cosine="cosine",
-    MongeElkan="monge-elkan",
-)
+COMPARATORS = {
+    "ScoringMatrixStd": "matrix",
+    "ScoringMatrixKris": "weighted-matrix",
+    "Cosine": "cosine",
+    "MongeElkan": "monge-elkan",
+}
 
 # Each key's parser, and the original's default.
 KEYS: dict[str, tuple[Callable[[str], Any], str]] = {
@@ -61,7 +61,7 @@ KEYS: dict[str, tuple[Callable[[str], Any], str]] = {
     "blockByPairs": (_boolean, "True"),
     "sigma": (_integer(3), "12"),
     "removeExcludedBlkTokens": (_boolean, "True"),
-    "comparator": (_comparator, "ScoringMatrixStd"),
+    "comparator": (_one_of(**COMPARATORS), "ScoringMatrixStd"),
     "matrixNumTokenRule": (_boolean, "False"),
     "matrixInitialRule": (_boolean, "False"),
     "mu": (_threshold, "0.5"),
@@ -163,3 +163,30 @@ def _settings(parms: dict[str, Any]) -> dict[str, Any]:
             "threshold_step": parms["muIterate"],
         },
     }
+
+
+def parms_text(settings: Mapping[str, Any]) -> str:
+    """A parameter file for settings of the classic method, without its corrections."""
+    tokenizer, blocker, comparator, judge = (
+        settings[kind] for kind in ("tokenizer", "blocker", "comparator", "judge")
+    )
+    values = {key: default for key, (_, default) in KEYS.items() if default} | {
+        "inputFileName": settings["data"][0],
+        "delimiter": settings["delimiter"] or ",",
+        "hasHeader": settings["header"] is not False,
+        "tokenizerType": tokenizer["name"].title(),
+        "removeDuplicateTokens": tokenizer["drop_repeats"],
+        "beta": blocker["beta"],
+        "minBlkTokenLen": blocker["min_length"],
+        "excludeNumericBlocks": blocker["drop_numbers"],
+        "blockByPairs": blocker["by_pairs"],
+        "sigma": comparator["sigma"],
+        "comparator": next(key for key in COMPARATORS if COMPARATORS[key] == comparator["name"]),
+        "matrixNumTokenRule": comparator.get("exact_numbers", False),
+        "matrixInitialRule": comparator.get("exact_initials", False),
+        "mu": settings["threshold"],
+        "muIterate": judge["threshold_step"],
+        "epsilon": judge["epsilon"],
+        "epsilonIterate": judge["epsilon_step"],
+    }
+    return "".join(f"{key}={value}\n" for key, value in values.items())

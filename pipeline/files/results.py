@@ -8,6 +8,7 @@ import polars as pl
 import yaml
 
 from pipeline.files.folder import LINKS
+from pipeline.files.parms import parms_text
 from pipeline.files.place import Place
 from pipeline.files.sources import stem
 from pipeline.flow.rows import Table
@@ -15,18 +16,25 @@ from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome
 from pipeline.plan import Choice, Plan
 
-SETTINGS = "settings.yaml"
+SETTINGS, PAIRS, PARMS = "settings.yaml", "pairs.csv", "parms.txt"
 
 
 def file_names(plan: Plan) -> list[str]:
-    return [LINKS, SETTINGS, *([link_index_name(plan)] if plan.settings.link_index else [])]
+    extras = {
+        link_index_name(plan): plan.settings.link_index,
+        PAIRS: plan.settings.pairs,
+        PARMS: plan.tuner,
+    }
+    return [LINKS, SETTINGS, *filter(extras.get, extras)]
 
 
 def link_index_name(plan: Plan) -> str:
     return f"{stem(plan.sources[0].place)}-LinkIndex.txt"
 
 
-def write_all(folder: Place, plan: Plan, read: Outcome, tokens: Outcome, links: Outcome) -> None:
+def write_all(folder: Place, plan: Plan, outcomes: Mapping[str, Outcome]) -> None:
+    """From the outcome of each phase, by its name."""
+    read, tokens, links = outcomes["Read"], outcomes["Count"], outcomes["Links"]
     assert links.rows is not None
     columns = [
         "id",
@@ -39,6 +47,12 @@ def write_all(folder: Place, plan: Plan, read: Outcome, tokens: Outcome, links: 
     if plan.settings.link_index:
         shown = tokens.rows if plan.settings.link_index == "tokens" else None
         _write_link_index(folder / link_index_name(plan), links.rows, shown)
+    if "NamePairs" in outcomes and (pairs := outcomes["NamePairs"].rows):
+        _write_table(folder / PAIRS, pairs.tables(), pairs.size, plan.settings.rows_per_file)
+    if "Tune" in outcomes:
+        plugins = {kind: {"name": one.name, **one.settings} for kind, one in plan.plugins.items()}
+        settings = {**plan.settings.model_dump(), **read.facts["discovered"], **plugins}
+        (folder / PARMS).write(parms_text(settings).encode())
     _write_settings(folder / SETTINGS, plan, read.facts["discovered"])
 
 

@@ -1,4 +1,4 @@
-"""Index arithmetic on sorted columns, and tables that live on disk."""
+"""Index arithmetic on columns, and tables that live on disk."""
 
 import tempfile
 from typing import Any
@@ -22,6 +22,20 @@ def indices(starts: Array, ends: Array) -> Array:
     found: Array = np.repeat(ends - np.cumsum(lengths), lengths)
     found += np.arange(len(found))
     return found
+
+
+def union_find(left: pl.Series, right: pl.Series) -> pl.DataFrame:
+    """Each `record` of these links, and the least of its `cluster`."""
+    records, ends = np.unique(pl.concat([left, right]).to_numpy(), return_inverse=True)
+    one, other = np.split(ends, 2)
+    root = np.arange(len(records))
+    while len(one):
+        np.minimum.at(root, np.maximum(one, other), np.minimum(one, other))
+        while not np.array_equal(root, jumped := root[root]):
+            root = jumped
+        apart = root[one] != root[other]
+        one, other = root[one[apart]], root[other[apart]]
+    return pl.DataFrame({"record": records, "cluster": records[root]})
 
 
 def memory_mapped(table: pl.DataFrame) -> pl.DataFrame:

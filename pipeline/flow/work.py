@@ -44,6 +44,8 @@ class Work:
     round: int = 1
     fixed_parts: int | None = None
     progress: Callable[[float], None] = lambda share: None
+    clean_sources: bool = False
+    """Whether the user has said that no source holds an entity twice."""
 
     @property
     def records(self) -> Stored:
@@ -64,6 +66,11 @@ class Work:
     def scores(self) -> Stored:
         """`left`, `right`, `score`."""
         return self.rows("scores")
+
+    @property
+    def closed(self) -> Stored:
+        """`record`, `cluster`: this round's clusters, which are to be judged."""
+        return self.rows("closed")
 
     @property
     def clusters(self) -> Stored:

@@ -20,6 +20,13 @@ def block(work: Work, blocker: Blocker) -> Outcome:
         candidates = work.group(_distinct, pairs.by_range("left", work.size))
     else:
         candidates = _pairs_within_blocks(work, work.tokens.map(blocker.blocks))
+    if work.clean_sources:
+        records = work.records
+        candidates = candidates.map(
+            lambda pairs: pairs.filter(
+                records.get("source", pairs["left"]) != records.get("source", pairs["right"])
+            )
+        )
     saved = work.save(candidates, key="left")
     return Outcome(saved, {"candidates": saved.size})
 

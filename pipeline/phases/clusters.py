@@ -28,8 +28,15 @@ def close(work: Work, closure: Closure, threshold: float) -> Outcome:
         return found
 
     clusters = components(work, work.scores.select("right", "score").map(links))
-    if closure.defines("split") or closure.defines("refine"):
-        refined = _whole(work, clusters, threshold, lambda batch: _named(closure.refine(batch)))
+    refines = closure.defines("split") or closure.defines("refine")
+
+    def refine(batch: Clusters) -> Table:
+        return _named(
+            _without_rivals(_named(closure.refine(batch)) if refines else batch.table, batch)
+        )
+
+    if refines or work.clean_sources:
+        refined = _whole(work, clusters, threshold, refine)
         clusters = work.save(
             work.group(lambda part: part, refined.by_range("record", work.size)), key="record"
         )
@@ -41,13 +48,21 @@ def judge(work: Work, judge: Judge) -> Outcome:
     closed = work.inputs["closed"]
     threshold, formed = closed.facts["threshold"], closed.facts["clusters"]
 
-    def settle(batch: Clusters) -> Table:
-        accepted = pl.Series(judge.accepted(batch), dtype=pl.UInt32)
-        return batch.table.with_columns(
-            settled=pl.col("cluster").is_in(accepted.implode()), size=pl.len().over("cluster")
+    doubts = None
+    if judge.defines("doubts"):
+        doubts = work.save(
+            judge.doubts(work).map(lambda part: part.drop_nulls().unique()), key="cluster"
         )
 
-    judged = [_whole(work, work.rows("closed"), threshold, settle)]
+    def settle(batch: Clusters) -> Table:
+        cluster = pl.col("cluster")
+        if doubts:
+            settled = ~cluster.is_in(doubts.find(batch.table["cluster"])["cluster"].implode())
+        else:
+            settled = cluster.is_in(pl.Series(judge.accepted(batch), dtype=pl.UInt32).implode())
+        return batch.table.with_columns(settled=settled, size=pl.len().over("cluster"))
+
+    judged = [_whole(work, work.closed, threshold, settle)]
     if work.round > 1:
         judged.append(work.clusters.map(lambda part: part.filter("settled")))
     sides = (rows.by_range("record", work.size) for rows in judged)
@@ -67,7 +82,7 @@ def _whole(
     work: Work, clusters: Stored, threshold: float, apply: Callable[[Clusters], Table]
 ) -> Rows:
     """Apply a function to batches of whole clusters."""
-    context = (work.records, work.tokens, work.scores, work.round, threshold)
+    context = (work.records, work.tokens, work.scores, work.round, threshold, work.clean_sources)
     side = clusters.select("cluster").by("cluster")
     return work.group(lambda part: apply(Clusters(part.sort("record"), *context)), side)
 
@@ -76,4 +91,31 @@ def _named(labelled: Table) -> Table:
     """Name each cluster after its least record, and drop those of one."""
     return labelled.filter(pl.len().over("cluster") > 1).select(
         pl.col("record").cast(pl.UInt32), cluster=pl.min("record").over("cluster").cast(pl.UInt32)
+    )
+
+
+def _without_rivals(clusters: Table, batch: Clusters) -> Table:
+    """Whatever the closure, a cluster that holds rivals is built again, strongest link first."""
+    if not (rivals := batch.rivals):
+        return clusters
+    labelled = clusters.with_columns(
+        rival=pl.Series([rivals.get(one) for one in clusters["record"]])
+    )
+    clashes = labelled.drop_nulls().filter(pl.struct("cluster", "rival").is_duplicated())
+    if clashes.is_empty():
+        return clusters
+    groups = {
+        record: [record] for record in clusters.join(clashes, on="cluster", how="semi")["record"]
+    }
+    home = dict(clusters.rows())
+    links = batch.pairs.filter(pl.col("score") >= batch.threshold - TOLERANCE)
+    for left, right in links.sort(-pl.col("score"), "left", "right")["left", "right"].iter_rows():
+        if left in groups and home[left] == home.get(right):
+            merged = groups[left] + groups[right]
+            labels = [rivals[record] for record in merged if record in rivals]
+            if groups[left] is not groups[right] and len(set(labels)) == len(labels):
+                groups.update(dict.fromkeys(merged, merged))
+    rebuilt = {record: min(group) for record, group in groups.items()}
+    return clusters.with_columns(
+        cluster=pl.col("record").replace_strict(rebuilt, default=pl.col("cluster"))
     )

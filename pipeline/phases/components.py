@@ -6,9 +6,9 @@ two steps of CC-MR, in the alternating form that Kiveris and others call large-s
 Targets are looked up and not shuffled to, so the root of a giant component attracts no rows.
 """
 
-import numpy as np
 import polars as pl
 
+from pipeline.flow.arrays import union_find
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Work
@@ -16,27 +16,15 @@ from pipeline.flow.work import Work
 
 def components(work: Work, links: Rows) -> Stored:
     """From `left` and `right`, each linked `record` and the least one of its `cluster`."""
-    pointers = links.map(lambda part: union_find(part["left"], part["right"]))
+    pointers = links.map(
+        lambda part: union_find(part["left"], part["right"]).with_columns(moved=True)
+    )
     while True:
         saved = work.save(work.group(_merge, pointers.by_range("record", work.size)), key="record")
         # Union-find on all the links at once leaves nothing for a second round.
         if links.parts == 1 or not saved.total(moved=pl.col("moved"))["moved"]:
             return saved
         pointers = _jump(saved)
-
-
-def union_find(left: pl.Series, right: pl.Series) -> Table:
-    """Each `record` of these links, and the least of its `cluster`."""
-    records, ends = np.unique(pl.concat([left, right]).to_numpy(), return_inverse=True)
-    one, other = np.split(ends, 2)
-    root = np.arange(len(records))
-    while len(one):
-        np.minimum.at(root, np.maximum(one, other), np.minimum(one, other))
-        while not np.array_equal(root, jumped := root[root]):
-            root = jumped
-        apart = root[one] != root[other]
-        one, other = root[one[apart]], root[other[apart]]
-    return Table({"record": records, "cluster": records[root]}).with_columns(moved=True)
 
 
 def _merge(pointers: Table) -> Table:

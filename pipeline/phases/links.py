@@ -55,6 +55,22 @@ def links(work: Work) -> Outcome:
     return Outcome(work.save(placed.map(name_clusters)), counts)
 
 
+def name_pairs(work: Work) -> Outcome:
+    """The scored pairs, with their records' names."""
+    records = work.records.select("source", "id")
+    name = record_name(work.inputs["records"].facts["several_sources"])
+
+    def named(scores: Table) -> Table:
+        found = records.find(pl.concat([scores["left"], scores["right"]]))
+        names = found.select("record", name=name)
+        ends = pl.col("left", "right").replace_strict(
+            names["record"], names["name"], return_dtype=pl.String
+        )
+        return scores.select(ends, "score")
+
+    return Outcome(work.save(work.scores.map(named)))
+
+
 def final_cluster(clusters: Stored, records: pl.Series) -> pl.Series:
     """Each record's settled cluster. Any other record is a cluster of its own."""
     settled = clusters.select("cluster", "settled").find(records).filter("settled")

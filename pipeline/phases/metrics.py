@@ -12,6 +12,8 @@ from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.links import final_cluster, record_name
 
+UNIT = 2**30  # shares are added as integers, so that their order cannot matter
+
 
 def read_truth(work: Work, place: Place, trim_ids: bool) -> Outcome:
     """`record` and `entity` for each record that the truth file names."""
@@ -32,7 +34,7 @@ def read_truth(work: Work, place: Place, trim_ids: bool) -> Outcome:
 
     truth = work.load(_truth_batches(place, notes)).map(lambda part: part.with_columns(name))
     records = work.records.select("source", "id").map(names)
-    matched = work.save(work.group(match, truth.by("name"), records.by("name")))
+    matched = work.save(work.group(match, truth.by("name"), records.by("name")), key="record")
     for part in matched.select("name", "unclear").tables():
         if unclear := part.filter("unclear")["name"].min():
             cure = "List each record once" + (", as source:id." if several_sources else ".")
@@ -67,28 +69,66 @@ def _truth_batches(place: Place, notes: list[str]) -> Iterator[Table]:
 
 
 def measure(work: Work) -> Outcome:
-    """Pairwise precision, recall and F1, rounded as the original rounds them."""
-    clusters = work.clusters
+    """Pairwise and B-cubed precision, recall and F1, and what the blocker kept and saved."""
+    clusters, truth = work.clusters, work.rows("truth")
 
-    def with_cluster(truth: Table) -> Table:
-        return truth.select("record", "entity", cluster=final_cluster(clusters, truth["record"]))
+    def with_cluster(part: Table) -> Table:
+        return part.select("record", "entity", cluster=final_cluster(clusters, part["record"]))
 
-    def count(by_cluster: Table, by_entity: Table) -> Table:
-        linked, true = _pairs(by_cluster, "cluster"), _pairs(by_entity, "entity")
-        return Table(
-            {"linked": linked, "true": true, "right": _pairs(by_entity, "entity", "cluster")}
-        )
+    def true_candidates(pairs: Table) -> Table:
+        left, right = (truth.get("entity", pairs[end]) for end in ("left", "right"))
+        return Table({"found": int((left == right).sum())})
 
-    labelled = work.rows("truth").map(with_cluster)
-    counts = work.collect(work.group(count, labelled.by("cluster"), labelled.by("entity")))
-    linked, true, right = counts.sum().row(0)
-    precision = round(right / linked, 4) if linked else 1.0
-    recall = round(right / true, 4) if true else 1.0
+    def count(by_cluster: Table, by_entity: Table, candidates: Table) -> Table:
+        counts = {
+            "linked": _pairs(by_cluster, "cluster"),
+            "true": _pairs(by_entity, "entity"),
+            "right": _pairs(by_entity, "entity", "cluster"),
+            "found": int(candidates["found"].sum()),
+            "pure": _overlap(by_cluster, "cluster"),
+            "whole": _overlap(by_entity, "entity"),
+        }
+        return Table(counts)
+
+    labelled = truth.map(with_cluster)
+    sides = (
+        labelled.by("cluster"),
+        labelled.by("entity"),
+        work.candidates.map(true_candidates).by("found"),
+    )
+    linked, true, right, found, pure, whole = work.collect(work.group(count, *sides)).sum().row(0)
+    all_pairs = work.size * (work.size - 1) // 2
+    metrics = {
+        **_scores(_share(right, linked), _share(right, true)),
+        "linked_pairs": linked,
+        "true_pairs": true,
+        "right_pairs": right,
+        "b_cubed": _scores(_share(pure, truth.size * UNIT), _share(whole, truth.size * UNIT)),
+        "pair_completeness": _share(found, true),
+        "reduction_ratio": round(1 - work.candidates.size / max(all_pairs, 1), 8),
+    }
+    return Outcome(None, metrics)
+
+
+def _share(part: int, whole: int) -> float:
+    return round(part / whole, 4) if whole else 1.0
+
+
+def _scores(precision: float, recall: float) -> dict[str, float]:
+    """F1 from the rounded figures, as the original has it."""
     f1 = round(2 * precision * recall / (precision + recall), 4) if precision + recall else 0.0
-    pairs = {"linked_pairs": linked, "true_pairs": true, "right_pairs": right}
-    return Outcome(None, {"precision": precision, "recall": recall, "f1": f1, **pairs})
+    return {"precision": precision, "recall": recall, "f1": f1}
 
 
 def _pairs(table: Table, *alike: str) -> int:
-    sizes = table.unique("record").group_by(alike).len()["len"].cast(pl.Int64)
+    sizes = table.group_by(alike).len()["len"].cast(pl.Int64)
     return int((sizes * (sizes - 1) // 2).sum())
+
+
+def _overlap(table: Table, group: str) -> int:
+    """Over all records, the share of each one's group that has both its cluster and its entity."""
+    return int(
+        table.select(
+            (pl.len().over("cluster", "entity").cast(pl.Int64) * UNIT // pl.len().over(group)).sum()
+        ).item()
+    )

@@ -65,6 +65,7 @@ class Clusters(_Batch):
     all_scores: Stored
     round: int
     threshold: float
+    clean_sources: bool
 
     @property
     def members(self) -> pl.Series:
@@ -81,3 +82,10 @@ class Clusters(_Batch):
             )
             .sort("left", "right")
         )
+
+    @cached_property
+    def rivals(self) -> dict[int, object]:
+        """A label for some records. Two with the same label must not be in one cluster."""
+        if not self.clean_sources:
+            return {}
+        return dict(self.all_records.select("source").find(self.members).rows())

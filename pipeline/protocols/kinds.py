@@ -5,7 +5,7 @@ terms of the one before it, so an author defines just one.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -135,9 +135,26 @@ class Judge(Plugin):
             if self.accepts([lists[record] for record in records])
         ]
 
+    def doubts(self, work: Work) -> Rows:
+        """The doubtful `cluster`s of `work.closed`, for a judge that looks beyond each cluster."""
+        raise NotImplementedError
+
     def next_threshold(self, threshold: float, finished_round: int) -> float | None:
         """The threshold for another round. None, or more than 1, ends the run."""
         return round(threshold + 0.05, 9)
 
 
-KINDS: tuple[type[Plugin], ...] = (Tokenizer, Corrector, Blocker, Comparator, Closure, Judge)
+class Tuner(Plugin):
+    """Discovers the settings of the method that names it, where the user gives none."""
+
+    kind = "tuner"
+
+    teacher: ClassVar[str]
+    """Another method. It runs first, and its `work.candidates` and `work.clusters` are given."""
+
+    def tune(self, work: Work) -> dict[str, Any]:
+        """Settings as a config file would give them. `work.tokens` are the tuned method's."""
+        raise NotImplementedError
+
+
+KINDS: tuple[type[Plugin], ...] = (Tokenizer, Corrector, Blocker, Comparator, Closure, Judge, Tuner)

@@ -74,6 +74,11 @@ class Phase(Task):
 
     checks_input: ClassVar[bool] = False
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Luigi leaves hidden parameters out of a task's id, but one run may have several plans.
+        self.task_id += fingerprint(self.plan_json)[:6]
+
     def needs(self) -> dict[str, Phase]:
         """The phases whose results this one may see, under the names that it knows them by."""
         return {}
@@ -108,7 +113,7 @@ class Phase(Task):
     @explaining_storage()
     def run(self) -> None:
         reporter: Any = self  # Luigi adds the methods that talk to luigid while a task runs
-        engine = _engine(self.plan_json, self.run_name)
+        engine = _engine(self.plan, self.run_name)
         started = time.perf_counter()
         self.checkpoint.begin()
         with terminal.working(self.label) as show:
@@ -120,7 +125,15 @@ class Phase(Task):
             inputs = {name: phase.checkpoint.outcome() for name, phase in self.requires().items()}
             parts = self.plan.settings.parts
             outcome = self.perform(
-                Work(engine, self.checkpoint.folder, inputs, self.round, parts, progress)
+                Work(
+                    engine,
+                    self.checkpoint.folder,
+                    inputs,
+                    self.round,
+                    parts,
+                    progress,
+                    self.plan.settings.clean_sources,
+                )
             )
         for file in self.files():
             if file.digest() != self.plan.digests[file.address]:
@@ -176,10 +189,10 @@ class Phase(Task):
         }
         return kind(**run, round=round, corrections=corrections, **more)
 
-    def lineage(self, seen: set[Phase]) -> Iterator[Phase]:
+    def lineage(self, seen: set[Place]) -> Iterator[Phase]:
         """This phase and all before it that are not in `seen`, each after those that it needs."""
-        if self not in seen:
-            seen.add(self)
+        if self.checkpoint.folder not in seen:
+            seen.add(self.checkpoint.folder)
             for phase in self.requires().values():
                 yield from phase.lineage(seen)
             yield self
@@ -200,6 +213,9 @@ class Fit(Phase):
     def choice(self) -> Choice | None:
         return self.fitted.choice()
 
+    def recipe(self) -> object:
+        return self.fitted.recipe()
+
     def perform(self, work: Work) -> Outcome:
         return Outcome(None, {"model": self.plugin(work).fit(work)})
 
@@ -209,11 +225,14 @@ def _parsed(plan_json: str) -> Plan:
     return Plan.model_validate_json(plan_json)
 
 
-@functools.lru_cache(maxsize=1)
-def _engine(plan_json: str, run_name: str) -> Engine:
-    """Started by the first phase that has work to do, and kept for the run."""
-    plan = _parsed(plan_json)
+def _engine(plan: Plan, run_name: str) -> Engine:
+    """The plan's engine. The user is told once a run, if it is not the local one."""
     engine = engine_for(plan)
     if plan.settings.backend != "local":
-        terminal.note(f"Running on {engine}.")
+        _announce(str(engine), run_name)
     return engine
+
+
+@functools.lru_cache(maxsize=1)
+def _announce(engine: str, run_name: str) -> None:
+    terminal.note(f"Running on {engine}.")

@@ -1,5 +1,8 @@
 """The phases as a graph: what each needs, and so what a change makes it redo."""
 
+import luigi
+from luigi.parameter import ParameterVisibility
+
 from pipeline.files.place import Place
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases import block, clusters, compare, links, metrics, read, tokens
@@ -108,6 +111,9 @@ class Block(InRound):
     def choice(self) -> Choice:
         return self.plan.plugins["blocker"]
 
+    def recipe(self) -> object:
+        return self.plan.settings.clean_sources
+
     def perform(self, work: Work) -> Outcome:
         return block.block(work, self.plugin(work))
 
@@ -168,7 +174,42 @@ class Measure(InRound):
 
     def needs(self) -> dict[str, Phase]:
         last = self.other(Judge, self.round, self.corrections)
-        return {"records": self.other(Read), "truth": self.other(Truth), "clusters": last}
+        return {
+            "records": self.other(Read),
+            "truth": self.other(Truth),
+            "candidates": self.candidates(),
+            "clusters": last,
+        }
 
     def perform(self, work: Work) -> Outcome:
         return metrics.measure(work)
+
+
+class NamePairs(InRound):
+    """`round` is the last one."""
+
+    def needs(self) -> dict[str, Phase]:
+        return {"records": self.other(Read), "scores": self.scores()}
+
+    def perform(self, work: Work) -> Outcome:
+        return links.name_pairs(work)
+
+
+class Tune(Phase):
+    """`round` is the teacher's last."""
+
+    teacher_json: luigi.Parameter[str] = luigi.Parameter(visibility=ParameterVisibility.HIDDEN)
+
+    def needs(self) -> dict[str, Phase]:
+        teacher = Read(out=self.out, run_name=self.run_name, plan_json=self.teacher_json)
+        last = teacher.other(Judge, self.round, len(teacher.plan.correctors))
+        return {**self.other(Block).needs(), "candidates": last.candidates(), "clusters": last}
+
+    def choice(self) -> Choice | None:
+        return self.plan.tuner
+
+    def recipe(self) -> object:
+        return [choice.code for choice in self.plan.choices]  # it tries the method's plugins
+
+    def perform(self, work: Work) -> Outcome:
+        return Outcome(None, {"settings": self.plugin(work).tune(work)})

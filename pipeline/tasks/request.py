@@ -3,18 +3,23 @@
 from pathlib import Path
 from typing import Any
 
-from luigi import OptionalParameter
+from luigi import OptionalBoolParameter, OptionalParameter
 from luigi.task import task_id_str
 
 from pipeline.errors import explaining_storage
 from pipeline.files.config import parse_config
 from pipeline.plan import Plan, make_plan
+from pipeline.settings import Layer
 from pipeline.tasks.base import Task
 
 
 def _flag(description: str) -> OptionalParameter:
     # Plain text, checked with the other settings, since Luigi reports a bad value with a traceback.
     return OptionalParameter(default=None, description=description, positional=False)
+
+
+def _switch(description: str) -> OptionalBoolParameter:
+    return OptionalBoolParameter(default=None, description=description, positional=False)
 
 
 class Request(Task):
@@ -35,6 +40,7 @@ class Request(Task):
         "the column of ids, or 'none' for row numbers (default: id, RecID, ...)"
     )
     source_column: OptionalParameter = _flag("the column that says where each record came from")
+    clean_sources: OptionalBoolParameter = _switch("no source holds an entity twice")
     ignore_columns: OptionalParameter = _flag("columns that are no evidence, separated by commas")
     delimiter: OptionalParameter = _flag(
         "the character between cells, or 'tab' (default: found from the file)"
@@ -42,6 +48,7 @@ class Request(Task):
     header: OptionalParameter = _flag("true or false: whether the first row holds column names")
     quotes: OptionalParameter = _flag("true or false: whether quotes enclose cells")
     truth: OptionalParameter = _flag("a file of id,entity, used only for metrics")
+    pairs: OptionalBoolParameter = _switch("also write pairs.csv, with every scored pair")
     memory: OptionalParameter = _flag("the local engine's budget (default: 4GB)")
     parts: OptionalParameter = _flag("the number of parts (default: chosen from the input's size)")
 
@@ -51,10 +58,14 @@ class Request(Task):
         identity = {**self.to_str_params(only_public=True), "~": str(Path.cwd())}
         self.task_id = task_id_str(self.task_family, identity)
 
-    def plan(self) -> Plan:
+    def plan(self, *overrides: Layer) -> Plan:
         flags = {name: value for name, value in self.param_kwargs.items() if value is not None}
         config, parms, inline = (flags.pop(name, None) for name in ("config", "parms", "settings"))
         with explaining_storage():
             return make_plan(
-                parse_config(inline or "", "--settings"), flags, config=config, parms=parms
+                parse_config(inline or "", "--settings"),
+                flags,
+                *overrides,
+                config=config,
+                parms=parms,
             )

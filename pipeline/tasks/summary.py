@@ -5,16 +5,14 @@ from importlib.metadata import version
 from typing import Any
 
 from pipeline.files.folder import PRODUCT
-from pipeline.plan import Plan
 from pipeline.tasks.base import Phase
+from pipeline.tasks.graph import Judge
 
 
-def summarize(plan: Plan, phases: list[Phase]) -> dict[str, Any]:
+def summarize(last: Judge, phases: list[Phase]) -> dict[str, Any]:
     manifests = {phase: phase.checkpoint.manifest() for phase in phases}
-    facts: dict[str, list[dict[str, Any]]] = {}
-    for phase, manifest in manifests.items():
-        facts.setdefault(type(phase).__name__, []).append(manifest["facts"])
-    (read,), (links,) = facts["Read"], facts["Links"]
+    facts = {type(phase).__name__: manifest["facts"] for phase, manifest in manifests.items()}
+    read, links = facts["Read"], facts["Links"]
     return {
         "records": read["records"],
         "clusters": links["clusters"],
@@ -22,19 +20,9 @@ def summarize(plan: Plan, phases: list[Phase]) -> dict[str, Any]:
         "id_columns": read["id_columns"],
         "evidence_columns": read["columns"],
         "notes": [note for one in manifests.values() for note in one["facts"].get("notes", [])],
-        "metrics": facts.get("Measure", [None])[0],
-        "candidates": facts["Block"][-1]["candidates"],
-        "rounds": [
-            {
-                "round": number,
-                **closed,
-                "accepted": judged["accepted"],
-                "doubtful": judged["doubtful"],
-            }
-            for number, (closed, judged) in enumerate(
-                zip(facts["Close"], facts["Judge"], strict=True), 1
-            )
-        ],
+        "metrics": facts.get("Measure"),
+        "candidates": last.candidates().checkpoint.outcome().facts["candidates"],
+        "rounds": [_round(last.other(Judge, n + 1, last.corrections)) for n in range(last.round)],
         "phases": [
             {
                 "phase": type(phase).__name__,
@@ -49,6 +37,20 @@ def summarize(plan: Plan, phases: list[Phase]) -> dict[str, Any]:
         "versions": {
             "python": platform.python_version(),
             **{package: version(package) for package in (PRODUCT, "luigi", "polars")},
-            "plugins": {f"{c.kind} {c.name}": f"{c.package} {c.version}" for c in plan.choices},
+            "plugins": {
+                f"{c.kind} {c.name}": f"{c.package} {c.version}" for c in last.plan.choices
+            },
         },
+    }
+
+
+def _round(judge: Judge) -> dict[str, Any]:
+    closed, judged = (
+        phase.checkpoint.outcome().facts for phase in (judge.needs()["closed"], judge)
+    )
+    return {
+        "round": judge.round,
+        **closed,
+        "accepted": judged["accepted"],
+        "doubtful": judged["doubtful"],
     }

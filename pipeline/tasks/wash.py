@@ -1,8 +1,7 @@
 """The tasks that users name: Link and Wash."""
 
 import contextlib
-import itertools
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import luigi
 
@@ -11,7 +10,9 @@ from pipeline.errors import WashError, explaining_storage
 from pipeline.files import results
 from pipeline.files.claims import claim, release
 from pipeline.files.folder import LINKS, ResultFolder
+from pipeline.files.place import Place
 from pipeline.plan import Plan
+from pipeline.protocols.kinds import Tuner
 from pipeline.registry import installed
 from pipeline.tasks import graph
 from pipeline.tasks.base import Phase
@@ -46,33 +47,39 @@ class Link(Request):
 
     def run(self) -> Iterator[Phase | list[Phase]]:
         read = self._start()
-        plan, corrections = read.plan, len(read.plan.correctors)
+        asked = read.plan
+        ends: list[Phase] = []
         yield read
-        if plan.truth:
+        if asked.truth:
             yield read.other(graph.Truth)
-        for last in itertools.count(1):
-            judge = read.other(graph.Judge, last, corrections)
-            yield judge
-            if judge.checkpoint.outcome().facts["next_threshold"] is None:
-                break
-        links = read.other(graph.Links, last, corrections)
-        ends = [links, *([read.other(graph.Measure, last, corrections)] if plan.truth else [])]
-        seen: set[Phase] = set()
-        phases = [phase for end in (judge, *ends) for phase in end.lineage(seen)]
+        if asked.tuner and issubclass(tuner := asked.tuner.plugin_class, Tuner):
+            teacher = graph.Read.of(self.plan({"method": tuner.teacher}), read.run_name)
+            taught = yield from _rounds(teacher)
+            tune = read.other(graph.Tune, taught.round, teacher_json=teacher.plan_json)
+            yield tune
+            ends.append(tune)
+            tuned = self.plan({"correctors": []}, tune.checkpoint.outcome().facts["settings"])
+            read = graph.Read.of(tuned, read.run_name)
+        judge = yield from _rounds(read)
+        extras = {graph.Measure: asked.truth, graph.NamePairs: asked.settings.pairs}
+        wanted: list[type[Phase]] = [graph.Links, *filter(extras.get, extras)]
+        ends += [judge, *(judge.other(kind, judge.round, judge.corrections) for kind in wanted)]
+        seen: set[Place] = set()
+        phases = [phase for end in ends for phase in end.lineage(seen)]
         yield phases
         with explaining_storage():
-            self.finish(plan, phases, links)
+            self.finish(asked, judge, phases)
         release(self.task_id)
 
-    def finish(self, plan: Plan, phases: list[Phase], links: Phase) -> None:
-        folder = ResultFolder(plan.out)
+    def finish(self, asked: Plan, judge: graph.Judge, phases: list[Phase]) -> None:
+        folder = ResultFolder(asked.out)
         draft = folder.draft()
-        read = links.other(graph.Read).checkpoint.outcome()
-        tokens = links.other(graph.Count, 1, links.corrections).checkpoint.outcome()
-        results.write_all(draft, plan, read, tokens, links.checkpoint.outcome())
-        summary = {"task": self.task_family, "key": plan.key, **summarize(plan, phases)}
+        outcomes = {type(phase).__name__: phase.checkpoint.outcome() for phase in phases}
+        outcomes["Count"] = judge.needs()["tokens"].checkpoint.outcome()
+        results.write_all(draft, judge.plan, outcomes)
+        summary = {"task": self.task_family, "key": asked.key, **summarize(judge, phases)}
         folder.publish(draft, summary)
-        terminal.result(summary, plan.out, installed().faults)
+        terminal.result(summary, asked.out, installed().faults)
 
     def on_failure(self, exception: BaseException) -> str:
         release(self.task_id)
@@ -89,9 +96,19 @@ class Link(Request):
 class Wash(Link):
     """Link the records, and drop the checkpoints that this result does not rest on."""
 
-    def finish(self, plan: Plan, phases: list[Phase], links: Phase) -> None:
-        super().finish(plan, phases, links)
-        ResultFolder(plan.out).prune({phase.checkpoint.folder for phase in phases})
+    def finish(self, asked: Plan, judge: graph.Judge, phases: list[Phase]) -> None:
+        super().finish(asked, judge, phases)
+        ResultFolder(asked.out).prune({phase.checkpoint.folder for phase in phases})
+
+
+def _rounds(read: Phase) -> Generator[Phase, object, graph.Judge]:
+    """Run round after round, and return the last judge."""
+    judge = read.other(graph.Judge, 1, len(read.plan.correctors))
+    yield judge
+    while judge.checkpoint.outcome().facts["next_threshold"] is not None:
+        judge = read.other(graph.Judge, judge.round + 1, judge.corrections)
+        yield judge
+    return judge
 
 
 @Link.event_handler(luigi.Event.DEPENDENCY_PRESENT)

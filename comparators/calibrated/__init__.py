@@ -1,0 +1,1 @@
+"""The default comparator, which gives the probability that two records are one thing."""

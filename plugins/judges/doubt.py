@@ -1,0 +1,36 @@
+"""Judging a cluster by whether its scores leave any doubt."""
+
+import polars as pl
+from pydantic import Field
+
+from pipeline.api import Judge, Rows, Settings, Table, Work
+
+
+class DoubtSettings(Settings):
+    rounds: int = Field(default=2, ge=1, le=10)
+    """After this round every cluster is accepted."""
+
+    margin: float = Field(default=0.01, ge=0, le=0.5)
+    """A score is sure if it is this close to 1 inside a cluster, or to 0 between two."""
+
+
+class DoubtJudge(Judge):
+    """Sends a cluster round again if any of its pairs, inside or out, has an unsure score."""
+
+    name = "doubt"
+    settings: DoubtSettings
+
+    def doubts(self, work: Work) -> Rows:
+        closed = work.closed
+        margin = self.settings.margin if work.round < self.settings.rounds else 2
+
+        def unsure(scores: Table) -> Table:
+            left, right = (closed.get("cluster", scores[end]) for end in ("left", "right"))
+            together = (left == right).fill_null(False).cast(pl.Float64)
+            doubtful = (scores["score"] - together).abs() > margin
+            return pl.concat([left.filter(doubtful), right.filter(doubtful)]).to_frame()
+
+        return work.scores.select("right", "score").map(unsure)
+
+    def next_threshold(self, threshold: float, finished_round: int) -> float | None:
+        return threshold if finished_round < self.settings.rounds else None

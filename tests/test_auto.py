@@ -1,0 +1,121 @@
+"""The default method as a whole, on tables that its networks have not seen."""
+
+import csv
+import random
+from pathlib import Path
+from statistics import mean
+
+import polars as pl
+import pytest
+from helpers import CLASSIC, clusters, links, redone, succeeds, summary
+from people import HEADER, people, write_csv
+
+from pipeline import Mistake, wash
+from training.tables import invent
+
+UNSEEN = range(20)  # training draws its seeds from a million upwards
+
+
+def f1(rows, entities, **settings):
+    header = ["id", *(f"column{chr(97 + n % 26)}{'x' * (n // 26)}" for n in range(len(rows[0])))]
+    write_csv("t.csv", [[f"r{n}", *row] for n, row in enumerate(rows)], header)
+    write_csv(
+        "truth.csv", [[f"r{n}", entity] for n, entity in enumerate(entities)], ["id", "entity"]
+    )
+    return wash("t.csv", truth="truth.csv", out="out", delimiter=",", **settings).summary[
+        "metrics"
+    ]["f1"]
+
+
+def test_accuracy_on_invented_tables_of_every_kind():
+    assert mean(f1(table.rows, table.entities) for table in map(invent, UNSEEN)) > 0.94
+
+
+def test_people_are_found_whatever_the_order_of_columns():
+    rows, entities = people(600)
+    assert f1([row[1:] for row in rows], entities) > 0.98
+    forwards = clusters()
+    f1([row[:0:-1] for row in rows], entities)
+    assert clusters() == forwards
+
+
+def test_a_table_without_duplicates_gets_no_links():
+    rows, entities = people(1_500)
+    distinct = list(dict(zip(entities, rows, strict=True)).values())
+    assert wash(write_csv("t.csv", distinct)).summary["clusters"] == len(distinct)
+
+
+def test_scores_do_not_depend_on_parts_or_row_order():
+    table = invent(3)
+    rows = [[f"r{n}", *row] for n, row in enumerate(table.rows)]
+    header = ["id", *"abcdefghijklmnop"[: len(rows[0]) - 1]]
+    found = []
+    for parts in (1, 2, 7):
+        write_csv("t.csv", random.Random(parts).sample(rows, len(rows)), header)
+        wash("t.csv", out="out", parts=parts)
+        last = [
+            phase["checkpoint"] for phase in summary()["phases"] if phase["phase"] == "Compare"
+        ][-1]
+        found.append((links(), pl.read_parquet(f"out/.work/{last}/*/*.parquet").rows()))
+    assert len(summary()["rounds"]) == 2
+    assert found[0] == found[1] == found[2]
+
+
+def test_many_copies_of_one_record_are_one_cluster():
+    rows = people(200)[0] + [
+        [f"c{n}", "Ada Lovelace", "12 Gay Street", "Bath", "555-1815"] for n in range(700)
+    ]
+    wash(write_csv("t.csv", rows), out="out", parts=3)
+    assert frozenset(f"c{n}" for n in range(700)) in clusters()
+
+
+def test_a_new_threshold_reuses_the_first_scores(table):
+    wash(table, out="out")
+    wash(table, out="out", threshold=0.9)
+    first_round = [phase for phase in summary()["phases"] if phase["round"] == 1]
+    assert {phase["phase"] for phase in first_round if not phase["reused"]} <= {
+        "Close",
+        "Judge",
+        "Links",
+    }
+    assert "Close" in redone()
+
+
+@pytest.mark.parametrize("method", [{}, CLASSIC])
+def test_clean_sources_keep_a_sources_records_apart(method):
+    ada, other = ["Ada Lovelace", "12 Gay Street", "Bath", "555-1815"], people(60)[0]
+    write_csv("a.csv", [["1", *ada], ["2", *ada], *other[:30]])
+    write_csv("b.csv", [["1", *ada], *other[30:]])
+    result = wash("a.csv,b.csv", clean_sources=True, parts=2, **method).links
+    assert not result["cluster", "source"].is_duplicated().any()
+    assert result.filter(source="b", id="1")["cluster"].item() in ("a:1", "a:2")
+
+
+def test_the_scored_pairs_on_request():
+    ada = ["Ada Lovelace", "12 Gay Street", "Bath", "555-1815"]
+    write_csv(
+        "a.csv", [["1", *ada], ["2", "Alan Turing", "43 Adlington Road", "Wilmslow", "555-1912"]]
+    )
+    write_csv("b.csv", [["1", *ada]])
+    succeeds("Link", "--data", "a.csv,b.csv", "--clean-sources", "--pairs", "--out", "out")
+    header, (left, right, score) = csv.reader(Path("out/pairs.csv").read_text().splitlines())
+    assert (header, left, right) == (["left", "right", "score"], "a:1", "b:1")
+    assert float(score) > 0.9
+
+
+def test_classic_settings_are_discovered_and_written_for_the_original(table):
+    result = wash(table, method="classic", truth="truth.csv", out="out")
+    assert result.summary["metrics"]["f1"] > 0.9
+    assert result.summary["versions"]["plugins"].keys() >= {"blocker frequency", "judge entropy"}
+    for again in ({"parms": "out/parms.txt"}, {"config": "out/settings.yaml"}):
+        wash(out="again", **again)
+        assert links("again") == links()
+        assert "Tune" not in redone("again")
+    with pytest.raises(Mistake, match="would replace the input"):
+        wash(parms="out/parms.txt", out="out")
+
+
+@pytest.mark.parametrize("rows", [[], [["1", "", "", "", ""]], people(2)[0]])
+@pytest.mark.parametrize("method", ["auto", "classic"])
+def test_next_to_nothing_to_learn_from(rows, method):
+    assert wash(write_csv("t.csv", rows, HEADER), method=method).summary["records"] == len(rows)

@@ -1,0 +1,104 @@
+"""Rewrites that make different spellings of one thing into one text."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+Rewrites = list[tuple[str, str]]
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = rf"({'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
+_DAY = r"(\d\d?)(?:st|nd|rd|th)?"
+_UNACCENTED = {
+    **dict(zip("ßæœþøłđð", ["ss", "ae", "oe", "th", "o", "l", "d", "d"], strict=True)),
+    "\N{LATIN SMALL LETTER DOTLESS I}": "i",
+    "\N{GREEK SMALL LETTER FINAL SIGMA}": "\N{GREEK SMALL LETTER SIGMA}",
+    "\N{RIGHT SINGLE QUOTATION MARK}": "'",
+}
+
+MARKUP: Rewrites = [
+    (r"&([a-z])(acute|grave|uml|circ|tilde|cedil|ring|slash);", "${1}"),
+    (r"&(#39|apos|rsquo);", "'"),
+    (r"&#?\w{1,8};|</?[a-z]{1,6} ?/?>", " "),
+]
+NAMED_DATES: Rewrites = [
+    (rf"\b{_DAY}[ -]{_MONTH},?[ -](\d{{4}})\b", "${3}-${2}-${1}"),
+    (rf"\b{_MONTH} {_DAY},? (\d{{4}})\b", "${3}-${1}-${2}"),
+    *((rf"(\d{{4}})-{month}-(\d)", f"${{1}}-{n}-${{2}}") for n, month in enumerate(_MONTHS, 1)),
+]
+# Where day and month could be either way round, the comparator allows for both.
+DATES: Rewrites = [
+    (r"[ t]00:00(:00(\.0+)?)?z?$", ""),
+    (r"\b(1[3-9]|2\d|3[01])[/-](\d\d?)[/-](\d{4})\b", "${3}-${2}-${1}"),
+    (r"\b(\d\d?)\.(0?\d|1[0-2])\.(\d{4})\b", "${3}-${2}-${1}"),
+    (r"\b(\d\d?)[/.-](\d\d?)[/.-](\d{4})\b", "${3}-${1}-${2}"),
+    (r"\b(\d{4})[/.年-](\d\d?)[/.月-](\d\d?)(?:日|\b)", "${1}-0${2}-0${3}"),
+    (r"\b(\d{4})-0?(\d\d)-0?(\d\d)\b", "${1}${2}${3}"),
+]
+PHONES: Rewrites = [
+    (r"(?:\+1[ .-]?|\b1[ .-])?\(?\b(\d{3})[ ./)-]{1,2}(\d{3})[ .-]{1,2}(\d{4})\b", " ${1}${2}${3}"),
+]
+# Twice, since a match takes the digit that the next one would start with.
+NUMBERS: Rewrites = [
+    (r"(\d),(\d{3})\b", "${1}${2}"),
+    *[(r"(\w)-(\d)|(\d)[-/](\w)", "${1}${2}${3}${4}")] * 2,
+]
+# A measure is one token, so that 32 GB and 64 GB have nothing in common.
+UNITS: Rewrites = [
+    (r"(\d)\.0+(\D|$)", "${1}${2}"),
+    (r"\b(\d+(?:\.\d+)?)([a-z]{1,3})\b", "${1} ${2}"),
+    (r"(\d) ([kmgt]b|[kmg]?hz|[kmc]m|[km]g|[mc]l|mp|oz|lbs?|mah)\b", "${1}${2}"),
+]
+
+
+def normalized(cells: pl.Series) -> pl.Series:
+    """Lower case with no accents, and with each date, phone number and amount in one spelling."""
+    cells = cells.str.to_lowercase().str.strip_chars()
+    cells = _where(cells, r"[^\x00-\x7f]", _folded)
+    cells = _where(cells, "[&<]", _rewriter(MARKUP))
+    cells = _where(cells, "'", _rewriter([("'", "")]))
+    return _where(cells, r"\d\D|^\+\d", _numeric)
+
+
+def _folded(cells: pl.Series) -> pl.Series:
+    # Only these marks are accents. In Indic scripts and Japanese, others make another letter.
+    bare = cells.str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f\u064b-\u0652\p{Cf}]", "")
+    return bare.str.normalize("NFC").str.to_lowercase().str.replace_many(_UNACCENTED)
+
+
+def _numeric(cells: pl.Series) -> pl.Series:
+    cells = _where(cells, rf"{_MONTH}.{{1,7}}\d{{4}}", _rewriter(NAMED_DATES))
+    cells = _where(cells, r"\d[/.年-]\d\d?[/.月-]\d", _rewriter(DATES))
+    cells = _where(cells, r"^-?\d{1,3}\.\d{3,}$", _coordinate)
+    cells = _where(cells, r"^\+?[(\d]\d*([ ()/-]+\d+)+$|^\+\d+$", _lone_number)
+    cells = _where(cells, r"\d{3}\D{1,2}\d{3}\D{1,2}\d{4}", _rewriter(PHONES))
+    cells = _where(cells, r"\d[,/-]|-\d", _rewriter(NUMBERS))
+    return _where(cells, r"\d ?[a-z]|\.0", _rewriter(UNITS))
+
+
+def _coordinate(cells: pl.Series) -> pl.Series:
+    """To about a kilometre, which is as far as two sources agree on where a place is."""
+    return cells.cast(pl.Float64, strict=False).round(2).cast(pl.String).fill_null("") + "°"
+
+
+def _lone_number(cells: pl.Series) -> pl.Series:
+    """A cell of digits in groups is one number. Past ten digits, the first are a country's."""
+    digits = cells.str.replace_all(r"\(0\)|\D", "")
+    abroad = cells.str.starts_with("+") | digits.str.contains(r"^1\d{10}$")
+    return digits.str.tail(10).zip_with(abroad, digits)
+
+
+def _rewriter(rewrites: Rewrites) -> Callable[[pl.Series], pl.Series]:
+    def rewrite(cells: pl.Series) -> pl.Series:
+        text = pl.first()
+        for pattern, replacement in rewrites:
+            text = text.str.replace_all(pattern, replacement)
+        return cells.to_frame().select(text).to_series()
+
+    return rewrite
+
+
+def _where(cells: pl.Series, pattern: str, rewrite: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Rewrite only the cells that match, since most match few patterns."""
+    rows = cells.str.contains(pattern).arg_true()
+    return cells.clone().scatter(rows, rewrite(cells.gather(rows))) if len(rows) else cells

@@ -1,0 +1,1 @@
+"""Invents labelled tables, and fits the calibrated comparator's networks to them."""

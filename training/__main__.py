@@ -1,0 +1,50 @@
+"""Rebuild the shipped networks: python -m training"""
+
+import argparse
+import functools
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from dwm_comparators.calibrated.network import WEIGHTS, Network, from_stacked
+from training.examples import Examples, examples
+from training.fitting import fit
+
+MEMBERS = 3
+STEPS_FOR_A_TABLE = 5
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--tables", type=int, default=850)
+    parser.add_argument("--out", type=Path, default=WEIGHTS)
+    options = parser.parse_args()
+    seeds = range(options.seed * 10**6, options.seed * 10**6 + options.tables)
+    early, steps = options.tables // 5, STEPS_FOR_A_TABLE * options.tables
+
+    # Second rounds need a first network to lead up to them, so a rough one is fitted early.
+    (first,) = gather(seeds[:early], None)
+    more, later = gather(seeds[early:], from_stacked(fit(first, options.seed, 1, steps // 3)))
+    stages = {"first": first + more, "later": later}
+    weights = {
+        f"{stage}/{name}": values.astype(np.float16)
+        for stage, tables in stages.items()
+        for name, values in fit(tables, options.seed, MEMBERS, steps).items()
+    }
+    np.savez_compressed(options.out, allow_pickle=False, **weights)
+
+
+def gather(seeds: range, first: Network | None) -> list[list[Examples]]:
+    """The examples of each round."""
+    os.environ["POLARS_MAX_THREADS"] = "1"  # for the workers, of which there is one a core
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        by_table = list(pool.map(functools.partial(examples, first=first), seeds, chunksize=10))
+    return [list(filter(None, by_round)) for by_round in zip(*by_table, strict=True)]
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""Runs the real phases on an invented table, and keeps what the networks were shown."""
+
+import csv
+import json
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dwm_comparators.calibrated.network import Network
+from dwm_comparators.calibrated.plugin import Calibrated
+from dwm_comparators.calibrated.profile import MOST_FIELDS, Profile
+from dwm_plugins.blockers.neighbours import Neighbours
+from dwm_plugins.closures.average import AverageLink
+from dwm_plugins.judges.doubt import DoubtJudge
+from dwm_tokenizers.universal import Universal
+from pipeline.api import Array, Plugin, Table
+from pipeline.engines.local import LocalEngine
+from pipeline.files.place import Place
+from pipeline.files.sources import find_sources
+from pipeline.flow.work import Outcome, Work
+from pipeline.phases import block, clusters, compare, read, tokens
+from pipeline.settings import RunSettings
+from training.tables import Invented, invent
+
+PAIRS_FROM_A_TABLE = 512
+Examples = dict[str, Array]
+
+
+@dataclass
+class _Witness:
+    """Stands in for a network. Without one behind it, it leaves the scores as they were."""
+
+    network: Network | None
+    seen: list[tuple[Table, Array, Array, Array]] = field(default_factory=list)
+    profile: Profile | None = None
+
+    def probabilities(
+        self, pairs: Table, evidence: Array, context: Array, profile: Profile
+    ) -> Array:
+        scores = pairs["score"].to_numpy()
+        if self.network:
+            scores = self.network.probabilities(pairs, evidence, context, profile)
+        self.seen.append((pairs, evidence.astype(np.float16), context, scores))
+        self.profile = profile
+        return scores
+
+
+class _Watched(Calibrated):
+    witnesses: list[_Witness]
+
+    def network(self, round: int) -> Any:
+        return self.witnesses[round - 1]
+
+
+def examples(seed: int, first: Network | None) -> list[Examples | None]:
+    """For the first round and, once there is a network for that, for the second."""
+    table = invent(seed)
+    witnesses = [_Witness(first), *([_Witness(None)] if first else [])]
+    # Some second rounds start from clusters that are too bold or too shy, and learn to mend them.
+    threshold = [0.4, 0.4, 0.1, 0.7, 0.92][seed % 5]
+    with tempfile.TemporaryDirectory() as folder:
+        _run(table, Path(folder), witnesses, threshold)
+    return [_sample(witness, table, np.random.default_rng(seed)) for witness in witnesses]
+
+
+def _run(table: Invented, folder: Path, witnesses: list[_Witness], threshold: float) -> None:
+    with (folder / "table.csv").open("w", encoding="utf-8", newline="") as file:
+        rows = [
+            [f"{n:06}", source, *row]
+            for n, (source, row) in enumerate(zip(table.sources, table.rows, strict=True))
+        ]
+        csv.writer(file).writerows([["id", "from", *range(len(table.rows[0]))], *rows])
+    inputs: dict[str, Outcome] = {}
+
+    def work(round: int = 1) -> Work:
+        return Work(
+            LocalEngine(2**32),
+            Place.of(folder),
+            inputs,
+            round,
+            1,
+            clean_sources=table.clean_sources,
+        )
+
+    def fitted(plugin: type[Plugin], round: int = 1) -> Any:
+        return plugin(model=json.loads(json.dumps(plugin().fit(work(round)))))
+
+    settings = RunSettings(source_column="from", delimiter=",", header=True)
+    inputs["records"] = read.read(work(), find_sources([str(folder / "table.csv")]), settings)
+    inputs["tokens"] = tokens.tokenize(work(), fitted(Universal))
+    inputs["tokens"] = tokens.count(work())
+    inputs["candidates"] = block.block(work(), Neighbours())
+    for round in range(1, len(witnesses) + 1):
+        if round > 1:
+            inputs["closed"] = clusters.close(work(round - 1), AverageLink(), threshold)
+            inputs["clusters"] = clusters.judge(work(round - 1), DoubtJudge())
+        comparator = fitted(_Watched, round)
+        comparator.witnesses = witnesses
+        inputs["scores"] = compare.compare(work(round), comparator)
+
+
+def _sample(witness: _Witness, table: Invented, chance: np.random.Generator) -> Examples | None:
+    """Mostly the hard pairs, with weights that undo that and give each table a like say."""
+    if witness.profile is None:
+        return None
+    pairs, evidence, context, scores = zip(*witness.seen, strict=True)
+    # Records are numbered in order of source, and then of id.
+    entities = np.array(table.entities)[np.argsort(table.sources, kind="stable")]
+    left, right, similarity = (
+        np.concatenate([one[c] for one in pairs]) for c in ("left", "right", "similarity")
+    )
+    same = entities[left] == entities[right]
+    appeal = similarity**3 + np.abs(np.concatenate(scores) - same) + 0.1 * same + 0.01
+    appeal /= appeal.sum()
+    chosen = chance.choice(len(same), PAIRS_FROM_A_TABLE, p=appeal)
+
+    true_pairs = sum(size * min(size - 1, 12) / 2 for size in np.bincount(entities))
+    say = 1 / (true_pairs + 0.05 * len(entities) + 15)
+    spare = (0, MOST_FIELDS - len(witness.profile.fields))
+    return {
+        "traits": np.pad(witness.profile.traits, [spare, (0, 0)]),
+        "typical": np.pad(witness.profile.typical, [(0, 0), spare, (0, 0)]),
+        "evidence": np.pad(np.concatenate(evidence)[chosen], [(0, 0), spare, (0, 0)]),
+        "context": np.concatenate(context)[chosen].astype(np.float16),
+        "same": same[chosen].astype(np.float32),
+        "weight": (say / appeal[chosen] / 4).astype(np.float32),
+    }

@@ -1,0 +1,101 @@
+"""Gradient descent on the network that `dwm_comparators.calibrated.network` defines."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from dwm_comparators.calibrated.network import Arithmetic, logits
+from pipeline.api import Array
+from training.examples import Examples
+
+CHANNELS, GATE, WIDE, NARROW = 6, 32, 64, 32
+TABLES_IN_A_STEP, PAIRS_IN_A_STEP = 24, 24
+# Real tables differ from invented ones, so nothing that describes a whole table is trusted exactly.
+TRAIT_NOISE, CONTEXT_NOISE, TABLE_NOISE, EVIDENCE_NOISE = 0.06, 0.04, 0.1, 0.12
+TABLE_WIDE = 38  # how many of the last context columns describe the table
+
+DIFFERENTIABLE = Arithmetic(
+    jnp, jnp.matmul, lambda evidence, shares: jnp.einsum("pfa,fc->pca", evidence, shares)
+)
+
+
+def fit(tables: list[Examples], seed: int, members: int, steps: int) -> dict[str, Array]:
+    """The weights of several networks, stacked. Their mean is steadier than any one."""
+    data = {name: np.stack([table[name] for table in tables]) for name in tables[0]}
+    schedule = optax.warmup_cosine_decay_schedule(0, 6e-3, steps // 20, steps)
+    optimizer = optax.chain(
+        optax.clip_by_global_norm(1.0), optax.adamw(schedule, weight_decay=0.04)
+    )
+
+    @jax.jit
+    def step(weights: Any, state: Any, batch: Any) -> tuple[Any, Any, Any]:
+        loss, gradient = jax.value_and_grad(_loss)(weights, batch)
+        updates, state = optimizer.update(gradient, state, weights)
+        return optax.apply_updates(weights, updates), state, loss
+
+    fitted = []
+    for member in range(members):
+        chance = np.random.default_rng([seed, member])
+        weights = _initial(data, chance)
+        state, losses = optimizer.init(weights), []
+        for _ in range(steps):
+            weights, state, loss = step(weights, state, _batch(data, chance))
+            losses.append(float(loss))
+        print(
+            f"  fitted to {len(tables)} tables: loss {np.mean(losses[-steps // 10 :]):.4f}",
+            flush=True,
+        )
+        fitted.append(weights)
+    return {name: np.stack([weights[name] for weights in fitted]) for name in fitted[0]}
+
+
+def _initial(data: Examples, chance: np.random.Generator) -> dict[str, Array]:
+    pooled, ratios = (CHANNELS + 3) * data["evidence"].shape[-1], (CHANNELS + 3) * 3
+    shapes = {
+        "traits": (data["traits"].shape[-1], GATE),
+        "channels": (GATE, CHANNELS),
+        "pair": (pooled + ratios + data["context"].shape[-1], WIDE),
+        "hidden": (WIDE, NARROW),
+        "verdict": (NARROW, 1),
+    }
+    weights = {
+        name: chance.normal(0, (2 / shape[0]) ** 0.5, shape) for name, shape in shapes.items()
+    }
+    weights |= {f"{name} bias": np.zeros(shape[1]) for name, shape in shapes.items()}
+    weights["table"] = np.zeros((2 * ratios, WIDE))
+    return {name: values.astype(np.float32) for name, values in weights.items()}
+
+
+def _batch(data: Examples, chance: np.random.Generator) -> Examples:
+    def noise(size: float, *shape: int) -> Array:
+        return size * chance.standard_normal(shape, np.float32)
+
+    tables = chance.integers(len(data["same"]), size=TABLES_IN_A_STEP)
+    pairs = chance.integers(data["same"].shape[1], size=(TABLES_IN_A_STEP, PAIRS_IN_A_STEP))
+    batch = {
+        name: data[name][tables[:, None], pairs]
+        for name in ("evidence", "context", "same", "weight")
+    }
+    traits, typical = data["traits"][tables], data["typical"][tables]
+    context = batch["context"] + noise(CONTEXT_NOISE, *batch["context"].shape)
+    context[:, :, -TABLE_WIDE:] += noise(TABLE_NOISE, TABLES_IN_A_STEP, 1, TABLE_WIDE)
+    return batch | {
+        "context": context,
+        "traits": traits + noise(TRAIT_NOISE, *traits.shape),
+        "typical": typical * np.exp(noise(0.3, *typical.shape)),
+        "scale": np.exp(noise(EVIDENCE_NOISE, TABLES_IN_A_STEP, *typical.shape[2:])),
+    }
+
+
+def _loss(weights: Any, batch: Any) -> Any:
+    def of_table(table: Any) -> Any:
+        evidence = table["evidence"].astype(jnp.float32) * table["scale"]
+        return logits(
+            weights, table["traits"], table["typical"], evidence, table["context"], DIFFERENTIABLE
+        )
+
+    losses = optax.sigmoid_binary_cross_entropy(jax.vmap(of_table)(batch), batch["same"])
+    return (losses * batch["weight"]).mean()

@@ -1,0 +1,138 @@
+"""Product listings. Variants differ in a size or a letter, and each seller writes its own way."""
+
+from typing import ClassVar
+
+from training.chance import Chance, phrase
+from training.kinds.kind import Entity, Kind, Record
+
+
+class Products(Kind):
+    patterns: ClassVar = {"none": 2, "few": 8, "two": 45, "several": 5, "many": 12, "heavy": 28}
+    slips = 0.1
+
+    def __init__(self, chance: Chance, size: int, pattern: str) -> None:
+        super().__init__(chance, size, pattern)
+        self.narrow = pattern == "heavy" and chance.odds(0.75)  # all of one sort, from a few makers
+        self.brands = chance.vocabulary(
+            chance.scale(4, 25) if self.narrow else chance.scale(20, 600)
+        )
+        self.terms = chance.vocabulary(
+            chance.scale(25, 200) if self.narrow else chance.scale(300, 8_000), 0.9
+        )
+        self.prose = chance.vocabulary(chance.scale(2_000, 20_000), 1.05, short=10)
+        self.patter = [chance.vocabulary(chance.scale(20, 800), 1.0) for _ in range(8)]
+        self.sizes = [
+            f"{2**power} {unit}"
+            for unit in ("gb", "kg", "ml")[: 1 if self.narrow else 3]
+            for power in range(2, 9)
+        ]
+        self.colours, self.sorts = chance.vocabulary(8), chance.vocabulary(3 if self.narrow else 80)
+        described = 0.25 if pattern in ("heavy", "many") else 0.75
+        self.columns = [
+            "title",
+            *chance.some(
+                description=described,
+                brand=0.55,
+                price=0.7,
+                size=0.2 + 0.3 * self.narrow,
+                model=0.12,
+                sort=0.15,
+            ),
+        ]
+        self.essential = ("title",)
+        self.gaps = {name: chance.rate(0.7, 0.05, 0.6) for name in self.columns[1:]}
+        self.coded, self.variants = (
+            chance.choice([0, 0, 0.3, 0.9, 1, 1]),
+            chance.uniform(0.15, 0.75),
+        )
+        self.sized, self.shows_code = (
+            1 if self.narrow and chance.odds(0.5) else chance.choice([0.2, 0.5, 1]),
+            [chance.uniform(0.35, 1) for _ in range(8)],
+        )
+        self.keeps, self.chatter = (
+            chance.uniform(0.7, 0.97),
+            [chance.scale(0.2, 6) for _ in range(8)],
+        )
+        self.lengths = [chance.choice([0, 8, 20, 40]) for _ in range(8)]
+        self.shared_copy, self.stock_numbers = (
+            chance.choice([0, 0.2, 0.6]),
+            [chance.rate(0.35, 0.1, 0.8) for _ in range(8)],
+        )
+        self.price_spread, self.shuffles = chance.scale(0.03, 0.3), chance.rate(0.6, 0.1, 0.8)
+
+    def entity(self, earlier: list[Entity]) -> Entity:
+        chance = self.chance
+        product: Entity = {
+            "brand": self.brands(),
+            "line": phrase(self.terms, 1 + chance.count(1 if self.narrow else 2)),
+            "sort": self.sorts(),
+            "size": chance.choice(self.sizes) if chance.odds(self.sized) else "",
+            "edition": chance.choice(["", self.colours(), str(chance.randint(2, 12))]),
+            "model": chance.letters(chance.randint(1, 4))
+            + chance.digits(chance.randint(2, 4))
+            + chance.letters(chance.count(0.7)),
+            "coded": chance.odds(self.coded),
+            "price": chance.scale(8, 900),
+            "copy": [self._copy(length) for length in self.lengths],
+        }
+        return (
+            self._variant(chance.choice(earlier[-40:]))
+            if earlier and chance.odds(self.variants)
+            else product
+        )
+
+    def _variant(self, other: Entity) -> Entity:
+        chance, model = self.chance, other["model"]
+        at = chance.randrange(len(model) // 2, len(model))
+        changed = chance.digits(1) if model[at].isdigit() else chance.letters(1)
+        variant = other | {
+            "model": model[:at] + changed * (1 + (changed == model[at])) + model[at + 1 :],
+            "price": other["price"] * chance.scale(0.6, 1.7),
+            "copy": [
+                [word if chance.odds(0.85) else self.prose() for word in copy]
+                for copy in other["copy"]
+            ],
+        }
+        change = chance.choice(
+            ["size", "size", "edition", "line", "model" if other["coded"] else "line"]
+        )
+        if change == "size" and other["size"]:
+            variant["size"] = chance.choice([size for size in self.sizes if size != other["size"]])
+        elif change == "line":
+            variant["line"] = [*other["line"][: chance.randint(1, 3)], self.terms()]
+        elif change != "model":
+            variant["edition"] = chance.choice([self.terms(), str(chance.randint(13, 99))])
+        return variant
+
+    def _copy(self, length: int) -> list[str]:
+        return [
+            self.chance.choice([self.terms, self.prose, self.prose])()
+            for _ in range(int(length * self.chance.uniform(0.4, 1.4)))
+        ]
+
+    def record(self, entity: Entity, source: int) -> Record:
+        chance, model = self.chance, entity["model"]
+        words = [self.shortened(word, 0.03) for word in entity["line"] if chance.odds(self.keeps)]
+        words += [entity[part] for part in ("edition", "size") if chance.odds(self.keeps**0.5)]
+        words += [entity["sort"]] * chance.odds(0.6)
+        words += phrase(self.patter[source], int(chance.expovariate(1 / self.chatter[source])))
+        if chance.odds(self.shuffles):
+            chance.shuffle(words)
+        if entity["coded"] and chance.odds(self.shows_code[source]):
+            spelled = chance.choice(
+                [model] * 5 + [f"{model[:2]} {model[2:]}", model + chance.letters(2)]
+            )
+            words.insert(len(words) if source % 2 else 0, spelled)
+        if chance.odds(self.stock_numbers[source]):
+            words.append(chance.letters(chance.count(0.7)) + chance.digits(chance.randint(4, 7)))
+        title = " ".join([entity["brand"]] * chance.odds(0.85) + words)
+        copy = entity["copy"][0 if chance.odds(self.shared_copy) else source][
+            : self.lengths[source] + 5
+        ]
+        price = entity["price"] * chance.lognormvariate(0, self.price_spread)
+        return {
+            "title": title,
+            "description": " ".join([title] * (source == 0 or chance.odds(0.2)) + copy),
+            "price": f"{price:.0f}.{chance.choice(['99', '99', '95', chance.digits(2)])}",
+            **{name: entity[name] for name in ("brand", "size", "model", "sort")},
+        }
