@@ -1,9 +1,11 @@
 """Runs a command and measures it, with every process that it starts."""
 
 import contextlib
+import io
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,3 +48,16 @@ def watch(command: list[str], folder: Path) -> Usage:
         sys.exit(f"{' '.join(command)} failed")
     usage.wall, usage.cpu = time.monotonic() - started, sum(cpu.values())
     return usage
+
+
+def quiet_wash(data: object = None, **settings: object) -> dict:
+    """The summary of a run in a folder of its own, with nothing printed."""
+    import pipeline
+
+    unheard = io.StringIO()
+    with (
+        tempfile.TemporaryDirectory() as out,
+        contextlib.redirect_stdout(unheard),
+        contextlib.redirect_stderr(unheard),
+    ):
+        return pipeline.wash(data, out=out, **settings).summary

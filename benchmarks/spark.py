@@ -2,7 +2,8 @@
 
     python benchmarks/spark.py SMALL.csv LARGE.csv
 
-Executors are separate processes, so the driver's memory is its own.
+It runs the classic method with its defaults. Executors are separate processes, so the driver's
+memory is its own.
 """
 
 import filecmp
@@ -35,7 +36,16 @@ def compare(data: Path, folder: Path) -> bool:
         "spark.eventLog.rolling.enabled": False,
     }
     settings = {"backend": "spark", "spark": {"master": "local-cluster[2,1,1024]", "conf": conf}}
-    link = [*LUIGI, "Link", "--data", str(data.resolve())]
+    link = [
+        *LUIGI,
+        "Link",
+        "--data",
+        str(data.resolve()),
+        "--method",
+        "classic",
+        "--threshold",
+        "0.77",
+    ]
     local = measure([*link, "--out", "local"], folder)
     spark = watch([*link, "--out", "spark", "--settings", json.dumps(settings)], folder)
 
