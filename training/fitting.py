@@ -30,19 +30,18 @@ def fit(tables: list[Examples], seed: int, members: int, steps: int) -> dict[str
         optax.clip_by_global_norm(1.0), optax.adamw(schedule, weight_decay=0.04)
     )
 
-    @jax.jit
     def step(weights: Any, state: Any, batch: Any) -> tuple[Any, Any, Any]:
         loss, gradient = jax.value_and_grad(_loss)(weights, batch)
         updates, state = optimizer.update(gradient, state, weights)
         return optax.apply_updates(weights, updates), state, loss
 
-    fitted = []
+    compiled_step, fitted = jax.jit(step), []
     for member in range(members):
         chance = np.random.default_rng([seed, member])
         weights = _initial(data, chance)
         state, losses = optimizer.init(weights), []
         for _ in range(steps):
-            weights, state, loss = step(weights, state, _batch(data, chance))
+            weights, state, loss = compiled_step(weights, state, _batch(data, chance))
             losses.append(float(loss))
         print(
             f"  fitted to {len(tables)} tables: loss {np.mean(losses[-steps // 10 :]):.4f}",
