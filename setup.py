@@ -39,6 +39,7 @@ setup(
         "pyyaml>=6",
         "rapidfuzz>=3.10",
         "rich>=14",
+        "xxhash>=3.5",
     ],
     extras_require={
         "spark": ["pyspark[sql]>=4.1", *HDFS],

@@ -24,7 +24,7 @@ def shuffled_bytes(events: Path) -> int:
 
 
 def stored_bytes(folder: Path, phase: str = "*") -> int:
-    return sum(file.stat().st_size for file in folder.glob(f".work/{phase}-*/*/*.parquet"))
+    return sum(file.stat().st_size for file in folder.glob(f".work/{phase}-*/*/*.arrow"))
 
 
 def compare(data: Path, folder: Path) -> bool:

@@ -1,18 +1,15 @@
-"""Compiled edit distances, in which swapping neighbours is one edit.
-
-Numba's cache does not notice a change here, so touch the files that call these after one.
-"""
+"""Compiled edit distances, in which swapping neighbours is one edit."""
 
 import numpy as np
 
-from pipeline.api import Array, compiled
+from pipeline.api import Array, compiled, compiled_bare
 
 ONE = np.uint64(1)
 WORD_BITS = 64
 
 
-@compiled
-def short_distance(masks: Array, length: int, letters: Array, first: int, end: int) -> int:
+@compiled_bare
+def _short_distance(masks: Array, length: int, letters: Array, first: int, end: int) -> int:
     """Optimal string alignment, a column at a time in the bits of one word (Hyyrö, 2003)."""
     last_row = ONE << np.uint64(length - 1)
     down = diagonal = previous = np.uint64(0)

@@ -32,7 +32,8 @@ def pack(pairs: Pairs, stop_words: StopWords) -> tuple[Lists, Vocabulary]:
     tokens = stop_words.kept_rows(pairs.tokens)
     records, ends = np.unique(pairs.members.to_numpy(), return_inverse=True)
     starts = np.append(np.searchsorted(tokens["record"].to_numpy(), records), tokens.height)
-    _, firsts, words = np.unique(tokens["token"].to_numpy(), return_index=True, return_inverse=True)
+    hashes = tokens["text"].hash().to_numpy()
+    _, firsts, words = np.unique(hashes, return_index=True, return_inverse=True)
 
     texts = tokens["text"].gather(firsts)
     letters = np.frombuffer(texts.str.join().item().encode("utf-32-le"), np.uint32)

@@ -37,5 +37,5 @@ class StopWords(Settings):
         if self.drop_numbers:
             kept = kept.filter(~is_number(text))
         if self.drop_repeats:
-            kept = kept.filter(pl.struct("record", "token").is_first_distinct())
+            kept = kept.filter(pl.struct("record", "text").is_first_distinct())
         return kept

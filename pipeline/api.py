@@ -2,7 +2,7 @@
 
 from pipeline.errors import Mistake
 from pipeline.files.text import read_lines
-from pipeline.flow.arrays import Array, spans, union_find
+from pipeline.flow.arrays import Array, Ragged, distinct, indices, runs, spans, union_find
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Work
@@ -18,8 +18,8 @@ from pipeline.protocols.kinds import (
     Tuner,
 )
 from pipeline.protocols.plugin import TOLERANCE, InputFile, Plugin, Settings
-from pipeline.protocols.texts import Shape, is_number, shape_of
-from pipeline.protocols.tools import compiled, in_sample, scrambled
+from pipeline.protocols.texts import cell_places, emphases, is_number
+from pipeline.protocols.tools import compiled, compiled_bare, in_sample, scrambled
 from pipeline.registry import plugin_named
 
 __all__ = [
@@ -35,23 +35,28 @@ __all__ = [
     "Mistake",
     "Pairs",
     "Plugin",
+    "Ragged",
     "Rows",
     "Settings",
-    "Shape",
     "Stored",
     "Table",
     "Token",
     "Tokenizer",
     "Tuner",
     "Work",
+    "cell_places",
     "compiled",
+    "compiled_bare",
+    "distinct",
+    "emphases",
     "hookimpl",
     "in_sample",
+    "indices",
     "is_number",
     "plugin_named",
     "read_lines",
+    "runs",
     "scrambled",
-    "shape_of",
     "spans",
     "union_find",
 ]

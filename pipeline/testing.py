@@ -35,6 +35,7 @@ from pipeline.api import (
 from pipeline.engines.local import LocalEngine
 from pipeline.files.place import Place
 from pipeline.files.sources import find_sources
+from pipeline.flow.stored import forget_shards
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases import block, clusters, compare, read, tokens
 from pipeline.settings import RunSettings
@@ -163,6 +164,7 @@ def _result(plugin: Plugin, rows: list[list[str]] | None = None, parts: int = 1)
         work = Work(LocalEngine(2**30), Place.of(folder), inputs, fixed_parts=parts)
         inputs["records"] = read.read(work, find_sources([str(path)]), RunSettings())
         outcome = _run_up_to(plugin, work, inputs)
+        forget_shards()
         if outcome.rows is None:
             return Table({"settings": json.dumps(outcome.facts)})
         return pl.concat(outcome.rows.tables()).drop("moved", strict=False)
@@ -183,6 +185,8 @@ def _run_up_to(plugin: Plugin, work: Work, inputs: dict[str, Outcome]) -> Outcom
     if isinstance(plugin, Corrector):
         return tokens.correct(work, fitted())
     if isinstance(plugin, Comparator):
+        if plugin.defines("prepare"):
+            inputs["prepared"] = compare.prepare(work, plugin)
         return compare.compare(work, fitted())
     inputs["scores"] = compare.compare(work, _Jaccard())
     if isinstance(plugin, Closure):

@@ -10,6 +10,8 @@ import pytest
 from helpers import CLASSIC, clusters, links, redone, succeeds, summary
 from people import HEADER, people, write_csv
 
+from dwm_comparators.calibrated import sample
+from dwm_comparators.calibrated.plugin import Calibrated
 from pipeline import Mistake, wash
 from training.tables import invent
 
@@ -45,7 +47,29 @@ def test_a_table_without_duplicates_gets_no_links():
     assert wash(write_csv("t.csv", distinct)).summary["clusters"] == len(distinct)
 
 
-def test_scores_do_not_depend_on_parts_or_row_order():
+@pytest.fixture
+def shortcuts(monkeypatch):
+    """Those that a large table takes."""
+    monkeypatch.setattr(Calibrated, "few_pairs", 0)
+
+
+def test_shortcuts_skip_pairs_and_keep_the_accuracy(shortcuts):
+    rows, entities = people(3_000)
+    assert f1([row[1:] for row in rows], entities, pairs=True) > 0.98
+    assert pl.read_csv("out/pairs.csv").height < 0.7 * summary()["candidates"]
+
+
+def test_shortcuts_find_a_few_duplicates_that_the_sample_lacks(shortcuts, monkeypatch):
+    monkeypatch.setattr(sample, "SAMPLED_RECORDS", 100)
+    rows, entities = people(3_000)
+    rows = [row[1:] for row in dict(zip(entities, rows, strict=True)).values()]
+    copies = [[*row[:-1], ""] for row in rows[:3]]
+    assert f1(rows + copies, [*range(len(rows)), 0, 1, 2]) == 1
+
+
+@pytest.mark.parametrize("few_pairs", [0, Calibrated.few_pairs])
+def test_scores_do_not_depend_on_parts_or_row_order(few_pairs, monkeypatch):
+    monkeypatch.setattr(Calibrated, "few_pairs", few_pairs)
     table = invent(3)
     rows = [[f"r{n}", *row] for n, row in enumerate(table.rows)]
     header = ["id", *"abcdefghijklmnop"[: len(rows[0]) - 1]]
@@ -56,17 +80,17 @@ def test_scores_do_not_depend_on_parts_or_row_order():
         last = [
             phase["checkpoint"] for phase in summary()["phases"] if phase["phase"] == "Compare"
         ][-1]
-        found.append((links(), pl.read_parquet(f"out/.work/{last}/*/*.parquet").rows()))
+        found.append((links(), pl.read_ipc(f"out/.work/{last}/*/*.arrow").rows()))
     assert len(summary()["rounds"]) == 2
     assert found[0] == found[1] == found[2]
 
 
 def test_many_copies_of_one_record_are_one_cluster():
     rows = people(200)[0] + [
-        [f"c{n}", "Ada Lovelace", "12 Gay Street", "Bath", "555-1815"] for n in range(700)
+        [f"c{n}", "Ada Lovelace", "12 Gay Street", "Bath", "555-1815"] for n in range(5_000)
     ]
     wash(write_csv("t.csv", rows), out="out", parts=3)
-    assert frozenset(f"c{n}" for n in range(700)) in clusters()
+    assert frozenset(f"c{n}" for n in range(5_000)) in clusters()
 
 
 def test_a_new_threshold_reuses_the_first_scores(table):

@@ -1,37 +1,45 @@
 """The default method's compiled and clever parts, against plain versions."""
 
-import math
-from collections import Counter
 from itertools import combinations
-from types import SimpleNamespace
 
 import numpy as np
+import plain
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dwm_comparators.calibrated import alignment, amounts, arithmetic
-from dwm_comparators.calibrated.packing import pack
-from dwm_comparators.calibrated.profile import Profile
-from dwm_plugins.blockers import search
-from dwm_plugins.closures.average import average_link
+from dwm_comparators.calibrated import amounts, arithmetic, cascade, packing
+from dwm_comparators.calibrated.profile import LINEAR_AMOUNTS, OTHER_FIELDS, Profile
+from dwm_comparators.calibrated.records import Records
+from dwm_comparators.calibrated.surroundings import Surroundings, both_ways, by_rank
+from dwm_plugins.blockers import index, keys, search
+from dwm_plugins.closures import merging
+from pipeline.api import Ragged
+
+ONE_FIELD = Profile(2, [OTHER_FIELDS], coefficients=np.array([1, 2, 3, 4, 5]))
 
 
-def packed(left, right):
-    """Two records, each a list of cells."""
+def token_table(records):
     rows = [
-        (record, "ab"[column], word)
-        for record, cells in enumerate((left, right))
-        for column, cell in enumerate(cells)
-        for word in cell.split()
+        (record, "ab"[token.column], token.text, token.frequency)
+        for record, tokens in enumerate(plain.tokens_of(records))
+        for token in tokens
     ]
-    schema = {"record": pl.UInt32, "column": pl.Enum(["a", "b"]), "text": pl.String}
-    tokens = pl.DataFrame(rows, schema, orient="row")
-    tokens = tokens.with_columns(token=pl.col("text").hash(), frequency=pl.len().over("text"))
-    return pack(
-        SimpleNamespace(tokens=tokens, members=pl.Series([0, 1], dtype=pl.UInt32)), Profile.blank(2)
-    )
+    kinds = {
+        "record": pl.UInt32,
+        "column": pl.Enum(["a", "b"]),
+        "text": str,
+        "frequency": pl.UInt32,
+    }
+    return pl.DataFrame(rows, kinds, orient="row")
+
+
+def measured(left, right):
+    """Two records, each a list of cells."""
+    packed = packing.pack(token_table([left, right]), 2)
+    records = Records.among(packed, pl.Series([0, 1], dtype=pl.UInt32))
+    return records.measure(pl.DataFrame({"left": 0, "right": 1}), ONE_FIELD, in_full=True)
 
 
 @pytest.mark.parametrize(
@@ -39,6 +47,7 @@ def packed(left, right):
     [
         ("smith", "smith", 1),
         ("smith", "smtih", 0.85),
+        ("иванов", "ивонов", 0.85),
         ("lindqvist", "lindkwist", 0.65),
         ("smith", "jones", 0),
         ("maryann", "mary ann", 1),
@@ -47,39 +56,68 @@ def packed(left, right):
         ("ln22a650", "ln22a650r1fx", 0.65),
         ("94103", "94108", 0.6),
         ("123", "124", 0),
+        ("16gb", "1gb", 0),
         ("19710309", "19710903", 0.9),
+        ("19710309", "19720411", 0),
         ("51.45°", "51.46°", 0.9),
         ("51.45°", "52.45°", 0),
+        ("-0.11°", "0.11°", 0),
         ("29.99", "30", 0.7),
     ],
 )
 def test_the_credit_for_each_kind_of_likeness(one, other, credit):
     for left, right in ((one, other), (other, one)):
-        assert alignment.similarities(*packed([left], [right]))[0] == pytest.approx(credit)
+        assert measured([left], [right]).similarity[0] == pytest.approx(credit)
 
 
-def test_agreement_conflict_and_blanks_are_told_apart():
-    sums = alignment.evidence(*packed(["ada byron", "london"], ["ada smith", ""]), 1)[0, 0]
-    assert sums[amounts.AGREED_COUNT] == sums[amounts.CONFLICT_COUNT] == 1
-    assert sums[amounts.UNOPPOSED] == pytest.approx(1)
-    moved = alignment.evidence(*packed(["ada", "byron"], ["byron", "ada"]), 1)[0, 0]
-    assert (moved[amounts.AGREED_COUNT], moved[amounts.CONFLICT]) == (2, 0)
+def test_each_shape_is_read_from_the_text():
+    texts = "word 123 1234567 ab12 32gb 19710319 29.99 -3.7°"
+    packed = packing.pack(token_table([[texts]]), 1)
+    assert Ragged.of(packed["tokens"], packing.TOKEN).values["shape"].tolist() == list(range(8))
 
 
-cells = st.lists(
-    st.lists(st.text("ab1", min_size=1, max_size=6), max_size=4).map(" ".join),
-    min_size=2,
-    max_size=2,
+words = st.one_of(
+    st.text("abcd", min_size=1, max_size=8),
+    st.text("ab12", min_size=1, max_size=11),
+    st.sampled_from(["19710309", "19710903", "29.99", "30", "31.5", "51.45°", "51.5°"]),
 )
+cells = st.lists(st.lists(words, max_size=4).map(" ".join), min_size=2, max_size=2)
 
 
 @given(cells, cells)
-def test_alignment_is_symmetric(left, right):
-    forwards, backwards = (
-        alignment.similarities(*packed(*pair)) for pair in ((left, right), (right, left))
-    )
-    assert 0 <= forwards[0] == pytest.approx(backwards[0])
-    assert forwards[0] <= 1
+def test_the_aligner_agrees_with_the_plain_one(left, right):
+    tokens = plain.tokens_of([left, right])
+    plain.align(*tokens)
+    similarity, sums = plain.measure(*tokens, 2)
+    found = measured(left, right)
+    assert found.similarity[0] == pytest.approx(similarity, abs=0.005)
+    assert found.evidence[0, 0, list(sums)] == pytest.approx(list(sums.values()), abs=0.02)
+    linear = found.evidence[0, 0, LINEAR_AMOUNTS] @ [1, 2, 3, 4] + 5
+    assert found.logit[0] == pytest.approx(linear, abs=1e-4)
+
+
+def test_agreement_conflict_and_blanks_are_told_apart():
+    sums = measured(["ada byron", "london"], ["ada smith", ""]).evidence[0, 0]
+    assert sums[amounts.AGREED_COUNT] == sums[amounts.CONFLICT_COUNT] == 1
+    assert sums[amounts.UNOPPOSED] == pytest.approx(1)
+    moved = measured(["ada", "byron"], ["byron", "ada"]).evidence[0, 0]
+    assert (moved[amounts.AGREED_COUNT], moved[amounts.CONFLICT]) == (2, 0)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_standings_agree_with_the_plain_ones(seed):
+    chance = np.random.default_rng(seed)
+    rows = [(*two, chance.random()) for two in combinations(range(16), 2) if chance.random() < 0.7]
+    kinds = {"left": pl.UInt32, "right": pl.UInt32, "similarity": pl.Float32}
+    pairs = pl.DataFrame(rows, kinds, orient="row").with_columns(rough="similarity")
+    similarity = {
+        (a, b): value for a, b, value in both_ways(pairs)["record", "other", "rough"].rows()
+    }
+    found = Surroundings(None, None).describe(pairs, by_rank(both_ways(pairs)))
+    for (left, right, _), row in zip(rows, found, strict=True):
+        views = plain.view(left, right, similarity), plain.view(right, left, similarity)
+        assert row[2:10] == pytest.approx(np.minimum(*views), abs=1e-5)
+        assert row[18:26] == pytest.approx(np.maximum(*views), abs=1e-5)
 
 
 def test_sums_agree_with_numpy_and_ignore_the_batch():
@@ -87,79 +125,88 @@ def test_sums_agree_with_numpy_and_ignore_the_batch():
     inputs, weights, evidence = (
         chance.standard_normal(s, np.float32) for s in ((37, 50), (50, 19), (9, 50, 4))
     )
-    assert arithmetic.product(inputs, weights) == pytest.approx(inputs @ weights, abs=1e-4)
-    assert (
-        arithmetic.product(inputs[5:6], weights) == arithmetic.product(inputs, weights)[5]
-    ).all()
-    expected = np.einsum("pfa,fc->pca", evidence, weights)
-    assert arithmetic.pooled(evidence, weights) == pytest.approx(expected, abs=1e-4)
+    whole, sums = arithmetic.product(inputs, weights), arithmetic.pooled(evidence, weights)
+    assert whole == pytest.approx(inputs @ weights, abs=1e-4)
+    assert sums == pytest.approx(np.einsum("pfa,fc->pca", evidence, weights), abs=1e-4)
+    assert (arithmetic.product(inputs[5:6], weights) == whole[5]).all()
+    assert (arithmetic.pooled(evidence[8:], weights) == sums[8]).all()
 
 
-@given(st.lists(st.sets(st.integers(0, 12), min_size=1), min_size=2, max_size=9))
+def test_a_shortcut_is_taken_only_as_far_as_the_network_agrees():
+    logits, similarity = np.linspace(-10, 10, 2001), np.linspace(0.1, 0.9, 2001)
+    taught = (logits > -4).astype(float)  # the linear model is too shy
+    bounds = cascade.find_bounds(logits, similarity, taught, cascade.Tolerance(0.002, 0.2))
+    clear = cascade.is_clear(logits, similarity, bounds)
+    assert clear[(logits < -5) | (logits > 2)].all()
+    assert not clear[(logits > -4) & (logits < 1)].any()
+    assert not cascade.is_clear(np.array([-9]), np.array([0.8]), bounds), "it has seen none such"
+
+
+def test_no_pairs_are_skipped_where_distant_ones_are_duplicates():
+    closeness = np.repeat([10, 100], 1000)
+    assert cascade.least_closeness(closeness, (closeness > 50) * 1.0) == 11
+    assert cascade.least_closeness(closeness, np.resize([1.0, 0], 2000)) == 0
+    assert cascade.least_closeness(closeness[:1050], (closeness[:1050] > 50) * 1.0) == 0
+
+
+names = st.sampled_from(["ann", "mary", "maryann", "marya", "lee", "leeann"])
+people = st.lists(
+    st.lists(st.lists(names, max_size=3).map(" ".join), min_size=2, max_size=2), max_size=25
+)
+
+
+def entries_of(records):
+    """The layout, the entries, and each one's key, record and weight."""
+    layout = index.Layout.of(len(records))
+    entries = keys.keys(token_table(records), layout)
+    weights = 0.5 ** (entries % index.LEVELS / index.LEVELS_TO_HALVE)
+    parts = entries >> layout.key_shift, index.record_of(entries, layout), weights
+    return layout, entries, list(zip(*(part.tolist() for part in parts), strict=True))
+
+
+@given(people)
+def test_records_share_the_keys_that_the_plain_version_gives(records):
+    found = [
+        {key for key, own, _ in entries_of(records)[2] if own == n} for n in range(len(records))
+    ]
+    expected = [plain.keys(tokens) if tokens else set() for tokens in plain.tokens_of(records)]
+    for one, other in combinations(range(len(records)), 2):
+        assert len(found[one] & found[other]) == len(expected[one] & expected[other])
+
+
+@given(people)
 def test_the_search_finds_the_nearest(records):
-    """Here every record is within the budget, so the search must be exact."""
-    rows = [(record, key) for record, keys in enumerate(records) for key in sorted(keys)]
-    sizes, listed = Counter(key for _, key in rows), sorted(rows, key=lambda row: row[1])
-
-    def columns(entries):
-        record = np.array([record for record, _ in entries], np.uint32)
-        mass = np.array([len(records[one]) for one in record], np.float32)
-        return search.Keys(record, np.ones_like(mass), mass, record.astype(np.uint64))
-
-    def closeness(one, other):
-        shared = sum(
-            math.log(1 + (len(records) + 300) / sizes[key]) for key in records[one] & records[other]
-        )
-        return shared / math.sqrt(len(records[one]) * len(records[other]))
-
-    keys = [key for _, key in listed]
-    starts, ends = (
-        np.searchsorted(keys, [key for _, key in rows], side) for side in ("left", "right")
-    )
-    left, right = search.nearest(columns(rows), columns(listed), starts, ends, len(records), 2, 600)
-    for record in range(len(records)):
-        expected = sorted(
-            (closeness(record, other) for other in range(len(records)) if other != record),
-            reverse=True,
-        )
-        found = [closeness(record, other) for other in right[left == record]]
-        assert found[:2] == pytest.approx([value for value in expected if value][:2])
+    """Here every record reads all of its blocks, so the search must be exact."""
+    layout, entries, listed = entries_of(records[:4])
+    shared = Ragged.of(index.buckets(entries, layout)["entries"], np.int64).values
+    found = search.nearest(index.references(shared, 0, layout), shared, layout, np.zeros(0), 2, 600)
+    closeness = plain.closeness(listed, layout.size)
+    for record in range(layout.size):
+        near = [value for (one, _), value in closeness.items() if one == record and value > 0.05]
+        values = [closeness[record, other] for other in found.filter(left=record)["right"]]
+        assert values == pytest.approx(sorted(near, reverse=True)[:2])
 
 
-def plain_average_link(scores, least, expected, rivals):
-    clusters = [{record} for record in {record for pair in scores for record in pair}]
-
-    def mean(one, other):
-        between = [score for (a, b), score in scores.items() if {a, b} & one and {a, b} & other]
-        labels = [rivals[record] for record in one | other if record in rivals]
-        fewer, more = sorted((len(one), len(other)))
-        allowed = len(set(labels)) == len(labels)
-        return allowed * sum(between) / max(len(between), fewer * min(more, expected))
-
-    while (
-        len(clusters) > 1
-        and mean(*(best := max(combinations(clusters, 2), key=lambda two: mean(*two)))) >= least
-    ):
-        clusters = [cluster for cluster in clusters if cluster not in best] + [best[0] | best[1]]
-    return clusters
+def average_link(scores, least, expected, rivals):
+    left, right = np.array(list(scores)).T
+    marks = np.array([rivals.get(record, merging.NONE) for record in range(right.max() + 1)])
+    labels = merging.average_link(left, right, np.array([*scores.values()]), marks, least, expected)
+    return sorted(np.flatnonzero(labels == label).tolist() for label in set(labels))
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_average_link_agrees_with_the_plain_version(seed):
     chance = np.random.default_rng(seed)
     scores = {
-        pair: chance.random() ** 0.5
-        for pair in combinations(range(12), 2)
-        if chance.random() < 0.45
+        (one, other): chance.random() ** 0.5
+        for one, other in combinations(range(12), 2)
+        if chance.random() < 0.35 or other == one + 1
     }
     rivals = {record: int(chance.integers(4)) for record in range(12) if chance.random() < 0.3}
-    found = average_link([(*pair, score) for pair, score in scores.items()], 0.4, 2, rivals)
-    assert sorted(map(sorted, found)) == sorted(
-        map(sorted, plain_average_link(scores, 0.4, 2, rivals))
-    )
+    expected = sorted(map(sorted, plain.average_link(scores, 0.4, 2, rivals)))
+    assert average_link(scores, 0.4, 2, rivals) == expected
 
 
 def test_one_link_does_not_chain_two_groups():
-    pairs = [(a, b, 0.99) for group in (range(4), range(4, 8)) for a, b in combinations(group, 2)]
-    found = average_link([*pairs, (3, 4, 0.95)], 0.5, 3, {})
-    assert sorted(map(sorted, found)) == [[0, 1, 2, 3], [4, 5, 6, 7]]
+    scores = {two: 0.99 for group in (range(4), range(4, 8)) for two in combinations(group, 2)}
+    assert average_link(scores | {(3, 4): 0.95}, 0.5, 3, {}) == [[0, 1, 2, 3], [4, 5, 6, 7]]

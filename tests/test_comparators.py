@@ -19,9 +19,8 @@ records = st.lists(st.lists(words, max_size=7), min_size=2, max_size=4)
 
 def as_tokens(lists):
     frequency = Counter(word for words in lists for word in words)
-    number = {word: n for n, word in enumerate(frequency)}
-    rows = [(r, "c", w, number[w], frequency[w]) for r, words in enumerate(lists) for w in words]
-    schema = {"record": pl.UInt32, "column": str, "text": str, "token": int, "frequency": int}
+    rows = [(r, "c", word, frequency[word]) for r, words in enumerate(lists) for word in words]
+    schema = {"record": pl.UInt32, "column": str, "text": str, "frequency": int}
     return pl.DataFrame(rows, schema, orient="row")
 
 

@@ -57,7 +57,7 @@ def test_a_long_chain_takes_few_rounds(work, tmp_path, shuffled):
 @pytest.mark.parametrize("centre", [0, 1999])
 def test_a_giant_star_makes_no_giant_part(work, tmp_path, centre):
     assert_components(with_records(work, 2000, 8), [(centre, leaf) for leaf in range(2000)])
-    parts = [pl.read_parquet(part) for part in (tmp_path / "work").glob("*/*.parquet")]
+    parts = [pl.read_ipc(part) for part in (tmp_path / "work").glob("*/*.arrow")]
     assert max(part.height for part in parts if "line" not in part.columns) < 300
 
 

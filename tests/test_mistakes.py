@@ -153,7 +153,7 @@ def test_nothing_in_a_folder_of_result_parts_is_lost():
 
 def test_a_checkpoint_with_changed_bytes_is_found_and_made_again():
     wash("people.csv", out="out", **CLASSIC)
-    part = next(Path("out/.work").glob("compare-*/*/part-*"))
+    part = next(Path("out/.work").glob("compare-*/*/part_*"))
     part.write_bytes(part.read_bytes()[::-1])
     with pytest.raises(WashError, match="was damaged"):
         wash("people.csv", out="out", method="classic", threshold=0.9)

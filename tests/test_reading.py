@@ -4,11 +4,15 @@ import csv
 import gzip
 import io
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from people import write_csv
 
 from pipeline import Mistake, wash
+from pipeline.files import delimited
 from pipeline.files.delimited import Dialect
 from pipeline.files.place import Place
 from pipeline.files.tables import read_table
@@ -52,6 +56,26 @@ def read(content, name="t.csv", **dialect):
 )
 def test_every_spelling_of_a_table(content):
     assert read(content) == [NAMES, *ROWS]
+
+
+cell = st.sampled_from(["", "a", " ", "id", '"', 'b"c', "d,e", "f\ng", "\ufeffh", "NA", "#i"])
+line = st.lists(cell, min_size=1, max_size=3).flatmap(
+    lambda cells: st.sampled_from([text([cells]), text([cells], quoting=1), ",".join(cells) + "\n"])
+)
+
+
+@settings(max_examples=300)
+@given(st.lists(line, max_size=4), st.sampled_from([1, 12, 1000]), st.sampled_from([None, False]))
+def test_blocks_read_at_once_agree_with_rows_read_in_turn(lines, block, quotes):
+    def outcome(**limits):
+        content = "id,name\n" + "1,a\n" * 3 + "".join(lines)
+        with mock.patch.multiple(delimited, SAMPLE_ROWS=3, **limits):
+            try:
+                return read(content, delimiter=",", header=True, quotes=quotes)
+            except Mistake:
+                return "refused"
+
+    assert outcome(CHARACTERS_IN_A_BATCH=block) == outcome(WIDEST_AT_ONCE=0)
 
 
 def test_gzip():

@@ -73,7 +73,7 @@ def test_a_killed_run_resumes_and_gives_the_local_links(store, table):
         "--parts",
         2,
     ]
-    killed_at("compare-.*part-00001", *command)
+    killed_at("compare-.*part_00001", *command)
     assert not Place.of(f"{store}/out/links.csv").exists()
     succeeds(*command)
     assert redone(f"{store}/out") == {"Compare", "Close", "Judge", "Links"}

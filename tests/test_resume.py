@@ -58,7 +58,7 @@ def finished():
     }
 
 
-@pytest.mark.parametrize("moment", ["part-00001|manifest", "manifest"])
+@pytest.mark.parametrize("moment", ["part_00001|manifest", "manifest"])
 def test_a_kill_in_each_phase_loses_only_that_phase(table, moment):
     succeeds(*EVERY_PHASE, "--out", "undisturbed")
     phases = [phase["checkpoint"] for phase in summary("undisturbed")["phases"]]
@@ -176,7 +176,7 @@ def test_an_unchanged_run_does_nothing_and_says_so(table):
 def test_damaged_checkpoints_and_results_are_made_again(table):
     wash(table, out="out", **CLASSIC)
     expected = links()
-    next(Path("out/.work").glob("block-*/*/part-*")).write_bytes(b"cut short")
+    next(Path("out/.work").glob("block-*/*/part_*")).write_bytes(b"cut short")
     Path("out/links.csv").write_text("id,cluster\n")
     wash(table, out="out", **CLASSIC)
     assert (redone(), links()) == ({"Block"}, expected)

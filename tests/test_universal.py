@@ -8,7 +8,6 @@ from people import write_csv
 
 from dwm_tokenizers.universal import Universal
 from pipeline import wash
-from pipeline.api import Shape, shape_of
 
 
 def tokens(text):
@@ -55,6 +54,8 @@ def tokens(text):
         (["call", "2794429151", "today"], ["call (279) 442-9151 today", "Call 2794429151, today"]),
         (["1234"], ["01234", "1234.0", "1,234"]),
         (["32gb", "sdca3"], ["32 GB SDCA3", "32GB sdca-3"]),
+        (["atc2000"], ["ATC-2000", "atc2000"]),
+        (["0", "7"], ["000; 007"]),
         (["51.45°"], ["51.4512", "51.44999"]),
         ([], ["N/A", " unknown ", "000-000-0000", "test@test.com", "9999-12-31", "--", "#REF!"]),
         (["null"], ["Null"]),
@@ -64,11 +65,6 @@ def test_spellings_of_one_thing(expected, spellings):
     assert {spelling: tokens(spelling) for spelling in spellings} == dict.fromkeys(
         spellings, expected
     )
-
-
-def test_each_shape_can_be_read_from_the_text():
-    texts = pl.Series(["word", "123", "1234567", "ab12", "19710319", "29.99", "-3.7°"])
-    assert pl.select(shape_of(pl.lit(texts))).to_series().to_list() == list(Shape)
 
 
 def test_bookkeeping_columns_and_common_nulls_are_no_evidence():

@@ -9,6 +9,7 @@ Rewrites = list[tuple[str, str]]
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = rf"({'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?"
+_UNIT = "[kmgt]b|[kmg]?hz|[kmc]m|[km]g|[mc]l|mp|oz|lbs?|mah"
 _UNACCENTED = {
     **dict(zip("ßæœþøłđð", ["ss", "ae", "oe", "th", "o", "l", "d", "d"], strict=True)),
     "\N{LATIN SMALL LETTER DOTLESS I}": "i",
@@ -47,17 +48,36 @@ NUMBERS: Rewrites = [
 UNITS: Rewrites = [
     (r"(\d)\.0+(\D|$)", "${1}${2}"),
     (r"\b(\d+(?:\.\d+)?)([a-z]{1,3})\b", "${1} ${2}"),
-    (r"(\d) ([kmgt]b|[kmg]?hz|[kmc]m|[km]g|[mc]l|mp|oz|lbs?|mah)\b", "${1}${2}"),
+    (rf"(\d) ({_UNIT})\b", "${1}${2}"),
 ]
+_PLAIN_DATE_OR_PHONE = r"^(\d{4}-\d\d-\d\d|\d{3}-\d{3}-\d{4})$"  # so common as to earn a short cut
+_MEASURE = rf"\d\.0|\b\d+[a-z]{{1,3}}\b|\d ({_UNIT})\b"
+_MAY_CHANGE = rf"\d[-,./年() ]+\d|\d[-/]|-\d|^\+\d|{_MONTH}.{{1,7}}\d{{4}}|{_MEASURE}"
 
 
 def normalized(cells: pl.Series) -> pl.Series:
     """Lower case with no accents, and with each date, phone number and amount in one spelling."""
     cells = cells.str.to_lowercase().str.strip_chars()
+    cells = _where(cells, r"[&<'[^\x00-\x7f]]", _plain)
+    cells = _where(cells, _PLAIN_DATE_OR_PHONE, _without_hyphens)
+    return _where(cells, _MAY_CHANGE, _numeric)
+
+
+def shortened(tokens: pl.Series, longest: int) -> pl.Series:
+    """With no leading zeros, and no more than so many characters."""
+    tokens = _where(
+        tokens, r"^0\d+$", lambda some: some.str.strip_chars_start("0").replace("", "0")
+    )
+    return tokens.str.head(longest) if (tokens.str.len_bytes() > longest).any() else tokens
+
+
+def _plain(cells: pl.Series) -> pl.Series:
     cells = _where(cells, r"[^\x00-\x7f]", _folded)
-    cells = _where(cells, "[&<]", _rewriter(MARKUP))
-    cells = _where(cells, "'", _rewriter([("'", "")]))
-    return _where(cells, r"\d\D|^\+\d", _numeric)
+    return _where(cells, "[&<]", _rewriter(MARKUP)).str.replace_all("'", "", literal=True)
+
+
+def _without_hyphens(cells: pl.Series) -> pl.Series:
+    return cells.str.replace_all("-", "", literal=True)
 
 
 def _folded(cells: pl.Series) -> pl.Series:
@@ -73,7 +93,7 @@ def _numeric(cells: pl.Series) -> pl.Series:
     cells = _where(cells, r"^\+?[(\d]\d*([ ()/-]+\d+)+$|^\+\d+$", _lone_number)
     cells = _where(cells, r"\d{3}\D{1,2}\d{3}\D{1,2}\d{4}", _rewriter(PHONES))
     cells = _where(cells, r"\d[,/-]|-\d", _rewriter(NUMBERS))
-    return _where(cells, r"\d ?[a-z]|\.0", _rewriter(UNITS))
+    return _where(cells, _MEASURE, _rewriter(UNITS))
 
 
 def _coordinate(cells: pl.Series) -> pl.Series:

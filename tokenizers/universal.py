@@ -2,12 +2,23 @@
 
 import re
 
+import numpy as np
 import polars as pl
 from pydantic import Field, JsonValue
 
-from pipeline.api import Plugin, Settings, Table, Tokenizer, Work, hookimpl, in_sample
+from pipeline.api import (
+    Plugin,
+    Settings,
+    Table,
+    Tokenizer,
+    Work,
+    distinct,
+    hookimpl,
+    in_sample,
+    indices,
+)
 
-from .spellings import normalized
+from .spellings import normalized, shortened
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 TOKEN = (
@@ -56,28 +67,46 @@ class Universal(Tokenizer):
         }
 
     def tokenize(self, cells: Table) -> Table:
-        text, column = pl.col("text"), pl.col("column")
-        cells = cells.filter(~column.is_in(self.model["bookkeeping"]))
-        cells = cells.with_columns(normalized(cells["text"])).filter(
-            ~text.str.strip_chars().str.contains(f"^({FILLER})$"),
-            ~(column.is_in(self.model["with_nulls"]) & text.is_in(NULL_WORDS)),
-        )
-        tokens = _character_pairs(cells.with_columns(text.str.extract_all(TOKEN)).explode("text"))
-        tokens = tokens.with_columns(text.str.replace(r"^0+(\d+)$", "${1}").str.head(LONGEST_TOKEN))
-        place_in_cell = pl.int_range(pl.len()).over("record", "column")
-        distinct = tokens.filter(pl.struct("record", "column", "text").is_first_distinct())
-        return distinct.filter(place_in_cell < self.settings.most_in_a_cell)
+        column = pl.col("column")
+        if self.model["bookkeeping"]:
+            cells = cells.filter(~column.is_in(self.model["bookkeeping"]))
+        # Most cells repeat another, so each distinct text is worked on once.
+        firsts, which = distinct(cells["text"].hash().to_numpy())
+        texts = normalized(cells["text"].gather(firsts))
+        if self.model["with_nulls"]:
+            is_null = texts.is_in(NULL_WORDS).gather(which)
+            kept = ~(cells["column"].is_in(self.model["with_nulls"]) & is_null)
+            cells, which = cells.filter(kept), which[kept.to_numpy()]
+
+        tokens = _split(texts)
+        counts = np.bincount(tokens["cell"].to_numpy(), minlength=len(texts))
+        starts = (np.cumsum(counts) - counts)[which]
+        counts = np.minimum(counts, self.settings.most_in_a_cell)[which]
+        found = tokens["text"].gather(indices(starts, starts + counts))
+        return cells.drop("text").gather(np.repeat(np.arange(len(which)), counts)).hstack([found])
+
+
+def _split(texts: pl.Series) -> Table:
+    """The `text` of each distinct token of each `cell`, which is its index."""
+    text = pl.col("text")
+    cells = texts.to_frame("text").with_row_index("cell")
+    cells = cells.filter(~text.str.contains(rf"^\s*({FILLER})\s*$"))
+    tokens = _character_pairs(cells.with_columns(text.str.extract_all(TOKEN)).explode("text"))
+    tokens = tokens.with_columns(shortened(tokens["text"], LONGEST_TOKEN))
+    return tokens.filter((text.hash() ^ pl.col("cell")).is_first_distinct())
 
 
 def _character_pairs(tokens: Table) -> Table:
     """In a script without spaces, each two neighbouring characters are a token."""
+    if str(tokens["text"].max()) < "\x80":  # all start in ASCII
+        return tokens
     text, unspaced = pl.col("text"), tokens["text"].str.contains(f"^[{UNSPACED}]")
     if not unspaced.any():
         return tokens
     runs = tokens.with_columns(text.str.replace_all(" ", "", literal=True), unspaced=unspaced)
     pairs = pl.when("unspaced").then(text.str.len_chars().clip(2) - 1).otherwise(1)
     pair = pl.when("unspaced").then(text.str.slice(pl.col("at"), 2)).otherwise(text)
-    return runs.with_columns(at=pl.int_ranges(pairs)).explode("at").select("record", "column", pair)
+    return runs.with_columns(at=pl.int_ranges(pairs)).explode("at").select("cell", pair)
 
 
 def _is_bookkeeping(cells: pl.Series, records: int) -> bool:

@@ -14,13 +14,13 @@ from training.examples import Examples, examples
 from training.fitting import fit
 
 MEMBERS = 3
-STEPS_FOR_A_TABLE = 5
+STEPS_FOR_A_TABLE = 4
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--tables", type=int, default=850)
+    parser.add_argument("--tables", type=int, default=1200)
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     options = parser.parse_args()
     seeds = range(options.seed * 10**6, options.seed * 10**6 + options.tables)
@@ -40,7 +40,8 @@ def main() -> None:
 
 def gather(seeds: range, first: Network | None) -> list[list[Examples]]:
     """The examples of each round."""
-    os.environ["POLARS_MAX_THREADS"] = "1"  # for the workers, of which there is one a core
+    # For the workers, of which there is one a core.
+    os.environ.update(POLARS_MAX_THREADS="1", OPENBLAS_NUM_THREADS="1")
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         by_table = list(pool.map(functools.partial(examples, first=first), seeds, chunksize=10))
     return [list(filter(None, by_round)) for by_round in zip(*by_table, strict=True)]

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import sys
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,7 @@ from pipeline.api import Array, Plugin, Table
 from pipeline.engines.local import LocalEngine
 from pipeline.files.place import Place
 from pipeline.files.sources import find_sources
+from pipeline.flow.stored import forget_shards
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases import block, clusters, compare, read, tokens
 from pipeline.settings import RunSettings
@@ -40,7 +42,7 @@ class _Witness:
     def probabilities(
         self, pairs: Table, evidence: Array, context: Array, profile: Profile
     ) -> Array:
-        scores = pairs["score"].to_numpy()
+        scores = pairs["rough"].to_numpy().astype(float)
         if self.network:
             scores = self.network.probabilities(pairs, evidence, context, profile)
         self.seen.append((pairs, evidence.astype(np.float16), context, scores))
@@ -49,7 +51,9 @@ class _Witness:
 
 
 class _Watched(Calibrated):
-    witnesses: list[_Witness]
+    def __init__(self, witnesses: list[_Witness], few_pairs: int) -> None:
+        super().__init__()
+        self.witnesses, self.few_pairs = witnesses, few_pairs
 
     def network(self, round: int) -> Any:
         return self.witnesses[round - 1]
@@ -62,11 +66,14 @@ def examples(seed: int, first: Network | None) -> list[Examples | None]:
     # Some second rounds start from clusters that are too bold or too shy, and learn to mend them.
     threshold = [0.4, 0.4, 0.1, 0.7, 0.92][seed % 5]
     with tempfile.TemporaryDirectory() as folder:
-        _run(table, Path(folder), witnesses, threshold)
+        _run(table, Path(folder), witnesses, threshold, shortcuts=bool(first) and seed % 3 == 0)
+        forget_shards()
     return [_sample(witness, table, np.random.default_rng(seed)) for witness in witnesses]
 
 
-def _run(table: Invented, folder: Path, witnesses: list[_Witness], threshold: float) -> None:
+def _run(
+    table: Invented, folder: Path, witnesses: list[_Witness], threshold: float, shortcuts: bool
+) -> None:
     with (folder / "table.csv").open("w", encoding="utf-8", newline="") as file:
         rows = [
             [f"{n:06}", source, *row]
@@ -85,20 +92,23 @@ def _run(table: Invented, folder: Path, witnesses: list[_Witness], threshold: fl
             clean_sources=table.clean_sources,
         )
 
-    def fitted(plugin: type[Plugin], round: int = 1) -> Any:
-        return plugin(model=json.loads(json.dumps(plugin().fit(work(round)))))
+    def fitted(plugin: Plugin, round: int = 1) -> Any:
+        plugin.model = json.loads(json.dumps(plugin.fit(work(round))))
+        return plugin
 
     settings = RunSettings(source_column="from", delimiter=",", header=True)
     inputs["records"] = read.read(work(), find_sources([str(folder / "table.csv")]), settings)
-    inputs["tokens"] = tokens.tokenize(work(), fitted(Universal))
+    inputs["tokens"] = tokens.tokenize(work(), fitted(Universal()))
     inputs["tokens"] = tokens.count(work())
     inputs["candidates"] = block.block(work(), Neighbours())
+    inputs["prepared"] = compare.prepare(work(), Calibrated())
     for round in range(1, len(witnesses) + 1):
         if round > 1:
             inputs["closed"] = clusters.close(work(round - 1), AverageLink(), threshold)
             inputs["clusters"] = clusters.judge(work(round - 1), DoubtJudge())
-        comparator = fitted(_Watched, round)
-        comparator.witnesses = witnesses
+        # Some first rounds take the shortcuts of a large table, so that what those leave is known.
+        few_pairs = 0 if shortcuts and round == 1 else sys.maxsize
+        comparator = fitted(_Watched(witnesses, few_pairs), round)
         inputs["scores"] = compare.compare(work(round), comparator)
 
 

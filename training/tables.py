@@ -18,9 +18,10 @@ KINDS: dict[type[Kind], float] = {
     Mentions: 8,
     Citations: 15,
     Recordings: 5,
-    Products: 20,
+    Products: 25,
     Places: 4,
 }
+SIZES = {(2, 30): 5, (30, 250): 14, (250, 1_200): 72, (1_500, 5_000): 8, (6_000, 16_000): 1}
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def invent(seed: int) -> Invented:
     chance = Chance(seed)
     kind_class = chance.choices(list(KINDS), list(KINDS.values()))[0]
     pattern = chance.choices(list(kind_class.patterns), list(kind_class.patterns.values()))[0]
-    sizes = chance.choices([(2, 30), (30, 250), (250, 1_000), (1_500, 5_000)], [5, 15, 75, 5])[0]
+    sizes = chance.choices(list(SIZES), list(SIZES.values()))[0]
     size = int(chance.scale(*sizes))
     kind, duplicates = kind_class(chance, size, pattern), Duplicates(chance, pattern, size)
     mess, layout = Mess(chance, kind, duplicates.sources), Layout(chance, kind)

@@ -1,41 +1,35 @@
 """Sums in a fixed order. A BLAS product would give a pair other bits in a batch of another size."""
 
-import math
-
 import numpy as np
 
-from pipeline.api import Array, compiled
+from pipeline.api import Array, compiled_bare
 
 
-@compiled
 def product(inputs: Array, weights: Array) -> Array:
-    outputs = np.zeros((inputs.shape[0], weights.shape[1]), np.float32)
-    for row in range(inputs.shape[0]):
-        for at in range(inputs.shape[1]):
-            value = inputs[row, at]
-            if value != 0:
-                for column in range(weights.shape[1]):
-                    outputs[row, column] += value * weights[at, column]
+    outputs = np.zeros((len(inputs), weights.shape[1]), np.float32)
+    inputs, weights = (np.require(one, np.float32, ["C", "W"]) for one in (inputs, weights))
+    add_products(inputs, weights, outputs)
     return outputs
 
 
-@compiled
 def pooled(evidence: Array, shares: Array) -> Array:
+    """From [pairs, fields, amounts] and [fields, channels], [pairs, channels, amounts]."""
     pairs, fields, amounts = evidence.shape
-    sums = np.zeros((pairs, shares.shape[1], amounts), np.float32)
-    for pair in range(pairs):
-        for field in range(fields):
-            for amount in range(amounts):
-                value = evidence[pair, field, amount]
-                if value != 0:
-                    for channel in range(shares.shape[1]):
-                        sums[pair, channel, amount] += value * shares[field, channel]
-    return sums
+    by_field = evidence.transpose(1, 0, 2).reshape(fields, pairs * amounts)
+    return product(shares.T, by_field).reshape(shares.shape[1], pairs, amounts).transpose(1, 0, 2)
 
 
-@compiled
-def logistic(logits: Array) -> Array:
-    probabilities = np.empty(len(logits))
-    for at in range(len(logits)):
-        probabilities[at] = round(1 / (1 + math.exp(-np.float64(logits[at]))), 6)
-    return probabilities
+@compiled_bare
+def add_products(inputs: Array, weights: Array, outputs: Array) -> None:
+    depth = len(weights)
+    for row in range(len(inputs)):
+        x, out = inputs[row], outputs[row]
+        for at in range(0, depth - 3, 4):
+            a, b, c, d = x[at], x[at + 1], x[at + 2], x[at + 3]
+            p, q, r, s = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
+            for column in range(len(out)):
+                out[column] += (a * p[column] + b * q[column]) + (c * r[column] + d * s[column])
+        for at in range(depth - depth % 4, depth):
+            a, p = x[at], weights[at]
+            for column in range(len(out)):
+                out[column] += a * p[column]

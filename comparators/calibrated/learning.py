@@ -5,129 +5,108 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Pairs, Table, Work, in_sample
+from pipeline.api import Array, Table, Work
 
 from . import amounts
-from .alignment import evidence, similarities, survivals
-from .packing import SLOTS, pack, places, vocabulary
-from .profile import MOST_FIELDS, PATTERNS, Profile, linear_inputs
+from .linear import fit_linear
+from .packing import FULL, SLOTS, WORD_SLOTS
+from .profile import MOST_FIELDS, OTHER_FIELDS, PATTERNS, Profile
+from .sample import Sample
+from .surroundings import both_ways, by_rank
 
-SAMPLED_RECORDS = 2_500
-MOST_PAIRS = 40_000
-MOST_PAIRS_FITTED = 15_000
 MOST_LEARNED_TOKENS = 4_000
 RIDGE = 1.5
+RANKS = (0, 1, 3, 9)
+BINS = 100
 
 
-def learn(work: Work) -> Profile:
-    pairs, tokens, sampled = _sample(work)
-    fields, looks = _fields(tokens, work.size)
-    found = Profile(work.size, fields)
-    batch = Pairs(pairs, work.records, work.tokens)
-    packed = pack(batch, found)
-    duplicate, near_miss = _beliefs(work, pairs, similarities(*packed))
+def learn(work: Work, sample: Sample) -> Profile:
+    pairs, records, tokens = sample.pairs, sample.records, sample.tokens()
+    fields, looks = _fields(tokens.filter(sample.is_fair("record")), work.columns)
+    found = Profile(len(work.columns), fields)
+    similarity = records.measure(pairs, found).similarity
+    pairs = pairs.with_columns(similarity=similarity)
+    duplicate, near_miss = _beliefs(work, pairs, similarity)
 
-    tally = survivals(*packed, duplicate)
-    survived, could = (np.bincount(packed.tokens.field, row, len(fields)) for row in tally)
-    numbers, token_tallies = _token_tallies(
-        batch.tokens, tally, _clusters(work, batch.tokens["record"])
-    )
+    tally = records.measure(pairs, found, beliefs=duplicate).tally
+    field = found.habits.fields[tokens["column"], tokens["slot"]]
+    survived, could = (np.bincount(field, row, len(fields)) for row in tally)
+    tokens = tokens.select("record", token="hash", survived=tally[0], could=tally[1])
+    hashes, token_tallies = _token_tallies(work, tokens.filter(pl.col("could") > 0))
     field_survival = (survived + 0.75) / (could + 1)
     found = replace(
-        found, field_survival=field_survival, tokens=numbers, token_tallies=token_tallies
+        found, field_survival=field_survival, tokens=hashes, token_tallies=token_tallies
     )
 
-    survival = found.survival(packed.words.number, packed.tokens.word, packed.tokens.field)
-    seasoned = packed.tokens._replace(survival=survival)
-    sums = evidence(packed.left, packed.right, seasoned, packed.words, len(fields))
-    typical = np.stack(
-        [np.einsum("p,pfa->fa", b, sums) / (b.sum() + 1) for b in (duplicate, near_miss)]
-    )
+    sums = records.measure(pairs, found, in_full=True).evidence
+    typical = np.stack([np.tensordot(b, sums, 1) / (b.sum() + 1) for b in (duplicate, near_miss)])
     same_column = np.array([[one == other for one, _ in fields] for other, _ in fields])
     habits = [_habits(view) for mean in typical for view in (mean, same_column @ mean)]
     sure = np.full(len(fields), np.log1p(duplicate.sum()) / 8)
-    traits = np.column_stack([looks, field_survival, *habits, sure])
-
-    pattern = found.pattern(sums)[0]
+    pattern, fair = (
+        found.pattern(sums)[0],
+        pairs.select(sample.is_fair("left", "right")).to_series(),
+    )
     prevalence = [
-        np.bincount(pattern, weights, PATTERNS) for weights in (np.ones(len(sums)), duplicate)
+        np.bincount(pattern, weights * fair.to_numpy(), PATTERNS) for weights in (1.0, duplicate)
     ]
+    if work.round > 1:
+        found = replace(found, coefficients=fit_linear(sums, duplicate > 0, RIDGE))
     return replace(
         found,
         typical=typical,
-        traits=traits,
-        prevalence=np.sqrt(np.sqrt(np.array(prevalence) / sampled)),
-        coefficients=_linear_model(sums, duplicate > 0, iterations=7 * (work.round > 1)),
+        traits=np.column_stack([looks, field_survival, *habits, sure]),
+        prevalence=np.sqrt(np.sqrt(np.array(prevalence) / sample.size)),
+        by_similarity=_by_similarity(
+            work, both_ways(pairs).filter(sample.is_fair("record")), sample.size
+        ),
     )
 
 
-def _linear_model(sums: Array, together: Array, iterations: int) -> Array:
-    """Ridge logistic regression, by Newton's method. The last coefficient is the intercept."""
-    some = slice(None, None, len(sums) // MOST_PAIRS_FITTED + 1)
-    inputs = linear_inputs(sums[some]).astype(float)
-    coefficients, ridge = (
-        np.zeros(inputs.shape[1]),
-        np.append(np.full(inputs.shape[1] - 1, RIDGE), 0.05),
-    )
-    for _ in range(iterations):
-        expected = 1 / (1 + np.exp(-np.clip(inputs @ coefficients, -30, 30)))
-        curvature = (inputs.T * (expected * (1 - expected))) @ inputs + np.diag(ridge)
-        slope = inputs.T @ (expected - together[some]) + ridge * coefficients
-        coefficients -= np.linalg.solve(curvature, slope)
-    return coefficients
-
-
-def _sample(work: Work) -> tuple[Table, Table, int]:
-    """All the pairs of some records, some records' tokens, and how many the first are."""
-    size, scored = work.size, work.scores if work.round > 1 else work.candidates
-    wanted = min(SAMPLED_RECORDS, MOST_PAIRS * size // (2 * scored.size + 1) + 1)
-    either = in_sample(pl.col("left"), wanted, size) | in_sample(pl.col("right"), wanted, size)
-    pairs = work.collect(scored.map(lambda part: part.filter(either))).sort("left", "right")
-    chosen = in_sample(pl.col("record"), SAMPLED_RECORDS, size)
-    return (
-        pairs,
-        work.collect(work.tokens.map(lambda part: part.filter(chosen))),
-        max(1, min(wanted, size)),
-    )
-
-
-def _fields(tokens: Table, records: int) -> tuple[list[tuple[str, int]], Array]:
+def _fields(tokens: Table, names: list[str]) -> tuple[list[tuple[int, int]], Array]:
     """The weightiest fields, and what each looks like. The order of columns has no part in it."""
-    word, words = vocabulary(tokens, records)
-    _, _, length, slot = places(tokens, words.shape[word])
-    tokens = tokens.with_columns(
-        pl.col("column").cast(pl.String),
-        slot=slot,
-        length=length,
-        rarity=words.rarity[word].astype(float),
-    )
+    tokens = tokens.with_columns(pl.col("rarity") / FULL)
     sampled = max(tokens["record"].n_unique(), 1)
     looks = {
         "present": pl.col("record").n_unique() / sampled,
         "rarity": pl.mean("rarity"),
         "spread": pl.std("rarity").fill_null(0) * 3,
         "unique": (pl.col("frequency") == 1).mean(),
-        "letters": pl.col("text").str.len_chars().mean() / 8,
+        "letters": pl.mean("length") / 8,
         "mass": (pl.sum("rarity") / max(tokens["rarity"].sum(), 1e-9)).sqrt(),
     }
     columns = tokens.group_by("column").agg(
-        **looks, length=pl.mean("length").log() / 3, wordy=(pl.col("slot") < 5).mean()
+        **looks, length=pl.mean("cell_length").log() / 3, wordy=(pl.col("slot") < WORD_SLOTS).mean()
     )
+    name = pl.lit(pl.Series(names)).gather(pl.col("column"))
     fields = (
         tokens.group_by("column", "slot")
         .agg(**looks)
         .filter(pl.col("mass") > 0.045)
-        .sort(-pl.col("mass").round(6), "column", "slot")
+        .sort(-pl.col("mass").round(6), name, "slot")
         .head(MOST_FIELDS - 1)
         .join(columns, on="column", maintain_order="left")
         .with_columns(columns=np.log(max(columns.height, 1)) / 3)
     )
-    traits = np.column_stack(
-        [np.eye(SLOTS)[fields["slot"]], fields.drop("column", "slot").to_numpy()]
-    )
-    return [*fields["column", "slot"].rows(), ("", 0)], np.vstack(
-        [traits, np.zeros(traits.shape[1])]
-    )
+    looks_of = fields.drop("column", "slot").to_numpy()
+    traits = np.column_stack([np.eye(SLOTS)[fields["slot"]], looks_of])
+    return [*fields["column", "slot"].rows(), OTHER_FIELDS], np.pad(traits, [(0, 1), (0, 0)])
+
+
+def _by_similarity(work: Work, neighbours: Table, records: int) -> Array:
+    """For each similarity, the shares of records whose best, second, ... pairs reach it."""
+    ranked = by_rank(neighbours)
+    bin_of = np.minimum(ranked["similarity"].to_numpy() * BINS, BINS - 1).astype(int)
+    rank = ranked["rank"].to_numpy()
+    counts = np.array([np.bincount(bin_of[rank == wanted], minlength=BINS) for wanted in RANKS])
+    reach = np.cumsum(counts[:, ::-1], axis=1)[:, ::-1] / records
+    shifted = [
+        reach[row, np.clip(np.arange(BINS) + shift, 0, BINS - 1)]
+        for row, shift in ((0, -15), (0, 10), (1, -15))
+    ]
+    small = np.sqrt(min(work.size, 400) / 400)
+    overall = [*reach.mean(axis=1), *reach[:3, 70], work.clean_sources, small]
+    return np.column_stack([*np.sqrt(np.sqrt([*reach, *shifted])), np.tile(overall, (BINS, 1))])
 
 
 def _clusters(work: Work, records: pl.Series) -> pl.Series:
@@ -141,21 +120,17 @@ def _beliefs(work: Work, pairs: Table, similarity: Array) -> tuple[Array, Array]
         together = (_clusters(work, pairs["left"]) == _clusters(work, pairs["right"])).to_numpy()
         size = work.clusters.get("size", pairs["left"]).fill_null(2).clip(2, 13).to_numpy()
         return together / (size - 1), ~together * similarity.astype(float) ** 2
-    rated = pairs.with_columns(similarity=similarity)
-    ends = pl.concat(rated.select("similarity", record=end) for end in ("left", "right"))
+    ends = pl.concat(pairs.select("similarity", record=end) for end in ("left", "right"))
     best = ends.select(pl.max("similarity").over("record")).to_numpy().reshape(2, -1)
     is_best = similarity >= best.min(axis=0)
     likely = np.clip((similarity - 0.4) / 0.35, 0, 1) ** 2 * np.where(is_best, 1, 0.3)
     return likely, (1 - likely) * ~is_best * similarity**2
 
 
-def _token_tallies(tokens: Table, tally: Array, clusters: pl.Series) -> tuple[Array, Array]:
+def _token_tallies(work: Work, tokens: Table) -> tuple[list[int], Array]:
     """For the tokens that many clusters have: how often each survives, a cluster counting once."""
-    counted = tokens.select("token", cluster=clusters, survived=tally[0], could=tally[1])
-    by_cluster = (
-        counted.filter(pl.col("could") > 0)
-        .group_by("token", "cluster")
-        .agg(pl.sum("survived", "could"))
+    by_cluster = tokens.group_by("token", cluster=_clusters(work, tokens["record"])).agg(
+        pl.sum("survived", "could")
     )
     share = pl.col("could").clip(upper_bound=1) / pl.col("could")
     learned = (
@@ -166,7 +141,7 @@ def _token_tallies(tokens: Table, tally: Array, clusters: pl.Series) -> tuple[Ar
         .head(MOST_LEARNED_TOKENS)
         .sort("token")
     )
-    return learned["token"].to_numpy(), learned["survived", "could"].to_numpy()
+    return learned["token"].to_list(), learned["survived", "could"].to_numpy()
 
 
 def _habits(sums: Array) -> Array:

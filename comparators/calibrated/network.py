@@ -16,10 +16,12 @@ import numpy as np
 from pipeline.api import Array, Table
 
 from . import amounts
+from .linear import probabilities
 from .packing import LEADING_SLOTS
 from .profile import Profile
 
 WEIGHTS = Path(__file__).with_name("networks.npz")
+SURE = 3.5  # past this logit, the first member is not given a second opinion
 Weights = Mapping[str, Any]
 
 
@@ -70,14 +72,20 @@ class Network:
     def probabilities(
         self, pairs: Table, evidence: Array, context: Array, profile: Profile
     ) -> Array:
-        from .arithmetic import logistic, pooled, product
+        from .arithmetic import pooled, product
 
         exact = Arithmetic(np, product, pooled)
-        opinions = (
-            logits(w, profile.traits, profile.typical, evidence, context, exact)
-            for w in self.members
-        )
-        return logistic(functools.reduce(np.add, opinions) / len(self.members))
+
+        def opinion(member: Weights, rows: Array | slice) -> Array:
+            inputs = profile.traits, profile.typical, evidence[rows], context[rows]
+            return np.asarray(logits(member, *inputs, exact), float)
+
+        first, *others = self.members
+        found = opinion(first, slice(None))
+        if len(unsure := np.flatnonzero(abs(found) < SURE)):
+            more = sum(opinion(member, unsure) for member in others)
+            found[unsure] = (found[unsure] + more) / len(self.members)
+        return probabilities(found)
 
 
 @functools.cache

@@ -1,27 +1,31 @@
 """How the calibrated comparator's steps fit together.
 
-Every pair first gets a rough score: its similarity or, once there are clusters, the verdict of a
-linear model fitted to them. Those that are not ruled out are then described in full: what agrees
-and conflicts in each field, and how the pair stands among its records' other pairs. A small
-network turns that into a probability, reading each field's worth from the table's profile.
+Every pair is aligned and gets a rough score, which settles the clear ones. The rest are described
+in full: what agrees and conflicts in each field, and how the pair stands among its records' other
+pairs. A small network turns that into a probability, reading each field's worth from the profile.
 """
 
-from collections.abc import Callable
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from pydantic import JsonValue
 
-from pipeline.api import Array, Comparator, Pairs, Rows, Stored, Table, Work
+from pipeline.api import Comparator, Rows, Table, Work
 
 from .network import Network, shipped_networks
 from .packing import pack
 from .profile import Profile
-from .surroundings import Surroundings
+from .scorer import Rescorer, Scorer
+from .surroundings import Surroundings, both_ways, by_rank
 
-LEAST_SIMILARITY = 0.1
-PAIRS_IN_A_BATCH = 200_000
-PAIRS_IN_A_SLICE = 25_000
+if TYPE_CHECKING:
+    from .records import Records
+
+PAIRS_TAUGHT = 10_000
+PAIRS_IN_A_BATCH = 50_000
 
 
 class Calibrated(Comparator):
@@ -29,70 +33,61 @@ class Calibrated(Comparator):
 
     name = "calibrated"
     adapts = True
+    few_pairs = 120_000  # up to here, finding shortcuts would take longer than they save
+
+    def prepare(self, work: Work) -> Rows:
+        size = work.size
+        return work.tokens.map(lambda tokens: pack(tokens, size))
 
     def fit(self, work: Work) -> JsonValue:
         from .learning import learn
+        from .sample import Sample, around
 
-        return learn(work).to_json()
+        sample = Sample.of(work)
+        profile = learn(work, sample)
+        if work.candidates.size > self.few_pairs:
+            scorer = self._scorer(work, profile)
+            pairs = sample.pairs.gather_every(sample.pairs.height // PAIRS_TAUGHT + 1)
+            pairs = pairs.filter(scorer.roughly(pairs, sample.records)["score"].is_null())
+            profile = scorer.with_shortcuts(pairs, *around(work, pairs))
+        return profile.to_json()
 
     def compare(self, work: Work) -> Rows:
-        profile, network = Profile.from_json(self.model), self.network(work.round)
-        if work.round == 1:
-            rough = _similarities(work)
-        else:
-            linear = _rescored(
-                work, work.scores, profile, lambda _, evidence: profile.linear(evidence)
-            )
-            rough = work.save(linear, key="left")
-        surroundings = Surroundings.of(work, rough)
+        scorer = self._scorer(work, Profile.from_json(self.model))
+        packed, size = work.prepared, work.size
 
-        def score(pairs: Table, evidence: Array) -> Array:
-            context = np.hstack([surroundings.describe(pairs), profile.patterns(evidence)])
-            return network.probabilities(pairs, evidence, context, profile)
+        def records() -> Records:
+            from .records import Records
 
-        return _rescored(work, rough, profile, score)
+            return Records.mapped(packed, size)
+
+        def sides(part: Table) -> Table:
+            unsure = pl.col("score").is_null().alias("unsure")
+            return both_ways(part.select("left", "right", "similarity", "rough", unsure))
+
+        def of_the_unsure(part: Table) -> Table:
+            wanted = pl.col("record").is_in(pl.col("record").filter("unsure").implode())
+            return by_rank(part.filter(wanted).drop("unsure"))
+
+        def finish(part: Table) -> Table:
+            scores = part["score"].to_numpy(writable=True)
+            for batch in (
+                part.with_row_index().filter(np.isnan(scores)).iter_slices(PAIRS_IN_A_BATCH)
+            ):
+                around = neighbours.find(pl.concat([batch["left"], batch["right"]]))
+                scores[batch["index"]] = scorer.in_full(batch, around, records())
+            return part.drop("rough").with_columns(score=scores)
+
+        pairs = work.scores if work.round > 1 else work.candidates
+        rough = work.save(pairs.map(lambda part: scorer.roughly(part, records())), key="left")
+        side = rough.map(sides).by_range("record", size)
+        neighbours = work.save(work.group(of_the_unsure, side), key="record")
+        return rough.map(finish)
 
     def network(self, round: int) -> Network:
         first, later = shipped_networks()
         return first if round == 1 else later
 
-
-def _similarities(work: Work) -> Stored:
-    """Each pair's `similarity`, which is also its score unless it rules the pair out."""
-    records, tokens, blank = work.records, work.tokens, Profile.blank(work.size)
-
-    def score(part: Table) -> Table:
-        from .alignment import similarities
-
-        found = pl.Series("similarity", dtype=pl.Float32)
-        for batch in part.iter_slices(PAIRS_IN_A_BATCH):
-            found.append(pl.Series(similarities(*pack(Pairs(batch, records, tokens), blank))))
-        possible = found >= LEAST_SIMILARITY
-        return part.select("left", "right", found, score=(found * possible).cast(pl.Float64))
-
-    return work.save(work.candidates.map(score), key="left")
-
-
-def _rescored(
-    work: Work, scores: Stored, profile: Profile, score: Callable[[Table, Array], Array]
-) -> Rows:
-    """New scores, from their evidence, for the pairs that are neither ruled out nor settled."""
-    records, tokens, clusters = work.records, work.tokens, work.clusters if work.round > 1 else None
-
-    def rescore(part: Table) -> Table:
-        from .alignment import evidence
-
-        is_open = part["similarity"] >= LEAST_SIMILARITY
-        if clusters:
-            for end in ("left", "right"):
-                is_open &= ~clusters.get("settled", part[end]).fill_null(False)
-        found = part["score"].to_numpy(writable=True)
-        for batch in part.with_row_index().filter(is_open).iter_slices(PAIRS_IN_A_BATCH):
-            left, right, lists, words = pack(Pairs(batch, records, tokens), profile)
-            for start in range(0, batch.height, PAIRS_IN_A_SLICE):
-                rows = slice(start, start + PAIRS_IN_A_SLICE)
-                amounts = evidence(left[rows], right[rows], lists, words, len(profile.fields))
-                found[batch["index"][rows]] = score(batch[rows], amounts)
-        return part.with_columns(score=found)
-
-    return scores.map(rescore)
+    def _scorer(self, work: Work, profile: Profile) -> Scorer:
+        kind = Scorer if work.round == 1 else Rescorer
+        return kind(profile, self.network(work.round), Surroundings.of(work))

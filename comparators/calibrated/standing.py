@@ -3,9 +3,7 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from pipeline.api import Array, compiled
+from pipeline.api import Array, compiled_bare
 
 VIEWS = 16
 
@@ -29,22 +27,18 @@ class Ends(NamedTuple):
     source: Array
 
 
-@compiled
-def standings(similarity: Array, score: Array, ends: Ends, neighbours: Neighbours) -> Array:
-    """The pair's own two numbers, then the lesser and the greater of each view from its ends."""
+@compiled_bare
+def standings(
+    similarity: Array, score: Array, ends: Ends, neighbours: Neighbours, views: Array
+) -> None:
+    """Fill in the view of each pair from each of its ends."""
     count = len(similarity)
-    found, views = np.zeros((count, 2 + 2 * VIEWS), np.float32), np.zeros((2, VIEWS))
-    for pair in range(count):
-        _view(similarity[pair], score[pair], pair, count + pair, ends, neighbours, views[0])
-        _view(similarity[pair], score[pair], count + pair, pair, ends, neighbours, views[1])
-        found[pair, 0], found[pair, 1] = similarity[pair], score[pair]
-        for at in range(VIEWS):
-            found[pair, 2 + at] = min(views[0, at], views[1, at])
-            found[pair, 2 + VIEWS + at] = max(views[0, at], views[1, at])
-    return found
+    for me in range(2 * count):
+        pair, you = me % count, (me + count) % (2 * count)
+        _view(similarity[pair], score[pair], me, you, ends, neighbours, views[me // count, pair])
 
 
-@compiled
+@compiled_bare
 def _view(
     similarity: float, score: float, me: int, you: int, ends: Ends, near: Neighbours, out: Array
 ) -> None:
@@ -77,7 +71,8 @@ def _view(
                     sure_bridge = max(sure_bridge, min(near.score[at], near.score[there]))
 
     out[0], out[1], out[2] = math.sqrt(better) / 3, similarity - rival, similarity - below
-    for slot, rank in enumerate((2, 5, 11)):
+    for slot in range(3):
+        rank = (3 << slot) - 1
         out[3 + slot] = near.similarity[start + rank] if start + rank < stop else 0.0
     out[6], out[7], out[8], out[9] = shared / (offered + 0.05), bridge, sure_bridge, elsewhere
     out[10], out[11], out[12] = toward_score / toward, toward_similarity / toward, toward_best

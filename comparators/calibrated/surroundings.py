@@ -1,4 +1,4 @@
-"""How a pair stands among the other pairs of its two records, and of the whole table."""
+"""How a pair stands among the other pairs of its two records."""
 
 from __future__ import annotations
 
@@ -7,93 +7,73 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Stored, Table, Work, spans
+from pipeline.api import Array, Stored, Table, Work, runs, spans
 
 MOST_NEIGHBOURS = 32
-RANKS = (0, 1, 3, 9)
-BINS = 100
+
+
+def both_ways(pairs: Table) -> Table:
+    """Each pair from each of its ends: `record` and `other`."""
+    ends = [{"left": "record", "right": "other"}, {"right": "record", "left": "other"}]
+    return pl.concat((pairs.rename(names) for names in ends), how="diagonal")
+
+
+def by_rank(neighbours: Table) -> Table:
+    """Each record's most similar neighbours, in order."""
+    # The bits of a float that is not negative are in the same order as it is.
+    unlike = ~neighbours["similarity"].to_numpy().view(np.uint32)
+    order = neighbours["record"].to_numpy().astype(np.uint64) << 32 | unlike
+    ordered = neighbours.sort(pl.Series(order), "other")
+    starts = runs(ordered["record"].to_numpy())
+    rank = np.arange(ordered.height) - np.repeat(starts[:-1], np.diff(starts))
+    return ordered.with_columns(rank=rank).filter(rank < MOST_NEIGHBOURS)
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    neighbours: Stored  # each record's, the most similar first
     clusters: Stored | None
     sources: Stored | None  # if they are clean
-    by_similarity: Array  # what the table says of each similarity
 
     @classmethod
-    def of(cls, work: Work, scores: Stored) -> Surroundings:
-        def both_ways(part: Table) -> Table:
-            ends = [("left", "right"), ("right", "left")]
-            return pl.concat(part.select("similarity", "score", record=a, other=b) for a, b in ends)
-
-        def nearest(part: Table) -> Table:
-            ordered = part.sort("record", -pl.col("similarity"), "other")
-            rank = pl.int_range(pl.len(), dtype=pl.UInt32).over("record")
-            kept = ordered.with_columns(rank=rank).filter(pl.col("rank") < MOST_NEIGHBOURS)
-            return kept.hstack(_identities(kept["other"], clusters, sources))
-
+    def of(cls, work: Work) -> Surroundings:
         clusters = work.clusters if work.round > 1 else None
-        sources = work.records if work.clean_sources else None
-        side = scores.map(both_ways).by_range("record", work.size)
-        neighbours = work.save(work.group(nearest, side), key="record")
-        return cls(neighbours, clusters, sources, _by_similarity(work, neighbours))
+        return cls(clusters, work.records if work.clean_sources else None)
 
-    def describe(self, pairs: Table) -> Array:
-        from .standing import Ends, Neighbours, standings
+    def describe(self, pairs: Table, neighbours: Table) -> Array:
+        """From `similarity` and `rough` score, of the pairs and of their records' neighbours."""
+        from .standing import VIEWS, Ends, Neighbours, standings
 
         records = pl.concat([pairs["left"], pairs["right"]])
-        found = self.neighbours.find(records)
-        neighbours = Neighbours(
-            *(found[name].to_numpy(writable=True) for name in Neighbours._fields)
+        starts, stops = spans(neighbours["record"].to_numpy(), records.to_numpy())
+        ends = Ends(starts, stops, *self._identities(records))
+        other, cluster, _, source = self._identities(neighbours["other"])
+        own, theirs = (
+            [table[name].to_numpy().astype(np.float32) for name in ("similarity", "rough")]
+            for table in (pairs, neighbours)
         )
-        known = _identities(records, self.clusters, self.sources).with_columns(record=records)
-        starts, stops = spans(found["record"].to_numpy(), records.to_numpy())
-        ends = Ends(
-            starts, stops, *(known[name].to_numpy(writable=True) for name in Ends._fields[2:])
-        )
-        similarity, score = (
-            pairs[name].to_numpy(writable=True) for name in ("similarity", "score")
-        )
-        table = self.by_similarity[np.minimum(similarity * BINS, BINS - 1).astype(int)]
-        return np.hstack([standings(similarity, score, ends, neighbours), table])
+        views = np.zeros((2, pairs.height, VIEWS), np.float32)
+        near = Neighbours(other, theirs[0], theirs[1], cluster, source)
+        standings(own[0], own[1], ends, near, views)
+        return np.column_stack([*own, np.minimum(*views), np.maximum(*views)])
 
+    def together(self, pairs: Table) -> Array:
+        """Whether each pair is within one of the last round's clusters."""
+        left, right = self._of_ends("cluster", pairs)
+        return (left == right).fill_null(False).to_numpy()
 
-def _identities(records: pl.Series, clusters: Stored | None, sources: Stored | None) -> Table:
-    """Each record's `cluster` and its `size`, and a number that is equal for one clean source."""
-    alone = pl.ones(len(records), pl.UInt32, eager=True)
-    return Table(
-        {
-            "cluster": clusters.get("cluster", records).fill_null(records) if clusters else records,
-            "size": clusters.get("size", records).fill_null(1) if clusters else alone,
-            "source": (sources.get("source", records) if sources else alone).hash(),
-        }
-    )
+    def any_settled(self, pairs: Table) -> Array:
+        left, right = self._of_ends("settled", pairs)
+        return (left | right).fill_null(False).to_numpy()
 
+    def _of_ends(self, column: str, pairs: Table) -> list[pl.Series]:
+        assert self.clusters is not None
+        return [self.clusters.get(column, pairs[end]) for end in ("left", "right")]
 
-def _by_similarity(work: Work, neighbours: Stored) -> Array:
-    """For each similarity, the shares of records whose best, second, ... pairs reach it."""
-    counts = np.zeros((len(RANKS), BINS))
-    for part in neighbours.select("rank", "similarity").tables():
-        for row, rank in enumerate(RANKS):
-            similarity = part.filter(pl.col("rank") == rank)["similarity"].to_numpy()
-            counts[row] += np.bincount(
-                np.minimum(similarity * BINS, BINS - 1).astype(int), minlength=BINS
-            )
-    reach = np.cumsum(counts[:, ::-1], axis=1)[:, ::-1] / max(work.size, 1)
-    bins = np.arange(BINS)
-    shifted = [
-        reach[row, np.clip(bins + shift, 0, BINS - 1)]
-        for row, shift in ((0, -15), (0, 10), (1, -15))
-    ]
-    overall = [
-        *reach.mean(axis=1),
-        *reach[:3, 70],
-        work.clean_sources,
-        np.sqrt(min(work.size, 400) / 400),
-    ]
-    columns = [
-        *np.sqrt(np.sqrt([*reach, *shifted])),
-        *(np.full(BINS, float(value)) for value in overall),
-    ]
-    return np.column_stack(columns).astype(np.float32)
+    def _identities(self, records: pl.Series) -> list[Array]:
+        """Each record, its cluster and that one's size, and a number for its clean source."""
+        cluster, size = records, pl.ones(len(records), pl.UInt32, eager=True)
+        source = self.sources.get("source", records).hash() // 2 if self.sources else size
+        if self.clusters:
+            cluster = self.clusters.get("cluster", records).fill_null(records)
+            size = self.clusters.get("size", records).fill_null(1)
+        return [values.to_numpy().astype(np.int64) for values in (records, cluster, size, source)]

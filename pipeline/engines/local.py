@@ -11,7 +11,7 @@ import polars as pl
 
 from pipeline.flow.arrays import memory_mapped
 from pipeline.flow.rows import Grouped, Rows, Side, Table, unroll
-from pipeline.flow.stored import Sink, Stored, forget_shards
+from pipeline.flow.stored import Sink, Stored
 
 T = TypeVar("T")
 Part = Callable[[int], Table]
@@ -36,7 +36,6 @@ class LocalEngine:
             job.each(lambda part: sink.write(part, compute(part)), range(rows.parts))
         finally:
             job.pool.shutdown(cancel_futures=True)
-            forget_shards()
 
 
 def _count_tasks(rows: Rows) -> int:

@@ -5,7 +5,7 @@ import csv
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -21,6 +21,7 @@ DELIMITERS = "\t;|,"
 SAMPLE_ROWS = 200
 LONGEST_CELL = 2**24
 CHARACTERS_IN_A_BATCH = 8 * 2**20
+WIDEST_AT_ONCE = 500
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 Note = Callable[[str], None]
@@ -44,8 +45,8 @@ def read_delimited(
 ) -> tuple[list[str], Iterator[Table], str]:
     """The column names as written, the rows in batches with numbered columns, and the delimiter."""
     delimiter, header = dialect.delimiter or _find_delimiter(place), dialect.header
-    rows = _rows(place, delimiter, dialect.quotes)
-    sample = list(itertools.islice(rows, SAMPLE_ROWS))
+    with contextlib.closing(_rows(place, delimiter, dialect.quotes)) as rows:
+        sample = list(itertools.islice(rows, SAMPLE_ROWS))
     if not sample:
         raise Mistake(f"{place} is blank: it has not even a header. Export it again.")
     titles = count_titles([cells for _, cells in sample]) if header is None else 0
@@ -58,36 +59,104 @@ def read_delimited(
             "Put them first, or pass --header false if there are none, or --header true if it is."
         )
     names, body = ([""] * len(first), sample) if header is False else (first, below)
-    size = sum(len(cell) + 1 for _, cells in sample for cell in cells) // len(sample)
-    fitted = _fitted(place, itertools.chain(body, rows), names, line)
-    height = CHARACTERS_IN_A_BATCH // max(size, 64) + 1
-    return names, _batches(fitted, len(names), height), delimiter
+    layout = _Layout(place, delimiter, dialect.quotes, names, line)
+    return names, layout.batches(body[0][0]) if body else iter([]), delimiter
 
 
-def _rows(place: Place, delimiter: str, quotes: bool | None, strict: bool = True) -> Iterator[Row]:
+@dataclass(frozen=True)
+class _Layout:
+    place: Place
+    delimiter: str
+    quotes: bool | None
+    names: list[str]
+    top: int  # the line of the names
+
+    def batches(self, line: int) -> Iterator[Table]:
+        """The rows from this line on. A block with anything odd in it is read row by row."""
+        with open_text(self.place) as stream:
+            for _ in range(line - 1):
+                stream.readline()
+            while block := stream.readlines(CHARACTERS_IN_A_BATCH):
+                if self._is_regular(pl.Series(block)):
+                    yield self._at_once("".join(block))
+                    line += len(block)
+                    continue
+                rows: list[Row] = []
+                end = line + len(block)  # a quoted cell may run on past it
+                lines = itertools.chain(block, stream)
+                for row, following in _parsed(self.place, lines, line, self.delimiter, self.quotes):
+                    rows += [row] * _is_filled(row[1])
+                    line = following
+                    if line >= end:
+                        break
+                yield self._table(rows)
+
+    def _is_regular(self, lines: pl.Series) -> bool:
+        """Whether each line is one whole row, on which any reader of CSV would agree."""
+        width, mark = len(self.names), rf"\x{{{ord(self.delimiter):x}}}"
+        if width > WIDEST_AT_ONCE or not self.delimiter.isascii() or lines[0][0] == "\ufeff":
+            return False
+        cell = rf'[^"\r\n{mark}]*' + (r'|"([^"\r\n]|"")*"' if self.quotes is not False else "")
+        whole = lines.str.contains(rf"^({cell})({mark}({cell})){{{width - 1}}}(\r?\n)?$")
+        blank_or_header = rf'^[\s\x1c-\x1f"{mark}]*$|^"?{pl.escape_regex(self.names[0])}"?{mark}'
+        odd = blank_or_header if names_an_id(self.names) else blank_or_header.partition("|")[0]
+        return bool(whole.all() and not lines.str.contains(odd).any())
+
+    def _at_once(self, text: str) -> Table:
+        schema = {str(column): pl.String for column in range(len(self.names))}
+        table = pl.read_csv(
+            text.encode(), has_header=False, separator=self.delimiter, schema=schema
+        )
+        return table.fill_null("").rechunk()
+
+    def _table(self, rows: list[Row]) -> Table:
+        fitted = _fitted(self.place, rows, self.names, self.top)
+        flat, width = pl.Series(list(itertools.chain(*fitted)), dtype=pl.String), len(self.names)
+        return Table({str(column): flat.gather_every(width, column) for column in range(width)})
+
+
+def _rows(
+    place: Place, delimiter: str, quotes: bool | None, strict: bool = True
+) -> Generator[Row, None, None]:
     """The rows that are not blank."""
-    csv.field_size_limit(max(LONGEST_CELL, csv.field_size_limit()))
     with open_text(place) as stream:
         first = stream.readline()
         lines = itertools.chain(["" if _declared(first) else first], stream)
-        quoting: Literal[0, 3] = csv.QUOTE_NONE if quotes is False else csv.QUOTE_MINIMAL
-        reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=strict)
-        line = 1
-        try:
-            for cells in reader:
-                if reader.line_num > line and quotes is None and _holds_rows(cells, delimiter):
-                    raise Mistake(
-                        f"{place}, line {line}: a quoted cell seems to swallow the next row.\n"
-                        "Pass --quotes false if quotes are plain text here, or else --quotes true."
-                    )
-                if cells and (cells[0].strip() or "".join(cells).strip()):
-                    yield line, cells
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise Mistake(
-                f"{place}, line {line}: a quote is not closed where it should be ({error}).\n"
-                "Close it at the end of its cell, or pass --quotes false if quotes are plain text."
-            ) from None
+        parsed = _parsed(place, lines, 1, delimiter, quotes, strict)
+        yield from (row for row, _ in parsed if _is_filled(row[1]))
+
+
+def _is_filled(cells: list[str]) -> bool:
+    return bool(cells and (cells[0].strip() or "".join(cells).strip()))
+
+
+def _parsed(
+    place: Place,
+    lines: Iterable[str],
+    first: int,
+    delimiter: str,
+    quotes: bool | None,
+    strict: bool = True,
+) -> Iterator[tuple[Row, int]]:
+    """Each row, and the number of the line after it."""
+    csv.field_size_limit(max(LONGEST_CELL, csv.field_size_limit()))
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if quotes is False else csv.QUOTE_MINIMAL
+    reader, line = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=strict), first
+    try:
+        for cells in reader:
+            following = first + reader.line_num
+            if following > line + 1 and quotes is None and _holds_rows(cells, delimiter):
+                raise Mistake(
+                    f"{place}, line {line}: a quoted cell seems to swallow the next row.\n"
+                    "Pass --quotes false if quotes are plain text here, or else --quotes true."
+                )
+            yield (line, cells), following
+            line = following
+    except csv.Error as error:
+        raise Mistake(
+            f"{place}, line {line}: a quote is not closed where it should be ({error}).\n"
+            "Close it at the end of its cell, or pass --quotes false if quotes are plain text."
+        ) from None
 
 
 def _holds_rows(cells: list[str], delimiter: str) -> bool:
@@ -120,7 +189,7 @@ def _find_delimiter(place: Place) -> str:
     return best if steadiness(best) else ","
 
 
-def _fitted(place: Place, rows: Iterator[Row], names: list[str], top: int) -> Iterator[list[str]]:
+def _fitted(place: Place, rows: list[Row], names: list[str], top: int) -> Iterator[list[str]]:
     """Rows of exactly the header's width. Only blanks past the last name may come or go."""
     width = len(names)
     repeated_header = names if names_an_id(names) else None  # as in files that were joined
@@ -135,9 +204,3 @@ def _fitted(place: Place, rows: Iterator[Row], names: list[str], top: int) -> It
             cells = (cells + [""] * width)[:width]
         if cells != repeated_header:
             yield cells
-
-
-def _batches(rows: Iterator[list[str]], width: int, size: int) -> Iterator[Table]:
-    while cells := list(itertools.chain.from_iterable(itertools.islice(rows, size))):
-        flat = pl.Series(cells, dtype=pl.String)
-        yield Table({str(column): flat.gather_every(width, column) for column in range(width)})

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
 
+import pyarrow as pa
 import pyarrow.fs as arrow
 
 from pipeline.files.stores import check_url, locate
@@ -112,6 +113,11 @@ class Place:
         with self.open_seekable() as file:
             return file.read()
 
+    def mapped(self) -> pa.Buffer:
+        """The content, which is not copied if the file is local."""
+        with pa.memory_map(self.address) if self.is_local else self.open_seekable() as file:
+            return cast(pa.NativeFile, file).read_buffer()
+
     @contextlib.contextmanager
     def writing(self) -> Iterator[BinaryIO]:
         """A stream whose content appears here only once it has all been written."""
@@ -123,7 +129,7 @@ class Place:
         if draft != self:
             draft.move(self)
 
-    def write(self, content: bytes) -> None:
+    def write(self, content: bytes | memoryview) -> None:
         with self.writing() as file:
             file.write(content)
 

@@ -1,14 +1,17 @@
 """Index arithmetic on columns, and tables that live on disk."""
 
+import mmap
 import tempfile
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
+LEAST_BYTES_MAPPED = 2**16
 
 
 def spans(keys: Array, wanted: Array) -> tuple[Array, Array]:
@@ -24,9 +27,18 @@ def indices(starts: Array, ends: Array) -> Array:
     return found
 
 
+def runs(*columns: Array) -> Array:
+    """Where each run of equal rows starts, and then where the last one ends."""
+    changes = np.ones(len(columns[0]) + 1, bool)
+    changes[1:-1] = np.logical_or.reduce([values[1:] != values[:-1] for values in columns])
+    return np.flatnonzero(changes)
+
+
 def union_find(left: pl.Series, right: pl.Series) -> pl.DataFrame:
     """Each `record` of these links, and the least of its `cluster`."""
-    records, ends = np.unique(pl.concat([left, right]).to_numpy(), return_inverse=True)
+    both = pl.concat([left, right]).to_numpy()
+    firsts, ends = distinct(both)
+    records = both[firsts]
     one, other = np.split(ends, 2)
     root = np.arange(len(records))
     while len(one):
@@ -38,10 +50,62 @@ def union_find(left: pl.Series, right: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"record": records, "cluster": records[root]})
 
 
+def distinct(values: Array) -> tuple[Array, Array]:
+    """A row for each distinct value, in ascending order, and each value's index among those.
+
+    It takes one sort of plain numbers, which is far quicker than `np.unique`. Values that fill 64
+    bits must be hashes, and then one may on rare occasions be listed twice.
+    """
+    bits, rows = len(values).bit_length(), np.arange(len(values), dtype=np.uint64)
+    order = (np.sort(values.astype(np.uint64) << bits | rows) & (1 << bits) - 1).view(np.int64)
+    starts, indexes = runs(values[order]), np.empty(len(values), np.int64)
+    indexes[order] = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    return order[starts[:-1]], indexes
+
+
+class Ragged(NamedTuple):
+    """Lists for compiled loops: number `n` is `values[starts[n]:starts[n + 1]]`."""
+
+    starts: Array
+    values: Array
+
+    @classmethod
+    def of(cls, column: pl.Series, dtype: DTypeLike = np.uint8) -> Self:
+        """The bytes of a String or Binary column with no nulls, read as values of `dtype`."""
+        flat = column.to_arrow(compat_level=pl.CompatLevel.oldest())
+        _, offsets, content = flat.buffers()
+        starts = np.frombuffer(offsets, np.int64, len(flat) + 1, 8 * flat.offset)
+        values = np.frombuffer(content or b"", np.uint8, starts[-1]).view(dtype)
+        return cls(starts // values.itemsize, values).frozen()
+
+    def frozen(self) -> Self:
+        """Read-only, since Numba would compile a loop again for arrays that are not."""
+        self.starts.flags.writeable = self.values.flags.writeable = False
+        return self
+
+    def column(self) -> pl.Series:
+        """The lists as a Binary column, which can be saved."""
+        offsets = self.starts.astype(np.int64) * self.values.itemsize
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(self.values.view(np.uint8))]
+        return pl.Series(pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers))
+
+
 def memory_mapped(table: pl.DataFrame) -> pl.DataFrame:
     """The same table, backed by a nameless file, so that the system can page it out."""
+    if table.estimated_size() < LEAST_BYTES_MAPPED:
+        return table.rechunk()
     with tempfile.NamedTemporaryFile(prefix="dwm-") as file:
         table.rechunk().write_ipc(file.file, record_batch_size=max(table.height, 1))
         file.flush()
         with pa.memory_map(file.name) as mapping:
             return pl.DataFrame(pa.ipc.open_file(mapping).read_all())
+
+
+def mapped_end_to_end(pieces: Iterable[Array], dtype: DTypeLike) -> Array:
+    """The pieces as one array in a nameless file. Only one of them is in memory at a time."""
+    with tempfile.TemporaryFile(prefix="dwm-") as file:
+        for piece in pieces:
+            file.write(piece.view(np.uint8).data)
+        file.flush()
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.tell() else b""
+    return np.frombuffer(content, dtype)

@@ -26,9 +26,10 @@ class Rows:
         """For `Work.group`: rows that agree in these columns meet in one part."""
         return Side(self, lambda parts: pl.struct(columns).hash() % parts)
 
-    def by_range(self, column: str, end: int) -> Side:
-        """For `Work.group`: part by part, the integers in `column` ascend from 0 to `end`."""
-        return Side(self, lambda parts: pl.col(column).cast(pl.UInt64) // (end // parts + 1))
+    def by_range(self, key: str | pl.Expr, end: int) -> Side:
+        """For `Work.group`: part by part, the integers of `key` ascend from 0 to `end`."""
+        number = pl.col(key) if isinstance(key, str) else key
+        return Side(self, lambda parts: number.cast(pl.UInt64) // (end // parts + 1))
 
     def by_borders(self, key: pl.Expr, borders: pl.Series) -> Side:
         """For `Work.group`: each of the sorted `borders` is the least key of a new part."""
@@ -56,7 +57,10 @@ class Side:
         """The rows in order of destination, and the offset at which each destination starts."""
         if parts == 1 or table.is_empty():
             return table, [0, *[table.height] * parts]
-        routes = table.select(self.route(parts)).to_series().to_numpy()
+        destinations = table.select(self.route(parts)).to_series()
+        routes = destinations.to_numpy()
+        if destinations.is_sorted():
+            return table, np.searchsorted(routes, np.arange(parts + 1, dtype=routes.dtype)).tolist()
         routes = routes.astype(np.min_scalar_type(parts))  # narrow integers sort in linear time
         starts = np.cumsum(np.bincount(routes, minlength=parts))
         return table.gather(np.argsort(routes, kind="stable")), [0, *starts.tolist()]

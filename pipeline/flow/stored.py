@@ -1,34 +1,53 @@
-"""A data set on disk: a folder of Parquet parts, which any worker can look keys up in."""
+"""A data set on disk: a folder of Arrow files, which any worker can look keys up in."""
 
 from __future__ import annotations
 
+import functools
 import io
 import secrets
 import threading
-import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
-import pyarrow.parquet as pq
+import pyarrow as pa
+import xxhash
+from numpy.typing import DTypeLike
 
 from pipeline.errors import WashError
 from pipeline.files.place import Place
-from pipeline.flow.arrays import indices, memory_mapped, spans
+from pipeline.flow.arrays import Array, Ragged, indices, mapped_end_to_end, memory_mapped, spans
 from pipeline.flow.rows import Rows, Table
 
-_shards: dict[object, Table] = {}
-_loading = threading.Lock()
+T = TypeVar("T")
+MOST_GAPS_A_ROW = 256
+
+_loaded: dict[object, Any] = {}
+_locks: dict[object, threading.Lock] = {}
 
 
 def forget_shards() -> None:
     """Release the parts that look-ups have mapped in this process."""
-    _shards.clear()
+    _loaded.clear()
+    _locks.clear()
 
 
-def _file_name(part: int, content: bytes) -> str:
-    return f"part-{part:05}-{zlib.crc32(content):08x}.parquet"
+def _once(name: object, load: Callable[[], T]) -> T:
+    with _locks.setdefault(name, threading.Lock()):
+        if name not in _loaded:
+            _loaded[name] = load()
+        return cast(T, _loaded[name])
+
+
+def _checksum(content: Any) -> str:
+    return xxhash.xxh3_64_hexdigest(content)
+
+
+@functools.lru_cache(maxsize=2**14)
+def _checksum_of_local(file: Place, stamp: object) -> str:
+    return _checksum(memoryview(file.mapped()))
 
 
 @dataclass(frozen=True)
@@ -52,31 +71,23 @@ class Sink:
         if self.key and not table[self.key].is_sorted():
             table = table.sort(self.key, maintain_order=True)
         buffer = io.BytesIO()
-        table.write_parquet(buffer, compression="lz4")
-        content = buffer.getvalue()
-        (self.folder / _file_name(part, content)).write(content)
+        # A local file is mapped into memory as it is. A remote one has a network to cross.
+        compression: Any = "uncompressed" if self.folder.is_local else "lz4"
+        table.rechunk().write_ipc(buffer, compression=compression, record_batch_size=2**31)
+        keys = table[self.key].gather([0, -1]) if self.key and table.height else [0, -1]
+        facts = f"{part:05}", table.height, *keys, _checksum(buffer.getbuffer())
+        (self.folder / f"part_{'_'.join(map(str, facts))}.arrow").write(buffer.getbuffer())
 
     def stored(self, parts: int) -> Stored:
-        """The finished data set, described from its parts' footers."""
-        names = (name for name in self.folder.sizes() if name.endswith(".parquet"))
-        chosen = {int(name.split("-")[1]): name for name in names}
+        """The finished data set, described from its files' names."""
+        names = (name for name in self.folder.sizes() if name.endswith(".arrow"))
+        chosen = {int(name.split("_")[1]): name for name in names}
         if len(chosen) != parts:
             raise WashError(f"The workers wrote {len(chosen)} of {parts} parts to {self.folder}.")
         files = tuple(chosen[part] for part in range(parts))
-        sizes, bounds = [], []
-        for name in files:
-            with (self.folder / name).open_seekable() as file:
-                footer = pq.read_metadata(file)
-            sizes.append(footer.num_rows)
-            bounds.append(self._bounds(footer))
-        return Stored(self.folder, files, tuple(sizes), tuple(bounds), self.key)
-
-    def _bounds(self, footer: pq.FileMetaData) -> tuple[int, int]:
-        if not self.key or not footer.num_rows:
-            return 0, -1
-        column = [field.path for field in footer.schema].index(self.key)
-        first, last = footer.row_group(0), footer.row_group(footer.num_row_groups - 1)
-        return first.column(column).statistics.min, last.column(column).statistics.max
+        facts = [list(map(int, name.split("_")[2:5])) for name in files]
+        sizes, bounds = tuple(size for size, _, _ in facts), tuple((a, b) for _, a, b in facts)
+        return Stored(self.folder, files, sizes, bounds, self.key)
 
 
 @dataclass(frozen=True)
@@ -114,10 +125,13 @@ class Stored(Rows):
         if columns is not None and self.key and not self.counted:
             columns.insert(0, self.key)
         file = self.folder / self.files[part]
-        if _file_name(part, content := file.read()) != file.name:
+        content = file.mapped()
+        found = _checksum_of_local(file, file.stamp) if file.is_local else _checksum(content)
+        if not file.name.endswith(f"_{found}.arrow"):
             file.remove()  # which makes its checkpoint incomplete
             raise WashError(f"The checkpoint {file} was damaged. Run again, and it will be remade.")
-        table = pl.read_parquet(content, columns=columns or None)
+        arrow = pa.ipc.open_file(content).read_all()
+        table = Table(arrow.select(columns) if columns else arrow)
         if self.key and self.counted:
             table = table.with_row_index(self.key, offset=self.bounds[part][0])
         return table
@@ -154,13 +168,61 @@ class Stored(Rows):
 
     def get(self, column: str, keys: pl.Series) -> pl.Series:
         """For each key, the value of `column` in its one row, or null if it has none."""
-        found = self.select(column).find(keys)
-        wanted = keys.cast(found.dtypes[0]).to_frame(found.columns[0])
-        return wanted.join(found, on=found.columns[0], how="left", maintain_order="left")[column]
+        ends, narrow = self._dense_ends(), self.select(column)
+        if ends is None or keys.null_count() == len(keys):
+            found = narrow.find(keys)
+            wanted = keys.cast(found.dtypes[0]).to_frame(found.columns[0])
+            return wanted.join(found, on=found.columns[0], how="left", maintain_order="left")[
+                column
+            ]
+        reach = np.searchsorted(ends[1:-1], np.array([keys.min(), keys.max()]), "right")
+        parts = range(reach[0], reach[1] + 1)
+        values = pl.concat([narrow._spread(part, ends)[column] for part in parts], rechunk=False)
+        return values.gather(keys - ends[parts[0]], null_on_oob=True)
+
+    def ragged(self, column: str, end: int, dtype: DTypeLike = np.uint8) -> Ragged:
+        """A Binary column, mapped for compiled loops: a list for each key from 0 up to `end`.
+
+        Each key must have one row at most, and the parts must be in order of key.
+        """
+
+        def load() -> Ragged:
+            starts = np.zeros(end + 1, np.int64)
+
+            def values(part: Table) -> Array:
+                lists = Ragged.of(part[column], dtype)
+                starts[part.to_series().to_numpy() + 1] = np.diff(lists.starts)
+                return lists.values[lists.starts[0] :]
+
+            mapped = mapped_end_to_end(map(values, self.select(column).tables()), dtype)
+            return Ragged(np.cumsum(starts, out=starts), mapped).frozen()
+
+        return _once((self.folder, column, end, dtype), load)
+
+    def _dense_ends(self) -> list[int] | None:
+        """Where each part's keys start and end, if they are in order and close enough to index."""
+        ends = [0]
+        for size, (least, greatest) in zip(self.sizes, self.bounds, strict=True):
+            if size and least < ends[-1]:
+                return None
+            ends.append(max(ends[-1], greatest + 1))
+        return ends if self.key and 0 < ends[-1] <= MOST_GAPS_A_ROW * self.size else None
+
+    def _spread(self, part: int, ends: list[int]) -> Table:
+        """A part with a row for each key of its range."""
+
+        def load() -> Table:
+            table, first, count = self._shard(part), ends[part], ends[part + 1] - ends[part]
+            if table.height == count:
+                return table
+            rows = np.full(count, table.height, np.uint32)
+            rows[table.to_series().to_numpy() - first] = np.arange(table.height)
+            return memory_mapped(table.select(pl.last().gather(rows, null_on_oob=True)))
+
+        return _once((self.folder, self.columns, self.key, part, "spread"), load)
 
     def _shard(self, part: int) -> Table:
-        which = self.folder, part, self.columns, self.key
-        with _loading:
-            if which not in _shards:
-                _shards[which] = memory_mapped(self.read(part))
-            return _shards[which]
+        def load() -> Table:
+            return self.read(part) if self.folder.is_local else memory_mapped(self.read(part))
+
+        return _once((self.folder, self.columns, self.key, part), load)

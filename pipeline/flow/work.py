@@ -13,7 +13,7 @@ from pipeline.files.place import Place
 from pipeline.flow.rows import Grouped, Rows, Side, Table
 from pipeline.flow.stored import Sink, Stored
 
-BYTES_IN_A_PART = 8 * 2**20
+BYTES_IN_A_PART = 6 * 2**20
 LEAST_BYTES_WORTH_A_CORE = 2**19
 
 
@@ -54,8 +54,13 @@ class Work:
 
     @property
     def tokens(self) -> Stored:
-        """`record`, `column`, `text`, `token`, `frequency`: a row for each token, in order."""
+        """`record`, `column`, `text`, `frequency`: a row for each token, in order."""
         return self.rows("tokens")
+
+    @property
+    def prepared(self) -> Stored:
+        """What the comparator's `prepare` gave, by `record`."""
+        return self.rows("prepared")
 
     @property
     def candidates(self) -> Stored:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
+from pipeline.flow.arrays import runs
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
@@ -33,13 +34,21 @@ def block(work: Work, blocker: Blocker) -> Outcome:
 
 def _lesser_first(pairs: Table) -> Table:
     ends = pl.col("left", "right").cast(pl.UInt32)
-    ordered = pairs.select(left=pl.min_horizontal(ends), right=pl.max_horizontal(ends))
+    closeness = pl.col("^closeness$").cast(pl.UInt8)
+    ordered = pairs.select(closeness, left=pl.min_horizontal(ends), right=pl.max_horizontal(ends))
     return ordered.filter(pl.col("left") != pl.col("right"))
 
 
 def _distinct(pairs: Table) -> Table:
-    both = (pairs["left"].cast(pl.UInt64) * 2**32 + pairs["right"]).sort().rle().struct["value"]
-    return Table({"left": both // 2**32, "right": both % 2**32}).cast(pl.UInt32)
+    """Each pair once, at its greatest closeness. One array of numbers is quickest to sort."""
+    left, right = (pairs[end].to_numpy().astype(np.uint64) for end in ("left", "right"))
+    first, bits = left.min(initial=2**32), int(right.max(initial=0)).bit_length()
+    both = ((left - first) << bits | right) << 8
+    graded = "closeness" in pairs.columns
+    both = np.sort(both | pairs["closeness"].to_numpy() if graded else both)
+    both = both[runs(both >> 8)[1:] - 1]
+    found = Table({"left": (both >> bits + 8) + first, "right": both >> 8 & 2**bits - 1})
+    return found.cast(pl.UInt32).hstack([pl.Series("closeness", both.astype(np.uint8))] * graded)
 
 
 def _pairs_within_blocks(work: Work, keys: Rows) -> Rows:

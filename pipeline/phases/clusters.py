@@ -25,15 +25,14 @@ def close(work: Work, closure: Closure, threshold: float) -> Outcome:
         if earlier:
             for end in ("left", "right"):
                 found = found.filter(~earlier.get("settled", found[end]).fill_null(False))
-        return found
+        return found.drop("score")
 
     clusters = components(work, work.scores.select("right", "score").map(links))
     refines = closure.defines("split") or closure.defines("refine")
 
     def refine(batch: Clusters) -> Table:
-        return _named(
-            _without_rivals(_named(closure.refine(batch)) if refines else batch.table, batch)
-        )
+        found = _named(closure.refine(batch)) if refines else batch.table
+        return _named(_without_rivals(found, batch)) if batch.clean_sources else found
 
     if refines or work.clean_sources:
         refined = _whole(work, clusters, threshold, refine)
@@ -48,21 +47,22 @@ def judge(work: Work, judge: Judge) -> Outcome:
     closed = work.inputs["closed"]
     threshold, formed = closed.facts["threshold"], closed.facts["clusters"]
 
-    doubts = None
+    def with_verdicts(members: Table, settled: pl.Expr) -> Table:
+        return members.with_columns(settled=settled, size=pl.len().over("cluster"))
+
+    def unless_doubted(members: Table, doubts: Table) -> Table:
+        return with_verdicts(members, ~pl.col("cluster").is_in(doubts["cluster"].implode()))
+
+    def if_accepted(batch: Clusters) -> Table:
+        accepted = pl.Series(judge.accepted(batch), dtype=pl.UInt32)
+        return with_verdicts(batch.table, pl.col("cluster").is_in(accepted.implode()))
+
     if judge.defines("doubts"):
-        doubts = work.save(
-            judge.doubts(work).map(lambda part: part.drop_nulls().unique()), key="cluster"
-        )
-
-    def settle(batch: Clusters) -> Table:
-        cluster = pl.col("cluster")
-        if doubts:
-            settled = ~cluster.is_in(doubts.find(batch.table["cluster"])["cluster"].implode())
-        else:
-            settled = cluster.is_in(pl.Series(judge.accepted(batch), dtype=pl.UInt32).implode())
-        return batch.table.with_columns(settled=settled, size=pl.len().over("cluster"))
-
-    judged = [_whole(work, work.closed, threshold, settle)]
+        doubts = judge.doubts(work).map(lambda part: part.drop_nulls().unique().cast(pl.UInt32))
+        members = work.closed.select("cluster")
+        judged = [work.group(unless_doubted, members.by("cluster"), doubts.by("cluster"))]
+    else:
+        judged = [_whole(work, work.closed, threshold, if_accepted)]
     if work.round > 1:
         judged.append(work.clusters.map(lambda part: part.filter("settled")))
     sides = (rows.by_range("record", work.size) for rows in judged)
@@ -82,28 +82,39 @@ def _whole(
     work: Work, clusters: Stored, threshold: float, apply: Callable[[Clusters], Table]
 ) -> Rows:
     """Apply a function to batches of whole clusters."""
-    context = (work.records, work.tokens, work.scores, work.round, threshold, work.clean_sources)
-    side = clusters.select("cluster").by("cluster")
-    return work.group(lambda part: apply(Clusters(part.sort("record"), *context)), side)
+    records, tokens = work.records, work.tokens
+    context = work.round, threshold, work.clean_sources
+
+    def inside(scores: Table) -> Table:
+        left, right = (clusters.get("cluster", scores[end]) for end in ("left", "right"))
+        return scores.with_columns(cluster=left).filter(left == right)
+
+    def batch(members: Table, pairs: Table) -> Table:
+        ordered = pairs.sort(pl.col("left").cast(pl.UInt64) * 2**32 + pl.col("right"))
+        return apply(Clusters(members.sort("record"), records, tokens, ordered, *context))
+
+    pairs = work.scores.select("right", "score").map(inside)
+    return work.group(batch, clusters.select("cluster").by("cluster"), pairs.by("cluster"))
 
 
 def _named(labelled: Table) -> Table:
     """Name each cluster after its least record, and drop those of one."""
-    return labelled.filter(pl.len().over("cluster") > 1).select(
-        pl.col("record").cast(pl.UInt32), cluster=pl.min("record").over("cluster").cast(pl.UInt32)
+    groups = labelled.group_by("cluster").agg(pl.col("record").cast(pl.UInt32))
+    records = pl.col("record")
+    return (
+        groups.filter(records.list.len() > 1)
+        .select(records, cluster=records.list.min())
+        .explode("record")
     )
 
 
 def _without_rivals(clusters: Table, batch: Clusters) -> Table:
     """Whatever the closure, a cluster that holds rivals is built again, strongest link first."""
-    if not (rivals := batch.rivals):
-        return clusters
-    labelled = clusters.with_columns(
-        rival=pl.Series([rivals.get(one) for one in clusters["record"]])
-    )
-    clashes = labelled.drop_nulls().filter(pl.struct("cluster", "rival").is_duplicated())
+    labelled = clusters.join(batch.rivals, on="record")
+    clashes = labelled.filter(pl.struct("cluster", "rival").is_duplicated())
     if clashes.is_empty():
         return clusters
+    rivals = dict(batch.rivals.rows())
     groups = {
         record: [record] for record in clusters.join(clashes, on="cluster", how="semi")["record"]
     }

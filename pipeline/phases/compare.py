@@ -8,6 +8,10 @@ from pipeline.protocols.kinds import Comparator
 from pipeline.protocols.plugin import TOLERANCE
 
 
+def prepare(work: Work, comparator: Comparator) -> Outcome:
+    return Outcome(work.save(comparator.prepare(work), key="record"))
+
+
 def compare(work: Work, comparator: Comparator) -> Outcome:
     scores = work.save(comparator.compare(work), key="left")
     in_range = pl.col("score").is_between(-TOLERANCE, 1 + TOLERANCE).fill_null(False)

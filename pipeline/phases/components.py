@@ -13,18 +13,26 @@ from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Work
 
+LINKS_IN_A_PART = 12_000_000
+
 
 def components(work: Work, links: Rows) -> Stored:
     """From `left` and `right`, each linked `record` and the least one of its `cluster`."""
-    pointers = links.map(
-        lambda part: union_find(part["left"], part["right"]).with_columns(moved=True)
-    )
+    links = work.save(links)
+    parts = work.fixed_parts or links.size // LINKS_IN_A_PART + 1
+    if parts == 1:
+        return work.save(work.group(_join, links.by("left"), parts=1), key="record")
+    pointers = links.map(_join)
     while True:
-        saved = work.save(work.group(_merge, pointers.by_range("record", work.size)), key="record")
-        # Union-find on all the links at once leaves nothing for a second round.
-        if links.parts == 1 or not saved.total(moved=pl.col("moved"))["moved"]:
+        merged = work.group(_merge, pointers.by_range("record", work.size))
+        saved = work.save(merged, key="record")
+        if not saved.total(moved=pl.col("moved"))["moved"]:
             return saved
         pointers = _jump(saved)
+
+
+def _join(links: Table) -> Table:
+    return union_find(links["left"], links["right"]).with_columns(moved=True)
 
 
 def _merge(pointers: Table) -> Table:

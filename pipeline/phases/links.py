@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import polars as pl
 
 from pipeline.flow.rows import Rows, Table
@@ -36,17 +37,13 @@ def links(work: Work) -> Outcome:
         )
 
     def name_clusters(part: Table) -> Table:
-        leaders = (
-            records.select("source", "id")
-            .find(part["least"])
-            .select(name.alias("cluster"), least="record")
-        )
-        return part.join(leaders, on="least", how="left", maintain_order="left")
+        leaders = Table({column: records.get(column, part["least"]) for column in ("source", "id")})
+        return part.with_columns(leaders.select(name.alias("cluster")))
 
     placed = work.group(
         place,
         records.select("source", "id", "line", "has_id").by_range("record", work.size),
-        work.scores.map(_partners).by_range("record", work.size),
+        work.scores.select("right", "score").map(_partners).by_range("record", work.size),
     )
     if None in facts["id_columns"].values():
         placed = _by_row_number(work, placed)
@@ -73,19 +70,23 @@ def name_pairs(work: Work) -> Outcome:
 
 def final_cluster(clusters: Stored, records: pl.Series) -> pl.Series:
     """Each record's settled cluster. Any other record is a cluster of its own."""
-    settled = clusters.select("cluster", "settled").find(records).filter("settled")
-    found = records.to_frame("record").join(settled, on="record", how="left", maintain_order="left")
-    return found["cluster"].fill_null(records)
+    settled = clusters.get("settled", records).fill_null(False)
+    return clusters.get("cluster", records).zip_with(settled, records)
 
 
 def _partners(scores: Table) -> Table:
     ends = [("left", "right"), ("right", "left")]
-    return _strongest(pl.concat(scores.select("score", record=a, partner=b) for a, b in ends))
+    return pl.concat(scores.select("score", record=a, partner=b) for a, b in ends)
 
 
 def _strongest(partners: Table) -> Table:
-    best = partners.filter(pl.col("score") == pl.max("score").over("record"))
-    return best.group_by("record").agg(pl.first("score"), pl.min("partner"))
+    """Each record's best `score`, and its least `partner` with that."""
+    record, score = partners["record"].to_numpy(), partners["score"].to_numpy()
+    index = record - record.min(initial=2**32 - 1)
+    best = np.full(index.max(initial=0) + 1, -1.0)
+    np.maximum.at(best, index, score)
+    strongest = partners.filter(score == best[index])
+    return strongest.group_by("record").agg(pl.first("score"), pl.min("partner"))
 
 
 def _by_row_number(work: Work, placed: Rows) -> Rows:

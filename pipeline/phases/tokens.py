@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from pipeline.flow.arrays import runs
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
 from pipeline.protocols.kinds import Corrector, Tokenizer
@@ -28,40 +29,37 @@ def filled_cells(records: Table) -> Table:
 
 
 def correct(work: Work, corrector: Corrector) -> Outcome:
-    corrected = corrector.correct(work).map(
-        lambda part: part.drop("token", "frequency", strict=False)
-    )
-    saved = work.save(corrected, key="record")
+    corrected = corrector.correct(work).map(lambda part: part.drop("frequency", strict=False))
+    in_order = work.group(lambda part: part, corrected.by_range("record", work.size))
+    saved = work.save(in_order, key="record")
     return Outcome(saved, {"tokens": saved.size})
 
 
 def count(work: Work) -> Outcome:
-    """Give each token its frequency and a number, with no dictionary in any one place.
+    """Give each token its frequency, with no dictionary in any one place.
 
-    A token's number is the place of its first occurrence, so it does not depend on the parts.
     Each part asks once about each of its tokens, so a token in every record makes no large part.
+    A token travels as its 64-bit hash, and a part is known by its first record.
     """
-    tokens, parts = work.tokens, work.parts
-    records_in_a_part = work.size // parts + 1
 
     def ask(part: Table) -> Table:
-        position = pl.int_range(pl.len(), dtype=pl.UInt64).over("record")
-        place = pl.col("record").cast(pl.UInt64) * 2**32 + position
-        return (
-            part.select("text", home=pl.col("record") // records_in_a_part, token=place)
-            .group_by("home", "text")
-            .agg(pl.col("token").min(), frequency=pl.len())
-        )
+        hashes = np.sort(part["text"].hash().to_numpy())
+        starts = runs(hashes)
+        asked = Table({"hash": hashes[starts[:-1]], "frequency": np.diff(starts).astype(np.uint32)})
+        return asked.with_columns(home=pl.lit(part["record"].first(), pl.UInt32))
 
     def answer(questions: Table) -> Table:
-        totals = questions.group_by("text").agg(pl.col("token").min(), pl.col("frequency").sum())
-        return questions["home", "text"].unique().join(totals, on="text")
+        totals = questions.with_columns(pl.sum("frequency").over("hash"))
+        return totals.filter(pl.col("frequency") > 1)
 
-    def annotate(part: Table, answers: Table) -> Table:
-        return part.join(answers.drop("home"), on="text", how="left", maintain_order="left")
+    def annotate(part: Table) -> Table:
+        known = repeated.find(part["record"].head(1)).drop("home")
+        found = part.select(hash=pl.col("text").hash()).join(
+            known, on="hash", how="left", maintain_order="left"
+        )
+        return part.with_columns(found["frequency"].fill_null(1))
 
-    answers = work.group(answer, tokens.select("text").map(ask).by("text"))
-    counted = work.group(
-        annotate, tokens.by_range("record", work.size), answers.by_range("home", parts - 1)
-    )
-    return Outcome(work.save(counted, key="record"))
+    answers = work.group(answer, work.tokens.select("text").map(ask).by_range("hash", 2**64 - 2))
+    home = work.group(lambda part: part, answers.by_range("home", work.size))
+    repeated = work.save(home, key="home")
+    return Outcome(work.save(work.tokens.map(annotate), key="record"))

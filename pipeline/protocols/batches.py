@@ -46,7 +46,7 @@ class _Batch:
 
     @cached_property
     def tokens(self) -> Table:
-        """`record`, `column`, `text`, `token` and `frequency` of their tokens, in order."""
+        """`record`, `column`, `text` and `frequency` of their tokens, in order."""
         return self.all_tokens.find(self.members)
 
 
@@ -62,7 +62,9 @@ class Pairs(_Batch):
 class Clusters(_Batch):
     """Whole clusters. `table` has `record` and `cluster`, in order of record."""
 
-    all_scores: Stored
+    pairs: Table
+    """`left`, `right`, `score` and `cluster` of every scored pair inside a cluster, in order."""
+
     round: int
     threshold: float
     clean_sources: bool
@@ -72,20 +74,10 @@ class Clusters(_Batch):
         return self.table["record"]
 
     @cached_property
-    def pairs(self) -> Table:
-        """`left`, `right`, `score` and `cluster` of every scored pair inside a cluster."""
-        return (
-            self.all_scores.find(self.members)
-            .join(self.table, left_on="left", right_on="record")
-            .join(
-                self.table, left_on=["right", "cluster"], right_on=["record", "cluster"], how="semi"
-            )
-            .sort("left", "right")
-        )
-
-    @cached_property
-    def rivals(self) -> dict[int, object]:
-        """A label for some records. Two with the same label must not be in one cluster."""
+    def rivals(self) -> Table:
+        """A `rival` for some `record`s. Two with the same one must not be in one cluster."""
         if not self.clean_sources:
-            return {}
-        return dict(self.all_records.select("source").find(self.members).rows())
+            return Table(schema={"record": pl.UInt32, "rival": pl.String})
+        return Table(
+            {"record": self.members, "rival": self.all_records.get("source", self.members)}
+        )

@@ -62,7 +62,10 @@ class Blocker(Plugin):
         return Table(rows, schema={"record": pl.UInt32, "key": pl.String}, orient="row")
 
     def candidates(self, work: Work) -> Rows:
-        """`left` and `right`, in any order and with any repeats, where keys will not do."""
+        """`left` and `right`, in any order and with any repeats, where keys will not do.
+
+        A `closeness` from 0 to 255 may go with them. A comparator can learn from it what to skip.
+        """
         raise NotImplementedError
 
 
@@ -90,9 +93,13 @@ class Comparator(Plugin):
                 scores.append(
                     pl.Series(self.scores(Pairs(batch, records, tokens)), dtype=pl.Float64)
                 )
-            return part.with_columns(scores)
+            return part.select("left", "right", scores)
 
         return work.candidates.map(score_part)
+
+    def prepare(self, work: Work) -> Rows:
+        """Optional: each `record` in a form of its own, kept for all rounds as `work.prepared`."""
+        raise NotImplementedError
 
 
 class Closure(Plugin):

@@ -1,8 +1,10 @@
-"""Tests on tokens that several kinds of plugin need."""
+"""What several kinds of plugin need to know about tokens."""
 
-import enum
-
+import numpy as np
 import polars as pl
+
+from pipeline.flow.arrays import Array, runs
+from pipeline.flow.rows import Table
 
 # Decimal digits, and the raised, lowered and circled ones that Python also counts.
 _DIGIT = (
@@ -17,25 +19,18 @@ def is_number(text: pl.Expr) -> pl.Expr:
     return text.str.contains(f"^[{_DIGIT}]+$")
 
 
-class Shape(enum.IntEnum):
-    WORD = 0
-    SHORT_NUMBER = 1
-    LONG_NUMBER = 2
-    CODE = 3  # letters and digits
-    DATE = 4  # as 19710309
-    AMOUNT = 5  # as 29.99
-    COORDINATE = 6  # as 51.45°
+def cell_places(tokens: Table) -> tuple[Array, Array]:
+    """Each token's place in its cell, from 0, and how many tokens that cell has."""
+    starts = runs(tokens["record"].to_numpy(), tokens["column"].to_physical().to_numpy())
+    starts = starts.astype(np.int32)
+    lengths = np.diff(starts)
+    cell = np.zeros(tokens.height, np.int32)
+    cell[starts[1:-1]] = 1
+    np.cumsum(cell, out=cell)
+    return np.arange(tokens.height, dtype=np.int32) - starts.take(cell), lengths.take(cell)
 
 
-def shape_of(text: pl.Expr) -> pl.Expr:
-    """The `Shape` of each token."""
-    patterns = {
-        Shape.WORD: r"^\D+$",
-        Shape.SHORT_NUMBER: r"^\d{1,4}$",
-        Shape.DATE: r"^(1[5-9]|20)\d\d[01]\d[0-3]\d$",
-        Shape.LONG_NUMBER: r"^\d+$",
-        Shape.AMOUNT: r"^[0-9]+\.[0-9]+$",
-        Shape.COORDINATE: r"^-?[0-9.]+°$",
-    }
-    cases = (pl.when(text.str.contains(patterns[shape])).then(int(shape)) for shape in patterns)
-    return pl.coalesce(*cases, int(Shape.CODE)).cast(pl.UInt8)
+def emphases(places: Array, lengths: Array) -> Array:
+    """A weight up to 1. The early words of a short cell say most about what a record is."""
+    weights: Array = 1 / np.sqrt(((6 + places) * (8 + lengths)).astype(np.float32) / 48)
+    return weights

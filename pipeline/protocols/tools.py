@@ -5,17 +5,34 @@ from typing import Any, TypeVar, cast
 
 import polars as pl
 
+from pipeline.fingerprints import package_fingerprint
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def compiled(function: F) -> F:
     """Compile with Numba, for use from many threads. Import such a function only where it runs.
 
-    The result is cached by the function's own file, and not by those of the functions it calls.
+    One whose name starts with an underscore is compiled only as a part of those that call it.
     """
-    import numba
+    return _compile(function)
 
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+def compiled_bare(function: F) -> F:
+    """The same for a loop that makes no arrays. It counts no references, so calls are cheap."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def _compile(function: F, **options: Any) -> F:
+    import numba
+    from numba.extending import register_jitable
+
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
+    if function.__name__.startswith("_"):
+        return register_jitable(**options)(function)
+    # Numba's cache would not notice a change in another file, so its name covers the package.
+    function.__qualname__ += "_" + package_fingerprint(function.__module__.partition(".")[0])[:8]
+    return cast(F, numba.njit(cache=True, nogil=True, **options)(function))
 
 
 def scrambled(record: pl.Expr) -> pl.Expr:

@@ -21,6 +21,7 @@ from pipeline.files.claims import release
 from pipeline.files.folder import ResultFolder
 from pipeline.files.place import Place
 from pipeline.fingerprints import fingerprint, package_fingerprint
+from pipeline.flow.stored import forget_shards
 from pipeline.flow.work import Engine, Outcome, Work
 from pipeline.plan import Choice, Plan
 
@@ -116,7 +117,8 @@ class Phase(Task):
         engine = _engine(self.plan, self.run_name)
         started = time.perf_counter()
         self.checkpoint.begin()
-        with terminal.working(self.label) as show:
+        with terminal.working(self.label) as show, contextlib.ExitStack() as afterwards:
+            afterwards.callback(forget_shards)
 
             def progress(share: float) -> None:
                 show(share)

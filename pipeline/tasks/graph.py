@@ -118,9 +118,23 @@ class Block(InRound):
         return block.block(work, self.plugin(work))
 
 
+class Prepare(InRound):
+    def requires(self) -> dict[str, Phase]:
+        return self.needs()  # it comes before the fit
+
+    def choice(self) -> Choice:
+        return self.plan.plugins["comparator"]
+
+    def perform(self, work: Work) -> Outcome:
+        return compare.prepare(work, self.plugin(work))
+
+
 class Compare(InRound):
     def needs(self) -> dict[str, Phase]:
-        return {**super().needs(), "candidates": self.candidates()}
+        needs = {**super().needs(), "candidates": self.candidates()}
+        if self.choice().plugin_class.defines("prepare"):
+            needs["prepared"] = self.other(Prepare, 1, self.corrections)
+        return needs
 
     def choice(self) -> Choice:
         return self.plan.plugins["comparator"]

@@ -11,6 +11,7 @@ from pipeline.files import results
 from pipeline.files.claims import claim, release
 from pipeline.files.folder import LINKS, ResultFolder
 from pipeline.files.place import Place
+from pipeline.flow.stored import forget_shards
 from pipeline.plan import Plan
 from pipeline.protocols.kinds import Tuner
 from pipeline.registry import installed
@@ -77,6 +78,7 @@ class Link(Request):
         outcomes = {type(phase).__name__: phase.checkpoint.outcome() for phase in phases}
         outcomes["Count"] = judge.needs()["tokens"].checkpoint.outcome()
         results.write_all(draft, judge.plan, outcomes)
+        forget_shards()
         summary = {"task": self.task_family, "key": asked.key, **summarize(judge, phases)}
         folder.publish(draft, summary)
         terminal.result(summary, asked.out, installed().faults)

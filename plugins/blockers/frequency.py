@@ -46,7 +46,7 @@ class FrequencyBlocker(Blocker):
         )
         if self.settings.drop_numbers:
             blocking = blocking.filter(~is_number(pl.col("text")))
-        singles = blocking.select("record", "token")
+        singles = blocking.select("record", token=pl.col("text").hash())
         if not self.settings.by_pairs:
             return singles
         # By position and not by value: a repeated token makes a key with itself.

@@ -60,7 +60,7 @@ def quality(records: list[list[Token]]) -> float:
 def qualities(members: Table, tokens: Table) -> Table:
     """`quality` for many clusters at once."""
     terms = (
-        tokens.group_by("record", "token")
+        tokens.group_by("record", token=pl.col("text").hash())
         .len()
         .select("record", "token", copy=pl.int_ranges("len"))
         .explode("copy")

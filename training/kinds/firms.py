@@ -105,6 +105,7 @@ class Mentions(Kind):
             chance.uniform(0, 1 if self.inline else 4),
             chance.rate(0.7, 0.03, 0.25),
         )
+        self.civic = chance.rate(0.6, 0.1, 0.7)  # named after its town, as others there are
         self.list_length, self.variety = chance.scale(1.5, 10), chance.uniform(0.05, 0.35)
 
     def entity(self, earlier: list[Entity]) -> Entity:
@@ -113,9 +114,16 @@ class Mentions(Kind):
         name = phrase(self.coined, chance.choice([1, 1, 2])) + phrase(
             self.common, chance.count(1.5)
         )
+        if chance.odds(self.civic):
+            name = [sites[0].city, *phrase(self.common, 1 + chance.count(1))]
         chance.shuffle(name)
         if earlier and chance.odds(self.relatives):
-            name = [*chance.choice(earlier)["name"][:3], self.coined()]
+            name = [
+                *chance.choice(earlier)["name"][:3],
+                chance.choice([self.coined, self.subjects])(),
+            ]
+        while any(set(name) == set(other["name"]) for other in earlier):
+            name.append(self.common())
         return {
             "name": name,
             "sites": [(site, chance.uniform(35, 60), chance.uniform(-10, 30)) for site in sites],

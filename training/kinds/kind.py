@@ -16,6 +16,7 @@ class Kind:
     patterns: ClassVar[dict[str, float]]
     slips: ClassVar[float] = 0.3  # typing errors, against those in hand-entered names
 
+    crowding: ClassVar[float] = 0  # how often strangers have much in common
     run_together: ClassVar[float] = 0.15  # how often a whole record is one cell
 
     columns: list[str]
@@ -25,7 +26,14 @@ class Kind:
     def __init__(self, chance: Chance, size: int, pattern: str) -> None:
         self.chance, self.size, self.pattern = chance, size, pattern
         self.gaps = {}
+        self.crowded = size > 250 and chance.odds(self.crowding)
         self._short_forms: dict[str, list[str]] = {}
+
+    def choices(self, least: float, most: float, crowded: float) -> float:
+        """How many values a field has. In a crowded table they are as scarce as in a vast one."""
+        if not self.crowded:
+            return self.chance.scale(least, most)
+        return max(4, float(self.size ** (crowded * self.chance.uniform(0.85, 1.2))))
 
     def entity(self, earlier: list[Entity]) -> Entity:
         """A new thing, which may be a look-alike of an earlier one."""
@@ -66,10 +74,10 @@ class Address:
 class Geography:
     def __init__(self, kind: Kind) -> None:
         self.kind, self.chance = kind, (chance := kind.chance)
-        self.streets = chance.vocabulary(chance.scale(60, 20_000), chance.uniform(0.4, 0.9))
+        self.streets = chance.vocabulary(kind.choices(60, 20_000, 0.75), chance.uniform(0.4, 0.9))
         self.suffixes, self.names = chance.vocabulary(10, 1.3), chance.vocabulary(5_000, 0.4)
         self.regions = chance.vocabulary(chance.choice([1, 4, 40]), 1.3)
-        self.city_rank = chance.ranks(chance.scale(4, 3_000), chance.uniform(0.5, 1.4))
+        self.city_rank = chance.ranks(kind.choices(4, 3_000, 0.5), chance.uniform(0.5, 1.4))
         self.cities: dict[int, tuple[str, str, list[str], str]] = {}
         self.lettered, self.prefix = chance.odds(0.2), chance.digits(3)[: chance.randint(0, 3)]
         self.abbreviating, self.flats = chance.rate(0.7, 0.05, 0.6), chance.rate(0.6, 0.05, 0.5)

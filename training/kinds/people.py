@@ -11,13 +11,13 @@ PERSONAL = {"born", "email", "licence"}
 
 class People(Kind):
     patterns: ClassVar = {"none": 5, "few": 22, "two": 12, "several": 8, "many": 45, "heavy": 4}
-    slips, run_together = 1.0, 0.2
+    slips, run_together, crowding = 1.0, 0.2, 0.3
 
     def __init__(self, chance: Chance, size: int, pattern: str) -> None:
         super().__init__(chance, size, pattern)
         self.geography = Geography(self)
-        self.given = chance.vocabulary(chance.scale(150, 6_000), chance.uniform(0.6, 1.1))
-        self.family = chance.vocabulary(chance.scale(300, 50_000), chance.uniform(0.4, 0.95))
+        self.given = chance.vocabulary(self.choices(150, 6_000, 0.62), chance.uniform(0.6, 1.1))
+        self.family = chance.vocabulary(self.choices(300, 50_000, 0.8), chance.uniform(0.4, 0.95))
         self.trades, self.hosts = (
             chance.vocabulary(chance.scale(5, 300)),
             chance.vocabulary(chance.scale(3, 3_000)),
@@ -37,6 +37,8 @@ class People(Kind):
             )
         elif not street and not {"born", "email", "licence", "phone"} & set(others):
             others += ["born", "city"]
+        if self.crowded:
+            others += ["born", *chance.some(phone=0.6, email=0.6, city=0.8)]
         self.columns = list(dict.fromkeys([*names, *street, *others]))
         rich = min(1.0, (len(others) + 1) / 5) ** 2
         self.essential = tuple(names) if rich < 0.5 else ("name",)
@@ -68,7 +70,8 @@ class People(Kind):
             chance.choice([0, 0.5, 1]),
         )
         self.years, self.odd_dates = int(chance.scale(2, 200)), chance.rate(0.45, 0.05, 0.6)
-        self.own_phones, self.only_years = chance.choice([0, 0.6, 1]), chance.odds(0.12)
+        self.own_phones = chance.choice([0, 0.6, 1])
+        self.only_years = chance.odds(0.12) and not self.crowded
         self.odd_formats = chance.odds(0.6)
         self.licence_length = chance.randint(6, 10)
 
@@ -154,7 +157,7 @@ class Residents(People):
     """Address histories: a person turns up at many homes, often with nothing else but a name."""
 
     patterns: ClassVar = {"many": 1}
-    run_together = 0.6
+    run_together, crowding = 0.6, 0
 
     def __init__(self, chance: Chance, size: int, pattern: str) -> None:
         super().__init__(chance, size, pattern)

@@ -20,7 +20,16 @@ class Products(Kind):
             chance.scale(25, 200) if self.narrow else chance.scale(300, 8_000), 0.9
         )
         self.prose = chance.vocabulary(chance.scale(2_000, 20_000), 1.05, short=10)
-        self.patter = [chance.vocabulary(chance.scale(20, 800), 1.0) for _ in range(8)]
+        self.patter = [phrase(chance.vocabulary(chance.scale(20, 800), 1.0), 300) for _ in range(8)]
+        self.sellers = chance.choice([1, 3, 10]) if pattern in ("heavy", "many", "few") else 1
+        self.templated, self.featured = chance.choice([0, 0.5, 0.9, 0.9]), chance.scale(0.2, 4)
+        self.slogans = [
+            chance.choices(self.patter[n % 8], k=chance.count(3) * chance.odds(0.4))
+            for n in range(40)
+        ]
+        self.notices = [phrase(self.prose, 30) for _ in range(8)]
+        self.small_print = [chance.rate(0.4, 0.1, 0.6) for _ in range(8)]
+        self.repeats_title = [chance.choice([0.1, 0.5, 1]) for _ in range(8)]
         self.sizes = [
             f"{2**power} {unit}"
             for unit in ("gb", "kg", "ml")[: 1 if self.narrow else 3]
@@ -40,10 +49,11 @@ class Products(Kind):
             ),
         ]
         self.essential = ("title",)
+        self.made: set[object] = set()
         self.gaps = {name: chance.rate(0.7, 0.05, 0.6) for name in self.columns[1:]}
         self.coded, self.variants = (
             chance.choice([0, 0, 0.3, 0.9, 1, 1]),
-            chance.uniform(0.15, 0.75),
+            chance.uniform(0.15, 0.75) + 0.15 * self.narrow,
         )
         self.sized, self.shows_code = (
             1 if self.narrow and chance.odds(0.5) else chance.choice([0.2, 0.5, 1]),
@@ -66,6 +76,11 @@ class Products(Kind):
             "brand": self.brands(),
             "line": phrase(self.terms, 1 + chance.count(1 if self.narrow else 2)),
             "sort": self.sorts(),
+            "range": chance.random(),
+            "features": [
+                chance.choice([self.terms(), self.terms(), f"{5 * chance.randint(1, 30)} mhz"])
+                for _ in range(chance.count(self.featured))
+            ],
             "size": chance.choice(self.sizes) if chance.odds(self.sized) else "",
             "edition": chance.choice(["", self.colours(), str(chance.randint(2, 12))]),
             "model": chance.letters(chance.randint(1, 4))
@@ -75,11 +90,11 @@ class Products(Kind):
             "price": chance.scale(8, 900),
             "copy": [self._copy(length) for length in self.lengths],
         }
-        return (
-            self._variant(chance.choice(earlier[-40:]))
-            if earlier and chance.odds(self.variants)
-            else product
-        )
+        if earlier and chance.odds(self.variants):
+            variant = self._variant(chance.choice(earlier[-40:]))
+            product = product if _identity(variant) in self.made else variant
+        self.made.add(_identity(product))
+        return product
 
     def _variant(self, other: Entity) -> Entity:
         chance, model = self.chance, other["model"]
@@ -112,27 +127,43 @@ class Products(Kind):
 
     def record(self, entity: Entity, source: int) -> Record:
         chance, model = self.chance, entity["model"]
-        words = [self.shortened(word, 0.03) for word in entity["line"] if chance.odds(self.keeps)]
-        words += [entity[part] for part in ("edition", "size") if chance.odds(self.keeps**0.5)]
-        words += [entity["sort"]] * chance.odds(0.6)
-        words += phrase(self.patter[source], int(chance.expovariate(1 / self.chatter[source])))
-        if chance.odds(self.shuffles):
-            chance.shuffle(words)
-        if entity["coded"] and chance.odds(self.shows_code[source]):
-            spelled = chance.choice(
-                [model] * 5 + [f"{model[:2]} {model[2:]}", model + chance.letters(2)]
-            )
-            words.insert(len(words) if source % 2 else 0, spelled)
-        if chance.odds(self.stock_numbers[source]):
-            words.append(chance.letters(chance.count(0.7)) + chance.digits(chance.randint(4, 7)))
-        title = " ".join([entity["brand"]] * chance.odds(0.85) + words)
-        copy = entity["copy"][0 if chance.odds(self.shared_copy) else source][
-            : self.lengths[source] + 5
-        ]
+        # A seller who fills in a template writes a whole range of products in just one way.
+        seller = source + 8 * chance.randrange(self.sellers)
+        style = Chance(f"{seller} {entity['range']}") if chance.odds(self.templated) else chance
+        words = [word for word in entity["line"] if style.odds(self.keeps)]
+        words = [self.shortened(word, 0.03) for word in words]
+        words += [entity[part] for part in ("edition", "size") if style.odds(self.keeps**0.3)]
+        words += [word for word in (entity["sort"], *entity["features"]) if style.odds(0.55)]
+        words += style.choices(
+            self.patter[source], k=int(style.expovariate(1 / self.chatter[source]))
+        )
+        if style.odds(self.shuffles):
+            style.shuffle(words)
+        if entity["coded"] and style.odds(self.shows_code[source]):
+            spellings = [model] * 5 + [f"{model[:2]} {model[2:]}", model + style.letters(2)]
+            words.insert(len(words) if source % 2 else 0, style.choice(spellings))
+        if style.odds(self.stock_numbers[source]):
+            number = chance.letters(chance.count(0.7)) + chance.digits(chance.randint(4, 7))
+            words.insert(0 if seller % 3 == 1 else len(words), number)
+        slogan = self.slogans[seller % len(self.slogans)] * style.odds(0.7)
+        words = [entity["brand"]] * style.odds(0.85) + words
+        title = " ".join(slogan + words if seller % 4 == 3 else words + slogan)
+
+        copy = entity["copy"][0 if chance.odds(self.shared_copy) else source]
+        if chance.odds(self.small_print[source]):
+            copy = [word for word in self.notices[source] if chance.odds(0.7)]
         price = entity["price"] * chance.lognormvariate(0, self.price_spread)
         return {
             "title": title,
-            "description": " ".join([title] * (source == 0 or chance.odds(0.2)) + copy),
+            "description": " ".join(
+                [title] * chance.odds(self.repeats_title[source]) + copy[: self.lengths[source] + 5]
+            ),
             "price": f"{price:.0f}.{chance.choice(['99', '99', '95', chance.digits(2)])}",
             **{name: entity[name] for name in ("brand", "size", "model", "sort")},
         }
+
+
+def _identity(product: Entity) -> object:
+    """All that a listing could show to tell it from another."""
+    shown = product["brand"], product["size"], product["edition"], *product["line"]
+    return shown, product["coded"] and product["model"]

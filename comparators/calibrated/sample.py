@@ -1,0 +1,77 @@
+"""Some records with all of their pairs, which is what the comparator learns from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from pipeline.api import Stored, Table, Work, in_sample
+
+from .records import Records
+
+SAMPLED_RECORDS, LEAST_CLUSTERED = 2_500, 200
+MOST_PAIRS = 40_000
+USED = ("hash", "column", "slot", "length", "cell_length", "rarity", "frequency")
+
+
+@dataclass(frozen=True)
+class Sample:
+    wanted: int
+    table_size: int
+    pairs: Table
+    records: Records
+
+    @classmethod
+    def of(cls, work: Work) -> Self:
+        size, scored = work.size, _pairs(work)
+        wanted = min(SAMPLED_RECORDS, MOST_PAIRS * size // (2 * scored.size + 1) + 1)
+        chosen = in_sample(pl.col("left", "right"), wanted, size)
+        if work.round > 1 and wanted * work.clusters.size < LEAST_CLUSTERED * size:
+            # Where duplicates are rare, a fair sample would teach that there are none.
+            some = in_sample(pl.col("record"), LEAST_CLUSTERED, work.clusters.size)
+            clustered = _where(work, work.clusters, some)["record"]
+            chosen |= pl.col("left", "right").is_in(clustered.implode())
+        pairs = _where(work, scored, pl.any_horizontal(chosen)).sort("left", "right")
+        return cls(
+            wanted, size, pairs, _records(work, pairs, in_sample(pl.col("record"), wanted, size))
+        )
+
+    @property
+    def size(self) -> int:
+        """How many records were chosen fairly."""
+        return max(1, min(self.wanted, self.table_size))
+
+    def is_fair(self, *columns: str) -> pl.Expr:
+        """Whether any of these columns has such a record."""
+        return pl.any_horizontal(in_sample(pl.col(columns), self.wanted, self.table_size))
+
+    def tokens(self) -> Table:
+        """The packed tokens of all the records that are at hand, each with its `record`."""
+        starts, tokens = self.records.tokens
+        assert self.records.numbers is not None
+        record = self.records.numbers.repeat(starts[1:] - starts[:-1])
+        return Table({"record": record, **{name: tokens[name].copy() for name in USED}})
+
+
+def around(work: Work, pairs: Table) -> tuple[Table, Records]:
+    """All the pairs that share a record with these, and their records."""
+    touched = pl.any_horizontal(pl.col("left", "right").is_in(_ends(pairs).implode()))
+    found = _where(work, _pairs(work), touched)
+    return found, _records(work, found, pl.lit(False))
+
+
+def _pairs(work: Work) -> Stored:
+    return work.scores if work.round > 1 else work.candidates
+
+
+def _records(work: Work, pairs: Table, others: pl.Expr) -> Records:
+    packed = _where(work, work.prepared, pl.col("record").is_in(_ends(pairs).implode()) | others)
+    return Records.among(packed, pl.concat([packed["record"], _ends(pairs)]))
+
+
+def _ends(pairs: Table) -> pl.Series:
+    return pl.concat([pairs["left"], pairs["right"]]).unique()
+
+
+def _where(work: Work, rows: Stored, condition: pl.Expr) -> Table:
+    return work.collect(rows.map(lambda part: part.filter(condition)))

@@ -1,0 +1,108 @@
+"""Scores pairs, each with no more work than it needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import Array, Table
+
+from .cascade import FIRST, LAST, STANDING, find_bounds, is_clear, least_closeness
+from .linear import blend, fit_linear, fit_logistic, logits_of, probabilities
+from .network import Network
+from .profile import Profile
+from .surroundings import Surroundings, both_ways, by_rank
+
+if TYPE_CHECKING:
+    from .records import Records
+
+LEAST_SIMILARITY = 0.1
+PAIRS_IN_A_SLICE = 1_000  # so that the network works within the processor's cache
+RIDGE = 0.1
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """For the first round, in which a linear model that the network has taught goes first."""
+
+    profile: Profile
+    network: Network
+    surroundings: Surroundings
+
+    def roughly(self, pairs: Table, records: Records) -> Table:
+        """With `similarity`, a `rough` score, and a `score` only if the pair is clear."""
+        if self.profile.least_closeness:
+            pairs = pairs.filter(pl.col("closeness") >= self.profile.least_closeness)
+        similarity, logits, *_ = records.measure(pairs, self.profile)
+        possible = similarity >= LEAST_SIMILARITY
+        score = np.where(possible, self._if_clear(logits, similarity), 0)
+        rough = {"similarity": similarity, "rough": similarity * possible}
+        return pairs.select("left", "right", **rough, score=pl.Series(score, nan_to_null=True))
+
+    def in_full(self, pairs: Table, neighbours: Table, records: Records) -> Array:
+        standings, scores = self.surroundings.describe(pairs, neighbours), np.empty(pairs.height)
+        for start in range(0, pairs.height, PAIRS_IN_A_SLICE):
+            rows = slice(start, start + PAIRS_IN_A_SLICE)
+            similarity, _, evidence, _ = records.measure(pairs[rows], self.profile, in_full=True)
+            context = np.hstack([standings[rows], self.profile.context(similarity, evidence)])
+            scores[rows] = self.network.probabilities(pairs[rows], evidence, context, self.profile)
+        return scores
+
+    def with_shortcuts(self, pairs: Table, around: Table, records: Records) -> Profile:
+        """The profile, with what the network's scores for these pairs show can be skipped."""
+        similarity, taught = self._teach(pairs, around, records)
+        evidence = records.measure(pairs, self.profile, in_full=True).evidence
+        profile = replace(self.profile, coefficients=fit_linear(evidence, taught, RIDGE))
+        if "closeness" in pairs.columns:
+            least = least_closeness(pairs["closeness"].to_numpy(), taught)
+            profile = replace(profile, least_closeness=least)
+        logits = records.measure(pairs, profile).logit
+        return replace(profile, linear_bounds=find_bounds(logits, similarity, taught, FIRST))
+
+    def _teach(self, pairs: Table, around: Table, records: Records) -> tuple[Array, Array]:
+        rough, neighbours = self.roughly(pairs, records), both_ways(self.roughly(around, records))
+        return rough["similarity"].to_numpy(), self.in_full(rough, by_rank(neighbours), records)
+
+    def _if_clear(self, logits: Array, similarity: Array) -> Array:
+        clear = is_clear(logits, similarity, self.profile.linear_bounds)
+        return np.where(clear, probabilities(logits), np.nan)
+
+
+class Rescorer(Scorer):
+    """For later rounds. A clear score stands, and the linear model is fitted to the clusters."""
+
+    def roughly(self, pairs: Table, records: Records) -> Table:
+        profile = self.profile
+        similarity, score = (
+            pairs[name].to_numpy(writable=True) for name in ("similarity", "score")
+        )
+        signs = self._signs(pairs)
+        stands = is_clear(blend(signs, profile.standing), similarity, profile.standing_bounds)
+        rows = np.flatnonzero(~stands & (similarity >= LEAST_SIMILARITY))
+        rows = rows[~self.surroundings.any_settled(pairs.gather(rows))]
+
+        logits, rough = records.measure(pairs.gather(rows), profile).logit, score.astype(np.float32)
+        blended = blend([logits, *(sign[rows] for sign in signs)], profile.blend)
+        rough[rows], score[rows] = probabilities(logits), self._if_clear(blended, similarity[rows])
+        return pairs.with_columns(rough=rough, score=pl.Series(score, nan_to_null=True))
+
+    def with_shortcuts(self, pairs: Table, around: Table, records: Records) -> Profile:
+        similarity, taught = self._teach(pairs, around, records)
+        signs = self._signs(pairs)
+        more = [records.measure(pairs, self.profile).logit, *signs]
+        before, after = (fit_logistic(np.column_stack(one), taught, RIDGE) for one in (signs, more))
+        return replace(
+            self.profile,
+            standing=before,
+            standing_bounds=find_bounds(blend(signs, before), similarity, taught, STANDING),
+            blend=after,
+            linear_bounds=find_bounds(blend(more, after), similarity, taught, LAST),
+        )
+
+    def _signs(self, pairs: Table) -> list[Array]:
+        """What the last round left of these pairs, which is known without aligning them."""
+        similarity, score = (pairs[name].to_numpy() for name in ("similarity", "score"))
+        return [logits_of(score), similarity, self.surroundings.together(pairs)]

@@ -1,0 +1,49 @@
+"""Look-ups in stored data sets, against dictionaries."""
+
+import numpy as np
+import polars as pl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pipeline.api import distinct
+
+KINDS = {"key": pl.UInt32, "value": pl.Binary}
+keys = st.integers(0, 30)
+
+
+def saved(work, values, cuts, backwards=False):
+    table = pl.DataFrame(sorted(values.items()), KINDS, orient="row")
+    borders = [0, *sorted(cuts), 2**32]
+    parts = [
+        table.filter(pl.col("key").is_between(*borders[n : n + 2], closed="left"))
+        for n in range(len(cuts) + 1)
+    ]
+    return work.save(work.load(parts[:: -1 if backwards else 1]), key="key")
+
+
+@settings(max_examples=80)
+@given(
+    st.dictionaries(keys | st.just(10**9), st.binary(max_size=20)),
+    st.lists(keys, max_size=3),
+    st.lists(keys | st.none()),
+    st.booleans(),
+)
+def test_get_gives_each_keys_value(work, values, cuts, wanted, backwards):
+    found = saved(work, values, cuts, backwards).get("value", pl.Series(wanted, dtype=pl.UInt32))
+    assert found.to_list() == [values.get(key) for key in wanted]
+
+
+@settings(max_examples=40)
+@given(st.dictionaries(keys, st.binary(max_size=20)), st.lists(keys, max_size=3))
+def test_ragged_lists_every_key(work, values, cuts):
+    starts, found = saved(work, values, cuts).ragged("value", 31)
+    lists = [found[starts[key] : starts[key + 1]].tobytes() for key in range(31)]
+    assert lists == [values.get(key, b"") for key in range(31)]
+
+
+@given(st.lists(st.integers(0, 2**32 - 1) | keys))
+def test_distinct_agrees_with_numpy(values):
+    _, *expected = np.unique(values, return_index=True, return_inverse=True)
+    assert [a.tolist() for a in distinct(np.array(values, np.uint32))] == [
+        a.tolist() for a in expected
+    ]
