@@ -2,7 +2,7 @@
 
 import contextlib
 import io
-import resource
+import os
 import subprocess
 import sys
 import tempfile
@@ -24,11 +24,13 @@ class Usage:
 
 def measure(command: list[str], folder: Path) -> Usage:
     """For a command that waits for its children, so that the system adds their time up."""
-    started, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return Usage(time.monotonic() - started, cpu)
+    started = time.monotonic()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, **quiet).pid, 0)
+    if status:
+        sys.exit(f"{' '.join(command)} failed")
+    cpu = usage.ru_utime + usage.ru_stime
+    return Usage(time.monotonic() - started, cpu, {"all": usage.ru_maxrss / 2**10})
 
 
 def watch(command: list[str], folder: Path) -> Usage:

@@ -2,8 +2,7 @@
 
     python benchmarks/spark.py SMALL.csv LARGE.csv
 
-It runs the classic method with its defaults. Executors are separate processes, so the driver's
-memory is its own.
+Executors are separate processes, so the driver's memory is its own.
 """
 
 import filecmp
@@ -36,28 +35,21 @@ def compare(data: Path, folder: Path) -> bool:
         "spark.eventLog.rolling.enabled": False,
     }
     settings = {"backend": "spark", "spark": {"master": "local-cluster[2,1,1024]", "conf": conf}}
-    link = [
-        *LUIGI,
-        "Link",
-        "--data",
-        str(data.resolve()),
-        "--method",
-        "classic",
-        "--threshold",
-        "0.77",
-    ]
+    link = [*LUIGI, "Link", "--data", str(data.resolve())]
     local = measure([*link, "--out", "local"], folder)
     spark = watch([*link, "--out", "spark", "--settings", json.dumps(settings)], folder)
 
     same = filecmp.cmp(folder / "local/links.csv", folder / "spark/links.csv", shallow=False)
-    records = json.loads((folder / "spark/summary.json").read_text())["records"]
+    summary = json.loads((folder / "spark/summary.json").read_text())
+    records, working = summary["records"], sum(phase["seconds"] for phase in summary["phases"])
     memory = ", ".join(f"{role} {size:.0f} MB" for role, size in spark.megabytes.items())
     print(
         f"{records:,} records: {'the same' if same else 'DIFFERENT'} links; "
-        f"local {local.wall:.0f} s, Spark {spark.wall:.0f} s and {spark.cpu:.0f} CPU s; {memory}; "
+        f"local {local.wall:.0f} s, Spark {working:.0f} s after {spark.wall - working:.0f} s of "
+        f"start-up, and {spark.cpu:.0f} CPU s; {memory}; "
         f"a record: {shuffled_bytes(events) / records:.0f} B shuffled, "
         f"{stored_bytes(folder / 'spark') / records:.0f} B of checkpoints, "
-        f"{stored_bytes(folder / 'spark', 'count') / records:.0f} B of tokens"
+        f"{stored_bytes(folder / 'spark', 'prepare') / records:.0f} B of packed records"
     )
     return same
 

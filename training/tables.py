@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from training.chance import Chance
 from training.kinds.firms import Firms, Mentions
 from training.kinds.kind import Entity, Kind
-from training.kinds.people import People, Residents
+from training.kinds.people import Households, People, Residents
 from training.kinds.places import Places
 from training.kinds.products import Products
 from training.kinds.works import Citations, Recordings
 from training.mess import Layout, Mess
 
 KINDS: dict[type[Kind], float] = {
-    People: 34,
-    Residents: 9,
+    People: 32,
+    Residents: 12,
+    Households: 8,
     Firms: 11,
     Mentions: 8,
     Citations: 15,

@@ -174,3 +174,21 @@ class Residents(People):
         self.initials, self.marriages = chance.scale(0.02, 0.25), chance.rate(0.7, 0.03, 0.25)
         self.odd_dates, self.odd_formats = chance.uniform(0, 0.8), True
         self.years, self.own_phones = chance.randint(30, 90), chance.choice([0, 0, 1])
+
+
+class Households(People):
+    """A roll or a mailing list: whole families, whose members differ in little but a first name."""
+
+    patterns: ClassVar = {"none": 30, "few": 30, "two": 30, "many": 10}
+    run_together, crowding = 0.1, 0
+
+    def __init__(self, chance: Chance, size: int, pattern: str) -> None:
+        super().__init__(chance, size, pattern)
+        names = chance.choice([["first", "last"], ["last", "first", "middle"], ["name"]])
+        street = chance.choice([["street"], ["number", "road"]])
+        others = chance.some(city=0.4, postcode=0.4, phone=0.2, sex=0.15)
+        self.columns, self.essential, self.gaps = [*names, *street, *others], tuple(names), {}
+        self.housemates, self.same_family = chance.uniform(0.35, 0.8), chance.uniform(0.7, 1)
+        self.moves = self.namesakes = self.marriages = self.own_phones = 0
+        self.initials, self.nicknames = chance.rate(0.3, 0.01, 0.05), chance.rate(0.4, 0.01, 0.1)
+        self.middle_initials = chance.choice([0.5, 1, 1])
