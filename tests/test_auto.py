@@ -10,7 +10,6 @@ import pytest
 from helpers import CLASSIC, clusters, links, redone, succeeds, summary
 from people import HEADER, people, write_csv
 
-from dwm_comparators.calibrated import sample
 from dwm_comparators.calibrated.plugin import Calibrated
 from pipeline import Mistake, wash
 from training.tables import invent
@@ -30,7 +29,15 @@ def f1(rows, entities, **settings):
 
 
 def test_accuracy_on_invented_tables_of_every_kind():
-    assert mean(f1(table.rows, table.entities) for table in map(invent, UNSEEN)) > 0.94
+    scores, linked = [], []
+    for table in map(invent, UNSEEN):
+        score = f1(table.rows, table.entities)
+        if len(set(table.entities)) < len(table.rows):
+            scores.append(score)
+        else:  # with no duplicates, F1 would be 0 for one wrong link
+            linked.append(1 - summary()["clusters"] / len(table.rows))
+    assert mean(scores) > 0.94
+    assert max(linked, default=0) < 0.03
 
 
 def test_people_are_found_whatever_the_order_of_columns():
@@ -59,8 +66,9 @@ def test_shortcuts_skip_pairs_and_keep_the_accuracy(shortcuts):
     assert pl.read_csv("out/pairs.csv").height < 0.7 * summary()["candidates"]
 
 
-def test_shortcuts_find_a_few_duplicates_that_the_sample_lacks(shortcuts, monkeypatch):
-    monkeypatch.setattr(sample, "SAMPLED_RECORDS", 100)
+@pytest.mark.parametrize("sampled", [100, 2_500])
+def test_a_few_duplicates_are_found_even_if_the_sample_lacks_them(sampled, shortcuts, monkeypatch):
+    monkeypatch.setattr(Calibrated, "sampled_records", sampled)
     rows, entities = people(3_000)
     rows = [row[1:] for row in dict(zip(entities, rows, strict=True)).values()]
     copies = [[*row[:-1], ""] for row in rows[:3]]

@@ -58,7 +58,7 @@ def test_every_spelling_of_a_table(content):
     assert read(content) == [NAMES, *ROWS]
 
 
-cell = st.sampled_from(["", "a", " ", "id", '"', 'b"c', "d,e", "f\ng", "\ufeffh", "NA", "#i"])
+cell = st.sampled_from(["", "a", " ", "id", '"', 'b"c', "d,e", "f\ng", "\ufeffh", "NA", "#i", "x^"])
 line = st.lists(cell, min_size=1, max_size=3).flatmap(
     lambda cells: st.sampled_from([text([cells]), text([cells], quoting=1), ",".join(cells) + "\n"])
 )
@@ -76,6 +76,12 @@ def test_blocks_read_at_once_agree_with_rows_read_in_turn(lines, block, quotes):
                 return "refused"
 
     assert outcome(CHARACTERS_IN_A_BATCH=block) == outcome(WIDEST_AT_ONCE=0)
+
+
+@pytest.mark.parametrize("width", [delimited.WIDEST_AT_ONCE, delimited.WIDEST_AT_ONCE + 1])
+def test_a_wide_table(width):
+    rows = [[f"{prefix}{column}" for column in range(width)] for prefix in ("c", "é", "d,")]
+    assert read(text(rows), header=True) == rows
 
 
 def test_gzip():

@@ -108,8 +108,10 @@ def _run(
             inputs["clusters"] = clusters.judge(work(round - 1), DoubtJudge())
         # Some first rounds take the shortcuts of a large table, so that what those leave is known.
         few_pairs = 0 if shortcuts and round == 1 else sys.maxsize
-        comparator = fitted(_Watched(witnesses, few_pairs), round)
-        inputs["scores"] = compare.compare(work(round), comparator)
+        comparator = _Watched(witnesses, few_pairs)
+        if len(table.rows) % 4 == 0:  # a large table's sample may miss what is rare in it
+            comparator.sampled_records = max(100, len(table.rows) // 4)
+        inputs["scores"] = compare.compare(work(round), fitted(comparator, round))
 
 
 def _sample(witness: _Witness, table: Invented, chance: np.random.Generator) -> Examples | None:

@@ -12,9 +12,9 @@ from training.kinds.works import Citations, Recordings
 from training.mess import Layout, Mess
 
 KINDS: dict[type[Kind], float] = {
-    People: 32,
+    People: 29,
     Residents: 12,
-    Households: 8,
+    Households: 15,
     Firms: 11,
     Mentions: 8,
     Citations: 15,
@@ -43,7 +43,8 @@ class Duplicates:
             [1, 2, 4, 8]
         )
         self.overlap = chance.scale(0.03, 1) if chance.odds(0.45) else chance.uniform(0.5, 1.2)
-        self.share, self.mean = chance.scale(0.02, 0.5), chance.scale(0.7, 11)
+        self.share = chance.scale(0.002, 0.02) if chance.odds(0.3) else chance.scale(0.02, 0.5)
+        self.mean = chance.scale(0.7, 11)
         self.tail, self.least = chance.uniform(0.7, 1.6), chance.scale(1.5, 25)
 
     def draw(self) -> list[int]:
@@ -55,7 +56,7 @@ class Duplicates:
             )
         if self.pattern == "few" and chance.odds(self.share):
             count = 2 + chance.count(self.mean / 8)
-        elif self.pattern == "rare" and chance.odds(self.share / 2):
+        elif self.pattern == "rare" and chance.odds(max(self.share / 2, 0.01)):
             count = 2 + int(chance.expovariate(2 / self.mean))
         elif self.pattern == "many":
             count = 1 + chance.count(self.mean * chance.gammavariate(3, 1 / 3))

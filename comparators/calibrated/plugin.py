@@ -33,6 +33,7 @@ class Calibrated(Comparator):
 
     name = "calibrated"
     adapts = True
+    sampled_records = 2_500
     few_pairs = 120_000  # up to here, finding shortcuts would take longer than they save
 
     def prepare(self, work: Work) -> Rows:
@@ -43,7 +44,7 @@ class Calibrated(Comparator):
         from .learning import learn
         from .sample import Sample, around
 
-        sample = Sample.of(work)
+        sample = Sample.of(work, self.sampled_records)
         profile = learn(work, sample)
         if work.candidates.size > self.few_pairs:
             scorer = self._scorer(work, profile)
@@ -76,7 +77,7 @@ class Calibrated(Comparator):
             ):
                 around = neighbours.find(pl.concat([batch["left"], batch["right"]]))
                 scores[batch["index"]] = scorer.in_full(batch, around, records())
-            return part.drop("rough").with_columns(score=scores)
+            return part.select("left", "right", "similarity", score=scores)
 
         pairs = work.scores if work.round > 1 else work.candidates
         rough = work.save(pairs.map(lambda part: scorer.roughly(part, records())), key="left")

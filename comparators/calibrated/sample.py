@@ -9,7 +9,7 @@ from pipeline.api import Stored, Table, Work, in_sample
 
 from .records import Records
 
-SAMPLED_RECORDS, LEAST_CLUSTERED = 2_500, 200
+LEAST_CLUSTERED = 200
 MOST_PAIRS = 40_000
 USED = ("hash", "column", "slot", "length", "cell_length", "rarity", "frequency")
 
@@ -22,9 +22,9 @@ class Sample:
     records: Records
 
     @classmethod
-    def of(cls, work: Work) -> Self:
+    def of(cls, work: Work, records: int) -> Self:
         size, scored = work.size, _pairs(work)
-        wanted = min(SAMPLED_RECORDS, MOST_PAIRS * size // (2 * scored.size + 1) + 1)
+        wanted = min(records, MOST_PAIRS * size // (2 * scored.size + 1) + 1)
         chosen = in_sample(pl.col("left", "right"), wanted, size)
         if work.round > 1 and wanted * work.clusters.size < LEAST_CLUSTERED * size:
             # Where duplicates are rare, a fair sample would teach that there are none.

@@ -94,18 +94,21 @@ class _Layout:
     def _is_regular(self, lines: pl.Series) -> bool:
         """Whether each line is one whole row, on which any reader of CSV would agree."""
         width, mark = len(self.names), rf"\x{{{ord(self.delimiter):x}}}"
-        if width > WIDEST_AT_ONCE or not self.delimiter.isascii() or lines[0][0] == "\ufeff":
+        if width > WIDEST_AT_ONCE or not self.delimiter.isascii():
             return False
         cell = rf'[^"\r\n{mark}]*' + (r'|"([^"\r\n]|"")*"' if self.quotes is not False else "")
         whole = lines.str.contains(rf"^({cell})({mark}({cell})){{{width - 1}}}(\r?\n)?$")
-        blank_or_header = rf'^[\s\x1c-\x1f"{mark}]*$|^"?{pl.escape_regex(self.names[0])}"?{mark}'
-        odd = blank_or_header if names_an_id(self.names) else blank_or_header.partition("|")[0]
+        odd = rf'^[\s\x1c-\x1f"{mark}]*$'  # a blank row
+        if names_an_id(self.names):
+            odd += rf'|^"?{pl.escape_regex(self.names[0])}"?{mark}'  # perhaps the header again
         return bool(whole.all() and not lines.str.contains(odd).any())
 
     def _at_once(self, text: str) -> Table:
         schema = {str(column): pl.String for column in range(len(self.names))}
+        # After a line of ours, Polars cannot take the first bytes for a sign of compression.
+        content = b"-\n" + text.encode()
         table = pl.read_csv(
-            text.encode(), has_header=False, separator=self.delimiter, schema=schema
+            content, has_header=False, skip_lines=1, separator=self.delimiter, schema=schema
         )
         return table.fill_null("").rechunk()
 

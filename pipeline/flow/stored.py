@@ -171,10 +171,8 @@ class Stored(Rows):
         ends, narrow = self._dense_ends(), self.select(column)
         if ends is None or keys.null_count() == len(keys):
             found = narrow.find(keys)
-            wanted = keys.cast(found.dtypes[0]).to_frame(found.columns[0])
-            return wanted.join(found, on=found.columns[0], how="left", maintain_order="left")[
-                column
-            ]
+            wanted = keys.cast(found.dtypes[0]).to_frame(key := found.columns[0])
+            return wanted.join(found, on=key, how="left", maintain_order="left")[column]
         reach = np.searchsorted(ends[1:-1], np.array([keys.min(), keys.max()]), "right")
         parts = range(reach[0], reach[1] + 1)
         values = pl.concat([narrow._spread(part, ends)[column] for part in parts], rechunk=False)

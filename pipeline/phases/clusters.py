@@ -99,7 +99,7 @@ def _whole(
 
 def _named(labelled: Table) -> Table:
     """Name each cluster after its least record, and drop those of one."""
-    groups = labelled.group_by("cluster").agg(pl.col("record").cast(pl.UInt32))
+    groups = labelled.group_by("cluster", maintain_order=True).agg(pl.col("record").cast(pl.UInt32))
     records = pl.col("record")
     return (
         groups.filter(records.list.len() > 1)

@@ -18,9 +18,11 @@ LINKS_IN_A_PART = 12_000_000
 
 def components(work: Work, links: Rows) -> Stored:
     """From `left` and `right`, each linked `record` and the least one of its `cluster`."""
-    links = work.save(links)
-    parts = work.fixed_parts or links.size // LINKS_IN_A_PART + 1
-    if parts == 1:
+    fit_in_a_part = links.parts == 1
+    if not fit_in_a_part and not work.fixed_parts:
+        links = saved = work.save(links)
+        fit_in_a_part = saved.size <= LINKS_IN_A_PART
+    if fit_in_a_part:
         return work.save(work.group(_join, links.by("left"), parts=1), key="record")
     pointers = links.map(_join)
     while True:

@@ -10,7 +10,7 @@ PERSONAL = {"born", "email", "licence"}
 
 
 class People(Kind):
-    patterns: ClassVar = {"none": 5, "few": 22, "two": 12, "several": 8, "many": 45, "heavy": 4}
+    patterns: ClassVar = {"none": 4, "few": 30, "two": 12, "several": 8, "many": 45, "heavy": 4}
     slips, run_together, crowding = 1.0, 0.2, 0.3
 
     def __init__(self, chance: Chance, size: int, pattern: str) -> None:
@@ -179,7 +179,7 @@ class Residents(People):
 class Households(People):
     """A roll or a mailing list: whole families, whose members differ in little but a first name."""
 
-    patterns: ClassVar = {"none": 30, "few": 30, "two": 30, "many": 10}
+    patterns: ClassVar = {"none": 26, "few": 38, "two": 20, "many": 16}
     run_together, crowding = 0.1, 0
 
     def __init__(self, chance: Chance, size: int, pattern: str) -> None:
@@ -187,8 +187,14 @@ class Households(People):
         names = chance.choice([["first", "last"], ["last", "first", "middle"], ["name"]])
         street = chance.choice([["street"], ["number", "road"]])
         others = chance.some(city=0.4, postcode=0.4, phone=0.2, sex=0.15)
+        if chance.odds(0.45):  # the more that a family shares, the more alike its members look
+            others = [
+                "city",
+                *chance.some(region=0.7, postcode=0.9, phone=0.8, email=0.7, born=0.8),
+            ]
         self.columns, self.essential, self.gaps = [*names, *street, *others], tuple(names), {}
-        self.housemates, self.same_family = chance.uniform(0.35, 0.8), chance.uniform(0.7, 1)
-        self.moves = self.namesakes = self.marriages = self.own_phones = 0
+        self.housemates, self.same_family = chance.scale(0.12, 0.8), chance.uniform(0.7, 1)
+        self.namesakes = self.marriages = self.own_phones = 0
+        self.moves = chance.rate(0.7, 0.05, 0.4) * bool(PERSONAL & set(others))
         self.initials, self.nicknames = chance.rate(0.3, 0.01, 0.05), chance.rate(0.4, 0.01, 0.1)
         self.middle_initials = chance.choice([0.5, 1, 1])
