@@ -1,12 +1,12 @@
 """The original's four comparators.
 
-Each has a plain `score`, which is its definition, and a `scores` that gives the same bits from
-compiled loops. Those are imported on first use, since Numba is slow to load.
+Each has a plain `score`, which is its definition, and `compiled_scores`, which gives the same bits
+from compiled loops. Those are imported on first use, since Numba is slow to load.
 """
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rapidfuzz.distance import OSA
 
@@ -14,6 +14,17 @@ from pipeline.api import Array, Comparator, Pairs, Token
 
 from .packing import pack
 from .stop_words import StopWords
+
+FEW_PAIRS = 300  # plain Python scores these in less time than Numba takes to load
+
+
+class Twinned(Comparator):
+    def scores(self, pairs: Pairs) -> Sequence[float] | Array:
+        few = pairs.table.height < FEW_PAIRS
+        return super().scores(pairs) if few else self.compiled_scores(pairs)
+
+    def compiled_scores(self, pairs: Pairs) -> Array:
+        raise NotImplementedError
 
 
 def similarity(one: str, other: str) -> float:
@@ -28,7 +39,7 @@ class MatrixSettings(StopWords):
     """A token of one character is either equal to another or worth nothing."""
 
 
-class Matrix(Comparator):
+class Matrix(Twinned):
     """Pairs off the most similar tokens, and takes their mean (ScoringMatrixStd)."""
 
     name = "matrix"
@@ -59,7 +70,7 @@ class Matrix(Comparator):
         initial = self.settings.exact_initials and 1 in (len(one), len(other))
         return float(one == other) if numbers or initial else similarity(one, other)
 
-    def scores(self, pairs: Pairs) -> Array:
+    def compiled_scores(self, pairs: Pairs) -> Array:
         from .kernels import matrix_scores
 
         rules = self.settings.exact_numbers, self.settings.exact_initials
@@ -80,7 +91,7 @@ class WeightedMatrix(Matrix):
         return total
 
 
-class Cosine(Comparator):
+class Cosine(Twinned):
     """The share of tokens that two records have in common, with no credit for near misses."""
 
     name = "cosine"
@@ -92,14 +103,14 @@ class Cosine(Comparator):
             return float(one == other)
         return (Counter(one) & Counter(other)).total() / math.sqrt(len(one) * len(other))
 
-    def scores(self, pairs: Pairs) -> Array:
+    def compiled_scores(self, pairs: Pairs) -> Array:
         from .kernels import cosine_scores
 
         lists, _ = pack(pairs, self.settings)
         return cosine_scores(lists)
 
 
-class MongeElkan(Comparator):
+class MongeElkan(Twinned):
     """The mean, over the lesser record's tokens, of the similarity to the other's nearest one."""
 
     name = "monge-elkan"
@@ -114,7 +125,7 @@ class MongeElkan(Comparator):
             total += max(similarity(token, candidate) for candidate in other)
         return total / len(one)
 
-    def scores(self, pairs: Pairs) -> Array:
+    def compiled_scores(self, pairs: Pairs) -> Array:
         from .kernels import monge_elkan_scores
 
         return monge_elkan_scores(*pack(pairs, self.settings))

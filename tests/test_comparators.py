@@ -28,7 +28,7 @@ def both_ways(comparator, lists):
     tokens, plain = as_tokens(lists), token_lists(as_tokens(lists))
     pairs = [(a, b) for a in range(len(lists)) for b in range(len(lists)) if a != b]
     members = pl.Series([pair[end] for end in (0, 1) for pair in pairs], dtype=pl.UInt32)
-    compiled = comparator.scores(SimpleNamespace(tokens=tokens, members=members)).tolist()
+    compiled = comparator.compiled_scores(SimpleNamespace(tokens=tokens, members=members)).tolist()
     return compiled, [comparator.score(plain[a], plain[b]) for a, b in pairs]
 
 

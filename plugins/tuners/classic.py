@@ -95,7 +95,7 @@ class _Sample:
         pairs = pairs.filter(pl.col("left") < pl.col("right")).unique()
         if not 0 < pairs.height <= MOST_PAIRS:
             return 0, THRESHOLDS[-1]
-        scores = comparator.scores(Pairs(pairs, self.work.records, self.work.tokens))
+        scores = np.asarray(comparator.scores(Pairs(pairs, self.work.records, self.work.tokens)))
         return max((self._agreement(pairs.filter(scores >= least)), least) for least in THRESHOLDS)
 
     def _agreement(self, links: Table) -> float:
