@@ -10,12 +10,13 @@ __all__ = ["Link", "Mistake", "Plugins", "Result", "Wash", "WashError", "wash"]
 
 # Luigi needs the tasks registered at import. Plugins and workers must not pay for importing it.
 if TYPE_CHECKING or "luigi" in sys.modules:
-    from pipeline.python import Result, wash
     from pipeline.tasks.defaults import apply_if_ours
-    from pipeline.tasks.listing import Plugins
-    from pipeline.tasks.wash import Link, Wash
 
     apply_if_ours(sys.argv)
+
+    from pipeline.python import Result, wash
+    from pipeline.tasks.listing import Plugins
+    from pipeline.tasks.wash import Link, Wash
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,7 @@
 
 from pipeline.errors import Mistake
 from pipeline.files.text import read_lines
-from pipeline.flow.arrays import Array, Ragged, distinct, indices, runs, spans, union_find
+from pipeline.flow.arrays import Array, Ragged, distinct, indices, roots, runs, spans, union_find
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Work
@@ -55,6 +55,7 @@ __all__ = [
     "is_number",
     "plugin_named",
     "read_lines",
+    "roots",
     "runs",
     "scrambled",
     "spans",

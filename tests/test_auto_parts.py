@@ -135,7 +135,7 @@ def test_sums_agree_with_numpy_and_ignore_the_batch():
 def test_a_shortcut_is_taken_only_as_far_as_the_network_agrees():
     logits, similarity = np.linspace(-10, 10, 2001), np.linspace(0.1, 0.9, 2001)
     taught = (logits > -4).astype(float)  # the linear model is too shy
-    bounds = cascade.find_bounds(logits, similarity, taught, cascade.Tolerance(0.002, 0.2))
+    bounds = cascade.find_bounds(logits, similarity, taught, cascade.Tolerance(30, 0.2))
     clear = cascade.is_clear(logits, similarity, bounds)
     assert clear[(logits < -5) | (logits > 2)].all()
     assert not clear[(logits > -4) & (logits < 1)].any()

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.api import Blocker
+from pipeline.api import Blocker, Closure
 from pipeline.flow.work import Outcome
-from pipeline.phases import block
+from pipeline.phases import block, clusters
 from pipeline.phases.components import components
 
 
@@ -59,6 +59,25 @@ def test_a_giant_star_makes_no_giant_part(work, tmp_path, centre):
     assert_components(with_records(work, 2000, 8), [(centre, leaf) for leaf in range(2000)])
     parts = [pl.read_ipc(part) for part in (tmp_path / "work").glob("*/*.arrow")]
     assert max(part.height for part in parts if "line" not in part.columns) < 300
+
+
+class Greedy(Closure):
+    def split(self, pairs, threshold):
+        return [{record for pair in pairs for record in pair[:2]}]
+
+
+@pytest.mark.parametrize("parts", [1, 3])
+def test_only_an_oversize_component_is_cut_at_its_weakest_links(work, monkeypatch, parts):
+    monkeypatch.setattr(clusters, "LARGEST_REFINED", 3)
+    links = [(0, 1, 0.99), (1, 2, 0.8), (2, 3, 0.99), (3, 4, 0.6), (4, 5, 0.8), (7, 8, 0.6)]
+    scores = pl.DataFrame(
+        links, {"left": pl.UInt32, "right": pl.UInt32, "score": float}, orient="row"
+    )
+    work = with_records(work, 9, parts)
+    saved = Outcome(work.save(work.load([scores]), key="left"))
+    work = dataclasses.replace(work, inputs={**work.inputs, "scores": saved, "tokens": saved})
+    found = pl.concat(clusters.close(work, Greedy(), 0.5).rows.tables())
+    assert dict(found.rows()) == {0: 0, 1: 0, 2: 2, 3: 2, 4: 4, 5: 4, 7: 7, 8: 7}
 
 
 class GivenKeys(Blocker):

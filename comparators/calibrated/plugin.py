@@ -7,6 +7,7 @@ pairs. A small network turns that into a probability, reading each field's worth
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +20,7 @@ from .network import Network, shipped_networks
 from .packing import pack
 from .profile import Profile
 from .scorer import Rescorer, Scorer
-from .surroundings import Surroundings, both_ways, by_rank
+from .surroundings import END, Surroundings, both_ways, by_rank, ends, to_score
 
 if TYPE_CHECKING:
     from .records import Records
@@ -42,47 +43,55 @@ class Calibrated(Comparator):
 
     def fit(self, work: Work) -> JsonValue:
         from .learning import learn
-        from .sample import Sample, around
+        from .sample import Sample
 
         sample = Sample.of(work, self.sampled_records)
         profile = learn(work, sample)
         if work.candidates.size > self.few_pairs:
-            scorer = self._scorer(work, profile)
+            scorer, records = self._scorer(work, profile), _mapped(work)
             pairs = sample.pairs.gather_every(sample.pairs.height // PAIRS_TAUGHT + 1)
             pairs = pairs.filter(scorer.roughly(pairs, sample.records)["score"].is_null())
-            profile = scorer.with_shortcuts(pairs, *around(work, pairs))
+            touched = pl.any_horizontal(pl.col("left", "right").is_in(ends(pairs).implode()))
+            around = to_score(work).map(
+                lambda part: scorer.roughly(part.filter(touched), records())
+            )
+            neighbours = by_rank(
+                both_ways(work.collect(around)).filter(
+                    pl.col("record").is_in(ends(pairs).implode())
+                )
+            )
+            profile = scorer.with_shortcuts(pairs, neighbours, sample.records)
         return profile.to_json()
 
     def compare(self, work: Work) -> Rows:
         scorer = self._scorer(work, Profile.from_json(self.model))
-        packed, size = work.prepared, work.size
+        records, size = _mapped(work), work.size
 
-        def records() -> Records:
-            from .records import Records
+        def unsure_records(part: Table) -> Table:
+            return ends(part.filter(pl.col("score").is_null())).to_frame("record")
 
-            return Records.mapped(packed, size)
-
-        def sides(part: Table) -> Table:
-            unsure = pl.col("score").is_null().alias("unsure")
-            return both_ways(part.select("left", "right", "similarity", "rough", unsure))
-
-        def of_the_unsure(part: Table) -> Table:
-            wanted = pl.col("record").is_in(pl.col("record").filter("unsure").implode())
-            return by_rank(part.filter(wanted).drop("unsure"))
+        def around_the_unsure(part: Table) -> Table:
+            sides = (part.filter(unsure.has(part[end])).rename(END[end]) for end in END)
+            return pl.concat((side.drop("score") for side in sides), how="diagonal")
 
         def finish(part: Table) -> Table:
             scores = part["score"].to_numpy(writable=True)
             for batch in (
                 part.with_row_index().filter(np.isnan(scores)).iter_slices(PAIRS_IN_A_BATCH)
             ):
-                around = neighbours.find(pl.concat([batch["left"], batch["right"]]))
+                around = neighbours.find(ends(batch))
                 scores[batch["index"]] = scorer.in_full(batch, around, records())
             return part.select("left", "right", "similarity", score=scores)
 
-        pairs = work.scores if work.round > 1 else work.candidates
-        rough = work.save(pairs.map(lambda part: scorer.roughly(part, records())), key="left")
-        side = rough.map(sides).by_range("record", size)
-        neighbours = work.save(work.group(of_the_unsure, side), key="record")
+        rough = work.save(
+            to_score(work).map(lambda part: scorer.roughly(part, records())), key="left"
+        )
+        unsure = work.save(
+            work.group(Table.unique, rough.map(unsure_records).by_range("record", size)),
+            key="record",
+        )
+        around = rough.map(around_the_unsure).by_range("record", size)
+        neighbours = work.save(work.group(by_rank, around), key="record")
         return rough.map(finish)
 
     def network(self, round: int) -> Network:
@@ -92,3 +101,15 @@ class Calibrated(Comparator):
     def _scorer(self, work: Work, profile: Profile) -> Scorer:
         kind = Scorer if work.round == 1 else Rescorer
         return kind(profile, self.network(work.round), Surroundings.of(work))
+
+
+def _mapped(work: Work) -> Callable[[], Records]:
+    """For a worker, which maps all of the packed records."""
+    packed, size = work.prepared, work.size
+
+    def records() -> Records:
+        from .records import Records
+
+        return Records.mapped(packed, size)
+
+    return records

@@ -8,6 +8,7 @@ import polars as pl
 from pipeline.api import Stored, Table, Work, in_sample
 
 from .records import Records
+from .surroundings import ends, to_score
 
 LEAST_CLUSTERED = 200
 MOST_PAIRS = 40_000
@@ -23,7 +24,7 @@ class Sample:
 
     @classmethod
     def of(cls, work: Work, records: int) -> Self:
-        size, scored = work.size, _pairs(work)
+        size, scored = work.size, to_score(work)
         wanted = min(records, MOST_PAIRS * size // (2 * scored.size + 1) + 1)
         chosen = in_sample(pl.col("left", "right"), wanted, size)
         if work.round > 1 and wanted * work.clusters.size < LEAST_CLUSTERED * size:
@@ -32,8 +33,11 @@ class Sample:
             clustered = _where(work, work.clusters, some)["record"]
             chosen |= pl.col("left", "right").is_in(clustered.implode())
         pairs = _where(work, scored, pl.any_horizontal(chosen)).sort("left", "right")
+        record, paired = pl.col("record"), ends(pairs)
+        needed = record.is_in(paired.implode()) | in_sample(record, wanted, size)
+        packed = _where(work, work.prepared, needed)
         return cls(
-            wanted, size, pairs, _records(work, pairs, in_sample(pl.col("record"), wanted, size))
+            wanted, size, pairs, Records.among(packed, pl.concat([packed["record"], paired]))
         )
 
     @property
@@ -51,26 +55,6 @@ class Sample:
         assert self.records.numbers is not None
         record = self.records.numbers.repeat(starts[1:] - starts[:-1])
         return Table({"record": record, **{name: tokens[name].copy() for name in USED}})
-
-
-def around(work: Work, pairs: Table) -> tuple[Table, Records]:
-    """All the pairs that share a record with these, and their records."""
-    touched = pl.any_horizontal(pl.col("left", "right").is_in(_ends(pairs).implode()))
-    found = _where(work, _pairs(work), touched)
-    return found, _records(work, found, pl.lit(False))
-
-
-def _pairs(work: Work) -> Stored:
-    return work.scores if work.round > 1 else work.candidates
-
-
-def _records(work: Work, pairs: Table, others: pl.Expr) -> Records:
-    packed = _where(work, work.prepared, pl.col("record").is_in(_ends(pairs).implode()) | others)
-    return Records.among(packed, pl.concat([packed["record"], _ends(pairs)]))
-
-
-def _ends(pairs: Table) -> pl.Series:
-    return pl.concat([pairs["left"], pairs["right"]]).unique()
 
 
 def _where(work: Work, rows: Stored, condition: pl.Expr) -> Table:

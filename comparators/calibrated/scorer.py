@@ -14,7 +14,7 @@ from .cascade import FIRST, LAST, STANDING, find_bounds, is_clear, least_closene
 from .linear import blend, fit_linear, fit_logistic, logits_of, probabilities
 from .network import Network
 from .profile import Profile
-from .surroundings import Surroundings, both_ways, by_rank
+from .surroundings import Surroundings
 
 if TYPE_CHECKING:
     from .records import Records
@@ -51,20 +51,23 @@ class Scorer:
             scores[rows] = self.network.probabilities(pairs[rows], evidence, context, self.profile)
         return scores
 
-    def with_shortcuts(self, pairs: Table, around: Table, records: Records) -> Profile:
+    def with_shortcuts(self, pairs: Table, neighbours: Table, records: Records) -> Profile:
         """The profile, with what the network's scores for these pairs show can be skipped."""
-        similarity, taught = self._teach(pairs, around, records)
-        evidence = records.measure(pairs, self.profile, in_full=True).evidence
-        profile = replace(self.profile, coefficients=fit_linear(evidence, taught, RIDGE))
+        similarity, taught = self._teach(pairs, neighbours, records)
+        least = 0
         if "closeness" in pairs.columns:
-            least = least_closeness(pairs["closeness"].to_numpy(), taught)
-            profile = replace(profile, least_closeness=least)
+            least = least_closeness(closeness := pairs["closeness"].to_numpy(), taught)
+            kept = closeness >= least
+            pairs, similarity, taught = pairs.filter(kept), similarity[kept], taught[kept]
+        evidence = records.measure(pairs, self.profile, in_full=True).evidence
+        coefficients = fit_linear(evidence, taught, RIDGE)
+        profile = replace(self.profile, least_closeness=least, coefficients=coefficients)
         logits = records.measure(pairs, profile).logit
         return replace(profile, linear_bounds=find_bounds(logits, similarity, taught, FIRST))
 
-    def _teach(self, pairs: Table, around: Table, records: Records) -> tuple[Array, Array]:
-        rough, neighbours = self.roughly(pairs, records), both_ways(self.roughly(around, records))
-        return rough["similarity"].to_numpy(), self.in_full(rough, by_rank(neighbours), records)
+    def _teach(self, pairs: Table, neighbours: Table, records: Records) -> tuple[Array, Array]:
+        rough = self.roughly(pairs, records)
+        return rough["similarity"].to_numpy(), self.in_full(rough, neighbours, records)
 
     def _if_clear(self, logits: Array, similarity: Array) -> Array:
         clear = is_clear(logits, similarity, self.profile.linear_bounds)
@@ -89,8 +92,8 @@ class Rescorer(Scorer):
         rough[rows], score[rows] = probabilities(logits), self._if_clear(blended, similarity[rows])
         return pairs.with_columns(rough=rough, score=pl.Series(score, nan_to_null=True))
 
-    def with_shortcuts(self, pairs: Table, around: Table, records: Records) -> Profile:
-        similarity, taught = self._teach(pairs, around, records)
+    def with_shortcuts(self, pairs: Table, neighbours: Table, records: Records) -> Profile:
+        similarity, taught = self._teach(pairs, neighbours, records)
         signs = self._signs(pairs)
         more = [records.measure(pairs, self.profile).logit, *signs]
         before, after = (fit_logistic(np.column_stack(one), taught, RIDGE) for one in (signs, more))

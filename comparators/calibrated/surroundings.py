@@ -10,12 +10,20 @@ import polars as pl
 from pipeline.api import Array, Stored, Table, Work, runs, spans
 
 MOST_NEIGHBOURS = 32
+END = {"left": {"left": "record", "right": "other"}, "right": {"right": "record", "left": "other"}}
+
+
+def to_score(work: Work) -> Stored:
+    return work.scores if work.round > 1 else work.candidates
+
+
+def ends(pairs: Table) -> pl.Series:
+    return pl.concat([pairs["left"], pairs["right"]]).unique()
 
 
 def both_ways(pairs: Table) -> Table:
     """Each pair from each of its ends: `record` and `other`."""
-    ends = [{"left": "record", "right": "other"}, {"right": "record", "left": "other"}]
-    return pl.concat((pairs.rename(names) for names in ends), how="diagonal")
+    return pl.concat(map(pairs.rename, END.values()), how="diagonal")
 
 
 def by_rank(neighbours: Table) -> Table:
@@ -45,7 +53,7 @@ class Surroundings:
 
         records = pl.concat([pairs["left"], pairs["right"]])
         starts, stops = spans(neighbours["record"].to_numpy(), records.to_numpy())
-        ends = Ends(starts, stops, *self._identities(records))
+        both = Ends(starts, stops, *self._identities(records))
         other, cluster, _, source = self._identities(neighbours["other"])
         own, theirs = (
             [table[name].to_numpy().astype(np.float32) for name in ("similarity", "rough")]
@@ -53,7 +61,7 @@ class Surroundings:
         )
         views = np.zeros((2, pairs.height, VIEWS), np.float32)
         near = Neighbours(other, theirs[0], theirs[1], cluster, source)
-        standings(own[0], own[1], ends, near, views)
+        standings(own[0], own[1], both, near, views)
         return np.column_stack([*own, np.minimum(*views), np.maximum(*views)])
 
     def together(self, pairs: Table) -> Array:

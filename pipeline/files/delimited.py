@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import io
 import itertools
 import re
 from collections import Counter
@@ -76,14 +77,14 @@ class _Layout:
         with open_text(self.place) as stream:
             for _ in range(line - 1):
                 stream.readline()
-            while block := stream.readlines(CHARACTERS_IN_A_BATCH):
-                if self._is_regular(pl.Series(block)):
-                    yield self._at_once("".join(block))
-                    line += len(block)
+            while block := stream.read(CHARACTERS_IN_A_BATCH) + stream.readline():
+                if self._is_regular(block):
+                    yield (table := self._at_once(block))
+                    line += table.height
                     continue
                 rows: list[Row] = []
-                end = line + len(block)  # a quoted cell may run on past it
-                lines = itertools.chain(block, stream)
+                own = io.StringIO(block, newline="").readlines()
+                end, lines = line + len(own), itertools.chain(own, stream)  # a cell may run on
                 for row, following in _parsed(self.place, lines, line, self.delimiter, self.quotes):
                     rows += [row] * _is_filled(row[1])
                     line = following
@@ -91,13 +92,14 @@ class _Layout:
                         break
                 yield self._table(rows)
 
-    def _is_regular(self, lines: pl.Series) -> bool:
+    def _is_regular(self, block: str) -> bool:
         """Whether each line is one whole row, on which any reader of CSV would agree."""
         width, mark = len(self.names), rf"\x{{{ord(self.delimiter):x}}}"
         if width > WIDEST_AT_ONCE or not self.delimiter.isascii():
             return False
         cell = rf'[^"\r\n{mark}]*' + (r'|"([^"\r\n]|"")*"' if self.quotes is not False else "")
-        whole = lines.str.contains(rf"^({cell})({mark}({cell})){{{width - 1}}}(\r?\n)?$")
+        lines = pl.Series([block.removesuffix("\n")]).str.split("\n").explode()
+        whole = lines.str.contains(rf"^({cell})({mark}({cell})){{{width - 1}}}\r?$")
         odd = rf'^[\s\x1c-\x1f"{mark}]*$'  # a blank row
         if names_an_id(self.names):
             odd += rf'|^"?{pl.escape_regex(self.names[0])}"?{mark}'  # perhaps the header again

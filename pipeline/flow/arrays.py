@@ -34,6 +34,13 @@ def runs(*columns: Array) -> Array:
     return np.flatnonzero(changes)
 
 
+def roots(parents: Array) -> Array:
+    """In a forest where a root is its own parent, each node's root."""
+    while not np.array_equal(parents, jumped := parents[parents]):
+        parents = jumped
+    return parents
+
+
 def union_find(left: pl.Series, right: pl.Series) -> pl.DataFrame:
     """Each `record` of these links, and the least of its `cluster`."""
     both = pl.concat([left, right]).to_numpy()
@@ -43,8 +50,7 @@ def union_find(left: pl.Series, right: pl.Series) -> pl.DataFrame:
     root = np.arange(len(records))
     while len(one):
         np.minimum.at(root, np.maximum(one, other), np.minimum(one, other))
-        while not np.array_equal(root, jumped := root[root]):
-            root = jumped
+        root = roots(root)
         apart = root[one] != root[other]
         one, other = root[one[apart]], root[other[apart]]
     return pl.DataFrame({"record": records, "cluster": records[root]})

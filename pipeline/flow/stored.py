@@ -17,24 +17,26 @@ import xxhash
 from numpy.typing import DTypeLike
 
 from pipeline.errors import WashError
-from pipeline.files.place import Place
+from pipeline.files.place import UNFINISHED, Place
 from pipeline.flow.arrays import Array, Ragged, indices, mapped_end_to_end, memory_mapped, spans
 from pipeline.flow.rows import Rows, Table
 
 T = TypeVar("T")
 MOST_GAPS_A_ROW = 256
 
-_loaded: dict[object, Any] = {}
-_locks: dict[object, threading.Lock] = {}
+_loaded: dict[tuple[Any, ...], Any] = {}
+_locks: dict[tuple[Any, ...], threading.Lock] = {}
 
 
-def forget_shards() -> None:
+def forget_shards(*but: Stored | None) -> None:
     """Release the parts that look-ups have mapped in this process."""
-    _loaded.clear()
-    _locks.clear()
+    kept = {rows.folder for rows in but if rows}
+    for name in [name for name in _locks if name[0] not in kept]:
+        del _locks[name]
+        _loaded.pop(name, None)
 
 
-def _once(name: object, load: Callable[[], T]) -> T:
+def _once(name: tuple[Any, ...], load: Callable[[], T]) -> T:
     with _locks.setdefault(name, threading.Lock()):
         if name not in _loaded:
             _loaded[name] = load()
@@ -70,13 +72,17 @@ class Sink:
     def write(self, part: int, table: Table) -> None:
         if self.key and not table[self.key].is_sorted():
             table = table.sort(self.key, maintain_order=True)
-        buffer = io.BytesIO()
-        # A local file is mapped into memory as it is. A remote one has a network to cross.
-        compression: Any = "uncompressed" if self.folder.is_local else "lz4"
-        table.rechunk().write_ipc(buffer, compression=compression, record_batch_size=2**31)
         keys = table[self.key].gather([0, -1]) if self.key and table.height else [0, -1]
-        facts = f"{part:05}", table.height, *keys, _checksum(buffer.getbuffer())
-        (self.folder / f"part_{'_'.join(map(str, facts))}.arrow").write(buffer.getbuffer())
+        stem = "_".join(map(str, ("part", f"{part:05}", table.height, *keys)))
+        write = functools.partial(table.rechunk().write_ipc, record_batch_size=2**31)
+        if self.folder.is_local:  # it will be mapped into memory as it is
+            draft = self.folder / f"{secrets.token_hex(6)}{UNFINISHED}"
+            write(draft.address)
+            draft.move(self.folder / f"{stem}_{_checksum(memoryview(draft.mapped()))}.arrow")
+        else:
+            write(buffer := io.BytesIO(), compression="lz4")
+            content = buffer.getbuffer()
+            (self.folder / f"{stem}_{_checksum(content)}.arrow").write(content)
 
     def stored(self, parts: int) -> Stored:
         """The finished data set, described from its files' names."""
@@ -177,6 +183,11 @@ class Stored(Rows):
         parts = range(reach[0], reach[1] + 1)
         values = pl.concat([narrow._spread(part, ends)[column] for part in parts], rechunk=False)
         return values.gather(keys - ends[parts[0]], null_on_oob=True)
+
+    def has(self, keys: pl.Series) -> pl.Series:
+        """Whether each key has a row. None may have several."""
+        assert self.key is not None
+        return self.get(self.key, keys).is_not_null()
 
     def ragged(self, column: str, end: int, dtype: DTypeLike = np.uint8) -> Ragged:
         """A Binary column, mapped for compiled loops: a list for each key from 0 up to `end`.

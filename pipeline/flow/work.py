@@ -115,6 +115,10 @@ class Work:
         self.engine.run(rows, sink, self.progress)
         return sink.stored(rows.parts)
 
+    def index(self, rows: Rows, key: str = "record") -> Stored:
+        """Save the rows in order of a column of record numbers, so that look-ups are direct."""
+        return self.save(self.group(lambda part: part, rows.by_range(key, self.size)), key)
+
     def load(self, tables: Iterable[Table]) -> Stored:
         """Make a data set of one or more tables that the driver produces in turn."""
         sink, parts = Sink.within(self.folder), 0

@@ -1,18 +1,22 @@
 """Close and judge: links become clusters, and the good clusters are settled."""
 
+import functools
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.components import components
+from pipeline.phases.constraints import named, without_rivals
 from pipeline.protocols.batches import Clusters
 from pipeline.protocols.kinds import Closure, Judge
 from pipeline.protocols.plugin import TOLERANCE
 
 MOST_ROUNDS = 101  # enough for a threshold that climbs from 0.01 in steps of 0.01
+LARGEST_REFINED, MOST_CUTS = 1_000_000, 6
 IS_LEAST = pl.col("record") == pl.col("cluster")
 
 
@@ -20,26 +24,52 @@ def close(work: Work, closure: Closure, threshold: float) -> Outcome:
     """This round's clusters, among the records that are not settled yet."""
     earlier = work.clusters if work.round > 1 else None
 
-    def links(scores: Table) -> Table:
+    def strong(scores: Table) -> Table:
         found = scores.filter(pl.col("score") >= threshold - TOLERANCE)
         if earlier:
             for end in ("left", "right"):
                 found = found.filter(~earlier.get("settled", found[end]).fill_null(False))
-        return found.drop("score")
+        return found
 
-    clusters = components(work, work.scores.select("right", "score").map(links))
+    links = work.scores.select("right", "score").map(strong)
     refines = closure.defines("split") or closure.defines("refine")
 
     def refine(batch: Clusters) -> Table:
-        found = _named(closure.refine(batch)) if refines else batch.table
-        return _named(_without_rivals(found, batch)) if batch.clean_sources else found
+        found = named(closure.refine(batch)) if refines else batch.table
+        if not batch.clean_sources:
+            return found
+        links = batch.pairs.filter(pl.col("score") >= threshold - TOLERANCE)
+        return named(without_rivals(found, links, batch.rivals))
 
     if refines or work.clean_sources:
-        refined = _whole(work, clusters, threshold, refine)
-        clusters = work.save(
-            work.group(lambda part: part, refined.by_range("record", work.size)), key="record"
-        )
+        clusters = work.index(_whole(work, _cut(work, links, threshold), threshold, refine))
+    else:
+        clusters = components(work, links)
     return Outcome(clusters, {"threshold": threshold, **clusters.total(clusters=IS_LEAST)})
+
+
+def _cut(work: Work, links: Rows, threshold: float) -> Stored:
+    """Connected components. One too large to refine keeps only ever stronger links."""
+    found = components(work, links)
+    for bar in 1 - (1 - threshold) / 2 ** np.arange(1, MOST_CUTS + 1):
+        if found.size <= LARGEST_REFINED or (large := _oversize(work, found)).is_empty():
+            break
+        links = links.map(functools.partial(_stronger_within, found, large, bar))
+        found = components(work, links)
+    return found
+
+
+def _oversize(work: Work, clusters: Stored) -> pl.Series:
+    def too_large(counts: Table) -> Table:
+        return counts.group_by("cluster").sum().filter(pl.col("len") > LARGEST_REFINED)
+
+    counts = clusters.map(lambda part: part.group_by("cluster").len())
+    return work.collect(work.group(too_large, counts.by("cluster")))["cluster"]
+
+
+def _stronger_within(clusters: Stored, large: pl.Series, bar: float, links: Table) -> Table:
+    within = clusters.get("cluster", links["left"]).is_in(large.implode()).fill_null(False)
+    return links.filter(~within | (links["score"] >= bar))
 
 
 def judge(work: Work, judge: Judge) -> Outcome:
@@ -95,38 +125,3 @@ def _whole(
 
     pairs = work.scores.select("right", "score").map(inside)
     return work.group(batch, clusters.select("cluster").by("cluster"), pairs.by("cluster"))
-
-
-def _named(labelled: Table) -> Table:
-    """Name each cluster after its least record, and drop those of one."""
-    groups = labelled.group_by("cluster", maintain_order=True).agg(pl.col("record").cast(pl.UInt32))
-    records = pl.col("record")
-    return (
-        groups.filter(records.list.len() > 1)
-        .select(records, cluster=records.list.min())
-        .explode("record")
-    )
-
-
-def _without_rivals(clusters: Table, batch: Clusters) -> Table:
-    """Whatever the closure, a cluster that holds rivals is built again, strongest link first."""
-    labelled = clusters.join(batch.rivals, on="record")
-    clashes = labelled.filter(pl.struct("cluster", "rival").is_duplicated())
-    if clashes.is_empty():
-        return clusters
-    rivals = dict(batch.rivals.rows())
-    groups = {
-        record: [record] for record in clusters.join(clashes, on="cluster", how="semi")["record"]
-    }
-    home = dict(clusters.rows())
-    links = batch.pairs.filter(pl.col("score") >= batch.threshold - TOLERANCE)
-    for left, right in links.sort(-pl.col("score"), "left", "right")["left", "right"].iter_rows():
-        if left in groups and home[left] == home.get(right):
-            merged = groups[left] + groups[right]
-            labels = [rivals[record] for record in merged if record in rivals]
-            if groups[left] is not groups[right] and len(set(labels)) == len(labels):
-                groups.update(dict.fromkeys(merged, merged))
-    rebuilt = {record: min(group) for record, group in groups.items()}
-    return clusters.with_columns(
-        cluster=pl.col("record").replace_strict(rebuilt, default=pl.col("cluster"))
-    )

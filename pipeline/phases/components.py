@@ -18,6 +18,7 @@ LINKS_IN_A_PART = 12_000_000
 
 def components(work: Work, links: Rows) -> Stored:
     """From `left` and `right`, each linked `record` and the least one of its `cluster`."""
+    links = links.map(lambda part: part["left", "right"])
     fit_in_a_part = links.parts == 1
     if not fit_in_a_part and not work.fixed_parts:
         links = saved = work.save(links)

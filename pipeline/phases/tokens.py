@@ -30,8 +30,7 @@ def filled_cells(records: Table) -> Table:
 
 def correct(work: Work, corrector: Corrector) -> Outcome:
     corrected = corrector.correct(work).map(lambda part: part.drop("frequency", strict=False))
-    in_order = work.group(lambda part: part, corrected.by_range("record", work.size))
-    saved = work.save(in_order, key="record")
+    saved = work.index(corrected)
     return Outcome(saved, {"tokens": saved.size})
 
 
@@ -60,6 +59,5 @@ def count(work: Work) -> Outcome:
         return part.with_columns(found["frequency"].fill_null(1))
 
     answers = work.group(answer, work.tokens.select("text").map(ask).by_range("hash", 2**64 - 2))
-    home = work.group(lambda part: part, answers.by_range("home", work.size))
-    repeated = work.save(home, key="home")
+    repeated = work.index(answers, "home")
     return Outcome(work.save(work.tokens.map(annotate), key="record"))

@@ -32,7 +32,11 @@ def _compile(function: F, **options: Any) -> F:
         return register_jitable(**options)(function)
     # Numba's cache would not notice a change in another file, so its name covers the package.
     function.__qualname__ += "_" + package_fingerprint(function.__module__.partition(".")[0])[:8]
-    return cast(F, numba.njit(cache=True, nogil=True, **options)(function))
+    dispatcher = numba.njit(cache=True, nogil=True, **options)(function)
+    if not options.get("_nrt", True):
+        # Numba would first load all of its compiler, which a cached bare loop does not need.
+        dispatcher._cache.load_overload = dispatcher._cache._load_overload
+    return cast(F, dispatcher)
 
 
 def scrambled(record: pl.Expr) -> pl.Expr:

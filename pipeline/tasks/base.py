@@ -117,14 +117,15 @@ class Phase(Task):
         engine = _engine(self.plan, self.run_name)
         started = time.perf_counter()
         self.checkpoint.begin()
-        with terminal.working(self.label) as show, contextlib.ExitStack() as afterwards:
-            afterwards.callback(forget_shards)
+        with terminal.working(self.label) as show:
 
             def progress(share: float) -> None:
                 show(share)
                 reporter.set_progress_percentage(int(100 * share))
 
             inputs = {name: phase.checkpoint.outcome() for name, phase in self.requires().items()}
+            # What a fit has mapped serves the phase that follows it.
+            forget_shards(inputs["prepared"].rows if "prepared" in inputs else None)
             parts = self.plan.settings.parts
             outcome = self.perform(
                 Work(
@@ -146,6 +147,7 @@ class Phase(Task):
         terminal.finished(self.label, outcome.facts, seconds)
 
     def on_failure(self, exception: BaseException) -> str:
+        forget_shards()
         with contextlib.suppress(OSError):  # storage that failed the phase may fail this too
             self.checkpoint.folder.remove()
         release(self.run_name, undo=self.checks_input and isinstance(exception, Mistake))

@@ -1,5 +1,6 @@
 """Luigi's settings for `luigi --module pipeline`. They never touch anyone else's pipeline."""
 
+import gc
 import sys
 from itertools import pairwise
 from types import TracebackType
@@ -31,6 +32,7 @@ def apply_if_ours(argv: list[str]) -> None:
     for section, name, value in [*options, ("core", "local_scheduler", str(not has_scheduler))]:
         if not config.has_option(section, name):
             config.set(section, name, value)
+    gc.set_threshold(100_000)  # or a sixth of a short run would go to scanning what was imported
     sys.excepthook = _quiet_interrupt
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, compiled_bare
+from pipeline.api import Array, compiled_bare, roots
 
 UNIT = 2**30  # scores are added as integers, so that their order cannot matter
 NONE = -1
@@ -58,10 +58,7 @@ def average_link(
         best=np.tile(np.arange(leaves), 2),
     )
     merge_all(clusters, edges, float(least), float(expected))
-    labels = clusters.parent
-    while not np.array_equal(labels, jumped := labels[labels]):
-        labels = jumped
-    return labels
+    return roots(clusters.parent)
 
 
 @compiled_bare

@@ -198,3 +198,18 @@ class Households(People):
         self.moves = chance.rate(0.7, 0.05, 0.4) * bool(PERSONAL & set(others))
         self.initials, self.nicknames = chance.rate(0.3, 0.01, 0.05), chance.rate(0.4, 0.01, 0.1)
         self.middle_initials = chance.choice([0.5, 1, 1])
+        self.alike_names = chance.rate(0.5, 0.02, 0.12)
+        self.gaps["first"] = chance.rate(0.3, 0.01, 0.06)
+
+    def entity(self, earlier: list[Entity]) -> Entity:
+        """Some are called almost as a relative is, or just so but for the middle name."""
+        person, chance = super().entity(earlier), self.chance
+        if earlier and person["last"] == earlier[-1]["last"] and chance.odds(self.alike_names):
+            name = earlier[-1]["first"]
+            alike = [
+                name[:-1] + chance.letters(1),
+                name + chance.letters(2),
+                name[:2] + self.given(),
+            ]
+            person["first"] = chance.choice(alike + [name] * ("middle" in self.columns))
+        return person

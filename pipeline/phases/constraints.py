@@ -1,0 +1,44 @@
+"""Keeping apart the records that must not be in one cluster."""
+
+from collections import defaultdict
+
+import polars as pl
+
+from pipeline.flow.rows import Table
+
+FORCED = 2.0  # the score of a link that holds whatever the rivals
+
+
+def named(labelled: Table) -> Table:
+    """Name each cluster after its least record, and drop those of one."""
+    groups = labelled.group_by("cluster", maintain_order=True).agg(pl.col("record").cast(pl.UInt32))
+    records = pl.col("record")
+    return (
+        groups.filter(records.list.len() > 1)
+        .select(records, cluster=records.list.min())
+        .explode("record")
+    )
+
+
+def without_rivals(clusters: Table, links: Table, rivals: Table) -> Table:
+    """A cluster in which two records have the same `rival` is built again, strongest link first."""
+    labelled = clusters.join(rivals, on="record")
+    clashes = labelled.filter(pl.struct("cluster", "rival").is_duplicated())
+    if clashes.is_empty():
+        return clusters
+    home = dict(clusters.join(clashes, on="cluster", how="semi")["record", "cluster"].rows())
+    groups, labels = {record: [record] for record in home}, defaultdict(set)
+    for record, rival in labelled["record", "rival"].rows():
+        labels[record].add(rival)
+    links = links.filter(pl.col("left").is_in(list(home))).sort(-pl.col("score"), "left", "right")
+    for left, right, score in links["left", "right", "score"].rows():
+        if home[left] == home.get(right) and groups[left] is not groups[right]:
+            smaller, larger = sorted((groups[left], groups[right]), key=len)
+            if score == FORCED or labels[smaller[0]].isdisjoint(labels[larger[0]]):
+                labels[larger[0]] |= labels[smaller[0]]
+                larger += smaller
+                groups.update(dict.fromkeys(smaller, larger))
+    rebuilt = {record: group[0] for record, group in groups.items()}
+    return clusters.with_columns(
+        cluster=pl.col("record").replace_strict(rebuilt, default=pl.col("cluster"))
+    )
