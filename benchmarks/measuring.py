@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -52,14 +53,16 @@ def watch(command: list[str], folder: Path) -> Usage:
     return usage
 
 
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    unheard = io.StringIO()
+    with contextlib.redirect_stdout(unheard), contextlib.redirect_stderr(unheard):
+        yield
+
+
 def quiet_wash(data: object = None, **settings: object) -> dict:
     """The summary of a run in a folder of its own, with nothing printed."""
     import pipeline
 
-    unheard = io.StringIO()
-    with (
-        tempfile.TemporaryDirectory() as out,
-        contextlib.redirect_stdout(unheard),
-        contextlib.redirect_stderr(unheard),
-    ):
+    with tempfile.TemporaryDirectory() as out, quietly():
         return pipeline.wash(data, out=out, **settings).summary

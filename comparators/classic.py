@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from rapidfuzz.distance import OSA
 
-from pipeline.api import Array, Comparator, Pairs, Token
+from pipeline.api import Array, Comparator, Match, Pairs, Token, token_lists
 
 from .packing import pack
 from .stop_words import StopWords
@@ -49,12 +49,12 @@ class Matrix(Twinned):
     def score(self, left: list[Token], right: list[Token]) -> float:
         rows, columns = self.settings.kept(left), self.settings.kept(right)
         total = 0.0
-        for _, value in self.picks(rows, columns):
+        for _, _, value in self.picks(rows, columns):
             total += value
         return total / max(1, min(len(rows), len(columns)))
 
-    def picks(self, rows: list[str], columns: list[str]) -> Iterator[tuple[int, float]]:
-        """The row and value of the greatest cell left, until rows or columns run out."""
+    def picks(self, rows: list[str], columns: list[str]) -> Iterator[tuple[int, int, float]]:
+        """The row, column and value of the greatest cell left, until rows or columns run out."""
         cells = {
             (row, column): self.cell(one, other)
             for row, one in enumerate(rows)
@@ -62,8 +62,15 @@ class Matrix(Twinned):
         }
         while cells:
             row, column = max(cells, key=lambda at: cells[at])  # ties go to the first
-            yield row, cells[row, column]
+            yield row, column, cells[row, column]
             cells = {at: value for at, value in cells.items() if at[0] != row and at[1] != column}
+
+    def align(self, pair: Pairs) -> list[Match]:
+        lists = [token_lists(pair.tokens)[record] for record in pair.table.row(0)]
+        rows, columns = (self.settings.kept(tokens) for tokens in lists)
+        left, right = ({token: token for token in tokens} for tokens in lists)
+        picks = sorted(self.picks(rows, columns))
+        return [Match(left[rows[i]], right[columns[j]], 1, value) for i, j, value in picks]
 
     def cell(self, one: str, other: str) -> float:
         numbers = self.settings.exact_numbers and one.isdigit() and other.isdigit()
@@ -86,7 +93,7 @@ class WeightedMatrix(Matrix):
     def score(self, left: list[Token], right: list[Token]) -> float:
         rows, columns = sorted((self.settings.kept(left), self.settings.kept(right)), key=len)
         count, total = len(rows), 0.0
-        for row, value in self.picks(rows, columns):
+        for row, _, value in self.picks(rows, columns):
             total += value * (count - row) / (count * (count + 1) / 2)
         return total
 

@@ -1,12 +1,13 @@
 """All that a plugin's author imports."""
 
-from pipeline.errors import Mistake
+from pipeline.errors import Mistake, suggest
 from pipeline.files.text import read_lines
 from pipeline.flow.arrays import Array, Ragged, distinct, indices, roots, runs, spans, union_find
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Work
-from pipeline.protocols.batches import Clusters, Pairs, Token
+from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
+from pipeline.protocols.cleaning import Mender, Rule
 from pipeline.protocols.hooks import hookimpl
 from pipeline.protocols.kinds import (
     Blocker,
@@ -20,9 +21,11 @@ from pipeline.protocols.kinds import (
 from pipeline.protocols.plugin import TOLERANCE, InputFile, Plugin, Settings
 from pipeline.protocols.texts import cell_places, emphases, is_number
 from pipeline.protocols.tools import compiled, compiled_bare, in_sample, scrambled
+from pipeline.protocols.values import FILLER, as_date, as_number, filled_cells, is_filler
 from pipeline.registry import plugin_named
 
 __all__ = [
+    "FILLER",
     "TOLERANCE",
     "Array",
     "Blocker",
@@ -32,11 +35,14 @@ __all__ = [
     "Corrector",
     "InputFile",
     "Judge",
+    "Match",
+    "Mender",
     "Mistake",
     "Pairs",
     "Plugin",
     "Ragged",
     "Rows",
+    "Rule",
     "Settings",
     "Stored",
     "Table",
@@ -44,14 +50,18 @@ __all__ = [
     "Tokenizer",
     "Tuner",
     "Work",
+    "as_date",
+    "as_number",
     "cell_places",
     "compiled",
     "compiled_bare",
     "distinct",
     "emphases",
+    "filled_cells",
     "hookimpl",
     "in_sample",
     "indices",
+    "is_filler",
     "is_number",
     "plugin_named",
     "read_lines",
@@ -59,5 +69,7 @@ __all__ = [
     "runs",
     "scrambled",
     "spans",
+    "suggest",
+    "token_lists",
     "union_find",
 ]

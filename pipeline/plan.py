@@ -10,6 +10,7 @@ from pipeline.errors import Mistake
 from pipeline.files.config import read_config
 from pipeline.files.folder import ResultFolder
 from pipeline.files.parms import read_parms
+from pipeline.files.past import Past, read_past
 from pipeline.files.place import Place
 from pipeline.files.sources import Source, existing_file, find_sources, stem
 from pipeline.fingerprints import class_fingerprint, fingerprint
@@ -21,6 +22,7 @@ from pipeline.settings import (
     Layer,
     RunSettings,
     corrector_choices,
+    rule_choices,
     run_settings,
     single_choice,
     tuner_name,
@@ -56,20 +58,43 @@ class Plan(BaseModel, frozen=True):
     truth: Place | None
     plugins: dict[str, Choice]
     correctors: list[Choice]
+    rules: dict[str, Choice]
     tuner: Choice | None
-    digests: dict[str, str]  # by address, for every file that the run reads
+    workbook: Place | None
+    past: Past | None
+    digests: dict[str, str]  # by address, for every file that the run reads, but the past
+    decisions: list[tuple[int, int, bool]] = []  # once the verdicts have been read
 
     @property
     def key(self) -> str:
         """Equal for two runs only if they would write the same results."""
-        return fingerprint(self.model_dump(mode="json", exclude={"out"}))
+        own = self.past is None or self.past.place.parent == self.out  # which each run replaces
+        return fingerprint(
+            self.model_dump(mode="json", exclude={"out", "decisions", *["past"] * own})
+        )
+
+    @property
+    def input_key(self) -> str:
+        return fingerprint(
+            [self.digests[file.address] for one in self.sources for file in one.files]
+        )
+
+    @property
+    def folder(self) -> ResultFolder:
+        return ResultFolder(self.out, frozenset(self.digests))
 
     @property
     def choices(self) -> list[Choice]:
-        return [*self.plugins.values(), *self.correctors]
+        return [*self.plugins.values(), *self.correctors, *self.rules.values()]
 
 
-def make_plan(*flags: Layer, config: str | None = None, parms: str | None = None) -> Plan:
+def make_plan(
+    *flags: Layer,
+    defaults: Layer | None = None,
+    config: str | None = None,
+    parms: str | None = None,
+    suffix: str = "washed",
+) -> Plan:
     """Combine and check what the user asked for. Nothing is written."""
     file = existing_file(config, "config file") if config else None
     # A result's settings.yaml may be replaced, so nothing can refer to it. It holds no secrets.
@@ -80,7 +105,7 @@ def make_plan(*flags: Layer, config: str | None = None, parms: str | None = None
     original = read_parms(parms_file) if parms_file else {}
     configured.pop("parms", None)
     layers = with_method(
-        [original, configured, *(by_reference(f, None) for f in flags)], installed()
+        [defaults or {}, original, configured, *(by_reference(f, None) for f in flags)], installed()
     )
 
     settings = run_settings(layers)
@@ -90,30 +115,48 @@ def make_plan(*flags: Layer, config: str | None = None, parms: str | None = None
             "--clean-sources needs several sources. Name more files, or a --source-column."
         )
     truth = existing_file(settings.truth, "truth file") if settings.truth else None
-    plugins = {
-        kind: choose(kind, *single_choice(kind, layers, installed())) for kind in SINGLE_KINDS
-    }
+    workbook = existing_file(settings.verdicts, "verdicts file") if settings.verdicts else None
+    kinds = [*SINGLE_KINDS, *["encoder"] * any("encoder" in layer for layer in layers)]
+    plugins = {kind: choose(kind, *single_choice(kind, layers, installed())) for kind in kinds}
     correctors = [choose("corrector", *choice) for choice in corrector_choices(layers)]
+    rules = {column: choose("rule", *choice) for column, choice in rule_choices(layers).items()}
 
     files = [file for source in sources for file in source.files]
-    files += filter(None, [truth, parms_file])
-    files += [file for choice in (*plugins.values(), *correctors) for file in choice.files]
+    files += filter(None, [truth, workbook, parms_file])
+    files += [
+        file for one in (*plugins.values(), *correctors, *rules.values()) for file in one.files
+    ]
     files += referenced_files(settings.model_dump())
     absolute = {
         "data": [source.place.address for source in sources],
         "truth": truth and truth.address,
+        "verdicts": workbook and workbook.address,
         "out": None,
     }
+    out = Place.of(settings.out or f"{stem(sources[0].place)}-{suffix}")
     return Plan(
         settings=settings.model_copy(update=absolute),
-        out=Place.of(settings.out or f"{stem(sources[0].place)}-washed"),
+        out=out,
         sources=sources,
         truth=truth,
         plugins=plugins,
         correctors=correctors,
+        rules=rules,
         tuner=choose("tuner", tuner, {}) if (tuner := tuner_name(layers)) else None,
+        workbook=workbook,
+        past=_past(settings, out),
         digests={file.address: file.digest() for file in files},
     )
+
+
+def _past(settings: RunSettings, out: Place) -> Past | None:
+    if settings.previous is None:
+        return None if settings.fresh else read_past(out)
+    if settings.fresh:
+        raise Mistake("--fresh starts without a previous result. Leave out --previous or --fresh.")
+    if (past := read_past(Place.of(settings.previous))) is None:
+        raise Mistake(f"{settings.previous} holds no result. Give --previous the --out of a Wash.")
+    return past
 
 
 def choose(kind: str, name: str, values: Layer) -> Choice:

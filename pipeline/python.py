@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import luigi.scheduler
 import luigi.worker
@@ -18,11 +18,13 @@ import pyarrow.parquet as pq
 
 from pipeline.errors import Mistake, WashError
 from pipeline.files.claims import release
-from pipeline.files.folder import LINKS, ResultFolder
 from pipeline.files.place import Place
+from pipeline.files.writing import read_our_csv
 from pipeline.tasks.base import Task
+from pipeline.tasks.job import Job
 from pipeline.tasks.wash import Wash
 
+J = TypeVar("J", bound=Job)
 _one_at_a_time = threading.Lock()  # Luigi's tasks are shared by the whole process
 
 
@@ -33,11 +35,17 @@ class Result:
 
     @property
     def links(self) -> pl.DataFrame:
-        """links.csv, with ids as text."""
-        place = Place(self.out) / LINKS
-        files = (place / "*.csv").matches() or [place]
-        links = pl.concat(pl.read_csv(file.read(), infer_schema=False) for file in files)
-        return links.with_columns(pl.col("confidence").cast(pl.Float64))
+        return self.table("links").with_columns(pl.col("confidence").cast(pl.Float64))
+
+    def table(self, name: str) -> pl.DataFrame:
+        """`golden`, `cleaned` or another of the result's tables, with each CSV cell as text."""
+        files = [file for file in self.summary["files"] if file.rpartition(".")[0] == name]
+        if not files:
+            raise Mistake(f"{self.out} has no table {name!r}.")
+        place = Place(self.out) / files[0]
+        if place.name.endswith(".parquet"):
+            return pl.DataFrame(pq.read_table(place.open_seekable()))
+        return pl.concat(map(read_our_csv, (place / "*.csv").matches() or [place]))
 
 
 def wash(data: object = None, **settings: Any) -> Result:
@@ -46,24 +54,32 @@ def wash(data: object = None, **settings: Any) -> Result:
     Takes `config`, `parms`, and any setting as a config file would give it. A failure is raised:
     `Mistake` for bad input, and a plugin's own exception as it was.
     """
-    files: dict[str, Any] = {
-        name: os.fspath(path) for name in ("config", "parms") if (path := settings.pop(name, None))
-    }
-    with _one_at_a_time, _as_paths(data) as paths:
+    with _task(Wash, data, settings) as task:
+        folder = task.plan().folder
+        _run(task)
+    return Result(folder.place.address, folder.summary() or {})
+
+
+@contextlib.contextmanager
+def _task(kind: type[J], data: object, settings: dict[str, Any], **own: Any) -> Iterator[J]:
+    for name in ("config", "parms"):
+        own |= {name: os.fspath(path)} if (path := settings.pop(name, None)) else {}
+    with _as_paths(data) as paths:
         given = {**settings, "data": paths} if paths else settings
-        task = Wash(settings=json.dumps(given, default=_plain, ensure_ascii=False), **files)
-        folder = ResultFolder(task.plan().out)
-        Task.last_failure = None
-        # Not `luigi.build`, which would set up logging and signals for the caller's process.
-        scheduler = luigi.scheduler.Scheduler(prune_on_get_work=True, record_task_history=False)
+        task = kind(settings=json.dumps(given, default=_plain, ensure_ascii=False), **own)
         try:
-            with luigi.worker.Worker(scheduler, no_install_shutdown_handler=True) as worker:
-                succeeded = worker.add(task) and worker.run()
+            yield task
         finally:
             release(task.task_id)
-        if not succeeded or (summary := folder.summary()) is None:
+
+
+def _run(task: Job) -> None:
+    # Not `luigi.build`, which would set up logging and signals for the caller's process.
+    scheduler = luigi.scheduler.Scheduler(prune_on_get_work=True, record_task_history=False)
+    with _one_at_a_time, luigi.worker.Worker(scheduler, no_install_shutdown_handler=True) as worker:
+        Task.last_failure = None
+        if not (worker.add(task) and worker.run()):
             raise Task.last_failure or WashError("Luigi could not schedule the run; see its log.")
-    return Result(folder.place.address, summary)
 
 
 def _plain(value: Any) -> object:

@@ -19,7 +19,8 @@ from pipeline.registry import Registry
 Layer = Mapping[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
 ENGINES = ("spark", "hadoop")
-SINGLE_KINDS = ("tokenizer", "blocker", "comparator", "closure", "judge")
+SINGLE_KINDS = ("tokenizer", "blocker", "comparator", "closure", "judge", "mender", "rule")
+CLEANING = {"mender": "slips", "rule": "agreement"}  # for any method that names none
 
 
 def _listed(value: object) -> object:
@@ -58,11 +59,18 @@ class RunSettings(_Strict):
     delimiter: str | None = None
     header: bool | None = None
     quotes: bool | None = None
+    sheet: str | None = None
     id_column: str | None = None
     source_column: str | None = None
     clean_sources: bool = False
     ignore_columns: Annotated[list[str], BeforeValidator(_comma_separated)] = []
+    same_columns: dict[str, str | None] = {}
     truth: str | None = None
+    verdicts: str | None = None
+    previous: str | None = None
+    fresh: bool = False
+    format: Literal["csv", "parquet"] = "csv"
+    review_pairs: int = Field(default=200, ge=0, le=1_000_000)
     pairs: bool = False
     link_index: Literal["ids", "tokens"] | None = None
     method: str = "auto"
@@ -114,6 +122,7 @@ def with_method(layers: Sequence[Layer], registry: Registry) -> list[Layer]:
     chosen = registry.method(method)
     return [
         chosen,
+        {kind: name for kind, name in CLEANING.items() if kind not in chosen},
         *(
             {
                 key: layer[key]
@@ -133,7 +142,7 @@ def tuner_name(layers: Sequence[Layer]) -> str | None:
 
 
 def run_settings(layers: Sequence[Layer]) -> RunSettings:
-    plugin_keys = [*SINGLE_KINDS, "correctors", "tuner"]
+    plugin_keys = [*SINGLE_KINDS, "correctors", "rules", "tuner", "encoder"]
     merged = {key: value for layer in layers for key, value in layer.items()}
     for engine in ENGINES:
         sections = [layer[engine] for layer in layers if engine in layer]
@@ -172,6 +181,18 @@ def corrector_choices(layers: Sequence[Layer]) -> list[tuple[str, Layer]]:
             listed = listed if isinstance(listed, list) else [listed]
             mentions = [_mention("corrector", item, default="") for item in listed]
             chosen = [(name, {**dict(chosen).get(name, {}), **new}) for name, new in mentions]
+    return chosen
+
+
+def rule_choices(layers: Sequence[Layer]) -> dict[str, tuple[str, Layer]]:
+    """The rule of each column that has its own."""
+    chosen = {}
+    for rules in (layer["rules"] or {} for layer in layers if "rules" in layer):
+        if not isinstance(rules, Mapping):
+            raise Mistake(
+                "The setting rules maps columns to rules, as in `rules: {name: longest}`."
+            )
+        chosen |= {str(column): _mention("rule", rule, "") for column, rule in rules.items()}
     return chosen
 
 

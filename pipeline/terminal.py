@@ -5,7 +5,7 @@ import json
 import re
 import sys
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TextIO
 
 from pipeline.errors import WashError
@@ -13,12 +13,24 @@ from pipeline.files.place import Place
 from pipeline.protocols.kinds import KINDS
 from pipeline.registry import Registry
 
-SHOWN_FACTS = ("records", "tokens", "candidates", "pairs", "clusters", "accepted", "doubtful")
+CONTROLS = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+WIDEST_CELL = 40
+SHOWN_FACTS = (
+    "records",
+    "tokens",
+    "candidates",
+    "pairs",
+    "clusters",
+    "accepted",
+    "doubtful",
+    "corrections",
+    "questions",
+)
 
 
 def _say(text: str, stream: TextIO) -> None:
     # Names come from users' files, and a control character in one could drive the terminal.
-    inert = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
+    inert = re.sub(CONTROLS, lambda found: ascii(found[0])[1:-1], text)
     encoding = stream.encoding or "utf-8"
     print(inert.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
@@ -77,6 +89,16 @@ def result(
         f"Records   {summary['records']:,}, with ids from {' and '.join(sorted(ids))}",
         f"Clusters  {summary['clusters']:,}, {repeated:,} of them with more than one record",
     ]
+    changes = {kind: count for kind, count in summary["changes"].items() if count}
+    if changes != {"new": summary["clusters"]} and summary["records"]:
+        lines += [
+            f"Entities  {', '.join(f'{n:,} {kind}' for kind, n in changes.items()) or 'as before'}"
+        ]
+    if applied := summary["verdicts"]["applied"]:
+        lines += [f"Verdicts  {applied:,} applied"]
+    if "corrections" in summary:
+        cells, pairs = summary["corrections"], summary["questions"]
+        lines += [f"Cleaned   {cells:,} cells corrected, {pairs:,} pairs to review"]
     if metrics := summary["metrics"]:
         lines += [
             "Metrics   precision {precision:.4f}, recall {recall:.4f}, F1 {f1:.4f}".format(
@@ -85,6 +107,22 @@ def result(
         ]
     reused = "everything: nothing has changed" if unchanged else _reused(summary["phases"])
     _say("\n".join([*lines, f"Reused    {reused}", f"Results   {out}"]), sys.stdout)
+
+
+def say(*lines: str) -> None:
+    _say("\n".join(lines), sys.stdout)
+
+
+def table(rows: Iterable[Sequence[object]], widths: Sequence[int] | None = None) -> None:
+    """In columns. Given their widths, each row is shown as soon as it comes."""
+    texts: Iterable[list[str]] = (
+        ["" if cell is None else str(cell).replace("\n", r"\n") for cell in row] for row in rows
+    )
+    if widths is None:
+        texts = list(texts)
+        widths = [min(max(map(len, cells)), WIDEST_CELL) for cells in zip(*texts, strict=True)]
+    for cells in texts:
+        say("  ".join(map(str.ljust, cells, widths)).rstrip())
 
 
 def _reused(phases: list[dict[str, Any]]) -> str:

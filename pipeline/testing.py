@@ -26,7 +26,10 @@ from pipeline.api import (
     Comparator,
     Corrector,
     Judge,
+    Mender,
     Plugin,
+    Rows,
+    Rule,
     Table,
     Token,
     Tokenizer,
@@ -37,7 +40,7 @@ from pipeline.files.place import Place
 from pipeline.files.sources import find_sources
 from pipeline.flow.stored import forget_shards
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases import block, clusters, compare, read, tokens
+from pipeline.phases import block, clean, clusters, compare, entities, links, read, tokens
 from pipeline.settings import RunSettings
 
 THRESHOLD = 0.4
@@ -82,7 +85,8 @@ def check_takes_empty_input(plugin: Plugin) -> None:
 
 def check_result_is_well_formed(plugin: Plugin) -> None:
     result, records = _result(plugin), len(_sample())
-    for column in {"record", "left", "right", "cluster"} & set(result.columns):
+    numbers = {"record"} if "members" in result.columns else {"record", "left", "right", "cluster"}
+    for column in numbers & set(result.columns):
         assert (result[column] < records).all(), f"`{column}` names a record that does not exist"
         assert not result[column].has_nulls(), f"`{column}` has nulls"
     if "text" in result.columns:
@@ -91,7 +95,7 @@ def check_result_is_well_formed(plugin: Plugin) -> None:
         assert (result["text"].fill_null("") != "").all(), "a token is empty"
     elif "left" in result.columns:
         assert not result["left", "right"].is_duplicated().any(), "a pair is listed twice"
-    elif "record" in result.columns:
+    elif {"record", "cluster"} <= set(result.columns):
         assert not result["record"].is_duplicated().any(), "a record is in two clusters"
 
 
@@ -132,6 +136,17 @@ class _AnyWord(Blocker):
 class _Jaccard(Comparator):
     def score(self, left: list[Token], right: list[Token]) -> float:
         return len({*left} & {*right}) / len({*left, *right})
+
+
+class _Content(Judge):
+    def accepts(self, records: list[list[Token]]) -> bool:
+        return True
+
+
+class _Idle(Mender):
+    def mend(self, work: Work) -> Rows:
+        none = Table(schema={"record": pl.UInt32, "column": str, "value": str, "reason": str})
+        return work.load([none])
 
 
 def _sample() -> list[list[str]]:
@@ -195,8 +210,17 @@ def _run_up_to(plugin: Plugin, work: Work, inputs: dict[str, Outcome]) -> Outcom
     if isinstance(plugin, Tuner):
         inputs["clusters"] = inputs["closed"]
         return Outcome(None, fitted().tune(work))
-    assert isinstance(plugin, Judge), "a plugin subclasses one of the kinds in pipeline.api"
-    return clusters.judge(work, fitted())
+    if isinstance(plugin, Judge):
+        return clusters.judge(work, fitted())
+    inputs["clusters"] = clusters.judge(work, _Content())
+    inputs["entities"] = entities.entities(work, None)
+    inputs["links"] = links.links(work)
+    inputs["members"] = clean.gather(work)
+    if isinstance(plugin, Mender):
+        return clean.mend(work, fitted())
+    assert isinstance(plugin, Rule), "a plugin subclasses one of the kinds in pipeline.api"
+    inputs["corrections"] = clean.mend(work, _Idle())
+    return clean.golden(work, plugin, {})
 
 
 def _assert_same(expected: Table, found: Table, how: str) -> None:

@@ -1,4 +1,4 @@
-"""The built-in correctors, blockers, closures, judges and tuners, and the methods."""
+"""The built-in plugins that are neither tokenizers nor comparators, and the methods."""
 
 from typing import Any
 
@@ -12,6 +12,9 @@ from .correctors.block import BlockCorrection
 from .correctors.spelling import GlobalCorrection
 from .judges.doubt import DoubtJudge
 from .judges.entropy import EntropyJudge
+from .menders.slips import Slips
+from .rules.numbers import Greatest, Least, Mean, Median, Sum
+from .rules.preferences import Agreement, Longest, MostFrequent, Newest, PreferredSource
 from .tuners.classic import ClassicDiscovery
 
 AUTO = {
@@ -47,6 +50,9 @@ def dwm_plugins() -> list[type[Plugin]]:
         DoubtJudge,
         EntropyJudge,
         ClassicDiscovery,
+        Slips,
+        *(Agreement, MostFrequent, Longest, Newest, PreferredSource),
+        *(Least, Greatest, Mean, Median, Sum),
     ]
 
 

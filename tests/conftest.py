@@ -35,6 +35,8 @@ def pytest_runtest_setup(item):
         "spark": (not has("pyspark") and "the spark extra")
         or (not shutil.which("java") and "Java"),
         "mrjob": not has("mrjob") and "the hadoop extra",
+        "chromium": not shutil.which("chromium") and "Chromium",
+        "libreoffice": not shutil.which("soffice") and "LibreOffice",
         "hadoop": "DWM_TEST_HDFS" not in os.environ and "Java and tests/hadoop_cluster.py",
     }
     for marker in item.iter_markers():

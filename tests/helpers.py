@@ -91,6 +91,12 @@ def clusters(out="out"):
     return set(map(frozenset, members.values()))
 
 
+def tables(out="out"):
+    """The bytes of each table of a result."""
+    files = (file for file in Place.of(out).children() if file.name.endswith((".csv", ".xlsx")))
+    return {file.name: file.read() for file in files}
+
+
 def summary(out="out"):
     return json.loads(read_text(out, "summary.json"))
 

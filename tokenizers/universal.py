@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import Field, JsonValue
 
 from pipeline.api import (
+    FILLER,
     Plugin,
     Settings,
     Table,
@@ -29,14 +30,6 @@ TOKEN = (
 LONGEST_TOKEN = 40
 SAMPLE = 5_000
 
-FILLER = "|".join(
-    [
-        r"#?n/a|n\.a\.?|none|unknown|missing|tb[acd]|x{3,}|#\w+[!?]",
-        r"not (available|applicable|known|given|provided|specified)",
-        r"(test|no-?e?mail|none|na|no-?reply|unknown|declined|refused)@\S+",
-        r"0+|1{7,}|5{7,}|9{5,}|0?1234567890?|1?9000101|18991230|99991231|00010101",
-    ]
-)
 NULL_WORDS = ["null", "nan", "na", "nil"]  # also names, so filler only where they are common
 BOOKKEEPING_NAME = re.compile(
     r"(?i)^(date|time|last)?[ _]?(created|updated|modified|loaded|imported|exported|ingested)"
@@ -90,7 +83,7 @@ def _split(texts: pl.Series) -> Table:
     """The `text` of each distinct token of each `cell`, which is its index."""
     text = pl.col("text")
     cells = texts.to_frame("text").with_row_index("cell")
-    cells = cells.filter(~text.str.contains(rf"^\s*({FILLER})\s*$"))
+    cells = cells.filter(~text.str.contains(rf"^\s*({FILLER}|0+)\s*$"))
     tokens = _character_pairs(cells.with_columns(text.str.extract_all(TOKEN)).explode("text"))
     tokens = tokens.with_columns(shortened(tokens["text"], LONGEST_TOKEN))
     return tokens.filter((text.hash() ^ pl.col("cell")).is_first_distinct())

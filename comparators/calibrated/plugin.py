@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from pydantic import JsonValue
 
-from pipeline.api import Comparator, Rows, Table, Work
+from pipeline.api import Comparator, Match, Pairs, Rows, Table, Work
 
 from .network import Network, shipped_networks
 from .packing import pack
@@ -93,6 +93,11 @@ class Calibrated(Comparator):
         around = rough.map(around_the_unsure).by_range("record", size)
         neighbours = work.save(work.group(by_rank, around), key="record")
         return rough.map(finish)
+
+    def align(self, pair: Pairs) -> list[Match]:
+        from .explaining import matches
+
+        return matches(pair)
 
     def network(self, round: int) -> Network:
         first, later = shipped_networks()

@@ -34,8 +34,14 @@ class Records:
         return cls(Ragged.of(tokens, TOKEN), Ragged.of(letters), found["record"].to_numpy())
 
     def measure(
-        self, pairs: Table, profile: Profile, in_full: bool = False, beliefs: Array | None = None
+        self,
+        pairs: Table,
+        profile: Profile,
+        in_full: bool = False,
+        beliefs: Array | None = None,
+        room: Pair | None = None,
     ) -> Found:
+        """A `room` is left as the last pair was aligned in it."""
         ends = [pairs[end].to_numpy().astype(np.int64) for end in ("left", "right")]
         if self.numbers is not None:
             ends = [np.searchsorted(self.numbers, end) for end in ends]
@@ -50,6 +56,6 @@ class Records:
         )
         beliefs = np.array([] if beliefs is None else beliefs, float)
         left, right = ends
-        room = Pair.room(longest + 1)
+        room = room or Pair.room(longest + 1)
         measure(left, right, beliefs, self.tokens, self.letters, profile.habits, room, sums, found)
         return found

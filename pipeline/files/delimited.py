@@ -6,30 +6,31 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
 
 from pipeline.errors import Mistake
-from pipeline.files.headers import MOST_TITLES, count_titles, is_doubtful, names_an_id
+from pipeline.files.headers import (
+    MOST_TITLES,
+    SAMPLE_ROWS,
+    Note,
+    Row,
+    find_header,
+    is_filled,
+    names_an_id,
+    under_header,
+)
+from pipeline.files.limits import LONGEST_CELL
 from pipeline.files.place import Place
 from pipeline.files.text import open_text
 from pipeline.flow.rows import Table
 
 DELIMITERS = "\t;|,"
-SAMPLE_ROWS = 200
-LONGEST_CELL = 2**24
 CHARACTERS_IN_A_BATCH = 8 * 2**20
 WIDEST_AT_ONCE = 500
-
-Row = tuple[int, list[str]]  # the line on which it starts, and its cells
-Note = Callable[[str], None]
-
-
-class NoHeader(Mistake):
-    """The first row may be a record, and only the user can say."""
 
 
 @dataclass(frozen=True)
@@ -39,27 +40,17 @@ class Dialect:
     delimiter: str | None = None
     header: bool | None = None
     quotes: bool | None = None
+    sheet: str | None = None
 
 
 def read_delimited(
     place: Place, dialect: Dialect, note: Note
 ) -> tuple[list[str], Iterator[Table], str]:
     """The column names as written, the rows in batches with numbered columns, and the delimiter."""
-    delimiter, header = dialect.delimiter or _find_delimiter(place), dialect.header
+    delimiter = dialect.delimiter or _find_delimiter(place)
     with contextlib.closing(_rows(place, delimiter, dialect.quotes)) as rows:
         sample = list(itertools.islice(rows, SAMPLE_ROWS))
-    if not sample:
-        raise Mistake(f"{place} is blank: it has not even a header. Export it again.")
-    titles = count_titles([cells for _, cells in sample]) if header is None else 0
-    (line, first), *below = sample = sample[titles:]
-    if titles:
-        note(f"{place}: what stands above line {line} was taken as a title and left out.")
-    if header is None and is_doubtful(first, [cells for _, cells in below]):
-        raise NoHeader(
-            f"{place}, line {line}, does not look like column names.\n"
-            "Put them first, or pass --header false if there are none, or --header true if it is."
-        )
-    names, body = ([""] * len(first), sample) if header is False else (first, below)
+    (line, names), body = find_header(place, sample, dialect.header, note)
     layout = _Layout(place, delimiter, dialect.quotes, names, line)
     return names, layout.batches(body[0][0]) if body else iter([]), delimiter
 
@@ -86,11 +77,11 @@ class _Layout:
                 own = io.StringIO(block, newline="").readlines()
                 end, lines = line + len(own), itertools.chain(own, stream)  # a cell may run on
                 for row, following in _parsed(self.place, lines, line, self.delimiter, self.quotes):
-                    rows += [row] * _is_filled(row[1])
+                    rows += [row] * is_filled(row[1])
                     line = following
                     if line >= end:
                         break
-                yield self._table(rows)
+                yield under_header(self.place, (self.top, self.names), rows)
 
     def _is_regular(self, block: str) -> bool:
         """Whether each line is one whole row, on which any reader of CSV would agree."""
@@ -103,7 +94,8 @@ class _Layout:
         odd = rf'^[\s\x1c-\x1f"{mark}]*$'  # a blank row
         if names_an_id(self.names):
             odd += rf'|^"?{pl.escape_regex(self.names[0])}"?{mark}'  # perhaps the header again
-        return bool(whole.all() and not lines.str.contains(odd).any())
+        short = (lines.str.len_bytes() <= LONGEST_CELL).all()
+        return bool(short and whole.all() and not lines.str.contains(odd).any())
 
     def _at_once(self, text: str) -> Table:
         schema = {str(column): pl.String for column in range(len(self.names))}
@@ -114,11 +106,6 @@ class _Layout:
         )
         return table.fill_null("").rechunk()
 
-    def _table(self, rows: list[Row]) -> Table:
-        fitted = _fitted(self.place, rows, self.names, self.top)
-        flat, width = pl.Series(list(itertools.chain(*fitted)), dtype=pl.String), len(self.names)
-        return Table({str(column): flat.gather_every(width, column) for column in range(width)})
-
 
 def _rows(
     place: Place, delimiter: str, quotes: bool | None, strict: bool = True
@@ -128,11 +115,7 @@ def _rows(
         first = stream.readline()
         lines = itertools.chain(["" if _declared(first) else first], stream)
         parsed = _parsed(place, lines, 1, delimiter, quotes, strict)
-        yield from (row for row, _ in parsed if _is_filled(row[1]))
-
-
-def _is_filled(cells: list[str]) -> bool:
-    return bool(cells and (cells[0].strip() or "".join(cells).strip()))
+        yield from (row for row, _ in parsed if is_filled(row[1]))
 
 
 def _parsed(
@@ -158,6 +141,11 @@ def _parsed(
             yield (line, cells), following
             line = following
     except csv.Error as error:
+        if "field limit" in str(error):
+            raise Mistake(
+                f"{place}, line {line}: a cell runs on for over {LONGEST_CELL:,} characters.\n"
+                "Close its quote, or shorten it."
+            ) from None
         raise Mistake(
             f"{place}, line {line}: a quote is not closed where it should be ({error}).\n"
             "Close it at the end of its cell, or pass --quotes false if quotes are plain text."
@@ -177,35 +165,29 @@ def _declared(line: str) -> str | None:
 
 
 def _find_delimiter(place: Place) -> str:
-    """The one that gives most rows the same number of cells. A tie goes to the rarer in text."""
+    """The one that gives most rows the same number of cells."""
     with open_text(place) as stream:
         if declared := _declared(stream.readline()):
             return declared
 
-    def steadiness(delimiter: str) -> int:
-        widths: list[int] = []
+    def steadiness(delimiter: str) -> tuple[int, bool]:
+        sample: list[list[str]] = []
         with contextlib.suppress(Mistake):
-            sample = itertools.islice(_rows(place, delimiter, True, strict=False), SAMPLE_ROWS)
-            widths += (len(cells) for _, cells in sample)
-        width, rows = Counter(widths or [1]).most_common(1)[0]
-        return rows if width > 1 and width in widths[:MOST_TITLES] else 0
+            rows = itertools.islice(_rows(place, delimiter, True, strict=False), SAMPLE_ROWS)
+            sample += (cells for _, cells in rows)
+        widths = [len(cells) for cells in sample]
+        width, rows_alike = Counter(widths or [1]).most_common(1)[0]
+        if width == 1 or width not in widths[:MOST_TITLES]:
+            return 0, False
+        return rows_alike, delimiter == "\t" or any(map(names_an_id, sample[:MOST_TITLES]))
 
-    best = max(DELIMITERS, key=steadiness)
-    return best if steadiness(best) else ","
-
-
-def _fitted(place: Place, rows: list[Row], names: list[str], top: int) -> Iterator[list[str]]:
-    """Rows of exactly the header's width. Only blanks past the last name may come or go."""
-    width = len(names)
-    repeated_header = names if names_an_id(names) else None  # as in files that were joined
-    named = max((i for i, name in enumerate(names, 1) if name.strip()), default=width)
-    for line, cells in rows:
-        if len(cells) != width:
-            if len(cells) < named or "".join(cells[width:]).strip():
-                raise Mistake(
-                    f"{place}, line {line}, has {len(cells)} cells, but line {top} has {named}.\n"
-                    "Mend the row and quote any cell that holds the delimiter, or pass --delimiter."
-                )
-            cells = (cells + [""] * width)[:width]
-        if cells != repeated_header:
-            yield cells
+    found = {delimiter: steadiness(delimiter) for delimiter in DELIMITERS}
+    best, *equals = (one for one in DELIMITERS if found[one] == max(found.values()))
+    if not found[best][0]:
+        return ","
+    if equals and best != "\t":  # text seldom has a tab in it
+        raise Mistake(
+            f"The cells of {place} could be separated by {best!r} or by {equals[0]!r}. "
+            "Say which, with --delimiter."
+        )
+    return best

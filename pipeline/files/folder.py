@@ -1,9 +1,10 @@
 """The result folder: whose it is, and how one result replaces another."""
 
+import itertools
 import json
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.errors import Mistake
@@ -11,48 +12,54 @@ from pipeline.files.place import Place
 
 PRODUCT = "data-washing-machine"
 FORMAT = 1
-SUMMARY = "summary.json"
-LINKS = "links.csv"
+SUMMARY, ENTITIES = "summary.json", "entities.parquet"
 LOCK = "dwm.lock"
 OUR_WORK = re.compile(r"[a-z]+-[0-9a-f]{20}|draft")
 OUR_PART = re.compile(r"part-\d{5,}\.csv|_SUCCESS")
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
+Summary = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class ResultFolder:
     place: Place
+    reads: Collection[str] = field(default=(), compare=False)  # the addresses of a run's inputs
 
     @property
     def work(self) -> Place:
         return self.place / ".work"
 
-    def summary(self) -> dict[str, Any] | None:
+    def summary(self) -> Summary | None:
         """The summary of the result that is here, if it is ours."""
         try:
             summary = json.loads((self.place / SUMMARY).read())
-        except (OSError, ValueError):
+        except (OSError, ValueError, RecursionError):
             return None
-        return summary if isinstance(summary, dict) and summary.get("product") == PRODUCT else None
+        match summary:
+            case {"product": product, "format": int(), "files": dict()} if product == PRODUCT:
+                return dict(summary)
+        return None
 
     def is_ours(self) -> bool:
         return (self.work / LOCK).exists() or self.summary() is not None
 
     def is_whole(self) -> bool:
-        summary = self.summary()
-        return summary is not None and all(
-            (file := self.place / name).exists() and file.digest() == digest
-            for name, digest in summary["files"].items()
-        )
+        finished = not (self.work / "draft").exists()
+        return finished and self.summary() is not None and self._changed() <= self.answered()
 
-    def check(self, writes: Collection[str], reads: Collection[str]) -> None:
+    def answered(self) -> set[str]:
+        """The workbooks that we wrote and someone has saved since, which makes them theirs."""
+        return {name for name in self._changed(".xlsx") if (self.place / name).exists()}
+
+    def check(self, writes: Collection[str]) -> None:
         """Refuse the folder if writing these files would harm an input or someone else's file."""
         if self.place.exists() and not self.place.is_folder():
             raise Mistake(f"{self.place} is a file. Give --out a folder.")
-        summary = self.summary()
+        summary, ours = self.summary(), self._ours()
         if summary and summary["format"] > FORMAT:
             raise Mistake(f"{self.place} was written by a newer release. Upgrade, or change --out.")
-        others = {child.name for child in self.place.children()} - self._ours() - LITTER
+        others = {child.name for child in self.place.children()} - ours - LITTER
         in_work = {child.name for child in self.work.children()}
         if LOCK in in_work or not in_work:
             others.discard(self.work.name)
@@ -61,8 +68,8 @@ class ResultFolder:
                 f"{self.place} holds {min(in_the_way)!r}, which no run wrote. "
                 "Give --out a new or empty folder."
             )
-        for doomed in [*(self.place / name for name in self._ours()), *self.our_work()]:
-            if any(f"{address}/".startswith(f"{doomed.address}/") for address in reads):
+        for doomed in [*(self.place / name for name in ours), *self.our_work()]:
+            if any(f"{address}/".startswith(f"{doomed.address}/") for address in self.reads):
                 raise Mistake(f"The results would replace the input {doomed}. Change --out.")
             if doomed.parent == self.place and doomed.is_folder():
                 for child in doomed.children():
@@ -71,6 +78,12 @@ class ResultFolder:
                             f"{child} is among the results, but no run wrote it. Move it."
                         )
 
+    def free_workbook(self) -> str:
+        """A name for the next review workbook, under which nobody's answers stand."""
+        taken = {child.name for child in self.place.children()} - self._ours()
+        names = itertools.chain(["review.xlsx"], (f"review-{n}.xlsx" for n in itertools.count(2)))
+        return next(name for name in names if name not in taken)
+
     def draft(self) -> Place:
         """An empty folder in which to write the next result."""
         draft = self.work / "draft"
@@ -78,31 +91,53 @@ class ResultFolder:
         draft.create()
         return draft
 
-    def publish(self, draft: Place, summary: dict[str, Any]) -> None:
-        """Replace the result with the draft.
+    def publish(self, summary: Summary, kept: Collection[str] = ()) -> None:
+        """Replace the result with the draft. Only the `kept` files and the entities stay.
 
-        At every moment the summary lists all of our files that are here, and they are of its run.
-        links.csv goes first and comes last, so the result is whole whenever it is there.
+        At every moment the summary lists all of our tables that are here, and they are of its run.
+        The links go first and come last, so the result is whole whenever they are there.
         """
-        files = sorted(draft.children(), key=lambda file: file.name == LINKS)
-        summary = {"product": PRODUCT, "format": FORMAT, **summary}
-        summary["files"] = {file.name: file.digest() for file in files}
+        draft, before = self.work / "draft", (self.summary() or {"files": {}})["files"]
+        files = sorted(draft.children(), key=lambda file: _is_links(file.name))
+        digests = {name: before[name] for name in (*kept, ENTITIES) if name in before}
+        digests |= {file.name: file.digest() for file in files}
+        summary = {"product": PRODUCT, "format": FORMAT, **summary, "files": digests}
         (draft / SUMMARY).write(json.dumps(summary, indent=2, ensure_ascii=False).encode() + b"\n")
-        for name in sorted(self._ours() - {SUMMARY}, key=lambda name: name != LINKS):
+        for name in sorted(self._ours() - {SUMMARY, ENTITIES, *kept}, key=_is_links, reverse=True):
             (self.place / name).remove()
-        for file in (draft / SUMMARY, *files):
+        for file in sorted([draft / SUMMARY, *files], key=lambda file: file.name != ENTITIES):
+            file.keep_as_private_as(map(Place, self.reads))
             file.move(self.place / file.name)
-        draft.remove()
 
-    def prune(self, used: Collection[Place]) -> None:
-        for folder in self.our_work():
-            if folder not in used:
+    def tidy(self, used: Collection[Place] | None = None) -> None:
+        """Remove all checkpoints but those `used`, and then the draft, which ends the run."""
+        for folder in [] if used is None else self.our_work():
+            if folder not in used and folder.name != "draft":
                 folder.remove()
+        (self.work / "draft").remove()
+
+    def our_work(self) -> Iterable[Place]:
+        return (child for child in self.work.children() if OUR_WORK.fullmatch(child.name))
+
+    def _changed(self, ending: str = "") -> set[str]:
+        listed = (self.summary() or {"files": {}})["files"]
+        files = {name: self.place / name for name in listed if name.endswith(ending)}
+        return {n for n, file in files.items() if not file.exists() or file.digest() != listed[n]}
 
     def _ours(self) -> set[str]:
         summary = self.summary()
         listed = {SUMMARY, *summary["files"]} if summary else set()
-        return listed & {child.name for child in self.place.children()}
+        listed |= {ENTITIES} if self.is_ours() else set()
+        given = {
+            n for n in listed if n.endswith(".xlsx") and (self.place / n).address in self.reads
+        }
+        return listed & {child.name for child in self.place.children()} - self.answered() - given
 
-    def our_work(self) -> Iterable[Place]:
-        return (child for child in self.work.children() if OUR_WORK.fullmatch(child.name))
+
+def is_our_table(place: Place) -> bool:
+    table = place.parent if OUR_PART.fullmatch(place.name) else place
+    return table.name in (ResultFolder(table.parent).summary() or {"files": {}})["files"]
+
+
+def _is_links(name: str) -> bool:
+    return name.startswith("links.")

@@ -9,7 +9,7 @@ import hashlib
 import posixpath
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -139,6 +139,18 @@ class Place:
             return
         for child in sorted(self.children(), key=lambda child: child.name == "_SUCCESS"):
             child.move(target / child.name)
+
+    def keep_as_private_as(self, others: Iterable[Place]) -> None:
+        """Take away each right that the group or the world lacks on any of the others."""
+        if self.is_local:
+            path = Path(self.address)
+            mode = path.stat().st_mode
+            for theirs in (
+                Path(other.address).stat().st_mode for other in others if other.is_local
+            ):
+                mode &= ~(0 if theirs & 0o040 else 0o070) & ~(0 if theirs & 0o004 else 0o007)
+            with contextlib.suppress(PermissionError):  # some file systems have no modes
+                path.chmod(mode)
 
     def create(self) -> None:
         self._system.create_dir(self._path)

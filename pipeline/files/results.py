@@ -1,105 +1,153 @@
-"""The files of a result, written a part at a time."""
+"""The files of Link and Wash, from the outcomes of their phases."""
 
-import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 import yaml
 
-from pipeline.files.folder import LINKS
+from pipeline.files.folder import ENTITIES
 from pipeline.files.parms import parms_text
+from pipeline.files.past import SCHEMA, Identity, write_past
 from pipeline.files.place import Place
+from pipeline.files.review import Question, write_review
 from pipeline.files.sources import stem
+from pipeline.files.writing import csv_bytes, write_table
 from pipeline.flow.rows import Table
-from pipeline.flow.stored import Stored
-from pipeline.flow.work import Outcome
+from pipeline.flow.work import Work
+from pipeline.phases.names import as_given, entity_name, identities, record_name
 from pipeline.plan import Choice, Plan
 
-SETTINGS, PAIRS, PARMS = "settings.yaml", "pairs.csv", "parms.txt"
+SETTINGS, PARMS, REPORT = "settings.yaml", "parms.txt", "report.html"
+LINKED, WASHED = ("links", "changes"), ("cleaned", "corrections", "golden", "origins")
 
 
-def file_names(plan: Plan) -> list[str]:
-    extras = {
-        link_index_name(plan): plan.settings.link_index,
-        PAIRS: plan.settings.pairs,
-        PARMS: plan.tuner,
-    }
-    return [LINKS, SETTINGS, *filter(extras.get, extras)]
+def file_names(plan: Plan, washing: bool) -> list[str]:
+    tables = [*LINKED, *WASHED * washing, *["pairs"] * plan.settings.pairs]
+    extras = {link_index_name(plan): plan.settings.link_index, PARMS: plan.tuner, REPORT: washing}
+    names = [f"{table}.{plan.settings.format}" for table in tables]
+    return [*names, SETTINGS, *filter(extras.get, extras)]
 
 
 def link_index_name(plan: Plan) -> str:
     return f"{stem(plan.sources[0].place)}-LinkIndex.txt"
 
 
-def write_all(folder: Place, plan: Plan, outcomes: Mapping[str, Outcome]) -> None:
-    """From the outcome of each phase, by its name."""
-    read, tokens, links = outcomes["Read"], outcomes["Count"], outcomes["Links"]
-    assert links.rows is not None
-    columns = [
-        "id",
-        "cluster",
-        "confidence",
-        *(["source"] if read.facts["several_sources"] else []),
-    ]
-    tables = (table[columns] for table in links.rows.select(*columns).tables())
-    _write_table(folder / LINKS, tables, links.rows.size, plan.settings.rows_per_file)
-    if plan.settings.link_index:
-        shown = tokens.rows if plan.settings.link_index == "tokens" else None
-        _write_link_index(folder / link_index_name(plan), links.rows, shown)
-    if "NamePairs" in outcomes and (pairs := outcomes["NamePairs"].rows):
-        _write_table(folder / PAIRS, pairs.tables(), pairs.size, plan.settings.rows_per_file)
-    if "Tune" in outcomes:
-        plugins = {kind: {"name": one.name, **one.settings} for kind, one in plan.plugins.items()}
-        settings = {**plan.settings.model_dump(), **read.facts["discovered"], **plugins}
-        (folder / PARMS).write(parms_text(settings).encode())
-    _write_settings(folder / SETTINGS, plan, read.facts["discovered"])
+@dataclass(frozen=True)
+class Results:
+    folder: Place
+    plan: Plan
+    work: Work
+
+    def write_links(self) -> None:
+        source = ["source"] * self.work.has_several_sources
+        entity, previous = (
+            entity_name(pl.col(name)).alias(name) for name in ("entity", "previous")
+        )
+        self._table(
+            "links", lambda part: part.select("id", "cluster", "confidence", *source, entity)
+        )
+        self._table("changes", lambda part: part.with_columns(entity, previous))
+        if "pairs" in self.work.inputs:
+            self._table("pairs")
+        if self.plan.settings.link_index:
+            self._write_link_index()
+
+    def write_cleaning(self) -> None:
+        columns = self.work.inputs["golden"].facts["columns"]
+        entity = entity_name(pl.col("cluster")).alias("entity")
+        values, origins = (
+            [f"{kind} {n}" for n in range(len(columns))] for kind in ("value", "origin")
+        )
+        self._table("cleaned", header=list(self.work.header))
+        self._table("corrections", _as_corrections)
+        self._table(
+            "golden",
+            lambda part: part.select(entity, "cluster_name", "size", "members", *values),
+            ["entity", "cluster", "size", "members", *columns],
+        )
+        self._table(
+            "origins", lambda part: part.select(entity, *origins), ["entity", *columns], "golden"
+        )
+
+    def write_review(self, name: str) -> None:
+        work, pairs = self.work, pl.concat(self.work.rows("review").tables())
+        records = work.records.find(pl.concat([pairs["left"], pairs["right"]]))
+        names = records.select(name=record_name(work.has_several_sources))
+        rows = identities(records, work.used_columns).hstack(names).to_dicts()
+        known = {row.pop("record"): Identity(**row) for row in rows}
+        header = {name: at for name, at in work.header.items() if at[0] in ("cells", "carried")}
+        cells = dict(zip(records["record"], Table(as_given(records, header)).rows(), strict=True))
+        questions = [
+            Question(
+                known[a], known[b], score, together, list(zip(cells[a], cells[b], strict=True))
+            )
+            for a, b, score, together in pairs.rows()
+        ]
+        write_review(self.folder / name, list(header), questions)
+
+    def write_past(self, clusters: str, basis: str | None) -> None:
+        work, entities = self.work, self.work.rows("entities")
+
+        def rows() -> Iterator[Table]:
+            for part in work.records.tables():
+                numbers = (entities.get(name, part["record"]) for name in ("entity", "was"))
+                yield identities(part, work.used_columns).with_columns(numbers)
+            for part in entities.tables():
+                gone = part.filter(pl.col("record") >= work.size)
+                yield pl.concat([Table(schema=SCHEMA), gone], how="diagonal")
+
+        verdicts = work.inputs["verdicts"].facts["verdicts"] if "verdicts" in work.inputs else []
+        about = {"clusters": clusters, "basis": basis, **work.inputs["entities"].facts}
+        write_past(self.folder / ENTITIES, rows(), {**about, "verdicts": verdicts})
+
+    def write_settings(self, tuned: bool) -> None:
+        """All but where the result and its past are, so that a copy can serve as a template."""
+        plan = self.plan
+        settings = {
+            **plan.settings.model_dump(mode="json", exclude={"out", "previous", "fresh"}),
+            **self.work.inputs["records"].facts["discovered"],
+            **{kind: _described(choice) for kind, choice in plan.plugins.items()},
+            "correctors": [_described(choice) for choice in plan.correctors],
+            "rules": {column: _described(choice) for column, choice in plan.rules.items()},
+        }
+        text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+        (self.folder / SETTINGS).write(text.encode())
+        if tuned:
+            (self.folder / PARMS).write(parms_text(settings).encode())
+
+    def _table(
+        self,
+        name: str,
+        shape: Callable[[Table], Table] = lambda part: part,
+        header: Sequence[str] | None = None,
+        origin: str | None = None,
+    ) -> None:
+        rows = self.work.rows(origin or name)
+        write_table(
+            self.folder, name, map(shape, rows.tables()), rows.size, self.plan.settings, header
+        )
+
+    def _write_link_index(self) -> None:
+        """The original's format, with each record's tokens if they are asked for."""
+        with (self.folder / link_index_name(self.plan)).writing() as file:
+            file.write(b"RefID, ClusterID\n")
+            for table in self.work.rows("links").tables():
+                line = pl.format("{}, {}", "name", "cluster")
+                if self.plan.settings.link_index == "tokens":
+                    found = self.work.tokens.select("text").find(table["record"])
+                    texts = found.group_by("record").agg(text=(" " + pl.col("text")).str.join())
+                    table = table.join(texts, on="record", how="left", maintain_order="left")
+                    line = line + "," + pl.col("text").fill_null("")
+                file.write(csv_bytes(table.select(line), quote_style="never"))
 
 
-def _write_table(place: Place, tables: Iterable[Table], size: int, rows_per_file: int) -> None:
-    """One CSV file or, for more rows than one would serve, a folder of them."""
-    if size <= rows_per_file:
-        with place.writing() as file:
-            for number, table in enumerate(tables):
-                file.write(_csv(table, include_header=number == 0))
-        return
-    place.create()
-    slices = (rows for table in tables for rows in table.iter_slices(rows_per_file))
-    for number, rows in enumerate(slices):
-        (place / f"part-{number:05}.csv").write(_csv(rows))
-    (place / "_SUCCESS").write(b"")
+def _as_corrections(part: Table) -> Table:
+    return part.select(
+        pl.col("name").alias("record"), pl.col("column").cast(str), "old", "new", "reason"
+    )
 
 
-def _write_link_index(place: Place, links: Stored, tokens: Stored | None) -> None:
-    """The original's format, with each record's tokens if they are given."""
-    with place.writing() as file:
-        file.write(b"RefID, ClusterID\n")
-        for table in links.tables():
-            line = pl.format("{}, {}", "name", "cluster")
-            if tokens:
-                found = tokens.select("text").find(table["record"])
-                texts = found.group_by("record").agg(text=(" " + pl.col("text")).str.join())
-                table = table.join(texts, on="record", how="left", maintain_order="left")
-                line = line + "," + pl.col("text").fill_null("")
-            file.write(_csv(table.select(line), include_header=False, quote_style="never"))
-
-
-def _write_settings(place: Place, plan: Plan, discovered: Mapping[str, Any]) -> None:
-    """Everything but `out`, so that using a copy as a template cannot replace this result."""
-
-    def described(choice: Choice) -> dict[str, Any]:
-        return {"name": choice.name, **choice.settings}
-
-    settings = {
-        **plan.settings.model_dump(mode="json", exclude={"out"}),
-        **discovered,
-        **{kind: described(choice) for kind, choice in plan.plugins.items()},
-        "correctors": [described(choice) for choice in plan.correctors],
-    }
-    place.write(yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).encode())
-
-
-def _csv(table: Table, **options: Any) -> bytes:
-    buffer = io.BytesIO()
-    table.write_csv(buffer, float_precision=4, **options)
-    return buffer.getvalue()
+def _described(choice: Choice) -> dict[str, Any]:
+    return {"name": choice.name, **choice.settings}

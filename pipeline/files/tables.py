@@ -1,5 +1,6 @@
 """Any table that a user gives us, as named columns of text."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,13 +10,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.errors import Mistake
-from pipeline.files.delimited import Dialect, Note, read_delimited
+from pipeline.files.delimited import Dialect, read_delimited
+from pipeline.files.folder import is_our_table
+from pipeline.files.formulas import restored
+from pipeline.files.headers import Note
+from pipeline.files.json_lines import read_json
+from pipeline.files.limits import check_columns, check_unpacked
 from pipeline.files.place import Place
 from pipeline.files.text import read_lines
+from pipeline.files.workbooks import read_workbook
 from pipeline.flow.rows import Table
 
 ROWS_IN_A_BATCH = 65_536
-UNREAD_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".xml", ".zip", ".pdf")
+UNREAD_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".xml", ".zip", ".pdf")
 
 
 @dataclass(frozen=True)
@@ -28,13 +35,21 @@ class TextTable:
 
 
 def read_table(place: Place, dialect: Dialect, note: Note) -> TextTable:
-    if place.name.lower().endswith(UNREAD_FORMATS):
-        raise Mistake(f"{place} is in a format that cannot be read. Save it as CSV or Parquet.")
-    if _is_parquet(place):
+    name, delimiter = place.name.lower().removesuffix(".gz"), None
+    if name.endswith(UNREAD_FORMATS):
+        raise Mistake(f"{place} is in a format that cannot be read. Save it as CSV or .xlsx.")
+    if name.endswith((".xlsx", ".xlsm")):
+        names, batches = read_workbook(place, dialect.sheet, dialect.header, note)
+    elif name.endswith((".json", ".jsonl", ".ndjson")):
+        names, batches = read_json(place)
+    elif _is_parquet(place):
         names, batches = _read_parquet(place)
-        return TextTable(_distinct(names), batches)
-    names, batches, delimiter = read_delimited(place, dialect, note)
-    return TextTable(_distinct(names), batches, delimiter)
+    else:
+        names, batches, delimiter = read_delimited(place, dialect, note)
+        if is_our_table(place):
+            names = restored(pl.Series(names)).to_list()
+            batches = (Table(list(map(restored, batch))) for batch in batches)
+    return TextTable(distinct_names(names), batches, delimiter)
 
 
 def read_id_lines(place: Place, delimiter: str, header: bool, note: Note) -> TextTable:
@@ -68,23 +83,42 @@ def _is_parquet(place: Place) -> bool:
 
 
 def _read_parquet(place: Place) -> tuple[list[str], Iterator[Table]]:
-    try:
+    with _explaining_damage(place):
         file = pq.ParquetFile(place.open_seekable())
-    except pa.ArrowInvalid:
-        raise Mistake(f"{place} is cut short, or is not Parquet. Export it again.") from None
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    check_unpacked(place, place.size or 0, sum(group.total_byte_size for group in groups))
+    check_columns(place, file.metadata.num_columns)
     # pandas saves an unnamed index under such a name, and a row's position is no evidence.
-    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+    kept = [field for field in file.schema_arrow if not field.name.startswith("__index_level_")]
+    names = _flat(pa.schema(kept).empty_table()).column_names
 
     def batches() -> Iterator[Table]:
-        for batch in file.iter_batches(ROWS_IN_A_BATCH):
-            columns = zip(names, batch.columns, strict=False)  # an index comes last
-            texts = [
-                _as_text(pl.Series(column), f"{place}: the column {name!r}")
-                for name, column in columns
-            ]
-            yield Table({str(position): text for position, text in enumerate(texts)})
+        with _explaining_damage(place):
+            for batch in file.iter_batches(ROWS_IN_A_BATCH):
+                columns = _flat(pa.table(batch)).columns
+                texts = [
+                    _as_text(pl.Series(column), f"{place}: the column {name!r}")
+                    for name, column in zip(names, columns, strict=False)  # an index comes last
+                ]
+                yield Table({str(position): text for position, text in enumerate(texts)})
 
     return names, batches()
+
+
+@contextlib.contextmanager
+def _explaining_damage(place: Place) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError:
+        raise
+    except (pa.ArrowException, OSError):
+        raise Mistake(f"{place} is cut short, or is not Parquet. Export it again.") from None
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
 
 
 def _as_text(values: pl.Series, column: str) -> pl.Series:
@@ -103,7 +137,7 @@ def _as_text(values: pl.Series, column: str) -> pl.Series:
     return text.fill_null("")
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct_names(names: list[str]) -> list[str]:
     distinct: dict[str, None] = {}
     for position, written in enumerate(names, start=1):
         name = written.strip() or f"column {position}"

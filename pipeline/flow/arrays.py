@@ -100,11 +100,11 @@ def memory_mapped(table: pl.DataFrame) -> pl.DataFrame:
     """The same table, backed by a nameless file, so that the system can page it out."""
     if table.estimated_size() < LEAST_BYTES_MAPPED:
         return table.rechunk()
-    with tempfile.NamedTemporaryFile(prefix="dwm-") as file:
-        table.rechunk().write_ipc(file.file, record_batch_size=max(table.height, 1))
+    with tempfile.TemporaryFile(prefix="dwm-") as file:
+        table.rechunk().write_ipc(file, record_batch_size=max(table.height, 1))
         file.flush()
-        with pa.memory_map(file.name) as mapping:
-            return pl.DataFrame(pa.ipc.open_file(mapping).read_all())
+        content = pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    return pl.DataFrame(pa.ipc.open_file(content).read_all())
 
 
 def mapped_end_to_end(pieces: Iterable[Array], dtype: DTypeLike) -> Array:

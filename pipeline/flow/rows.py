@@ -22,7 +22,7 @@ class Rows:
         """Apply `function` to each part. It is called on empty parts too."""
         return Mapped(self, function)
 
-    def by(self, *columns: str) -> Side:
+    def by(self, *columns: str | pl.Expr) -> Side:
         """For `Work.group`: rows that agree in these columns meet in one part."""
         return Side(self, lambda parts: pl.struct(columns).hash() % parts)
 
@@ -34,6 +34,16 @@ class Rows:
     def by_borders(self, key: pl.Expr, borders: pl.Series) -> Side:
         """For `Work.group`: each of the sorted `borders` is the least key of a new part."""
         return Side(self, lambda _: pl.lit(borders).search_sorted(key, side="right"))
+
+    def by_sample(self, key: pl.Expr, sample: pl.Series) -> Side:
+        """For `Work.group`: parts of like size in order of `key`, going by a sample of it."""
+
+        def route(parts: int) -> pl.Expr:
+            quantiles = [len(sample) * part // parts for part in range(1, parts) if len(sample)]
+            return pl.lit(ordered.gather(quantiles)).search_sorted(key, side="right")
+
+        ordered = sample.sort()
+        return Side(self, route)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any, NoReturn, Protocol
 
 import polars as pl
 
+from pipeline.errors import Mistake, suggest
 from pipeline.files.place import Place
 from pipeline.flow.rows import Grouped, Rows, Side, Table
 from pipeline.flow.stored import Sink, Stored
@@ -83,6 +84,14 @@ class Work:
         return self.rows("clusters")
 
     @property
+    def members(self) -> Stored:
+        """Every `record`, with `source`, `cells`, `confidence`, and its final `cluster`.
+
+        A part has whole clusters, and each row its cluster's `size` and `certainty`.
+        """
+        return self.rows("members")
+
+    @property
     def size(self) -> int:
         """The number of records."""
         return self.records.size
@@ -91,6 +100,35 @@ class Work:
     def columns(self) -> list[str]:
         """The names of the evidence columns."""
         return list(self.inputs["records"].facts["columns"])
+
+    @property
+    def used_columns(self) -> list[str]:
+        """Those of them in which the tokenizer found anything."""
+        facts, wholes = self.inputs["tokens"].facts, self.inputs["records"].facts["wholes"]
+        return [name for name in self.columns if wholes.get(name, name) in facts["by_column"]]
+
+    @property
+    def header(self) -> dict[str, tuple[str, str]]:
+        """All of the user's columns, each with the column and field of `records` that hold it."""
+        return dict(self.inputs["records"].facts["header"])
+
+    @property
+    def has_several_sources(self) -> bool:
+        return bool(self.inputs["records"].facts["several_sources"])
+
+    def check_columns(self, names: Iterable[str]) -> None:
+        """Refuse a setting that names anything but an evidence column."""
+        for name in names:
+            if name not in self.columns:
+                raise Mistake(f"There is no column {name!r} to use. {suggest(name, self.columns)}")
+
+    def sources(self) -> dict[str, int]:
+        """How many records each source has. The records are numbered in this order."""
+        counts = self.records.select("source").map(
+            lambda part: part["source"].rle().struct.unnest()
+        )
+        totals = self.collect(counts).group_by("value", maintain_order=True).sum()
+        return dict(totals.rows())
 
     @property
     def parts(self) -> int:

@@ -108,6 +108,12 @@ def judge(work: Work, judge: Judge) -> Outcome:
     return Outcome(clusters, facts)
 
 
+def final_cluster(clusters: Stored, records: pl.Series) -> pl.Series:
+    """Each record's settled cluster. Any other record is a cluster of its own."""
+    settled = clusters.get("settled", records).fill_null(False)
+    return clusters.get("cluster", records).zip_with(settled, records)
+
+
 def _whole(
     work: Work, clusters: Stored, threshold: float, apply: Callable[[Clusters], Table]
 ) -> Rows:

@@ -1,6 +1,8 @@
-"""Keeping apart the records that must not be in one cluster."""
+"""Clusters as graphs: naming them, keeping rivals apart, and finding a way through one."""
 
+import heapq
 from collections import defaultdict
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -42,3 +44,21 @@ def without_rivals(clusters: Table, links: Table, rivals: Table) -> Table:
     return clusters.with_columns(
         cluster=pl.col("record").replace_strict(rebuilt, default=pl.col("cluster"))
     )
+
+
+def strongest_path(links: Iterable[tuple[int, int, float]], start: int, end: int) -> list[int]:
+    """The records on a way whose weakest link is strongest, or none if there is no way."""
+    near = defaultdict(list)
+    for left, right, score in links:
+        near[left].append((score, right))
+        near[right].append((score, left))
+    paths, seen = [(-FORCED, 0, [start])], set()
+    while paths:
+        weakest, steps, path = heapq.heappop(paths)
+        if path[-1] == end:
+            return path
+        if path[-1] not in seen:
+            seen.add(path[-1])
+            for score, other in near[path[-1]]:
+                heapq.heappush(paths, (max(weakest, -score), steps + 1, [*path, other]))
+    return []

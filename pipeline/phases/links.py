@@ -6,20 +6,15 @@ import numpy as np
 import polars as pl
 
 from pipeline.flow.rows import Rows, Table
-from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases.clusters import IS_LEAST
-
-
-def record_name(several_sources: bool) -> pl.Expr:
-    """A record's id or, among several sources, `source:id`."""
-    source = pl.col("source").str.replace_all(r"[:\\]", r"\$0")  # so that no two names are alike
-    return source + ":" + pl.col("id") if several_sources else pl.col("id")
+from pipeline.phases.clusters import IS_LEAST, final_cluster
+from pipeline.phases.names import record_name
+from pipeline.phases.verdicts import decided_scores
 
 
 def links(work: Work) -> Outcome:
-    records, clusters, facts = work.records, work.clusters, work.inputs["records"].facts
-    name = record_name(facts["several_sources"]).alias("name")
+    records, clusters, entities = work.records, work.clusters, work.rows("entities")
+    name = record_name(work.has_several_sources).alias("name")
 
     def place(part: Table, partners: Table) -> Table:
         part = part.join(_strongest(partners), on="record", how="left", maintain_order="left")
@@ -32,6 +27,7 @@ def links(work: Work) -> Outcome:
             "id",
             name,
             least=cluster,
+            entity=entities.get("entity", part["record"]),
             confidence=confidence.clip(0, 1),
             rank=pl.when("has_id").then("record").otherwise("line"),
         )
@@ -43,9 +39,9 @@ def links(work: Work) -> Outcome:
     placed = work.group(
         place,
         records.select("source", "id", "line", "has_id").by_range("record", work.size),
-        work.scores.select("right", "score").map(_partners).by_range("record", work.size),
+        decided_scores(work).map(_partners).by_range("record", work.size),
     )
-    if None in facts["id_columns"].values():
+    if None in work.inputs["records"].facts["id_columns"].values():
         placed = _by_row_number(work, placed)
     sizes = _cluster_sizes(work)
     counts = {"clusters": sizes.total(), "sizes": dict(sorted(sizes.items()))}
@@ -54,24 +50,14 @@ def links(work: Work) -> Outcome:
 
 def name_pairs(work: Work) -> Outcome:
     """The scored pairs, with their records' names."""
-    records = work.records.select("source", "id")
-    name = record_name(work.inputs["records"].facts["several_sources"])
+    records, name = work.records, record_name(work.has_several_sources)
 
-    def named(scores: Table) -> Table:
-        found = records.find(pl.concat([scores["left"], scores["right"]]))
-        names = found.select("record", name=name)
-        ends = pl.col("left", "right").replace_strict(
-            names["record"], names["name"], return_dtype=pl.String
-        )
-        return scores.select(ends, "score")
+    def names(ends: pl.Series) -> pl.Series:
+        found = Table({column: records.get(column, ends) for column in ("source", "id")})
+        return found.select(name.alias(ends.name)).to_series()
 
-    return Outcome(work.save(work.scores.map(named)))
-
-
-def final_cluster(clusters: Stored, records: pl.Series) -> pl.Series:
-    """Each record's settled cluster. Any other record is a cluster of its own."""
-    settled = clusters.get("settled", records).fill_null(False)
-    return clusters.get("cluster", records).zip_with(settled, records)
+    named = work.scores.map(lambda part: part.select(*map(names, part["left", "right"]), "score"))
+    return Outcome(work.save(named))
 
 
 def _partners(scores: Table) -> Table:

@@ -5,19 +5,21 @@ from collections.abc import Iterator
 import polars as pl
 
 from pipeline.errors import Mistake
-from pipeline.files.delimited import Dialect, NoHeader
+from pipeline.files.delimited import Dialect
+from pipeline.files.headers import NoHeader
 from pipeline.files.place import Place
 from pipeline.files.tables import read_table
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases.links import final_cluster, record_name
+from pipeline.phases.clusters import final_cluster
+from pipeline.phases.names import record_name
 
 UNIT = 2**30  # shares are added as integers, so that their order cannot matter
 
 
 def read_truth(work: Work, place: Place, trim_ids: bool) -> Outcome:
     """`record` and `entity` for each record that the truth file names."""
-    several_sources = work.inputs["records"].facts["several_sources"]
+    several_sources = work.has_several_sources
     notes: list[str] = []
     name = pl.col("name").str.strip_chars() if trim_ids else pl.col("name")
 
@@ -98,6 +100,8 @@ def measure(work: Work) -> Outcome:
     )
     linked, true, right, found, pure, whole = work.collect(work.group(count, *sides)).sum().row(0)
     all_pairs = work.size * (work.size - 1) // 2
+    if work.clean_sources:
+        all_pairs -= sum(size * (size - 1) // 2 for size in work.sources().values())
     metrics = {
         **_scores(_share(right, linked), _share(right, true)),
         "linked_pairs": linked,

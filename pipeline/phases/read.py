@@ -1,175 +1,90 @@
 """Read: the sources as one data set of records, numbered in an order that rows cannot change."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
 
 import polars as pl
 
-from pipeline.errors import Mistake, suggest
-from pipeline.files.delimited import Dialect
-from pipeline.files.headers import ID_COLUMNS
-from pipeline.files.place import Place
+from pipeline.errors import Mistake
+from pipeline.files.layouts import NO_ID_COLUMN, File, Layout
 from pipeline.files.sources import Source
-from pipeline.files.tables import TextTable, read_id_lines, read_table
 from pipeline.flow.rows import Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
 from pipeline.settings import RunSettings
 
-NO_ID_COLUMN = "none"
 SAMPLES_IN_A_BATCH = 256
 
 
 def read(work: Work, sources: list[Source], settings: RunSettings) -> Outcome:
-    reader = _Reader(sources, settings)
+    layout = Layout(sources, settings)
+    reader = _Reader(layout)
     loaded = work.load(reader.batches())
     records = _in_order(work, loaded, reader.samples, work.parts_for(reader.bytes))
-    several = len(sources) > 1 or settings.source_column is not None
-    _refuse_repeated_ids(records, several)
-    id_columns = {file.source: file.id_column for file in reader.files}
-    facts = {
-        "records": records.size,
-        "bytes": reader.bytes,
-        "columns": reader.evidence,
-        "id_columns": id_columns,
-        "discovered": _discovered(reader.files),
-        "several_sources": several,
-        "notes": reader.notes,
-    }
-    return Outcome(records, facts)
-
-
-@dataclass(frozen=True)
-class _File:
-    place: Place
-    source: str
-    names: list[str]
-    id_column: str | None
-    delimiter: str | None
-
-
-def _discovered(files: list[_File]) -> dict[str, str]:
-    """The settings that were found from the files, where all of them agree."""
-    found = {name: {getattr(file, name) for file in files} for name in ("id_column", "delimiter")}
-    return {
-        name: values.pop() for name, values in found.items() if len(values) == 1 and all(values)
-    }
+    _refuse_repeated_ids(records, layout.has_several_sources)
+    return Outcome(records, {"records": records.size, "bytes": reader.bytes, **layout.facts()})
 
 
 class _Reader:
     """Streams the files, giving all of their rows the same columns."""
 
-    def __init__(self, sources: list[Source], settings: RunSettings) -> None:
-        self.settings = settings
-        self.notes: list[str] = []
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.by_column = layout, layout.settings.source_column
         self.samples: list[str] = []
         self.bytes = 0
-        self.files = [
-            self._describe(place, source.name)
-            for source in sources
-            for place in source.files
-            if place.size
-        ]
-        self.evidence = self._evidence()
-        for one, other in pairwise(self.files):
-            together = settings.source_column or one.source == other.source
-            if together and (one.id_column is None) != (other.id_column is None):
-                raise Mistake(
-                    f"Only one of {one.place} and {other.place} has ids. Give both an id column."
-                )
-        self.notes.clear()  # the files will be opened again
 
     def batches(self) -> Iterator[Table]:
-        line, rows = 0, dict.fromkeys((file.source for file in self.files), 0)
-        for file in self.files:
-            for batch in self._open(file.place).batches:
+        rows: Counter[str] = Counter()
+        for file in self.layout.files:
+            for batch in self.layout.batches(file):
                 self.bytes += int(batch.estimated_size())
                 # A source that a column names may span the files, so its rows are numbered in all.
-                row = line if self.settings.source_column else rows[file.source]
-                yield self._records(file, batch, line, row)
-                line += batch.height
+                row = rows.total() if self.by_column else rows[file.source]
+                yield self._records(file, batch, rows.total(), row)
                 rows[file.source] += batch.height
-        if not line:
-            empty = Table(schema={str(i): pl.String for i in range(len(self.files[0].names))})
-            yield self._records(self.files[0], empty, 0, 0)
+        if not rows.total():
+            first = self.layout.files[0]
+            empty = Table(schema={str(i): pl.String for i in range(len(first.names))})
+            yield self._records(first, empty, 0, 0)
 
-    def _open(self, place: Place) -> TextTable:
-        delimiter, header = self.settings.delimiter, self.settings.header
-        if self.settings.layout == "lines":
-            return read_id_lines(place, delimiter or ",", header is not False, self.notes.append)
-        return read_table(
-            place, Dialect(delimiter, header, self.settings.quotes), self.notes.append
-        )
-
-    def _describe(self, place: Place, source: str) -> _File:
-        table = self._open(place)
-        names, wanted = table.names, self.settings.id_column
-        if wanted is None:
-            usual = (name for known in ID_COLUMNS for name in names if name.lower() == known)
-            wanted = next(usual, None)
-        elif wanted == NO_ID_COLUMN and wanted not in names:
-            wanted = None
-        for name in (wanted, self.settings.source_column):
-            if name is not None and name not in names:
-                raise Mistake(f"{place} has no column {name!r}. {suggest(name, names)}")
-        return _File(place, source, names, wanted, table.delimiter)
-
-    def _evidence(self) -> list[str]:
-        everything = [name for file in self.files for name in file.names]
-        for name in self.settings.ignore_columns:
-            if name not in everything:
-                raise Mistake(f"There is no column {name!r} to ignore. {suggest(name, everything)}")
-        apart = {self.settings.source_column, *self.settings.ignore_columns}
-        evidence = dict.fromkeys(
-            name
-            for file in self.files
-            for name in file.names
-            if name != file.id_column and name not in apart
-        )
-        if not evidence:
-            raise Mistake(
-                f"{self.files[0].place} has no column to compare besides "
-                f"{', '.join(map(repr, self.files[0].names))}. Check --delimiter and --id-column."
-            )
-        return list(evidence)
-
-    def _records(self, file: _File, batch: Table, line: int, row: int) -> Table:
-        columns = dict(zip(file.names, batch.get_columns(), strict=True))
+    def _records(self, file: File, batch: Table, line: int, row: int) -> Table:
+        given = dict(zip(file.names, batch, strict=True))
+        columns = {shared: given[name] for name, shared in file.renamed.items()}
         blank = pl.repeat("", batch.height, dtype=pl.String, eager=True)
         numbers = pl.int_range(batch.height, dtype=pl.UInt32, eager=True)
-        ids = (numbers + row + 1).cast(pl.String)
-        if file.id_column:
-            ids = columns.pop(file.id_column)
-            if (missing := (ids.str.strip_chars() == "").arg_true()).len():
-                raise Mistake(
-                    f"{file.place}: record {row + missing[0] + 1} has a blank {file.id_column!r}. "
-                    f"Fill it in, or pass --id-column {NO_ID_COLUMN} to use row numbers."
-                )
-        by_column = self.settings.source_column
-        cells = Table([columns.get(name, blank).alias(name) for name in self.evidence])
+        ids = given[file.id_column] if file.id_column else (numbers + row + 1).cast(pl.String)
+        if (missing := (ids.str.strip_chars() == "").arg_true()).len():
+            raise Mistake(
+                f"{file.place}: record {row + missing[0] + 1} has a blank {file.id_column!r}. "
+                f"Fill it in, or pass --id-column {NO_ID_COLUMN} to use row numbers."
+            )
+        groups = {
+            group: Table([columns.get(name, blank).alias(name) for name in names])
+            for group, names in (("cells", self.layout.evidence), ("carried", self.layout.carried))
+            if names
+        }
         records = Table(
             {
-                "source": columns[by_column] if by_column else blank + file.source,
+                "source": given[self.by_column] if self.by_column else blank + file.source,
                 "id": ids,
                 "line": numbers + line,
-                "cells": cells.to_struct(),
+                **{group: cells.to_struct() for group, cells in groups.items()},
             }
         ).with_columns(has_id=file.id_column is not None)
         # Without an id, content decides the order. The line only spreads identical rows out.
-        content = [] if file.id_column else [*cells, records["line"].cast(pl.String).str.zfill(10)]
-        order = pl.concat_str(records["source"], *content or [ids], separator="\0").alias("order")
-        records = records.with_columns(order)
+        keys = [ids]
+        if not file.id_column:
+            keys = [*groups["cells"], records["line"].cast(pl.String).str.zfill(10)]
+        records = records.with_columns(
+            order=pl.concat_str(records["source"], *keys, separator="\0")
+        )
         sample = records["order"].gather_every(batch.height // SAMPLES_IN_A_BATCH + 1)
         self.samples += sample.to_list()  # a copy, since a view would keep the whole batch alive
         return records
 
 
 def _in_order(work: Work, loaded: Stored, sample: list[str], parts: int) -> Stored:
-    quantiles = [len(sample) * part // parts for part in range(1, parts) if sample]
-    side = loaded.by_borders(
-        pl.col("order"), pl.Series(sample, dtype=pl.String).sort().gather(quantiles)
-    )
+    side = loaded.by_sample(pl.col("order"), pl.Series(sample, dtype=pl.String))
     ordered = work.group(lambda part: part.sort("order").drop("order"), side, parts=parts)
     return work.save(ordered).numbered("record")
 

@@ -1,5 +1,7 @@
 """Tokenize, correct and count: the records as tokens that know how common they are."""
 
+from collections import Counter
+
 import numpy as np
 import polars as pl
 
@@ -7,25 +9,14 @@ from pipeline.flow.arrays import runs
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
 from pipeline.protocols.kinds import Corrector, Tokenizer
+from pipeline.protocols.values import filled_cells
 
 
 def tokenize(work: Work, tokenizer: Tokenizer) -> Outcome:
-    tokens = work.records.select("cells").map(lambda part: tokenizer.tokenize(filled_cells(part)))
-    saved = work.save(tokens, key="record")
+    wholes = work.inputs["records"].facts["wholes"]
+    cells = work.records.select("cells").map(lambda part: filled_cells(part, wholes))
+    saved = work.save(cells.map(tokenizer.tokenize), key="record")
     return Outcome(saved, {"tokens": saved.size})
-
-
-def filled_cells(records: Table) -> Table:
-    """`record`, `column` and `text`, record by record and from left to right."""
-    columns = records["cells"].struct.unnest()
-    names = pl.Series(columns.columns, dtype=pl.Enum(columns.columns))
-    row, column = np.divmod(np.arange(columns.height * columns.width), columns.width)
-    cells = {
-        "record": records["record"].gather(row),
-        "column": names.gather(column),
-        "text": pl.concat(columns.get_columns()).gather(column * columns.height + row),
-    }
-    return Table(cells).filter(pl.col("text") != "")
 
 
 def correct(work: Work, corrector: Corrector) -> Outcome:
@@ -60,4 +51,8 @@ def count(work: Work) -> Outcome:
 
     answers = work.group(answer, work.tokens.select("text").map(ask).by_range("hash", 2**64 - 2))
     repeated = work.index(answers, "home")
-    return Outcome(work.save(work.tokens.map(annotate), key="record"))
+    saved = work.save(work.tokens.map(annotate), key="record")
+    by_column: Counter[str] = Counter()
+    for part in saved.select("column").tables():
+        by_column.update(dict(part.group_by("column").len().rows()))
+    return Outcome(saved, {"by_column": dict(sorted(by_column.items()))})

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
@@ -17,6 +18,15 @@ class Token(str):
 
     column: str
     frequency: int
+
+
+class Match(NamedTuple):
+    """What became of a token of either record of a pair, or of one of each."""
+
+    left: Token | None
+    right: Token | None
+    weight: float
+    credit: float  # from 0 to 1
 
 
 def token_lists(tokens: Table) -> defaultdict[int, list[Token]]:

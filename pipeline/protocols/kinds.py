@@ -12,7 +12,8 @@ import polars as pl
 from pipeline.flow.arrays import Array
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.work import Work
-from pipeline.protocols.batches import Clusters, Pairs, Token, token_lists
+from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
+from pipeline.protocols.cleaning import Mender, Rule
 from pipeline.protocols.plugin import Plugin
 
 PAIRS_IN_A_BATCH = 500_000
@@ -101,6 +102,20 @@ class Comparator(Plugin):
         """Optional: each `record` in a form of its own, kept for all rounds as `work.prepared`."""
         raise NotImplementedError
 
+    def align(self, pair: Pairs) -> list[Match]:
+        """For `Explain`: how the tokens of one pair meet. By default, only equal ones do."""
+        lists = token_lists(pair.tokens)
+        left, right = (lists[record] for record in pair.table.row(0))
+        matches = []
+        for token in left:
+            mate = right.pop(right.index(token)) if token in right else None
+            matches.append(Match(token, mate, 1, mate is not None))
+        return matches + [Match(None, token, 1, 0) for token in right]
+
+    def doubtful(self, threshold: float) -> tuple[float, float]:
+        """From which score, and up to which, a pair is worth a person's review."""
+        return threshold / 5, 1 - (1 - threshold) / 5
+
 
 class Closure(Plugin):
     """Turns links into clusters: their connected components, unless it splits those further."""
@@ -164,4 +179,7 @@ class Tuner(Plugin):
         raise NotImplementedError
 
 
-KINDS: tuple[type[Plugin], ...] = (Tokenizer, Corrector, Blocker, Comparator, Closure, Judge, Tuner)
+KINDS: tuple[type[Plugin], ...] = (
+    *(Tokenizer, Corrector, Blocker, Comparator, Closure, Judge, Tuner),
+    *(Mender, Rule),
+)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import logging
+import sys
 import time
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self, TypeVar
@@ -12,18 +14,19 @@ from typing import Any, ClassVar, Self, TypeVar
 import luigi
 import polars as pl
 from luigi.parameter import ParameterVisibility
+from luigi.rpc import RPCError
 
 from pipeline import terminal
 from pipeline.engines import engine_for
 from pipeline.errors import Mistake, WashError, explaining_storage
 from pipeline.files.checkpoints import Checkpoint
 from pipeline.files.claims import release
-from pipeline.files.folder import ResultFolder
 from pipeline.files.place import Place
 from pipeline.fingerprints import fingerprint, package_fingerprint
 from pipeline.flow.stored import forget_shards
 from pipeline.flow.work import Engine, Outcome, Work
 from pipeline.plan import Choice, Plan
+from pipeline.tasks.defaults import quiet_interrupt
 
 P = TypeVar("P", bound="Phase")
 
@@ -45,7 +48,12 @@ def _is_explained(exception: BaseException | None) -> bool:
 
 
 def _without_our_tracebacks(record: logging.LogRecord) -> bool:
-    return not (record.exc_info and _is_explained(record.exc_info[1]))
+    error = record.exc_info[1] if record.exc_info else None
+    if isinstance(error, RPCError) and sys.excepthook is quiet_interrupt:
+        if record.levelno >= logging.ERROR:
+            terminal.failure(WashError("luigid does not answer. Start it, or name no scheduler."))
+        return False
+    return not _is_explained(error)
 
 
 logging.getLogger("luigi-interface").addFilter(_without_our_tracebacks)
@@ -74,11 +82,15 @@ class Phase(Task):
     corrections: luigi.IntParameter = luigi.IntParameter(default=0)
 
     checks_input: ClassVar[bool] = False
+    fits: ClassVar[bool] = True  # whether its plugin's `fit` comes first
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # Luigi leaves hidden parameters out of a task's id, but one run may have several plans.
         self.task_id += fingerprint(self.plan_json)[:6]
+
+    def __repr__(self) -> str:
+        return f"{self.task_family}(out={self.out}, round={self.round})"  # without the whole plan
 
     def needs(self) -> dict[str, Phase]:
         """The phases whose results this one may see, under the names that it knows them by."""
@@ -101,7 +113,7 @@ class Phase(Task):
 
     def requires(self) -> dict[str, Phase]:
         choice = self.choice()
-        if choice and choice.plugin_class.defines("fit"):
+        if self.fits and choice and choice.plugin_class.defines("fit"):
             return {
                 **self.needs(),
                 "model": self.other(Fit, self.round, self.corrections, phase=type(self)),
@@ -114,7 +126,7 @@ class Phase(Task):
     @explaining_storage()
     def run(self) -> None:
         reporter: Any = self  # Luigi adds the methods that talk to luigid while a task runs
-        engine = _engine(self.plan, self.run_name)
+        engine = engine_of(self.plan, self.run_name)
         started = time.perf_counter()
         self.checkpoint.begin()
         with terminal.working(self.label) as show:
@@ -123,21 +135,10 @@ class Phase(Task):
                 show(share)
                 reporter.set_progress_percentage(int(100 * share))
 
-            inputs = {name: phase.checkpoint.outcome() for name, phase in self.requires().items()}
+            work = self.work(engine, self.checkpoint.folder)
             # What a fit has mapped serves the phase that follows it.
-            forget_shards(inputs["prepared"].rows if "prepared" in inputs else None)
-            parts = self.plan.settings.parts
-            outcome = self.perform(
-                Work(
-                    engine,
-                    self.checkpoint.folder,
-                    inputs,
-                    self.round,
-                    parts,
-                    progress,
-                    self.plan.settings.clean_sources,
-                )
-            )
+            forget_shards(work.prepared if "prepared" in work.inputs else None)
+            outcome = self.perform(dataclasses.replace(work, progress=progress))
         for file in self.files():
             if file.digest() != self.plan.digests[file.address]:
                 raise Mistake(f"{file} changed during the run. Run again when it is finished.")
@@ -173,7 +174,14 @@ class Phase(Task):
             [self.plan.digests[file.address] for file in self.files()],
             {need: phase.checkpoint.folder.name for need, phase in self.requires().items()},
         )
-        return Checkpoint(ResultFolder(self.plan.out).work / f"{name}-{key}")
+        return Checkpoint(self.plan.folder.work / f"{name}-{key}")
+
+    def work(self, engine: Engine, folder: Place) -> Work:
+        inputs = {name: phase.checkpoint.outcome() for name, phase in self.requires().items()}
+        given = self.plan.settings
+        return Work(
+            engine, folder, inputs, self.round, given.parts, clean_sources=given.clean_sources
+        )
 
     def plugin(self, work: Work) -> Any:
         choice = self.choice()
@@ -193,6 +201,10 @@ class Phase(Task):
         }
         return kind(**run, round=round, corrections=corrections, **more)
 
+    def then(self, kind: type[P]) -> P:
+        """Another phase of the same round."""
+        return self.other(kind, self.round, self.corrections)
+
     def lineage(self, seen: set[Place]) -> Iterator[Phase]:
         """This phase and all before it that are not in `seen`, each after those that it needs."""
         if self.checkpoint.folder not in seen:
@@ -209,7 +221,7 @@ class Fit(Phase):
 
     @property
     def fitted(self) -> Phase:
-        return self.other(self.phase, self.round, self.corrections)
+        return self.then(self.phase)
 
     def requires(self) -> dict[str, Phase]:
         return self.fitted.needs()
@@ -229,7 +241,7 @@ def _parsed(plan_json: str) -> Plan:
     return Plan.model_validate_json(plan_json)
 
 
-def _engine(plan: Plan, run_name: str) -> Engine:
+def engine_of(plan: Plan, run_name: str) -> Engine:
     """The plan's engine. The user is told once a run, if it is not the local one."""
     engine = engine_for(plan)
     if plan.settings.backend != "local":

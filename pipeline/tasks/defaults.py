@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import warnings
 from itertools import pairwise
 from types import TracebackType
 
@@ -9,7 +10,7 @@ from luigi.configuration import get_config
 
 DEFAULTS = {
     # Luigi's lock is on the command line's spelling. Ours is on the result folder.
-    "core": {"log_level": "WARNING", "no_lock": "true"},
+    "core": {"log_level": "WARNING", "no_lock": "true", "rpc-retry-wait": "3"},
     # Luigi would exit with 0 after any of these.
     "retcode": dict.fromkeys(
         ("task_failed", "missing_data", "scheduling_error", "already_running", "not_run"), "1"
@@ -32,11 +33,12 @@ def apply_if_ours(argv: list[str]) -> None:
     for section, name, value in [*options, ("core", "local_scheduler", str(not has_scheduler))]:
         if not config.has_option(section, name):
             config.set(section, name, value)
+    warnings.filterwarnings("ignore", ".*rpc_retry_wait")  # Luigi reads it, but calls it unused
     gc.set_threshold(100_000)  # or a sixth of a short run would go to scanning what was imported
-    sys.excepthook = _quiet_interrupt
+    sys.excepthook = quiet_interrupt
 
 
-def _quiet_interrupt(
+def quiet_interrupt(
     kind: type[BaseException], error: BaseException, trace: TracebackType | None
 ) -> None:
     if kind is KeyboardInterrupt:

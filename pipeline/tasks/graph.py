@@ -1,11 +1,11 @@
-"""The phases as a graph: what each needs, and so what a change makes it redo."""
+"""The matching phases as a graph: what each needs, and so what a change makes it redo."""
 
 import luigi
 from luigi.parameter import ParameterVisibility
 
 from pipeline.files.place import Place
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases import block, clusters, compare, links, metrics, read, tokens
+from pipeline.phases import block, clusters, compare, metrics, read, tokens
 from pipeline.plan import Choice
 from pipeline.protocols.kinds import Corrector
 from pipeline.tasks.base import Phase
@@ -15,6 +15,8 @@ READING = {
     "delimiter",
     "header",
     "quotes",
+    "sheet",
+    "same_columns",
     "id_column",
     "source_column",
     "ignore_columns",
@@ -119,8 +121,7 @@ class Block(InRound):
 
 
 class Prepare(InRound):
-    def requires(self) -> dict[str, Phase]:
-        return self.needs()  # it comes before the fit
+    fits = False
 
     def choice(self) -> Choice:
         return self.plan.plugins["comparator"]
@@ -162,7 +163,7 @@ class Close(InRound):
 
 class Judge(InRound):
     def needs(self) -> dict[str, Phase]:
-        closed = self.other(Close, self.round, self.corrections)
+        closed = self.then(Close)
         return {**closed.needs(), "closed": closed}
 
     def choice(self) -> Choice:
@@ -170,43 +171,6 @@ class Judge(InRound):
 
     def perform(self, work: Work) -> Outcome:
         return clusters.judge(work, self.plugin(work))
-
-
-class Links(InRound):
-    """`round` is the last one."""
-
-    def needs(self) -> dict[str, Phase]:
-        last = self.other(Judge, self.round, self.corrections)
-        return {"records": self.other(Read), "scores": self.scores(), "clusters": last}
-
-    def perform(self, work: Work) -> Outcome:
-        return links.links(work)
-
-
-class Measure(InRound):
-    """`round` is the last one."""
-
-    def needs(self) -> dict[str, Phase]:
-        last = self.other(Judge, self.round, self.corrections)
-        return {
-            "records": self.other(Read),
-            "truth": self.other(Truth),
-            "candidates": self.candidates(),
-            "clusters": last,
-        }
-
-    def perform(self, work: Work) -> Outcome:
-        return metrics.measure(work)
-
-
-class NamePairs(InRound):
-    """`round` is the last one."""
-
-    def needs(self) -> dict[str, Phase]:
-        return {"records": self.other(Read), "scores": self.scores()}
-
-    def perform(self, work: Work) -> Outcome:
-        return links.name_pairs(work)
 
 
 class Tune(Phase):

@@ -1,7 +1,7 @@
 """The parameters of every task that users name."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from luigi import OptionalBoolParameter, OptionalParameter
 from luigi.task import task_id_str
@@ -13,7 +13,7 @@ from pipeline.settings import Layer
 from pipeline.tasks.base import Task
 
 
-def _flag(description: str) -> OptionalParameter:
+def flag(description: str) -> OptionalParameter:
     # Plain text, checked with the other settings, since Luigi reports a bad value with a traceback.
     return OptionalParameter(default=None, description=description, positional=False)
 
@@ -23,34 +23,43 @@ def _switch(description: str) -> OptionalBoolParameter:
 
 
 class Request(Task):
-    data: OptionalParameter = _flag("a file, folder or glob, or several separated by commas")
-    out: OptionalParameter = _flag("the result folder (default: NAME-washed)")
-    config: OptionalParameter = _flag("a YAML file of settings; flags win")
-    settings: OptionalParameter = _flag("settings as YAML, such as 'blocker: {beta: 20}'")
-    parms: OptionalParameter = _flag("a parameter file of the original Data Washing Machine")
-    method: OptionalParameter = _flag("a named choice of plugins: auto (the default) or classic")
-    backend: OptionalParameter = _flag("the engine: local (the default), spark or hadoop")
-    tokenizer: OptionalParameter = _flag("a tokenizer by name; the Plugins task lists them all")
-    blocker: OptionalParameter = _flag("a blocker by name")
-    comparator: OptionalParameter = _flag("a comparator by name")
-    closure: OptionalParameter = _flag("a closure by name")
-    judge: OptionalParameter = _flag("a judge by name")
-    threshold: OptionalParameter = _flag("the score needed to link, above 0 and at most 1")
-    id_column: OptionalParameter = _flag(
-        "the column of ids, or 'none' for row numbers (default: id, RecID, ...)"
+    suffix: ClassVar[str] = "washed"  # of the result folder's default name
+
+    data: OptionalParameter = flag("a file, folder or glob, or several separated by commas")
+    out: OptionalParameter = flag("the result folder (default: NAME-washed)")
+    config: OptionalParameter = flag("a YAML file of settings; flags win")
+    settings: OptionalParameter = flag("settings as YAML, such as 'blocker: {beta: 20}'")
+    parms: OptionalParameter = flag("a parameter file of the original Data Washing Machine")
+    method: OptionalParameter = flag("a named choice of plugins: auto (the default) or classic")
+    backend: OptionalParameter = flag("the engine: local (the default), spark or hadoop")
+    tokenizer: OptionalParameter = flag("a tokenizer by name; the Plugins task lists them all")
+    blocker: OptionalParameter = flag("a blocker by name")
+    comparator: OptionalParameter = flag("a comparator by name")
+    closure: OptionalParameter = flag("a closure by name")
+    judge: OptionalParameter = flag("a judge by name")
+    threshold: OptionalParameter = flag("the score needed to link, above 0 and at most 1")
+    id_column: OptionalParameter = flag(
+        "the column of ids, one for each file, or 'none' for row numbers (default: id, RecID, ...)"
     )
-    source_column: OptionalParameter = _flag("the column that says where each record came from")
+    source_column: OptionalParameter = flag("the column that says where each record came from")
     clean_sources: OptionalBoolParameter = _switch("no source holds an entity twice")
-    ignore_columns: OptionalParameter = _flag("columns that are no evidence, separated by commas")
-    delimiter: OptionalParameter = _flag(
+    ignore_columns: OptionalParameter = flag("columns that are no evidence, separated by commas")
+    delimiter: OptionalParameter = flag(
         "the character between cells, or 'tab' (default: found from the file)"
     )
-    header: OptionalParameter = _flag("true or false: whether the first row holds column names")
-    quotes: OptionalParameter = _flag("true or false: whether quotes enclose cells")
-    truth: OptionalParameter = _flag("a file of id,entity, used only for metrics")
+    header: OptionalParameter = flag("true or false: whether the first row holds column names")
+    quotes: OptionalParameter = flag("true or false: whether quotes enclose cells")
+    sheet: OptionalParameter = flag("the sheet to read, where a workbook has several")
+    verdicts: OptionalParameter = flag("a filled-in review.xlsx, whose answers bind from now on")
+    previous: OptionalParameter = flag(
+        "the result to take entity ids from (default: what --out holds)"
+    )
+    fresh: OptionalBoolParameter = _switch("start without earlier entity ids and verdicts")
+    format: OptionalParameter = flag("of the result tables: csv (the default) or parquet")
+    truth: OptionalParameter = flag("a file of id,entity, used only for metrics")
     pairs: OptionalBoolParameter = _switch("also write pairs.csv, with every scored pair")
-    memory: OptionalParameter = _flag("the local engine's budget (default: 4GB)")
-    parts: OptionalParameter = _flag("the number of parts (default: chosen from the input's size)")
+    memory: OptionalParameter = flag("the local engine's budget (default: 4GB)")
+    parts: OptionalParameter = flag("the number of parts (default: chosen from the input's size)")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -58,14 +67,20 @@ class Request(Task):
         identity = {**self.to_str_params(only_public=True), "~": str(Path.cwd())}
         self.task_id = task_id_str(self.task_family, identity)
 
+    def flags(self) -> dict[str, Any]:
+        """What was given, apart from the task's own parameters."""
+        common = dict(Request.get_params())
+        return {k: v for k, v in self.param_kwargs.items() if v is not None and k in common}
+
+    def defaults(self) -> Layer:
+        """The task's own choices, which any of the user's overrule."""
+        return {}
+
     def plan(self, *overrides: Layer) -> Plan:
-        flags = {name: value for name, value in self.param_kwargs.items() if value is not None}
+        flags = self.flags()
         config, parms, inline = (flags.pop(name, None) for name in ("config", "parms", "settings"))
+        layers = parse_config(inline or "", "--settings"), flags, *overrides
         with explaining_storage():
             return make_plan(
-                parse_config(inline or "", "--settings"),
-                flags,
-                *overrides,
-                config=config,
-                parms=parms,
+                *layers, defaults=self.defaults(), config=config, parms=parms, suffix=self.suffix
             )

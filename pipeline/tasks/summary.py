@@ -8,6 +8,8 @@ from pipeline.files.folder import PRODUCT
 from pipeline.tasks.base import Phase
 from pipeline.tasks.graph import Judge
 
+WASHED = {"Mend": "corrections", "Review": "questions"}
+
 
 def summarize(last: Judge, phases: list[Phase]) -> dict[str, Any]:
     manifests = {phase: phase.checkpoint.manifest() for phase in phases}
@@ -19,6 +21,15 @@ def summarize(last: Judge, phases: list[Phase]) -> dict[str, Any]:
         "cluster_sizes": links["sizes"],
         "id_columns": read["id_columns"],
         "evidence_columns": read["columns"],
+        "discovered": [
+            key for key in read["discovered"] if getattr(last.plan.settings, key) is None
+        ],
+        "changes": facts["Changes"]["changes"],
+        "verdicts": {
+            "applied": len(last.plan.decisions),
+            "not_applied": facts.get("Verdicts", {}).get("not_applied", []),
+        },
+        **{key: facts[name][key] for name, key in WASHED.items() if name in facts},
         "notes": [note for one in manifests.values() for note in one["facts"].get("notes", [])],
         "metrics": facts.get("Measure"),
         "candidates": last.candidates().checkpoint.outcome().facts["candidates"],

@@ -54,11 +54,5 @@ class Neighbours(Blocker):
 
 def _source_starts(work: Work) -> Array:
     """The first record of each clean source. Records are in order of source."""
-    if not work.clean_sources:
-        return np.zeros(0, np.int64)
-
-    def firsts(records: Table) -> Table:
-        return records.group_by("source").agg(pl.min("record"))
-
-    found = firsts(work.collect(work.records.select("source").map(firsts)))
-    return np.sort(found["record"].to_numpy()).astype(np.int64)
+    sizes = list(work.sources().values()) if work.clean_sources else []
+    return np.cumsum([0, *sizes], dtype=np.int64)[:-1]

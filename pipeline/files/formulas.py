@@ -1,0 +1,28 @@
+"""Cells that a spreadsheet would run. In our CSV results they get an apostrophe in front."""
+
+import polars as pl
+
+_SUSPECT = r"^'*\s*[=+\-@]"
+_HARMLESS = "|".join(
+    [
+        r"[+-]\p{Sc}?[\d.,]+([eE][+-]?\d+|%)?",  # a number
+        r"\+[\d ()./-]+((x|ext\.?) ?\d+)?",  # a phone
+        r"[+\-@][\w.@-]*",  # an id or a handle
+    ]
+)
+
+
+def inert(cells: pl.Series) -> pl.Series:
+    """A formula that already has apostrophes gets one more, so that `restored` is exact."""
+    rows = _formulas(cells)
+    return cells.clone().scatter(rows, "'" + cells.gather(rows)) if len(rows) else cells
+
+
+def restored(cells: pl.Series) -> pl.Series:
+    rows = _formulas(cells)
+    return cells.clone().scatter(rows, cells.gather(rows).str.strip_prefix("'"))
+
+
+def _formulas(cells: pl.Series) -> pl.Series:
+    rows = cells.str.contains(_SUSPECT).arg_true()
+    return rows.filter(~cells.gather(rows).str.contains(rf"^'*({_HARMLESS})$"))

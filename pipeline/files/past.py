@@ -1,0 +1,120 @@
+"""entities.parquet: all that one result hands on to the next. docs/results.md has its format."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from pipeline.errors import Mistake
+from pipeline.files.folder import ENTITIES, FORMAT, PRODUCT, ResultFolder
+from pipeline.files.place import Place
+from pipeline.fingerprints import fingerprint
+from pipeline.flow.rows import Table
+
+SCHEMA = {
+    **dict.fromkeys(("source", "id", "text"), pl.String),
+    **dict.fromkeys(("entity", "was"), pl.UInt64),
+}
+ROWS_IN_A_BATCH = 200_000
+
+
+class Identity(BaseModel, frozen=True):
+    """A record as it was when someone judged it."""
+
+    name: str
+    source: str
+    id: str | None  # a row number is none
+    text: str
+
+
+class Verdict(BaseModel, frozen=True):
+    left: Identity
+    right: Identity
+    same: bool
+
+
+class Past(BaseModel, frozen=True):
+    """The file's own description, which holds no records."""
+
+    place: Place
+    size: int
+    name: str  # equal for two files only if their content is
+    clusters: str  # the checkpoint that the entities were made of
+    basis: str | None  # the name of the past that they were compared with
+    numbering: str  # a hash of the input and of all that decides the order of its records
+    first_new: int
+    next_entity: int
+    verdicts_digest: str | None
+
+    def rows(self) -> Iterator[Table]:
+        file, start = self._open(), 0
+        yield Table(schema=SCHEMA).with_row_index("row")
+        try:
+            for batch in file.iter_batches(ROWS_IN_A_BATCH, columns=list(SCHEMA)):
+                yield Table(batch).with_row_index("row", start)
+                start += len(batch)
+        except (pa.ArrowException, OSError):
+            raise _damaged(self.place) from None
+
+    def verdicts(self) -> list[Verdict]:
+        return [Verdict(**one) for one in _description(self._open())["verdicts"]]
+
+    def _open(self) -> pq.ParquetFile:
+        if _read(self.place) != self:
+            raise Mistake(f"{self.place} changed during the run. Run again when it is finished.")
+        return pq.ParquetFile(self.place.open_seekable(), page_checksum_verification=True)
+
+
+def read_past(folder: Place) -> Past | None:
+    result = ResultFolder(folder)
+    if not result.is_ours():
+        return None
+    if (folder / ENTITIES).exists():
+        return _read(folder / ENTITIES)
+    if ENTITIES in (result.summary() or {}).get("files", []):
+        raise _damaged(folder / ENTITIES)
+    return None
+
+
+def write_past(place: Place, rows: Iterable[Table], about: dict[str, Any]) -> None:
+    description = {"format": FORMAT, "name": fingerprint(about), **about}
+    schema = (
+        Table(schema=SCHEMA).to_arrow().schema.with_metadata({PRODUCT: json.dumps(description)})
+    )
+    options = {"use_dictionary": ["source"], "write_statistics": False, "write_page_checksum": True}
+    with (
+        place.writing() as file,
+        pq.ParquetWriter(file, schema, store_schema=False, **options) as out,
+    ):
+        for table in rows:
+            out.write_table(table[list(SCHEMA)].to_arrow())
+        out.add_key_value_metadata(schema.metadata)
+
+
+def _read(place: Place) -> Past:
+    try:
+        file = pq.ParquetFile(place.open_seekable())
+        about = _description(file)
+        if about["format"] > FORMAT:
+            raise Mistake(f"{place} was written by a newer release. Upgrade to read it.")
+        digest = fingerprint(about["verdicts"]) if about["verdicts"] else None
+        return Past(place=place, size=file.metadata.num_rows, verdicts_digest=digest, **about)
+    except PermissionError:
+        raise
+    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
+        raise _damaged(place) from None
+
+
+def _description(file: pq.ParquetFile) -> dict[str, Any]:
+    return dict(json.loads(file.metadata.metadata[PRODUCT.encode()]))
+
+
+def _damaged(place: Place) -> Mistake:
+    return Mistake(
+        f"{place}, which holds the entity ids and verdicts, is missing or damaged.\n"
+        "Restore it, or pass --fresh to start without them."
+    )

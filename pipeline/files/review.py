@@ -1,0 +1,113 @@
+"""The review workbook, on its way to a person and back."""
+
+import base64
+import datetime
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pipeline.errors import Mistake, suggest
+from pipeline.files.delimited import Dialect
+from pipeline.files.past import Identity
+from pipeline.files.place import Place
+from pipeline.files.tables import read_table
+
+SHEET = "Review"
+ANSWERS = {"same": True, "different": False, "unsure": None}
+OURS = ["verdict", "score", "now", "left", "right", "left key", "right key"]
+LONGEST_CELL = 32_767  # Excel's limit
+
+
+@dataclass(frozen=True)
+class Question:
+    left: Identity
+    right: Identity
+    score: float
+    together: bool
+    cells: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A record is only a name if its row was added by hand."""
+
+    left: Identity | str
+    right: Identity | str
+    same: bool | None
+
+
+def write_review(place: Place, columns: Sequence[str], questions: Sequence[Question]) -> None:
+    import xlsxwriter
+
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+        book.set_properties({"created": datetime.datetime(2000, 1, 1)})  # so that repeats are equal
+        sheet = book.add_worksheet(SHEET)
+        # Formatted as text, so that editing a cell turns it into no number or formula.
+        plain, heading, differing, answer = (
+            book.add_format({"num_format": "@", **style})
+            for style in ({}, {"bold": 1}, {"bg_color": "#FFF0B3"}, {"bg_color": "#DDEBF7"})
+        )
+        names = [*OURS, *(f"{name} ({side})" for name in columns for side in ("left", "right"))]
+        widths = [len(name) for name in names]
+        for column, name in enumerate(names):
+            sheet.write_string(0, column, name, heading)
+        for row, asked in enumerate(questions, start=1):
+            ends, now = (asked.left, asked.right), "together" if asked.together else "apart"
+            ours = [f"{asked.score:.2f}", now, *(end.name for end in ends), *map(_key, ends)]
+            cells = [("", answer), *((text, plain) for text in ours)]
+            for one, other in asked.cells:
+                style = plain if one.casefold() == other.casefold() else differing
+                cells += [(one, style), (other, style)]
+            for column, (text, style) in enumerate(cells):
+                widths[column] = max(widths[column], len(text))
+                if text.startswith("<r>") and text.endswith("</r>"):  # it would go in as markup
+                    sheet.write_rich_string(
+                        row,
+                        column,
+                        *text[:LONGEST_CELL].partition("r")[:2],
+                        text[2:LONGEST_CELL],
+                        style,
+                    )
+                else:
+                    sheet.write_string(row, column, text[:LONGEST_CELL], style)
+        for column, (name, width) in enumerate(zip(names, widths, strict=True)):
+            hidden = {"hidden": name in ("left key", "right key")}
+            sheet.set_column(column, column, min(max(width + 2, 10), 40), plain, hidden)
+        choices = {"validate": "list", "source": list(ANSWERS)}
+        sheet.data_validation(1, 0, len(questions) + 100, 0, choices)
+        sheet.freeze_panes(1, 1)
+    place.write(content.getbuffer())
+
+
+def read_answers(place: Place) -> Iterator[Answer]:
+    """From the workbook, or from any table with the columns verdict, left and right."""
+    table = read_table(place, Dialect(sheet=SHEET), lambda note: None)
+    names = [name.lower() for name in table.names]
+    for needed in ("verdict", "left", "right"):
+        if needed not in names:
+            raise Mistake(f"{place} has no column {needed!r}. Give --verdicts a review workbook.")
+    for cells in (row for batch in table.batches for row in batch.rows()):
+        row = dict(zip(names, cells, strict=True))
+        if verdict := row["verdict"].strip().lower():
+            if verdict not in ANSWERS:
+                raise Mistake(
+                    f"{place}: the verdict on {row['left']!r} and {row['right']!r} is "
+                    f"{row['verdict']!r}. {suggest(verdict, ANSWERS)}"
+                )
+            left, right = (_record(row[side], row.get(f"{side} key")) for side in ("left", "right"))
+            yield Answer(left, right, ANSWERS[verdict])
+
+
+def _key(record: Identity) -> str:
+    """In letters and digits, which no spreadsheet changes."""
+    return "k" + base64.b32encode(record.model_dump_json().encode()).decode().replace("=", "0")
+
+
+def _record(name: str, key: str | None) -> Identity | str:
+    try:
+        record = Identity.model_validate_json(base64.b32decode((key or "")[1:].replace("0", "=")))
+    except ValueError:
+        return name
+    # A row may have been copied, and its names typed over. Excel may have dropped leading zeros.
+    return record if record.name.strip().lstrip("'0") == name.strip().lstrip("'0") else name

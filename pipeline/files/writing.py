@@ -1,0 +1,68 @@
+"""Result tables, written a part at a time."""
+
+import io
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import polars as pl
+import pyarrow.parquet as pq
+
+from pipeline.files.formulas import inert, restored
+from pipeline.files.place import Place
+from pipeline.files.tables import distinct_names
+from pipeline.flow.rows import Table
+from pipeline.settings import RunSettings
+
+
+def write_table(
+    folder: Place,
+    name: str,
+    tables: Iterable[Table],
+    size: int,
+    settings: RunSettings,
+    header: Sequence[str] | None = None,
+) -> None:
+    """One file or, for more rows than one CSV file would serve, a folder of them."""
+    first, tables = next(tables := iter(tables)), tables
+    header = distinct_names(list(header or first.columns))
+    place, tables = folder / f"{name}.{settings.format}", itertools.chain([first], tables)
+    if settings.format == "parquet":
+        schema = first.to_arrow().rename_columns(header).schema
+        with place.writing() as file, pq.ParquetWriter(file, schema) as writer:
+            for table in tables:
+                writer.write_table(table.to_arrow().rename_columns(header))
+        return
+    top = _csv(Table([header], orient="row"))
+    if size <= settings.rows_per_file:
+        with place.writing() as file:
+            for content in itertools.chain([top], map(_csv, tables)):
+                file.write(content)
+        return
+    place.create()
+    slices = (rows for table in tables for rows in table.iter_slices(settings.rows_per_file))
+    for number, rows in enumerate(slices):
+        (place / f"part-{number:05}.csv").write(top + _csv(rows))
+    (place / "_SUCCESS").write(b"")
+
+
+def read_our_csv(place: Place) -> Table:
+    """Exactly what was written, blank rows included."""
+    cells = pl.read_csv(b"-\n" + place.read(), skip_lines=1, has_header=False, infer_schema=False)
+    columns = [restored(one.fill_null("")) for one in cells]
+    return Table({one[0]: one[1:] for one in columns})
+
+
+def csv_bytes(table: Table, **options: Any) -> bytes:
+    buffer = io.BytesIO()
+    table.write_csv(buffer, include_header=False, float_precision=4, **options)
+    return buffer.getvalue()
+
+
+def _csv(table: Table) -> bytes:
+    texts = (inert(one) if one.dtype == pl.String else one for one in table)
+    # Polars would quote every blank cell, which only a table of one column needs.
+    blank = None if table.width > 1 else ""
+    return csv_bytes(
+        Table([one.replace("", blank) if one.dtype == pl.String else one for one in texts])
+    )

@@ -1,0 +1,136 @@
+"""Cleaning: whole clusters side by side, their errors mended, and one best record for each."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from pipeline.errors import Mistake, WashError, suggest
+from pipeline.flow.rows import Table
+from pipeline.flow.stored import Stored
+from pipeline.flow.work import Outcome, Work
+from pipeline.phases.metrics import UNIT
+from pipeline.phases.names import as_given, record_name
+from pipeline.phases.verdicts import decided_scores
+from pipeline.protocols.cleaning import Mender, Rule
+
+
+def gather(work: Work) -> Outcome:
+    """`work.members`. A cluster is as certain as its least sure record, or its mean pair."""
+    records, entities = work.records, work.rows("entities")
+    groups = {home for home, _ in work.header.values()} & {"cells", "carried"}
+
+    def with_cells(links: Table) -> Table:
+        cells = [records.get(group, links["record"]) for group in sorted(groups)]
+        own = links.select("record", "source", "id", "name", "confidence", cluster_name="cluster")
+        return own.with_columns(*cells, cluster=links["entity"])
+
+    def inner(scores: Table) -> Table:
+        left, right = (entities.get("entity", scores[end]) for end in ("left", "right"))
+        pairs = scores.with_columns(cluster=left).filter(left == right)
+        return pairs.group_by("cluster").agg(
+            (pl.col("score") * UNIT).cast(pl.Int64).sum(), pl.len()
+        )
+
+    def together(members: Table, scores: Table) -> Table:
+        means = scores.group_by("cluster").agg(mean=pl.sum("score") / pl.sum("len") / UNIT)
+        members = members.sort("cluster", "record")
+        clusters = members["cluster", "confidence"].join(
+            means, on="cluster", how="left", maintain_order="left"
+        )
+        certainty = pl.min_horizontal(pl.min("confidence").over("cluster"), "mean")
+        return members.hstack(clusters.select(size=pl.len().over("cluster"), certainty=certainty))
+
+    end = work.inputs["entities"].facts["next_entity"]
+    sides = work.rows("links").map(with_cells), decided_scores(work).map(inner)
+    return Outcome(
+        work.save(work.group(together, *(one.by_range("cluster", end) for one in sides)))
+    )
+
+
+def mend(work: Work, mender: Mender) -> Outcome:
+    """Each changed cell: `record` and its `name`, `column`, `old`, `new` and `reason`."""
+    records, name = work.records, record_name(work.has_several_sources)
+    columns = pl.Enum(work.columns)
+
+    def describe(part: Table) -> Table:
+        part = part.cast({"record": pl.UInt32, "column": columns}).sort("record", "column")
+        if part["record", "column"].is_duplicated().any():
+            raise WashError(f"The mender {mender.name!r} gave one cell two values.")
+        found = records.select("source", "id", "cells").find(part["record"])
+        row, cells = found["record"].search_sorted(part["record"]), found["cells"].struct.unnest()
+        at = part["column"].to_physical().cast(pl.UInt64) * found.height + row
+        return part.select(
+            "record",
+            name=found.select(name).to_series().gather(row),
+            column="column",
+            old=pl.concat(cells.get_columns()).gather(at),
+            new="value",
+            reason="reason",
+        ).filter(pl.col("old") != pl.col("new"))
+
+    side = mender.mend(work).by_range("record", work.size)
+    saved = work.save(work.group(describe, side), key="record")
+    return Outcome(saved, {"corrections": saved.size})
+
+
+def clean(work: Work) -> Outcome:
+    """The input in its own order, corrected. The columns are numbered as in `header`."""
+    corrections, header = work.rows("corrections"), work.header
+
+    def corrected(part: Table) -> Table:
+        columns = as_given(_corrected(part, corrections), header)
+        return Table({"line": part["line"], **{str(n): one for n, one in enumerate(columns)}})
+
+    side = work.records.map(corrected).by_range("line", work.size)
+    return Outcome(work.save(work.group(lambda part: part.sort("line").drop("line"), side)))
+
+
+def golden(work: Work, default: Rule, rules: Mapping[str, Rule]) -> Outcome:
+    """Each cluster's `value N` for each of the `columns`, and the member that is its `origin N`."""
+    corrections, header = work.rows("corrections"), work.header
+    # Where one file has all the ids, a golden record goes by that of its cluster.
+    homes = {"cells", "carried"} if work.has_several_sources else {"cells", "carried", "id"}
+    columns = [name for name, (home, _) in header.items() if home in homes]
+    for name in rules.keys() - columns:
+        raise Mistake(f"There is a rule for {name!r}, which is no column. {suggest(name, columns)}")
+
+    for rule in (default, *rules.values()):
+        rule.model = rule.fit(work) if rule.defines("fit") else None
+
+    def merge(part: Table) -> Table:
+        cells = Table(as_given(_corrected(part, corrections), header))
+        members = part.select("cluster", "record", "source", "name", cells=cells.to_struct())
+        listed = pl.col("name").str.replace_all(r"[;\\]", r"\$0").str.join(";")
+        found = part.group_by("cluster", maintain_order=True).agg(
+            pl.first("cluster_name", "size"), members=listed
+        )
+        for number, values in enumerate(one for one in cells if one.name in columns):
+            if header[values.name][0] == "id":
+                chosen = found.select(value="cluster_name", name="cluster_name")
+            else:
+                chosen = _chosen(rules.get(values.name, default), members, values, found)
+            found.hstack(
+                chosen.rename({"value": f"value {number}", "name": f"origin {number}"}),
+                in_place=True,
+            )
+        return found
+
+    return Outcome(work.save(work.members.map(merge)), {"columns": columns})
+
+
+def _chosen(rule: Rule, members: Table, values: pl.Series, clusters: Table) -> Table:
+    """For each of the clusters, its `value` and the `name` of the member that has it."""
+    filled = pl.when(values.str.strip_chars() != "").then(values)
+    chosen = rule.merge(members.with_columns(value=filled)).cast({"record": pl.UInt32})
+    chosen = chosen.join(members["record", "name"], on="record", how="left")
+    found = clusters.select("cluster").join(chosen, "cluster", how="left", maintain_order="left")
+    return found["value", "name"].fill_null("")
+
+
+def _corrected(records: Table, corrections: Stored) -> Table:
+    rows = records.select("record").with_row_index("row")
+    changes = corrections.select("column", "new").find(rows["record"]).join(rows, on="record")
+    cells = {one.name: one for one in records["cells"].struct.unnest()}
+    for (column,), some in changes.partition_by("column", as_dict=True).items():
+        cells[column] = cells[column].clone().scatter(*some.sort("row")["row", "new"])
+    return records.with_columns(cells=Table(cells).to_struct())

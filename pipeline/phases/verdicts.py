@@ -1,0 +1,178 @@
+"""People's verdicts: which records they are about, and the clusters that obey them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from pipeline.errors import Mistake
+from pipeline.files.past import Identity, Past, Verdict
+from pipeline.files.place import Place
+from pipeline.files.review import read_answers
+from pipeline.flow.arrays import union_find
+from pipeline.flow.rows import Rows, Table
+from pipeline.flow.work import Outcome, Work
+from pipeline.phases.clusters import final_cluster
+from pipeline.phases.constraints import FORCED, named, strongest_path, without_rivals
+from pipeline.phases.names import find_named, identities
+from pipeline.phases.recognition import Recognizer, present
+from pipeline.protocols.plugin import TOLERANCE
+
+Decision = tuple[int, int, bool]  # two records, the lesser first, and whether they are the same
+MOST_NAMED = 20
+
+
+def verdicts(work: Work, past: Past | None, workbook: Place | None) -> Outcome:
+    """The `verdicts` to hand on, and the `decisions` that they come to for the present records."""
+    answers, unknown = _answers(work, workbook) if workbook else ([], [])
+    earlier = [(one.left, one.right, one.same) for one in past.verdicts()] if past else []
+    copies = _locate(work, {end for *ends, _ in earlier + answers for end in ends[:2]})
+
+    def subject(left: Identity, right: Identity) -> frozenset[object]:
+        """The two records or, if one is not here, what they were."""
+        one = copies[left][:1]
+        other = [record for record in copies[right] if record not in one][:1]
+        return frozenset(one + other if one and other else (left, right))
+
+    given: dict[frozenset[object], Verdict | None] = {}
+    for left, right, same in answers:
+        about = subject(left, right)
+        if (before := given.get(about)) and same is not None and before.same != same:
+            raise Mistake(
+                f"{workbook} calls {left.name!r} and {right.name!r} both same and different. "
+                "Change one of the two rows."
+            )
+        given[about] = before if same is None else Verdict(left=left, right=right, same=same)
+    carried = {subject(a, b): Verdict(left=a, right=b, same=same) for a, b, same in earlier}
+    standing = {about: one for about, one in (carried | given).items() if one}
+
+    applied = {}
+    for about, verdict in standing.items():
+        if records := [record for record in about if isinstance(record, int)]:
+            applied[min(records), max(records), verdict.same] = verdict
+        else:
+            unknown.append((verdict.left.name, verdict.right.name))
+    _refuse_contradictions(applied, {end: copies[end][:1] for end in copies})
+    facts = {
+        "verdicts": [one.model_dump() for one in standing.values()],
+        "decisions": sorted(applied),
+        "not_applied": unknown,
+        "notes": [_not_applied(unknown)] if unknown else [],
+    }
+    return Outcome(None, facts)
+
+
+def bind(work: Work, decisions: Sequence[Decision], threshold: float) -> Outcome:
+    """The last round's clusters, joined and rebuilt until they obey."""
+    clusters, table = work.clusters, _table(decisions)
+    ends = pl.concat([table["left"], table["right"]])
+    homes = Table({"record": ends, "cluster": final_cluster(clusters, ends)})
+    touched = pl.col("cluster").is_in(homes["cluster"].implode()) & pl.col("settled")
+    members = work.collect(clusters.map(lambda part: part.filter(touched)["record", "cluster"]))
+    members = pl.concat([members, homes]).unique("record")
+
+    def inner(scores: Table) -> Table:
+        home = pl.col("left", "right").replace_strict(*members, default=None)
+        strong = scores.filter(pl.col("score") >= threshold - TOLERANCE)
+        left, right = strong.select(home)
+        return strong.filter(left == right)["left", "right", "score"]
+
+    same = table.filter("same").select("left", "right", score=FORCED)
+    apart = table.filter(~pl.col("same")).with_row_index("rival")
+    rivals = [
+        apart.select(record=end, rival=pl.col("rival").cast(str)) for end in ("left", "right")
+    ]
+    if work.clean_sources:
+        sources = "source " + work.records.get("source", members["record"])
+        rivals.append(members.select("record", rival=sources))
+    joined = union_find(
+        *pl.concat([members.rename({"record": "left", "cluster": "right"}), same.drop("score")])
+    )
+    links = pl.concat([same, work.collect(work.scores.map(inner))])
+    bound = named(without_rivals(joined, links, pl.concat(rivals)))
+    bound = bound.with_columns(settled=True, size=pl.len().over("cluster"))
+
+    untouched = pl.col("settled") & ~pl.col("record").is_in(members["record"].implode())
+    kept = clusters.map(lambda part: part.filter(untouched)[bound.columns])
+    sides = (rows.by_range("record", work.size) for rows in (kept, work.load([bound])))
+    saved = work.save(work.group(lambda *parts: pl.concat(parts), *sides), key="record")
+    return Outcome(saved, {"decisions": decisions})
+
+
+def decided_scores(work: Work) -> Rows:
+    """The scores, with 1 or 0 where a person has decided."""
+    table = _table(work.inputs["clusters"].facts.get("decisions", []))
+
+    def overrule(part: Table) -> Table:
+        found = part.join(table, on=["left", "right"], how="left", maintain_order="left")
+        return found.select("left", "right", score=pl.coalesce(pl.col("same") * 1.0, "score"))
+
+    scores = work.scores.select("right", "score")
+    return scores.map(overrule) if table.height else scores
+
+
+def _table(decisions: Sequence[Decision]) -> Table:
+    return Table(
+        decisions, {"left": pl.UInt32, "right": pl.UInt32, "same": pl.Boolean}, orient="row"
+    )
+
+
+def _answers(
+    work: Work, workbook: Place
+) -> tuple[list[tuple[Identity, Identity, bool | None]], list[tuple[str, str]]]:
+    """The answers with whole identities, and the names in those whose records are unknown."""
+    rows = list(read_answers(workbook))
+    names = {end for row in rows for end in (row.left, row.right) if isinstance(end, str)}
+    numbers = find_named(work, sorted(names)) if names else {}
+    records = work.records.find(pl.Series(list(numbers.values()), dtype=pl.UInt32))
+    found = {one.pop("record"): one for one in identities(records, work.used_columns).to_dicts()}
+    known = {name: Identity(name=name, **found[record]) for name, record in numbers.items()}
+    answers, unknown = [], []
+    for row in rows:
+        left, right = (known.get(e, e) if isinstance(e, str) else e for e in (row.left, row.right))
+        if isinstance(left, Identity) and isinstance(right, Identity):
+            answers.append((left, right, row.same))
+        else:
+            unknown.append((getattr(left, "name", str(left)), getattr(right, "name", str(right))))
+    return answers, unknown
+
+
+def _locate(work: Work, wanted: Iterable[Identity]) -> defaultdict[Identity, list[int]]:
+    """The present records that each may be: one by its id, or else the first two copies of it."""
+    asked, found = list(wanted), defaultdict(list)
+    schema = dict.fromkeys(("source", "id", "text"), pl.String)
+    earlier = Table([one.model_dump() for one in asked], schema).with_row_index("row")
+    recognizer, nameless = Recognizer.of(work), earlier.filter(pl.col("id").is_null())
+
+    def search(now: Table) -> Table:
+        copies = nameless.join(now, on="text").group_by("row").agg(pl.col("record").bottom_k(2))
+        return pl.concat([recognizer.by_id(now, earlier), copies.explode("record")])
+
+    for row, record in work.collect(present(work).map(search)).sort("record").rows():
+        found[asked[row]].append(record)
+    return found
+
+
+def _refuse_contradictions(
+    applied: dict[Decision, Verdict], records: dict[Identity, list[int]]
+) -> None:
+    names = {record: end.name for end in records for record in records[end]}
+    same = [(left, right, 1.0) for left, right, is_same in applied if is_same]
+    groups = dict(union_find(*_table(list(applied)).filter("same")["left", "right"]).rows())
+    for (left, right, is_same), verdict in applied.items():
+        if not is_same and groups.get(left, left) == groups.get(right, right):
+            chain = " = ".join(repr(names.get(one)) for one in strongest_path(same, left, right))
+            raise Mistake(
+                f"The verdicts contradict each other: {verdict.left.name!r} and "
+                f"{verdict.right.name!r} are different, but {chain}.\n"
+                "Change one of these pairs in the workbook. An earlier verdict yields to a new row."
+            )
+
+
+def _not_applied(pairs: list[tuple[str, str]]) -> str:
+    listed = "; ".join(f"{left!r} and {right!r}" for left, right in pairs[:MOST_NAMED])
+    more = "; more in summary.json" if len(pairs) > MOST_NAMED else ""
+    return (
+        f"Verdicts not applied, since a record has gone or its id now belongs to another: "
+        f"{listed}{more}."
+    )

@@ -1,0 +1,61 @@
+"""The kinds of plugin that work on finished clusters."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from pipeline.flow.rows import Rows, Table
+from pipeline.flow.work import Work
+from pipeline.protocols.plugin import Plugin
+
+
+class Mender(Plugin):
+    """Finds errors in the user's cells, from the evidence of their clusters."""
+
+    kind = "mender"
+
+    def mend(self, work: Work) -> Rows:
+        """From `work.members`, each wrong cell once: `record`, `column`, `value` and `reason`."""
+        raise NotImplementedError
+
+
+class Rule(Plugin):
+    """Gives a cluster one value for a column: in a golden record, or as a query's aggregate."""
+
+    kind = "rule"
+
+    def pick(self, values: list[str]) -> str:
+        """From the filled cells of one cluster, its value."""
+        raise NotImplementedError
+
+    def preferences(self, members: Table) -> Sequence[pl.Expr | pl.Series]:
+        """The member with the greatest first one wins, then the greatest second, and so on."""
+        raise NotImplementedError
+
+    def merge(self, members: Table) -> Table:
+        """Each `cluster`'s `value`, and the `record` that it is from, if any.
+
+        The members have `cluster`, `record`, `source`, `cells` (all of the user's columns) and
+        `value`, which is null where it is blank. A cluster with no value may be left out.
+        """
+        own = members["cluster", "record", "value"]
+        if self.defines("pick"):
+            filled = own.drop_nulls().group_by("cluster", maintain_order=True).agg("value")
+            picks = pl.Series(
+                [self.pick(values) for values in filled["value"].to_list()], dtype=str
+            )
+            holders = own.group_by("cluster", "value").min()
+            return filled.with_columns(value=picks).join(holders, ["cluster", "value"], how="left")
+        keys = members.select(**{str(n): key for n, key in enumerate(self.preferences(members))})
+        ranked = (
+            own.hstack(keys)
+            .drop_nulls("value")
+            .sort(
+                "cluster",
+                *keys.columns,
+                "record",
+                descending=[False, *[True] * keys.width, False],
+                nulls_last=True,
+            )
+        )
+        return ranked.filter(pl.col("cluster").is_first_distinct())[own.columns]

@@ -1,0 +1,81 @@
+"""The Explain task."""
+
+from typing import Any
+
+from luigi import OptionalParameter
+
+from pipeline import terminal
+from pipeline.engines.local import LocalEngine
+from pipeline.errors import Mistake
+from pipeline.files.config import read_config
+from pipeline.files.folder import ResultFolder
+from pipeline.files.place import Place
+from pipeline.files.results import SETTINGS
+from pipeline.phases.explain import Explanation, explain
+from pipeline.plan import Plan
+from pipeline.protocols.batches import Token
+from pipeline.settings import Layer
+from pipeline.tasks.base import Phase
+from pipeline.tasks.finishing import Finishing
+from pipeline.tasks.job import Job, Steps
+from pipeline.tasks.request import flag
+
+
+class Finished(Finishing):
+    """Never run: it only names all that a finished matching has."""
+
+    def needs(self) -> dict[str, Phase]:
+        return {**super().needs(), "candidates": self.candidates()}
+
+
+class Explain(Job):
+    """Say why two records are together or apart."""
+
+    task_namespace = ""
+    ids: OptionalParameter = flag("two records, separated by a comma")
+    explained = False
+
+    def complete(self) -> bool:
+        return self.explained
+
+    def plan(self, *overrides: Layer) -> Plan:
+        if not self.ids:
+            raise Mistake("Name the two records to explain, as in --ids C01,C04.")
+        return super().plan(*overrides)
+
+    def defaults(self) -> Layer:
+        """The settings of the result that is to be explained."""
+        out = Place.of(self.out) if self.out else Job(**self.flags()).plan().out
+        if not (summary := ResultFolder(out).summary()) or SETTINGS not in summary["files"]:
+            return {}
+        # Left to be found again, so that the same checkpoints serve. The verdicts are in the past.
+        again = {*summary["discovered"], "verdicts", "truth"}
+        return {
+            key: value for key, value in read_config(out / SETTINGS).items() if key not in again
+        }
+
+    def steps(self, read: Phase) -> Steps:
+        finished = (yield from self.matched(read, [])).then(Finished)
+        yield list(finished.needs().values())
+        plan = finished.plan
+        work = finished.work(LocalEngine(plan.settings.memory), plan.folder.draft())
+        comparator: Any = plan.plugins["comparator"].build()
+        try:
+            _show(explain(work, comparator, str(self.ids), plan.settings.threshold))
+        finally:
+            plan.folder.tidy()
+        self.explained = True
+
+
+def _show(found: Explanation) -> None:
+    def cells(token: Token | None) -> list[str]:
+        return [token.column, token] if token else ["", ""]
+
+    rows = [
+        [*cells(left), *cells(right), f"{weight:.2f}", f"{credit:.2f}"]
+        for left, right, weight, credit in found.matches
+    ]
+    terminal.say(*found.reasons, "")
+    terminal.table(
+        [["column", found.names[0], "column", found.names[1], "weight", "credit"], *rows]
+    )

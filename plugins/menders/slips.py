@@ -1,0 +1,92 @@
+"""Mending slips of the hand, and nothing that could be a real difference."""
+
+import re
+
+import polars as pl
+from pydantic import Field
+
+from pipeline.api import Mender, Rows, Settings, Stored, Table, Work, filled_cells
+
+from .suspects import misplaced, mistyped, respaced, words
+
+# A slip is this much rarer in its column than the right spelling, or else stands alone.
+TIMES_RARER = 20
+# Where the cluster is evenly divided, the rest of the column has to decide.
+LEAST_KNOWN, SHORTEST_WITHOUT_MAJORITY = 5, 5
+
+
+class SlipSettings(Settings):
+    certainty: float = Field(default=0.9, ge=0, le=1)
+    """A cluster corrects nothing if a record's confidence or its pairs' mean score is lower."""
+
+
+class Slips(Mender):
+    """Mends typos, split or joined words, and values in the wrong column."""
+
+    name = "slips"
+    settings: SlipSettings
+
+    def mend(self, work: Work) -> Rows:
+        sure = (pl.col("size") > 1) & (pl.col("certainty") >= self.settings.certainty)
+        used = pl.col("column").cast(str).is_in(work.used_columns)
+
+        def suspects(part: Table) -> Table:
+            members = part["record", "cluster", "cells"].filter(part.select(sure).to_series())
+            cells = filled_cells(members).filter(used)
+            cells = cells.join(members["record", "cluster"], on="record", maintain_order="left")
+            cells = cells.with_columns(folded=pl.col("text").str.to_lowercase())
+            cells = cells.with_columns(votes=pl.len().over("cluster", "column", "folded"))
+            disputed = cells.filter(pl.col("votes") < pl.len().over("cluster", "column"))
+            found = misplaced(cells), respaced(disputed), mistyped(disputed)
+            return pl.concat(found, how="diagonal")
+
+        counts = _word_counts(work)
+
+        def confirm(part: Table) -> Table:
+            def count(word: str, column: str = "column") -> pl.Series:
+                return counts.get("len", part.select(_key(word, column)).to_series()).fill_null(1)
+
+            wrong, right = count("wrong"), count("right")
+            long = pl.col("right").str.len_chars() >= SHORTEST_WITHOUT_MAJORITY
+            outvoted = (pl.col("votes") > 1) | (long & (right >= LEAST_KNOWN))
+            misspelled = outvoted & ((wrong == 1) | (wrong * TIMES_RARER <= right))
+            at_home = pl.lit(count("moved", "away") > count("moved")).any().over("record")
+            likely = pl.when(pl.col("wrong").is_null()).then(~at_home).otherwise(misspelled)
+            return _one_for_each_cell(part.filter(likely))
+
+        return work.members.map(suspects).map(confirm)
+
+
+def _key(word: str, column: str = "column") -> pl.Expr:
+    key = (pl.col(word).hash() ^ pl.col(column).to_physical()).cast(pl.UInt64) // 2
+    return pl.when(pl.col(word).is_not_null()).then(key)
+
+
+def _word_counts(work: Work) -> Stored:
+    """How often each repeated word stands in each column of the whole table."""
+
+    def count(part: Table) -> Table:
+        cells = filled_cells(part).group_by("column", "text").len()
+        found = cells.with_columns(word=words(pl.col("text").str.to_lowercase())).explode("word")
+        return found.drop_nulls().group_by(key=_key("word")).agg(pl.sum("len"))
+
+    def total(part: Table) -> Table:
+        return part.group_by("key").sum().filter(pl.col("len") > 1)
+
+    side = work.records.select("cells").map(count).by_range("key", 2**63)
+    return work.save(work.group(total, side), key="key")
+
+
+def _one_for_each_cell(found: Table) -> Table:
+    """A cell may have several typos. Of any other kind of slip, only one is believed."""
+    mended: dict[tuple[int, str], tuple[str, str]] = {}
+    columns = "record", "column", "text", "value", "reason", "written", "corrected"
+    for record, column, text, value, reason, written, corrected in found[columns].rows():
+        before, why = mended.get((record, column), (text, reason))
+        if value is None and why == reason:
+            pattern = rf"(?<!\w){re.escape(written)}(?![^\W\d_])"
+            mended[record, column] = re.sub(pattern, corrected, before), reason
+        else:
+            mended.setdefault((record, column), (value, reason))
+    schema = {"record": pl.UInt32, **dict.fromkeys(("column", "value", "reason"), pl.String)}
+    return Table([(*cell, *change) for cell, change in mended.items()], schema, orient="row")

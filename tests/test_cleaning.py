@@ -1,0 +1,215 @@
+"""Golden records, corrections, and users' text in the results."""
+
+import csv
+from pathlib import Path
+
+import polars as pl
+import pytest
+from cleaning import figures
+from helpers import CLASSIC, clusters, links, summary, tables
+from hypothesis import given
+from hypothesis import strategies as st
+from people import HEADER, people, write_csv
+
+from pipeline import Mistake, wash
+from pipeline.api import Rule
+from pipeline.files.formulas import inert, restored
+
+NAMES = ["id", "first", "last", "street", "town", "phone", "email"]
+ADA = ["Augusta", "Lovelace", "12 Hill Street", "Bath", "555-201-1815", "ada@example.org"]
+
+
+def crowd():
+    return [[key, *[*name.split(), "", ""][:2], *rest, ""] for key, name, *rest in people(80)[0]]
+
+
+def corrections(**changed):
+    """What is corrected in a third record of Ada's that has these cells."""
+    third = list((dict(zip(NAMES[1:], ADA, strict=True)) | changed).values())
+    rows = [*crowd(), ["a1", *ADA], ["a2", *ADA], ["a3", *third]]
+    result = wash(write_csv("t.csv", rows, NAMES), out="out")
+    assert frozenset({"a1", "a2", "a3"}) in clusters()
+    found = result.table("corrections").filter(pl.col("record").str.starts_with("a"))
+    cleaned = result.table("cleaned").row(-1, named=True)
+    assert all(cleaned[column] == new for _, column, _, new, _ in found.rows())
+    return {column: (new, reason) for _, column, _, new, reason in found.rows()}
+
+
+@pytest.mark.parametrize(
+    ("changed", "expected"),
+    [
+        ({"last": "Lovleace"}, {"last": ("Lovelace", "typo")}),
+        ({"street": "12 HLIL ST"}, {"street": ("12 HILL ST", "typo")}),
+        ({"phone": "555-201-1851"}, {"phone": ("555-201-1815", "typo")}),
+        ({"last": "Love lace"}, {"last": ("Lovelace", "split or joined")}),
+        ({"street": "12 HillStreet"}, {"street": ("12 Hill Street", "split or joined")}),
+        (
+            {"first": "Lovelace", "last": "Augusta"},
+            {"first": ("Augusta", "wrong column"), "last": ("Lovelace", "wrong column")},
+        ),
+        (
+            {"email": ADA[4], "phone": ""},
+            {"phone": (ADA[4], "wrong column"), "email": ("", "wrong column")},
+        ),
+    ],
+)
+def test_slips_are_mended(changed, expected):
+    assert corrections(**changed) == expected
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        {"last": "Byron"},
+        {"street": "99 Mill Street"},
+        {"street": "14 Hill Street"},
+        {"street": "12 Hill St", "first": "AUGUSTA", "phone": "1 (555) 201 1815"},
+        {"first": "A"},
+        {"phone": "555-777-1234"},
+        {"town": ""},
+    ],
+)
+def test_real_differences_are_left(changed):
+    assert corrections(**changed) == {}
+
+
+def test_quality_on_customers_whose_right_values_are_known(tmp_path):
+    found = figures(3_000, tmp_path)
+    assert found["corrections right"] >= 0.99
+    assert found["errors mended"] > 0.3
+    assert found["golden values right"] > found["a random member's"] + 0.05
+    assert found["ids kept after 10% more"] >= 0.98
+
+
+class Shortest(Rule):
+    name = "shortest"
+
+    def pick(self, values):
+        return min(values, key=len)
+
+
+@pytest.mark.parametrize(
+    ("rule", "value", "origin"),
+    [
+        ("agreement", "9", "web:2"),
+        ("most-frequent", "N/A", "web:4"),
+        ("longest", "100.5", "shop:1"),
+        ({"name": "newest", "by": "seen", "day_first": True}, "12", "crm:7"),
+        ({"name": "preferred-source", "order": ["shop", "crm"]}, "100.5", "shop:1"),
+        ("least", "9", "web:2"),
+        ("greatest", "100.5", "shop:1"),
+        ("mean", "32.625", ""),
+        ("median", "10.5", ""),
+        ("shortest", "9", "web:2"),
+    ],
+)
+def test_rules(rule, value, origin, register):
+    register(Shortest)
+    seen = ["2024-01-05", "3 March 2024", "", "2025-06-01", "", "n/a", "04/03/2024", "2026-01-01"]
+    amounts = ["100.5", "9", "9", "N/A", "N/A", "N/A", "12", ""]
+    sources = ["shop", *["web"] * 5, "crm", "crm"]
+    rows = [[n, *row, *ADA] for n, row in enumerate(zip(sources, seen, amounts, strict=True), 1)]
+    write_csv("t.csv", rows, ["id", "from", "seen", "size", *NAMES[1:]])
+    settings = {"source_column": "from", "ignore_columns": "seen,size", "rules": {"size": rule}}
+    result = wash("t.csv", **settings, **CLASSIC)
+    (golden,), (origins,) = (result.table(name).to_dicts() for name in ("golden", "origins"))
+    assert (golden["size (2)"], origins["size"]) == (value, origin)
+    assert (golden["size"], golden["members"][:12], golden["last"]) == (
+        "8",
+        "crm:7;crm:8;",
+        "Lovelace",
+    )
+    assert result.table("cleaned").rows() == [tuple(map(str, row)) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("rules", "saying"),
+    [
+        ({"twon": "longest"}, "Did you mean 'town'"),
+        ({"town": {"name": "newest", "by": "when"}}, "'when', but there is no such column"),
+        (
+            {"town": {"name": "newest", "by": "born"}},
+            "'03/04/1971' could have its day or its month",
+        ),
+        ({"born": {"name": "newest", "by": "town"}}, "'Bath' in 'town' is no date"),
+        ({"town": {"name": "preferred-source", "order": ["crm"]}}, "no source 'crm'"),
+    ],
+)
+def test_bad_rules(rules, saying):
+    write_csv("t.csv", [["1", "Bath", "03/04/1971"]], ["id", "town", "born"])
+    with pytest.raises(Mistake, match=saying):
+        wash("t.csv", rules=rules, **CLASSIC)
+
+
+def test_tables_do_not_depend_on_parts(table):
+    for parts in (1, 5):
+        wash(table, out=f"in {parts}", parts=parts)
+    assert tables("in 1") == tables("in 5")
+    assert summary("in 1")["corrections"] > 20
+
+
+RUN = ["=1+1", "+SUM(A1)", "-2+3", "@SUM(1)", "\t=cmd|' /C calc'!A0", "'=1+1", "- a note"]
+LEFT_ALONE = ["-5", "-1,234.50", "+44 (0)20 7946-0958", "@alice", "-Kx9", "'tis", "a=b", "007", "-"]
+
+
+def test_formulas_are_inert_in_csv_exact_in_parquet_and_restored_only_from_our_results():
+    cells = RUN + LEFT_ALONE
+    write_csv("t.csv", [[cell, cell] for cell in cells], ["id", "=name"])
+    result = wash("t.csv", out="out", **CLASSIC)
+    safe = [f"'{cell}" for cell in RUN] + LEFT_ALONE
+    with Path("out/cleaned.csv").open(newline="") as file:
+        assert list(csv.reader(file)) == [["id", "'=name"], *([cell, cell] for cell in safe)]
+    assert {row["id"] for row in links()} == set(safe)
+    assert set(result.links["id"]) == set(cells)
+
+    Path("copy.csv").write_bytes(Path("out/cleaned.csv").read_bytes())
+    for data, name, expected in (("out/cleaned.csv", "=name", cells), ("copy.csv", "'=name", safe)):
+        wash(data, out="again", format="parquet", **CLASSIC)
+        assert pl.read_parquet("again/cleaned.parquet")[name].to_list() == expected
+    assert not list(Path("again").glob("*.csv"))
+    assert pl.read_parquet("again/links.parquet").schema["confidence"] == pl.Float64
+
+
+@given(st.lists(st.text("'=+-@ 1a(\t", max_size=5)))
+def test_inert_cells_come_back_exactly(cells):
+    assert restored(inert(pl.Series(cells, dtype=pl.String))).to_list() == cells
+
+
+def two_files(billing_header, billing_row):
+    rows, entities = people(400)
+    first = dict(reversed(list(zip(entities, rows, strict=True))))
+    write_csv("crm.csv", [[n, *row[1:]] for n, row in enumerate(first.values())])
+    others = [(e, row) for e, row in zip(entities, rows, strict=True) if row is not first[e]]
+    write_csv(
+        "web.csv",
+        [[n, *billing_row(*row[1:])] for n, (_, row) in enumerate(others)],
+        billing_header,
+    )
+    truth = [[f"crm:{n}", e] for n, e in enumerate(first)]
+    write_csv(
+        "truth.csv", truth + [[f"web:{n}", e] for n, (e, _) in enumerate(others)], ["id", "entity"]
+    )
+
+
+def test_files_whose_columns_differ_in_name_and_order():
+    two_files(
+        ["no", "tel", "Town", "who", "road"],
+        lambda name, street, town, phone: [phone, town, name, street],
+    )
+    result = wash("crm.csv,web.csv", id_column="id,no", truth="truth.csv")
+    assert result.summary["metrics"]["f1"] > 0.97
+    assert result.table("cleaned").columns == [*HEADER, "source"]
+    assert "'tel' as 'phone'" in result.summary["notes"][0]
+    apart = wash("crm.csv,web.csv", id_column="id,no", same_columns={"tel": None, "road": "street"})
+    assert apart.summary["evidence_columns"] == [*HEADER[1:], "tel"]
+
+
+def test_one_files_column_may_be_several_in_another():
+    two_files(
+        ["id", "given", "family", "street", "town", "phone"],
+        lambda name, *rest: [*(name.split() + ["", ""])[:2], *rest],
+    )
+    result = wash("crm.csv,web.csv", truth="truth.csv")
+    assert result.summary["metrics"]["f1"] > 0.97
+    assert "'given' as a part of 'name'" in result.summary["notes"][0]
+    assert result.table("cleaned").columns == [*HEADER, "given", "family", "source"]

@@ -1,0 +1,250 @@
+"""A data steward's loop: wash, review, and again next month. docs/tutorial.md tells this story."""
+
+import csv
+import shutil
+import subprocess
+from pathlib import Path
+
+import openpyxl
+import polars as pl
+import pytest
+from helpers import CLASSIC, ROOT, clusters, fails, killed_at, links, succeeds, summary, tables
+from people import HEADER, people, write_csv
+
+from pipeline import Mistake, wash
+
+ADA = ["Ada Lovelace", "12 Gay Street", "Bath", "555-1815"]
+ALAN = ["Alan Turing", "43 Adlington Road", "Wilmslow", "555-1912"]
+GRACE = ["Grace Hopper", "1400 Joyce Street", "Arlington", "555-1906"]
+
+
+def entities(out="out"):
+    return {row["id"]: row["entity"] for row in links(out)}
+
+
+def changes(out="out"):
+    return {tuple(row[:3]) for row in list(csv.reader(Path(out, "changes.csv").open()))[1:]}
+
+
+def month(name="t.csv", **rows):
+    """A file of these records among others that never change."""
+    return write_csv(name, [*people(60)[0], *([key, *cells] for key, cells in rows.items())])
+
+
+def verdicts(*rows):
+    return write_csv("v.csv", rows, ["left", "right", "verdict"])
+
+
+def answer(path, choose):
+    book = openpyxl.load_workbook(path)
+    for verdict, _, now, left, right, *_ in book["Review"].iter_rows(min_row=2):
+        verdict.value = choose(left.value, right.value, now.value)
+    book.save(path)
+
+
+def test_two_months():
+    for name in ("january.csv", "february.csv", "billing.csv"):
+        shutil.copy(ROOT / "examples/steward" / name, name)
+    succeeds("Wash", "--data", "january.csv", "--out", "out")
+    january, asked = entities(), []
+    assert summary()["corrections"] > 5
+
+    def overrule(left, right, now):
+        asked.append((left, right, now))
+        return "same" if now == "apart" else "different"
+
+    answer("out/review.xlsx", lambda *row: None if asked else overrule(*row))
+    (left, right, now), filled_in = asked[0], Path("out/review.xlsx").read_bytes()
+    assert (
+        "Pass it as --verdicts" in succeeds("Wash", "--data", "january.csv", "--out", "out").stderr
+    )
+    succeeds("Wash", "--data", "january.csv", "--out", "out", "--verdicts", "out/review.xlsx")
+    reviewed = entities()
+    assert (reviewed[left] == reviewed[right]) == (now == "apart")
+    assert {change for change, *_ in changes()} == {"merged" if now == "apart" else "split"}
+    assert sum(reviewed[record] != january[record] for record in january) <= 3
+
+    succeeds("Wash", "--data", "february.csv", "--out", "out")
+    february = entities()
+    assert (february[left] == february[right]) == (now == "apart")
+    stayed = reviewed.keys() & february.keys()
+    assert sum(reviewed[record] == february[record] for record in stayed) >= 0.98 * len(stayed)
+    assert {change for change, *_ in changes()} >= {"new", "grown", "gone"}
+    assert Path("out/review.xlsx").read_bytes() == filled_in
+    assert Path("out/review-2.xlsx").exists()
+
+    ids = ["--id-column", "id,account"]
+    succeeds("Wash", "--data", "february.csv,billing.csv", "--out", "out", *ids)
+    both = pl.read_csv("out/links.csv", infer_schema=False)
+    ours, billed = (both.filter(source=name) for name in ("february", "billing"))
+    assert (ours["entity"] == pl.Series([february[record] for record in ours["id"]])).mean() > 0.97
+    assert billed["entity"].is_in(ours["entity"].implode()).mean() > 0.7
+
+
+def test_each_kind_of_change_is_listed_and_no_id_is_used_again():
+    wash(month(a1=ADA, a2=ADA, t1=ALAN, g1=GRACE), out="out")
+    before = entities()
+    ada, alan, grace = before["a1"], before["t1"], before["g1"]
+    tim = ["Tim Lee", "9 Web Walk", "Geneva", "555-1989"]
+    wash(month(a1=ADA, a2=ADA, t1=ALAN, t2=ALAN, n1=tim), out="out")
+    new = entities()["n1"]
+    assert changes() == {("grown", alan, alan), ("gone", grace, grace), ("new", new, "")}
+
+    wash("t.csv", out="out", verdicts=verdicts(["a1", "a2", "different"], ["n1", "t1", "same"]))
+    assert changes() == {("split", entities()["a2"], ada), ("merged", alan, new)}
+    wash(month(a1=ADA, a2=ADA, t1=ALAN, t2=ALAN, n1=tim, g1=GRACE), out="out")
+    assert {entities()["g1"], entities()["a2"]}.isdisjoint({*before.values(), new})
+
+
+@pytest.mark.parametrize("lost", [".work", "links.csv", "everything but the entities"])
+def test_a_repeat_changes_no_table(lost):
+    wash(month(a1=ADA, a2=ADA, g1=GRACE), out="out")
+    wash(month(a1=ADA, a2=ADA, t1=ALAN), out="out", verdicts=verdicts(["a1", "a2", "different"]))
+    before = tables()
+    for path in Path("out").iterdir():
+        if path.name == lost or (
+            " " in lost and path.name not in ("entities.parquet", "summary.json")
+        ):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    wash("t.csv", out="out", memory="1GB")
+    assert tables() == before
+
+
+@pytest.mark.parametrize("file", ["entities.parquet", "summary.json", "links.csv"])
+def test_a_kill_while_publishing_loses_no_id(file):
+    for out in ("out", "calm"):
+        wash(month(a1=ADA, g1=GRACE), out=out, **CLASSIC)
+    wash(month(a1=ADA, t1=ALAN), out="calm", **CLASSIC)
+    killed_at(f"out/{file}", "Wash", "--config", "calm/settings.yaml", "--out", "out")
+    wash("t.csv", out="out", **CLASSIC)
+    assert tables() == tables("calm")
+
+
+def test_without_ids_records_are_known_by_their_content():
+    rows = [row[1:] for row in people(200)[0]] + [["", "", "", "-"]] * 3
+    wash(write_csv("jan.csv", rows, HEADER[1:]), out="out")
+    before = list(entities().values())
+    moved = [[row[3], *row[:3], n] for n, row in enumerate([ADA, *rows])]
+    wash(write_csv("feb.csv", moved, ["phone", *HEADER[1:4], "row"]), out="out")
+    assert list(entities().values())[1:] == before
+    assert {change for change, *_ in changes()} == {"new"}
+
+
+def test_an_entity_follows_the_person_and_not_a_reused_id():
+    wash(month(a=ADA, b=ALAN, c=GRACE), out="out")
+    before = entities()
+    wash(month(a=ALAN, b=ADA, c=[*GRACE[:3], "555-0000"]), out="out")
+    assert [entities()[record] for record in "bac"] == [before[record] for record in "abc"]
+
+
+def test_previous_and_fresh():
+    wash(month(a1=ADA), out="january")
+    wash(month(t1=ALAN, a1=ADA, a0=GRACE), out="out", previous="january")
+    assert entities()["a1"] == entities("january")["a1"]
+    wash("t.csv", out="out", fresh=True)
+    wash("t.csv", out="new")
+    assert tables() == tables("new")
+    with pytest.raises(Mistake, match="holds no result"):
+        wash("t.csv", out="out", previous="nowhere")
+    Path("out/entities.parquet").write_bytes(b"PAR1")
+    with pytest.raises(Mistake, match=r"(?s)damaged.*--fresh"):
+        wash("t.csv", out="out")
+
+
+@pytest.mark.parametrize("method", [{}, CLASSIC])
+def test_verdicts_bind_until_they_are_withdrawn(method):
+    month(a1=ADA, a2=ADA, a3=ADA, t1=ALAN, t2=ALAN)
+    given = verdicts(["a1", "a2", "Different "], ["a2", "t1", "same"], ["t2", "t1", ""])
+    for settings in ({"verdicts": given}, {"parts": 3}):
+        wash("t.csv", out="out", **settings, **method)
+        assert clusters() >= {frozenset({"a1", "a3"}), frozenset({"a2", "t1", "t2"})}
+    wash("t.csv", out="out", verdicts=verdicts(["a2", "a1", "unsure"]), **method)
+    assert frozenset({"a1", "a2", "a3", "t1", "t2"}) in clusters()
+
+
+@pytest.mark.parametrize(
+    ("rows", "saying"),
+    [
+        ([["a", "b", "same"], ["b", "a", "different"]], "'b' and 'a' both same and different"),
+        ([["a", "b", "same"], ["b", "c", "same"], ["a", "c", "different"]], "'a' = 'b' = 'c'"),
+        ([["a", "b", "sme"]], "Did you mean 'same'"),
+    ],
+)
+def test_bad_verdicts_are_named(rows, saying):
+    with pytest.raises(Mistake, match=saying):
+        wash(month(a=ADA, b=ALAN, c=GRACE), verdicts=verdicts(*rows))
+
+
+@pytest.mark.parametrize("successor", [{}, {"b": GRACE}])
+def test_a_verdict_on_someone_who_has_gone_is_reported_and_not_applied(successor):
+    wash(month(a=ADA, b=ALAN), out="out", verdicts=verdicts(["a", "b", "same"]))
+    wash(month(a=ADA, **successor), out="out")
+    assert frozenset("a") in clusters()
+    assert summary()["verdicts"] == {"applied": 0, "not_applied": [["a", "b"]]}
+    assert "'a' and 'b'" in summary()["notes"][0]
+
+
+def doubtful_file(header):
+    rows = [
+        ["007", "=1+1 alpha beta gamma", "<r>x</r>"],
+        ["8", "=1+1 alpha beta delta", "\x07_x0041_"],
+    ]
+    return write_csv("t.csv", [row[-len(header) :] for row in rows], header)
+
+
+@pytest.mark.libreoffice
+@pytest.mark.parametrize("header", [["id", "a", "b"], ["a", "b"]], ids=["ids", "no ids"])
+def test_a_workbook_that_libreoffice_has_saved_again(header, tmp_path):
+    wash(doubtful_file(header), out="out", ignore_columns="b", method="classic", threshold=0.9)
+    assert len(clusters()) == 2
+    answer("out/review.xlsx", lambda *_: "same")
+    profile = f"-env:UserInstallation={tmp_path.as_uri()}/profile"
+    convert = ["--headless", "--convert-to", "xlsx", "--outdir", "saved", "out/review.xlsx"]
+    subprocess.run(["soffice", profile, *convert], check=True, capture_output=True)
+    lines = Path("t.csv").read_text().splitlines(keepends=True)
+    Path("t.csv").write_text(
+        "".join([lines[0], "9,"[: 2 * (len(header) - 2)] + "new,row\n", *lines[1:]])
+    )
+    wash(config="out/settings.yaml", out="out", verdicts="saved/review.xlsx")
+    assert clusters() & {frozenset({"007", "8"}), frozenset("23")}
+
+
+def test_the_workbook_holds_only_text_and_a_drop_down():
+    wash(
+        doubtful_file(["id", "a", "b"]),
+        out="out",
+        ignore_columns="b",
+        method="classic",
+        threshold=0.9,
+    )
+    sheet = openpyxl.load_workbook("out/review.xlsx")["Review"]
+    assert {cell.data_type for cell in sheet[2] if cell.value} == {"s"}
+    shown = {name.value: cell.value for name, cell in zip(sheet[1], sheet[2], strict=True)}
+    assert (shown["left"], shown["a (left)"], shown["b (left)"]) == (
+        "007",
+        "=1+1 alpha beta gamma",
+        "<r>x</r>",
+    )
+    assert sheet.data_validations.dataValidation[0].formula1 == '"same,different,unsure"'
+
+
+def test_explain():
+    month(
+        **{"a,1": ADA, "a2": ["Ada Lovelase", *ADA[1:]], "t1": ALAN, "g1": ["Zyx Wvu", "", "", ""]}
+    )
+    wash("t.csv", out="out", threshold=0.6, verdicts=verdicts(["a2", "t1", "same"]))
+    before = tables()
+
+    def explained(ids):
+        run = succeeds("Explain", "--out", "out", "--ids", ids)
+        assert "Compare" not in run.stderr, "it reuses the result's checkpoints"
+        return " ".join(run.stdout.split())
+
+    near = explained("a,1,a2")
+    assert "'a,1' and 'a2' are together" in near
+    assert "the threshold is 0.6" in near
+    assert "name lovelace name lovelase" in near
+    assert "'a2' -verdict- 't1'" in explained("a,1,t1")
+    assert "are apart. They were never candidates" in explained("g1,a2")
+    assert "no record 'nobody'" in fails("Explain", "--out", "out", "--ids", "t1,nobody")
+    assert tables() == before
