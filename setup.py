@@ -83,8 +83,7 @@ setup(
     },
     entry_points={
         "dwm": [
-            "dwm_universal = dwm_tokenizers.universal",
-            "dwm_words = dwm_tokenizers.words",
+            "dwm_tokenizers = dwm_tokenizers.hooks",
             "dwm_comparators = dwm_comparators",
             "dwm_plugins = dwm_plugins",
         ]

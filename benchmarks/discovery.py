@@ -10,11 +10,11 @@ import statistics
 import sys
 from pathlib import Path
 
-from measuring import quiet_wash
+from measuring import quiet_link
 
 
 def f1(data: str | None = None, **settings: object) -> float:
-    return quiet_wash(data, **settings)["metrics"]["f1"]
+    return quiet_link(data, **settings)["metrics"]["f1"]
 
 
 def main(samples: Path) -> bool:

@@ -60,9 +60,9 @@ def quietly() -> Iterator[None]:
         yield
 
 
-def quiet_wash(data: object = None, **settings: object) -> dict:
+def quiet_link(data: object = None, **settings: object) -> dict:
     """The summary of a run in a folder of its own, with nothing printed."""
     import pipeline
 
     with tempfile.TemporaryDirectory() as out, quietly():
-        return pipeline.wash(data, out=out, **settings).summary
+        return pipeline.link(data, out=out, **settings).summary

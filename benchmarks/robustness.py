@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import polars as pl
-from measuring import quiet_wash
+from measuring import quiet_link
 
 
 def load(folder: Path) -> tuple[pl.DataFrame, dict[str, object]]:
@@ -21,7 +21,7 @@ def load(folder: Path) -> tuple[pl.DataFrame, dict[str, object]]:
 def reversed_columns(folder: Path) -> str:
     records, settings = load(folder)
     forwards, backwards = (
-        quiet_wash(table, truth=folder / "truth.csv", **settings)["metrics"]["f1"]
+        quiet_link(table, truth=folder / "truth.csv", **settings)["metrics"]["f1"]
         for table in (records, records[records.columns[::-1]])
     )
     return f"F1 {forwards:.3f}, reversed {backwards:.3f}"
@@ -31,7 +31,7 @@ def distinct(folder: Path) -> str:
     records, settings = load(folder)
     truth = pl.read_csv(folder / "truth.csv", infer_schema=False)
     kept = truth.sort("id").unique("entity", keep="first")
-    summary = quiet_wash(records.join(kept, on="id", how="semi"), **settings)
+    summary = quiet_link(records.join(kept, on="id", how="semi"), **settings)
     linked = 1 - summary["cluster_sizes"].get("1", 0) / summary["records"]
     return f"{linked:.2%} of {summary['records']:,} distinct records linked"
 

@@ -6,7 +6,22 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import Mistake, WashError
 
-__all__ = ["Explain", "Link", "Mistake", "Plugins", "Result", "Wash", "WashError", "wash"]
+__all__ = [
+    "Encode",
+    "Explain",
+    "Join",
+    "Link",
+    "Mistake",
+    "Plugins",
+    "Profile",
+    "Query",
+    "Result",
+    "Wash",
+    "WashError",
+    "link",
+    "query",
+    "wash",
+]
 
 # Luigi needs the tasks registered at import. Plugins and workers must not pay for importing it.
 if TYPE_CHECKING or "luigi" in sys.modules:
@@ -14,7 +29,20 @@ if TYPE_CHECKING or "luigi" in sys.modules:
 
     apply_if_ours(sys.argv)
 
-    from pipeline.public import Explain, Link, Plugins, Result, Wash, wash
+    from pipeline.public import (
+        Encode,
+        Explain,
+        Join,
+        Link,
+        Plugins,
+        Profile,
+        Query,
+        Result,
+        Wash,
+        link,
+        query,
+        wash,
+    )
 
 
 def __getattr__(name: str) -> Any:

@@ -14,6 +14,7 @@ from pipeline.protocols.kinds import (
     Closure,
     Comparator,
     Corrector,
+    Encoder,
     Judge,
     Tokenizer,
     Tuner,
@@ -21,7 +22,7 @@ from pipeline.protocols.kinds import (
 from pipeline.protocols.plugin import TOLERANCE, InputFile, Plugin, Settings
 from pipeline.protocols.texts import cell_places, emphases, is_number
 from pipeline.protocols.tools import compiled, compiled_bare, in_sample, scrambled
-from pipeline.protocols.values import FILLER, as_date, as_number, filled_cells, is_filler
+from pipeline.protocols.values import FILLER, as_date, as_number, filled_cells, folded, is_filler
 from pipeline.registry import plugin_named
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "Clusters",
     "Comparator",
     "Corrector",
+    "Encoder",
     "InputFile",
     "Judge",
     "Match",
@@ -58,6 +60,7 @@ __all__ = [
     "distinct",
     "emphases",
     "filled_cells",
+    "folded",
     "hookimpl",
     "in_sample",
     "indices",

@@ -81,7 +81,7 @@ class Plan(BaseModel, frozen=True):
 
     @property
     def folder(self) -> ResultFolder:
-        return ResultFolder(self.out, frozenset(self.digests))
+        return ResultFolder(self.out, self.digests)
 
     @property
     def choices(self) -> list[Choice]:

@@ -1,8 +1,9 @@
-"""`pipeline.wash`: the same run, from Python."""
+"""`pipeline.wash`, `link` and `query`: the same runs, from Python."""
 
 import contextlib
 import json
 import os
+import re
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -16,13 +17,15 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.errors import Mistake, WashError
+from pipeline.errors import Mistake, WashError, explaining_storage
 from pipeline.files.claims import release
 from pipeline.files.place import Place
-from pipeline.files.writing import read_our_csv
+from pipeline.files.tables import distinct_names
+from pipeline.files.writing import read_ours
 from pipeline.tasks.base import Task
 from pipeline.tasks.job import Job
-from pipeline.tasks.wash import Wash
+from pipeline.tasks.query import Prepared
+from pipeline.tasks.wash import Link, Wash
 
 J = TypeVar("J", bound=Job)
 _one_at_a_time = threading.Lock()  # Luigi's tasks are shared by the whole process
@@ -42,10 +45,7 @@ class Result:
         files = [file for file in self.summary["files"] if file.rpartition(".")[0] == name]
         if not files:
             raise Mistake(f"{self.out} has no table {name!r}.")
-        place = Place(self.out) / files[0]
-        if place.name.endswith(".parquet"):
-            return pl.DataFrame(pq.read_table(place.open_seekable()))
-        return pl.concat(map(read_our_csv, (place / "*.csv").matches() or [place]))
+        return read_ours(Place(self.out) / files[0])
 
 
 def wash(data: object = None, **settings: Any) -> Result:
@@ -54,10 +54,48 @@ def wash(data: object = None, **settings: Any) -> Result:
     Takes `config`, `parms`, and any setting as a config file would give it. A failure is raised:
     `Mistake` for bad input, and a plugin's own exception as it was.
     """
-    with _task(Wash, data, settings) as task:
+    return _result(Wash, data, settings)
+
+
+def link(data: object = None, **settings: Any) -> Result:
+    """The same up to the links, with no cleaning."""
+    return _result(Link, data, settings)
+
+
+def query(data: object, sql: str, **settings: Any) -> Iterator[dict[str, Any]]:
+    """The answers to a query, each as soon as it is certain. The last one also writes answers.csv.
+
+    VOTE gives text. The other aggregates give numbers, unless that would lose a digit.
+    """
+
+    def rows() -> Iterator[dict[str, Any]]:
+        with _task(Prepared, data, settings, sql=sql) as task, explaining_storage():
+            _run(task)
+            session = task.session
+            names, aggregates = zip(*session.statement.selected, strict=True)
+            yield {}
+            for answer in session.answers():
+                values = map(_typed, answer, (function for function, _ in aggregates))
+                yield dict(zip(distinct_names(list(names)), values, strict=True))
+            task.start()
+            task.finish(session)
+
+    next(found := rows())  # so that a mistake is raised by this call
+    return found
+
+
+def _result(kind: type[Link], data: object, settings: dict[str, Any]) -> Result:
+    with _task(kind, data, settings) as task:
         folder = task.plan().folder
         _run(task)
     return Result(folder.place.address, folder.summary() or {})
+
+
+def _typed(text: str | None, function: str) -> Any:
+    plain = re.fullmatch(r"\s*[-+]?(0|[1-9]\d{0,14})(\.\d*)?(e[-+]\d+)?\s*", text or "", re.ASCII)
+    if text is None or function == "VOTE" or (function in ("MIN", "MAX") and not plain):
+        return text
+    return int(text) if function == "COUNT" else float(text)
 
 
 @contextlib.contextmanager

@@ -109,6 +109,7 @@ def validated(model: type[Model], values: Layer, owner: str, also: Sequence[str]
     if error["type"] == "missing":
         raise Mistake(f"The setting {name} of {owner} is required.")
     meaning = model.model_fields[name].description
+    name = ".".join(str(key) for key in error["loc"] if "[" not in str(key))
     message = f"The setting {name} of {owner} cannot be {str(error['input'])!r}: {reason}."
     raise Mistake(f"{message}\n{name}: {meaning}" if meaning else message)
 

@@ -9,7 +9,6 @@ or, for one test each:
         check(MyBlocker())
 """
 
-import csv
 import json
 import pickle
 import random
@@ -25,6 +24,7 @@ from pipeline.api import (
     Closure,
     Comparator,
     Corrector,
+    Encoder,
     Judge,
     Mender,
     Plugin,
@@ -40,7 +40,7 @@ from pipeline.files.place import Place
 from pipeline.files.sources import find_sources
 from pipeline.flow.stored import forget_shards
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases import block, clean, clusters, compare, entities, links, read, tokens
+from pipeline.phases import block, clean, clusters, compare, encode, entities, links, read, tokens
 from pipeline.settings import RunSettings
 
 THRESHOLD = 0.4
@@ -171,10 +171,10 @@ def _result(plugin: Plugin, rows: list[list[str]] | None = None, parts: int = 1)
     """What the plugin's phase gives, with plain stand-ins for the plugins before it."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "sample.csv")
-        with path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(
-                [["id", "name", "street", "phone"], *(_sample() if rows is None else rows)]
-            )
+        schema = dict.fromkeys(["id", "name", "street", "phone"], pl.String)
+        plugin.sample(Table(_sample() if rows is None else rows, schema, orient="row")).write_csv(
+            path
+        )
         inputs: dict[str, Outcome] = {}
         work = Work(LocalEngine(2**30), Place.of(folder), inputs, fixed_parts=parts)
         inputs["records"] = read.read(work, find_sources([str(path)]), RunSettings())
@@ -190,6 +190,8 @@ def _run_up_to(plugin: Plugin, work: Work, inputs: dict[str, Outcome]) -> Outcom
         model = json.loads(json.dumps(plugin.fit(work))) if plugin.defines("fit") else None
         return type(plugin)(plugin.settings, model)
 
+    if isinstance(plugin, Encoder):
+        return encode.encode(work, fitted(), work.columns)
     if isinstance(plugin, Tokenizer):
         return tokens.tokenize(work, fitted())
     inputs["tokens"] = tokens.tokenize(work, _Words())

@@ -5,11 +5,17 @@ from typing import Any
 from pipeline.api import Plugin, hookimpl
 
 from .blockers.frequency import FrequencyBlocker
+from .blockers.join.plugin import SimilarityJoin
 from .blockers.neighbours import Neighbours
+from .blockers.predicates import Predicates
+from .blockers.shared_terms import SharedTerms
+from .blockers.sorted_neighbourhood import SortedNeighbourhood
 from .closures.average import AverageLink
+from .closures.cliques import Cliques
 from .closures.transitive import Transitive
 from .correctors.block import BlockCorrection
 from .correctors.spelling import GlobalCorrection
+from .encoders.bloom import Bloom, BloomBands, Dice
 from .judges.doubt import DoubtJudge
 from .judges.entropy import EntropyJudge
 from .menders.slips import Slips
@@ -45,8 +51,9 @@ def dwm_plugins() -> list[type[Plugin]]:
         BlockCorrection,
         Neighbours,
         FrequencyBlocker,
-        AverageLink,
-        Transitive,
+        *(SimilarityJoin, SharedTerms, Predicates, SortedNeighbourhood),
+        *(AverageLink, Transitive, Cliques),
+        *(Bloom, BloomBands, Dice),
         DoubtJudge,
         EntropyJudge,
         ClassicDiscovery,

@@ -23,11 +23,13 @@ import os, re, signal, sys
 import luigi.cmdline
 from pipeline.files.place import Place
 
-pattern, move, write = sys.argv.pop(1), Place.move, Place.write
+pattern, spared, move, write = sys.argv.pop(1), int(sys.argv.pop(1)), Place.move, Place.write
 
 def die_at(place):
-    if re.search(pattern, place.address):
+    global spared
+    if spared <= 0 and re.search(pattern, place.address):
         os.kill(os.getpid(), signal.SIGKILL)
+    spared -= place.name == "manifest.json"
 
 Place.move = lambda self, target: die_at(target) or move(self, target)
 if any(word.startswith("s3://") for word in sys.argv):  # where a write is not a move
@@ -37,6 +39,8 @@ luigi.cmdline.luigi_run(sys.argv[1:])
 # The classic method with its defaults: quick, and with few jobs on a cluster.
 CLASSIC = {"method": "classic", "threshold": 0.77}
 CLASSIC_FLAGS = ["--method", "classic", "--threshold", 0.77]
+CLEANING = {"Gather", "Mend", "Clean", "Golden", "Review", "Survey"}
+AFTER_CLOSE = {"Judge", "Entities", "Changes", "Links", *CLEANING}
 EXAMPLE_PLUGINS = {
     "tokenizer": "unaccented",
     "correctors": ["abbreviations"],
@@ -60,8 +64,8 @@ def succeeds(*words, **options):
     return run
 
 
-def killed_at(pattern, *words):
-    run = luigi(*words, program=[sys.executable, "-c", KILLER, pattern])
+def killed_at(pattern, *words, after_phases=0):
+    run = luigi(*words, program=[sys.executable, "-c", KILLER, pattern, str(after_phases)])
     assert run.returncode == -signal.SIGKILL, run.stderr
 
 
@@ -79,8 +83,10 @@ def read_text(out, name):
     return (Place.of(out) / name).read().decode()
 
 
-def links(out="out"):
-    return list(csv.DictReader(io.StringIO(read_text(out, "links.csv"), newline="")))
+def links(out="out", columns=("id", "cluster", "confidence", "source")):
+    """By default without the entities, which depend on what the folder held before."""
+    rows = csv.DictReader(io.StringIO(read_text(out, "links.csv"), newline=""))
+    return [{name: row[name] for name in row if name in columns} for row in rows]
 
 
 def clusters(out="out"):

@@ -7,7 +7,7 @@ from statistics import mean
 
 import polars as pl
 import pytest
-from helpers import CLASSIC, clusters, links, redone, succeeds, summary
+from helpers import AFTER_CLOSE, CLASSIC, clusters, links, redone, succeeds, summary
 from people import HEADER, people, write_csv
 
 from dwm_comparators.calibrated.plugin import Calibrated
@@ -107,8 +107,7 @@ def test_a_new_threshold_reuses_the_first_scores(table):
     first_round = [phase for phase in summary()["phases"] if phase["round"] == 1]
     assert {phase["phase"] for phase in first_round if not phase["reused"]} <= {
         "Close",
-        "Judge",
-        "Links",
+        *AFTER_CLOSE,
     }
     assert "Close" in redone()
 

@@ -129,14 +129,16 @@ def test_rules(rule, value, origin, register):
         ({"town": {"name": "newest", "by": "when"}}, "'when', but there is no such column"),
         (
             {"town": {"name": "newest", "by": "born"}},
-            "'03/04/1971' could have its day or its month",
+            "'03-04-1971' could have its day or its month",
         ),
         ({"born": {"name": "newest", "by": "town"}}, "'Bath' in 'town' is no date"),
         ({"town": {"name": "preferred-source", "order": ["crm"]}}, "no source 'crm'"),
     ],
 )
 def test_bad_rules(rules, saying):
-    write_csv("t.csv", [["1", "Bath", "03/04/1971"]], ["id", "town", "born"])
+    write_csv(
+        "t.csv", [["1", "Bath", "03/04/1971"], ["2", "bath", "03-04-1971"]], ["id", "town", "born"]
+    )
     with pytest.raises(Mistake, match=saying):
         wash("t.csv", rules=rules, **CLASSIC)
 
@@ -207,7 +209,7 @@ def test_files_whose_columns_differ_in_name_and_order():
 def test_one_files_column_may_be_several_in_another():
     two_files(
         ["id", "given", "family", "street", "town", "phone"],
-        lambda name, *rest: [*(name.split() + ["", ""])[:2], *rest],
+        lambda name, *rest: [*[*name.split(), "", ""][:2], *rest],
     )
     result = wash("crm.csv,web.csv", truth="truth.csv")
     assert result.summary["metrics"]["f1"] > 0.97

@@ -52,7 +52,7 @@ import pipeline
 from pyspark.sql import SparkSession
 
 session = SparkSession.builder.getOrCreate() if {own_session} else None
-pipeline.wash("people.csv", out="out", backend="spark", method="classic", threshold=0.77)
+pipeline.link("people.csv", out="out", backend="spark", method="classic", threshold=0.77)
 assert SparkSession.builder.getOrCreate().conf.get("spark.mine") == "kept"
 assert session is None or session.range(3).count() == 3
 """
@@ -63,7 +63,7 @@ def test_a_killed_executor_changes_nothing(table, tmp_path):
     env = write_package("site", "assassin", ASSASSIN.format(marker=str(tmp_path / "struck")))
     settings = {"backend": "spark", "spark": {"master": LOCAL_CLUSTER}, "parts": 3}
     flags = [*CLASSIC_FLAGS, "--comparator", "assassin", "--settings", json.dumps(settings)]
-    succeeds("Wash", "--data", table, "--out", "out", *flags, env=env)
+    succeeds("Link", "--data", table, "--out", "out", *flags, env=env)
     assert Path("struck").exists()
     wash(table, out="local", **CLASSIC)
     assert links() == links("local")
@@ -137,7 +137,7 @@ def test_secrets_reach_no_result_or_log(table, backend, monkeypatch):
     Path("c.yaml").write_text(yaml.safe_dump(SECRETS))
     monkeypatch.setenv("B", "hunter-three")
     flags = [*CLASSIC_FLAGS, "--config", "c.yaml", "--backend", backend, "--log-level", "DEBUG"]
-    run = succeeds("Wash", "--data", table, "--out", "out", *flags)
+    run = succeeds("Link", "--data", table, "--out", "out", *flags)
     for content in [(run.stdout + run.stderr).encode(), *filter(None, snapshot("out").values())]:
         assert b"hunter" not in content
     written = yaml.safe_load(Path("out/settings.yaml").read_text())

@@ -3,10 +3,12 @@
 import json
 import os
 import secrets
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
 import pytest
+from customers import customers, record_id, save
 from helpers import (
     EXAMPLE_PLUGINS,
     ROOT,
@@ -17,11 +19,12 @@ from helpers import (
     redone,
     succeeds,
     summary,
+    tables,
     write_package,
 )
 from people import HEADER, people, write_csv
 
-from pipeline import WashError, wash
+from pipeline import WashError, link, query, wash
 from pipeline.engines import engine_for
 from pipeline.files.place import Place
 from pipeline.flow.stored import Sink
@@ -132,13 +135,37 @@ def test_a_speculative_attempt_adds_no_row_and_replaces_none(tmp_path):
 
 
 @on("spark", "mrjob", "hadoop")
-def test_the_example_plugins_give_the_local_links(engine, example_package):
-    command = ["Wash", "--data", ROOT / "examples/customers.csv", "--settings"]
+def test_the_example_plugins_give_the_local_tables(engine, example_package):
+    # Each job takes YARN some seconds to start, so the cleaning is left to mrjob's own runner.
+    task = "Link" if engine["out"].startswith("hdfs") else "Wash"
+    command = [task, "--data", ROOT / "examples/customers.csv", "--settings"]
     succeeds(*command, json.dumps(EXAMPLE_PLUGINS), "--out", "local", env=example_package)
     workers = {"hadoop": {"env": example_package}} if engine["backend"] == "hadoop" else {}
     succeeds(*command, json.dumps({**EXAMPLE_PLUGINS, **engine, **workers}), env=example_package)
-    assert links(engine["out"]) == links("local")
+    assert tables(engine["out"]) == tables("local")
     assert summary("local")["clusters"] == 12
+
+
+@on("spark")
+def test_a_second_month_with_verdicts_and_a_query_give_the_local_tables(engine):
+    rows, bank = list(islice(customers(), 220)), {"config": ROOT / "examples/bank.yaml"}
+    wash(save(Path("t.csv"), rows[:200]), out="january", **bank)
+    save(Path("t.csv"), rows[:100] + rows[110:])
+    write_csv("v.csv", [[record_id(1), record_id(99), "same"]], ["left", "right", "verdict"])
+    sql = "SELECT TOP 3 VOTE(last) FROM t HAVING MAX(born) > '2' ORDER BY MIN(phone)"
+    for where in ({"out": "local"}, {**engine, "parts": 2}):
+        wash("t.csv", previous="january", verdicts="v.csv", **bank, **where)
+        assert len(list(query("t.csv", sql, **bank, **where))) == 3
+    assert tables(engine["out"]) == tables("local")
+
+
+@on("spark", "mrjob")
+def test_join_gives_the_local_pairs(table, engine):
+    command = ["Join", "--data", table, "--column", "name", "--settings"]
+    succeeds(*command, "out: local")
+    succeeds(*command, json.dumps({**engine, "parts": 2}))
+    assert tables(engine["out"]) == tables("local")
+    assert summary("local")["pairs"]["rows"] > 100
 
 
 @on("spark")
@@ -150,16 +177,17 @@ def test_every_phase_gives_the_local_links(engine):
         "correctors": correctors,
         "judge": {"epsilon": 0.7, "threshold_step": 0.2},
     }
-    local, remote = wash("t.csv", **settings), wash("t.csv", parts=3, **settings, **engine)
-    assert remote.links.equals(local.links)
-    assert remote.summary["rounds"] == local.summary["rounds"]
-    assert len(local.summary["rounds"]) == 2
+    link("t.csv", out="local", **settings)
+    link("t.csv", parts=3, **settings, **engine)
+    assert tables(engine["out"]) == tables("local")
+    assert summary(engine["out"])["rounds"] == summary("local")["rounds"]
+    assert len(summary("local")["rounds"]) == 2
 
 
 @on("spark")
 def test_the_default_method_gives_the_local_scores(table, engine):
-    wash(table, out="local", pairs=True)
-    wash(table, parts=3, pairs=True, **engine)
+    link(table, out="local", pairs=True)
+    link(table, parts=3, pairs=True, **engine)
     assert len(summary("local")["rounds"]) == 2
     for name in ("links.csv", "pairs.csv"):
         assert read_text(engine["out"], name) == read_text("local", name)
@@ -169,13 +197,13 @@ def test_the_default_method_gives_the_local_scores(table, engine):
 @pytest.mark.mrjob
 @pytest.mark.usefixtures("no_hadoop")
 def test_a_run_killed_on_one_engine_resumes_on_another(table):
-    command = ["Wash", "--data", table, "--method", "classic", "--threshold", 0.8, "--out", "out"]
+    command = ["Link", "--data", table, "--method", "classic", "--threshold", 0.8, "--out", "out"]
     killed_at("count-.*manifest", *command, "--backend", "spark", "--parts", 3)
     killed_at("close-.*manifest", *command, "--backend", "hadoop", "--parts", 2)
     succeeds(*command)
     engines = [phase["engine"].split()[0] for phase in summary()["phases"]]
     assert engines[:6] == ["Spark", "Spark", "mrjob's", "mrjob's", "mrjob's", "local"]
-    assert redone() == {"Close", "Judge", "Links"}
+    assert redone() == {"Close", "Judge", "Entities", "Changes", "Links"}
     wash(table, out="local", method="classic", threshold=0.8)
     assert links() == links("local")
 

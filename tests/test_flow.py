@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -47,3 +48,10 @@ def test_distinct_agrees_with_numpy(values):
     assert [a.tolist() for a in distinct(np.array(values, np.uint32))] == [
         a.tolist() for a in expected
     ]
+
+
+@pytest.mark.parametrize("stored", [[], [3, 5], [3, 100_000]], ids=["empty", "dense", "sparse"])
+def test_which_keys_have_a_row(work, stored):
+    rows = work.save(work.load([pl.DataFrame({"key": stored}, {"key": pl.UInt32})]), key="key")
+    keys = [0, 3, 4, 5, 100_000, 200_000]
+    assert rows.has(pl.Series(keys, dtype=pl.UInt32)).to_list() == [key in stored for key in keys]

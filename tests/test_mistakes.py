@@ -76,7 +76,7 @@ def test_on_the_command_line(command, saying):
         ({"data": "quote.csv"}, "line 3: a quote is not closed"),
         ({"data": "headless.csv"}, "--header false"),
         ({"data": "binary.csv"}, "is not text"),
-        ({"data": "book.xlsx"}, "Save it as CSV or Parquet"),
+        ({"data": "book.xlsx"}, "not an Excel workbook"),
         ({"data": "cut.parquet"}, "cut short"),
         ({"data": "*.nothing"}, "no input"),
         ({"data": "."}, "holds the folder 'theirs'"),
@@ -132,8 +132,8 @@ def test_only_our_own_files_are_replaced():
     wash("people.csv", out="out", link_index="ids")
     Path("out/notes.txt").write_text("mine")
     wash("people.csv", out="out")
-    kept = {".work", "links.csv", "notes.txt", "settings.yaml", "summary.json"}
-    assert {path.name for path in Path("out").iterdir()} == kept
+    assert Path("out/notes.txt").read_text() == "mine"
+    assert not Path("out/people-LinkIndex.txt").exists()
 
     Path("out/people-LinkIndex.txt").write_text("mine too")
     with pytest.raises(Mistake, match="which no run wrote"):

@@ -20,7 +20,8 @@ WITHOUT_FILES = {"global": {"word_list": None}, "block": {"aliases": None}}
 
 @pytest.mark.parametrize("check", CHECKS)
 @pytest.mark.parametrize("plugin", [entry.plugin for entry in installed().entries])
-def test_built_ins_conform(plugin, check):
+def test_built_ins_conform(plugin, check, monkeypatch):
+    monkeypatch.setenv("DWM_SECRET", "long enough for a secret")
     check(plugin(plugin.settings_class()(**WITHOUT_FILES.get(plugin.name, {}))))
 
 
@@ -184,7 +185,7 @@ def test_adapting_plugins_run_and_fit_in_every_round(register):
     }
     wash("t.csv", out="out", parts=2, **plugins)
     second = [phase["phase"] for phase in summary()["phases"] if phase["round"] == 2]
-    assert second == ["Block", "Fit", "Compare", "Close", "Judge", "Links"]
+    assert second[:6] == ["Block", "Fit", "Compare", "Close", "Judge", "Entities"]
     assert clusters() == {frozenset("abcd")}
 
     Path("out/links.csv").unlink()

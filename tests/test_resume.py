@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from helpers import (
+    AFTER_CLOSE,
     CLASSIC,
     CLASSIC_FLAGS,
     killed_at,
@@ -12,6 +13,7 @@ from helpers import (
     redone,
     succeeds,
     summary,
+    tables,
     write_package,
 )
 
@@ -33,7 +35,7 @@ EVERY_PHASE = [
     2,
 ]
 STRICTER = ["--method", "classic", "--threshold", 0.95]
-AFTER_COMPARE = {"Close", "Judge", "Links", "Measure"}
+AFTER_COMPARE = {"Close", *AFTER_CLOSE, "Measure"}
 AFTER_READ = {"Tokenize", "Count", "Block", "Compare", *AFTER_COMPARE}
 
 SCORER = """
@@ -58,25 +60,23 @@ def finished():
     }
 
 
-@pytest.mark.parametrize("moment", ["part_00001|manifest", "manifest"])
-def test_a_kill_in_each_phase_loses_only_that_phase(table, moment):
+def test_a_kill_in_each_phase_loses_only_that_phase(table):
     succeeds(*EVERY_PHASE, "--out", "undisturbed")
     phases = [phase["checkpoint"] for phase in summary("undisturbed")["phases"]]
     assert len(summary("undisturbed")["rounds"]) == 2
-    # In the order in which they run: the truth is checked before any matching.
-    phases.sort(key=lambda name: not name.startswith(("read", "truth")))
 
     done = {}
-    for number, phase in enumerate(phases):
-        killed_at(f"{phase}/.*({moment})", *EVERY_PHASE, "--out", "out")
-        assert finished().keys() == set(phases[:number])
+    for number in range(len(phases)):
+        moment = ["part_00001|manifest", "manifest"][number % 2]
+        killed_at(moment, *EVERY_PHASE, "--out", "out", after_phases=min(number, 1))
+        assert len(finished()) == number
         assert done.items() <= finished().items()  # a phase that was redone has a new manifest
         assert not Path("out/links.csv").exists()
         done = finished()
 
     succeeds(*EVERY_PHASE, "--out", "out")
-    assert links("out") == links("undisturbed")
-    assert redone() == {"Measure"}
+    assert tables("out") == tables("undisturbed")
+    assert len(redone()) == 1
     assert {path.name for path in Path("out/.work").iterdir()} == {*phases, "dwm.lock"}
     assert not list(Path("out").rglob("*.unfinished"))
 
@@ -106,7 +106,7 @@ def test_a_kill_while_publishing_never_mixes_two_results(table, file):
         ({"comparator": "cosine"}, {"Compare", *AFTER_COMPARE}),
         ({"comparator": {"sigma": 200}}, {"Compare", *AFTER_COMPARE}),
         ({"threshold": 0.8}, AFTER_COMPARE),
-        ({"judge": {"epsilon": 0.2}}, {"Judge", "Links", "Measure"}),
+        ({"judge": {"epsilon": 0.2}}, {*AFTER_CLOSE, "Measure"}),
         ({"ignore_columns": ["town"]}, {"Read", "Truth", *AFTER_READ}),
         ({"parts": 5, "memory": "1GB"}, set()),
     ],

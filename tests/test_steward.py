@@ -19,11 +19,14 @@ GRACE = ["Grace Hopper", "1400 Joyce Street", "Arlington", "555-1906"]
 
 
 def entities(out="out"):
-    return {row["id"]: row["entity"] for row in links(out)}
+    return {row["id"]: row["entity"] for row in links(out, ("id", "entity"))}
 
 
 def changes(out="out"):
-    return {tuple(row[:3]) for row in list(csv.reader(Path(out, "changes.csv").open()))[1:]}
+    return {
+        tuple(row[:3])
+        for row in list(csv.reader(Path(out, "changes.csv").read_text().splitlines()))[1:]
+    }
 
 
 def month(name="t.csv", **rows):
@@ -135,6 +138,14 @@ def test_an_entity_follows_the_person_and_not_a_reused_id():
     before = entities()
     wash(month(a=ALAN, b=ADA, c=[*GRACE[:3], "555-0000"]), out="out")
     assert [entities()[record] for record in "bac"] == [before[record] for record in "abc"]
+
+
+def test_a_file_of_strangers_gets_new_ids():
+    wash(month(), out="out", **CLASSIC)
+    before = set(entities().values())
+    wash(write_csv("t.csv", people(60, seed=2)[0]), out="out", **CLASSIC)
+    assert {change for change, *_ in changes()} == {"gone", "new"}
+    assert before.isdisjoint(entities().values())
 
 
 def test_previous_and_fresh():

@@ -11,7 +11,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import yaml
-from helpers import CLASSIC, ROOT, clusters, links, redone, succeeds, summary
+from helpers import AFTER_CLOSE, CLASSIC, ROOT, clusters, links, redone, succeeds, summary
 from people import HEADER, people, write_csv
 
 from pipeline import wash
@@ -28,6 +28,7 @@ def test_the_example_is_washed_correctly():
     assert run.stdout.splitlines() == [
         "Records   20, with ids from the column 'id'",
         "Clusters  12, 6 of them with more than one record",
+        "Cleaned   3 cells corrected, 0 pairs to review",
         "Metrics   precision 1.0000, recall 1.0000, F1 1.0000",
         "Reused    nothing",
         "Results   customers-washed",
@@ -35,7 +36,9 @@ def test_the_example_is_washed_correctly():
     assert "Compare (calibrated)" in run.stderr
     assert "\x1b" not in run.stderr
     found = links("customers-washed")
-    assert list(found[0]) == ["id", "cluster", "confidence"]
+    assert (
+        Path("customers-washed/links.csv").read_text().startswith("id,cluster,confidence,entity\n")
+    )
     assert [row["id"] for row in found if row["cluster"] == "C01"] == ["C01", "C04", "C10"]
     assert summary("customers-washed")["cluster_sizes"] == {"1": 6, "2": 4, "3": 2}
 
@@ -43,7 +46,7 @@ def test_the_example_is_washed_correctly():
 def test_confidence_is_the_best_score_or_its_complement():
     rows = [["a", "one two abcd"], ["b", "one two abcx"], ["c", "one two zzzzzz"], ["d", "other"]]
     result = wash(write_csv("t.csv", rows, ["id", "text"]), judge={"epsilon": 0.1}, **CLASSIC)
-    assert result.links.rows() == [
+    assert result.links.drop("entity").rows() == [
         ("a", "a", 0.9167),
         ("b", "a", 0.9167),
         ("c", "c", 0.3333),
@@ -142,7 +145,7 @@ def test_several_files_are_several_sources():
     write_csv("truth.csv", [["a", "crm:1"], ["t", "2"], ["t", "billing:1"]], ["Entity", "ID"])
     for data in ("crm.csv,billing.csv", "[bc]*.csv"):
         result = wash(data, out="out", truth="truth.csv", **CLASSIC)
-        assert result.links.drop("confidence").rows() == [
+        assert result.links.drop("confidence", "entity").rows() == [
             ("1", "billing:1", "billing"),
             ("1", "crm:1", "crm"),
             ("2", "billing:1", "crm"),
@@ -160,7 +163,7 @@ def test_a_folder_of_parts_is_one_source(table):
 
 def test_a_header_alone_gives_an_empty_result():
     succeeds("Wash", "--data", write_csv("t.csv", []), "--out", "out", "--parts", 3)
-    assert Path("out/links.csv").read_text() == "id,cluster,confidence\n"
+    assert Path("out/links.csv").read_text() == "id,cluster,confidence,entity\n"
     assert (summary()["records"], summary()["clusters"]) == (0, 0)
 
 
@@ -247,7 +250,7 @@ def test_a_moved_result_folder_is_still_reused(table):
     wash(table, out="out", **CLASSIC)
     shutil.move("out", "moved")
     wash(table, out="moved", method="classic", threshold=0.9)
-    assert redone("moved") == {"Close", "Judge", "Links"}
+    assert redone("moved") == {"Close", *AFTER_CLOSE}
 
 
 def test_rows_of_a_source_that_spans_files_get_distinct_numbers():

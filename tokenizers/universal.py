@@ -8,13 +8,11 @@ from pydantic import Field, JsonValue
 
 from pipeline.api import (
     FILLER,
-    Plugin,
     Settings,
     Table,
     Tokenizer,
     Work,
     distinct,
-    hookimpl,
     in_sample,
     indices,
 )
@@ -114,8 +112,3 @@ def _is_bookkeeping(cells: pl.Series, records: int) -> bool:
 def _has_null_words(cells: pl.Series) -> bool:
     nulls = cells.str.strip_chars().str.to_lowercase().is_in(NULL_WORDS).sum()
     return nulls >= max(3, 0.04 * len(cells))
-
-
-@hookimpl
-def dwm_plugins() -> list[type[Plugin]]:
-    return [Universal]

@@ -7,7 +7,7 @@ in place of Hugging Face's `tokenizers`.
 import polars as pl
 from pydantic import Field
 
-from pipeline.api import Plugin, Settings, Table, Tokenizer, hookimpl
+from pipeline.api import Settings, Table, Tokenizer
 
 # Python's \w and \s. Polars means slightly different things by them.
 WORD = r"\p{L}\p{N}_"
@@ -55,8 +55,3 @@ class Compress(WordTokenizer):
     def words(self, text: pl.Expr) -> pl.Expr:
         spaced = text.str.replace_all(self.settings.delimiter, " ", literal=True)
         return spaced.str.replace_all(f"[^{WORD}{SPACE}]+", "").str.extract_all(f"[{WORD}]+")
-
-
-@hookimpl
-def dwm_plugins() -> list[type[Plugin]]:
-    return [Splitter, Compress]

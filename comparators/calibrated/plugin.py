@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from pydantic import JsonValue
 
-from pipeline.api import Comparator, Match, Pairs, Rows, Table, Work
+from pipeline.api import Array, Comparator, Match, Pairs, Rows, Table, Work
 
 from .network import Network, shipped_networks
 from .packing import pack
@@ -93,6 +93,15 @@ class Calibrated(Comparator):
         around = rough.map(around_the_unsure).by_range("record", size)
         neighbours = work.save(work.group(by_rank, around), key="record")
         return rough.map(finish)
+
+    def on_demand(
+        self, work: Work, around: Callable[[pl.Series], Table]
+    ) -> Callable[[Table], Array]:
+        from .on_demand import OnDemand
+
+        return OnDemand(
+            self._scorer(work, Profile.from_json(self.model)), work.prepared, around
+        ).scores
 
     def align(self, pair: Pairs) -> list[Match]:
         from .explaining import matches

@@ -30,6 +30,10 @@ def claim(folder: ResultFolder, owner: str) -> Claim:
     if folder in _claims and _claims[folder].owner == owner:
         if not _claims[folder].lock.is_held():
             raise WashError(f"This run has lost its lock on {folder.place}. Run the command again.")
+        for address, _ in folder.reads.items() ^ _claims[folder].folder.reads.items():
+            raise Mistake(
+                f"{Place(address)} changed during the run. Run again when it is finished."
+            )
         return _claims[folder]
     created, place = [], folder.work / LOCK
     while not place.exists() and place != place.parent:

@@ -47,7 +47,7 @@ def parse_config(text: str, origin: str) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         where = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
         raise Mistake(f"{origin}{where} is not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, ValueError, KeyError, AttributeError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
         raise Mistake(f"{origin} is not valid YAML: {str(error).splitlines()[0]}.") from None
     if not isinstance(settings, dict | None):
         raise Mistake(f"{origin} should hold settings such as `threshold: 0.8`.")

@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,7 +24,7 @@ Summary = dict[str, Any]
 @dataclass(frozen=True)
 class ResultFolder:
     place: Place
-    reads: Collection[str] = field(default=(), compare=False)  # the addresses of a run's inputs
+    reads: Mapping[str, str] = field(default_factory=dict, compare=False)  # a run's inputs' digests
 
     @property
     def work(self) -> Place:

@@ -68,6 +68,7 @@ class Layout:
         }
         return {
             "columns": self.evidence,
+            "aliases": {a: b for file in self.files for a, b in file.renamed.items() if a != b},
             "wholes": self.wholes,
             "header": self._header(),
             "id_columns": {file.source: file.id_column for file in self.files},

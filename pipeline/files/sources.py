@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from pipeline.errors import Mistake
-from pipeline.files.folder import ResultFolder
+from pipeline.files.folder import ResultFolder, is_our_table
 from pipeline.files.place import Place
 
 
@@ -49,7 +49,11 @@ def _places(name: str) -> list[Place]:
     if name and Place.of(name).exists():
         return [Place.of(name)]
     if matches := name and _without_results(Place.of(name).matches()):
-        return matches
+        # A result's table is input only if it is asked for by name.
+        kept = [one for one in matches if name.endswith(one.name) or not is_our_table(one)]
+        if not kept:
+            raise Mistake(f"All that {name!r} matches is among the results. Name the input itself.")
+        return kept
     if "," in name:
         items = filter(None, map(str.strip, name.split(",")))
         return [place for item in items for place in _places(item)]
@@ -61,6 +65,8 @@ def _split(place: Place) -> Iterator[tuple[Place, tuple[Place, ...]]]:
     if not place.is_folder():
         yield place, (place,)
         return
+    if ResultFolder(place).is_ours():
+        raise Mistake(f"{place} is a result folder. Name one of its tables, or the input itself.")
     files = _without_results(
         [one for one in place.children() if not one.name.startswith((".", "_"))]
     )

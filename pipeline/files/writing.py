@@ -46,8 +46,12 @@ def write_table(
     (place / "_SUCCESS").write(b"")
 
 
-def read_our_csv(place: Place) -> Table:
-    """Exactly what was written, blank rows included."""
+def read_ours(place: Place) -> Table:
+    """Exactly what was written, blank rows included. The cells of a CSV file are text."""
+    if place.name.endswith(".parquet"):
+        return Table(pq.read_table(place.open_seekable()))
+    if place.is_folder():
+        return pl.concat(read_ours(part) for part in place.children() if part.name.endswith(".csv"))
     cells = pl.read_csv(b"-\n" + place.read(), skip_lines=1, has_header=False, infer_schema=False)
     columns = [restored(one.fill_null("")) for one in cells]
     return Table({one[0]: one[1:] for one in columns})

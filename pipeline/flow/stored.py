@@ -84,6 +84,12 @@ class Sink:
             content = buffer.getbuffer()
             (self.folder / f"{stem}_{_checksum(content)}.arrow").write(content)
 
+    def sound_parts(self) -> Iterator[Table]:
+        """Every file that has been written here, and is still as it was."""
+        for file in self.folder.children():
+            if file.name.endswith(f"_{_checksum(content := file.mapped())}.arrow"):
+                yield Table(pa.ipc.open_file(content).read_all())
+
     def stored(self, parts: int) -> Stored:
         """The finished data set, described from its files' names."""
         names = (name for name in self.folder.sizes() if name.endswith(".arrow"))
@@ -187,6 +193,8 @@ class Stored(Rows):
     def has(self, keys: pl.Series) -> pl.Series:
         """Whether each key has a row. None may have several."""
         assert self.key is not None
+        if self._dense_ends() is None:
+            return keys.is_in(self.select(self.key).find(keys)[self.key].implode())
         return self.get(self.key, keys).is_not_null()
 
     def ragged(self, column: str, end: int, dtype: DTypeLike = np.uint8) -> Ragged:

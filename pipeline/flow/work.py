@@ -116,11 +116,18 @@ class Work:
     def has_several_sources(self) -> bool:
         return bool(self.inputs["records"].facts["several_sources"])
 
+    def column(self, name: str) -> str:
+        """The evidence column that a setting names, as any of the files calls it."""
+        found = name if name in self.columns else self.inputs["records"].facts["aliases"].get(name)
+        if found not in self.columns:
+            raise Mistake(f"There is no column {name!r} to use. {suggest(name, self.columns)}")
+        return str(found)
+
     def check_columns(self, names: Iterable[str]) -> None:
-        """Refuse a setting that names anything but an evidence column."""
+        """Refuse a setting that does not name evidence columns as the results do."""
         for name in names:
-            if name not in self.columns:
-                raise Mistake(f"There is no column {name!r} to use. {suggest(name, self.columns)}")
+            if (found := self.column(name)) != name:
+                raise Mistake(f"The column {name!r} was matched with {found!r}. Use that name.")
 
     def sources(self) -> dict[str, int]:
         """How many records each source has. The records are numbered in this order."""

@@ -20,7 +20,7 @@ def block(work: Work, blocker: Blocker) -> Outcome:
         pairs = blocker.candidates(work).map(_lesser_first)
         candidates = work.group(_distinct, pairs.by_range("left", work.size))
     else:
-        candidates = _pairs_within_blocks(work, work.tokens.map(blocker.blocks))
+        candidates = _pairs_within_blocks(work, blocker.keyed(work))
     if work.clean_sources:
         records = work.records
         candidates = candidates.map(

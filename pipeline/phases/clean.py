@@ -9,7 +9,7 @@ from pipeline.flow.rows import Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.metrics import UNIT
-from pipeline.phases.names import as_given, record_name
+from pipeline.phases.names import as_given, or_null, record_name
 from pipeline.phases.verdicts import decided_scores
 from pipeline.protocols.cleaning import Mender, Rule
 
@@ -120,8 +120,7 @@ def golden(work: Work, default: Rule, rules: Mapping[str, Rule]) -> Outcome:
 
 def _chosen(rule: Rule, members: Table, values: pl.Series, clusters: Table) -> Table:
     """For each of the clusters, its `value` and the `name` of the member that has it."""
-    filled = pl.when(values.str.strip_chars() != "").then(values)
-    chosen = rule.merge(members.with_columns(value=filled)).cast({"record": pl.UInt32})
+    chosen = rule.merge(members.with_columns(value=or_null(values))).cast({"record": pl.UInt32})
     chosen = chosen.join(members["record", "name"], on="record", how="left")
     found = clusters.select("cluster").join(chosen, "cluster", how="left", maintain_order="left")
     return found["value", "name"].fill_null("")

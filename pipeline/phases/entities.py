@@ -20,8 +20,7 @@ def entities(work: Work, past: Past | None, input_key: str = "") -> Outcome:
     known = kept = None
     gone = []
     if past:
-        earlier = work.load(past.rows()).map(_as_earlier)
-        found = work.save(recognize(work, earlier))
+        found = work.save(recognize(work, past))
         known = work.index(found.map(lambda part: part.drop_nulls()["record", "was"]))
         kept = _inherited(work, known)
         gone = [found.map(lambda part: _gone(part, size))]
@@ -103,10 +102,6 @@ def changes(work: Work) -> Outcome:
     saved = work.save(work.group(describe, side))
     kinds = ("new", "grown", "merged", "split", "gone")
     return Outcome(saved, {"changes": saved.total(**{k: pl.col("change") == k for k in kinds})})
-
-
-def _as_earlier(part: Table) -> Table:
-    return part.drop_nulls("entity").select("row", "source", "id", "text", was="entity")
 
 
 def _gone(found: Table, size: int) -> Table:

@@ -10,6 +10,7 @@ from pipeline.flow.work import Outcome, Work
 from pipeline.phases.clusters import IS_LEAST, final_cluster
 from pipeline.phases.names import record_name
 from pipeline.phases.verdicts import decided_scores
+from pipeline.protocols.kinds import Blocker
 
 
 def links(work: Work) -> Outcome:
@@ -48,7 +49,12 @@ def links(work: Work) -> Outcome:
     return Outcome(work.save(placed.map(name_clusters)), counts)
 
 
-def name_pairs(work: Work) -> Outcome:
+def join(work: Work, blocker: Blocker) -> Outcome:
+    side = blocker.join(work).by_range("left", work.size)
+    return name_pairs(work, work.group(lambda part: part.sort("left", "right"), side))
+
+
+def name_pairs(work: Work, pairs: Rows) -> Outcome:
     """The scored pairs, with their records' names."""
     records, name = work.records, record_name(work.has_several_sources)
 
@@ -56,7 +62,7 @@ def name_pairs(work: Work) -> Outcome:
         found = Table({column: records.get(column, ends) for column in ("source", "id")})
         return found.select(name.alias(ends.name)).to_series()
 
-    named = work.scores.map(lambda part: part.select(*map(names, part["left", "right"]), "score"))
+    named = pairs.map(lambda part: part.select(*map(names, part["left", "right"]), "score"))
     return Outcome(work.save(named))
 
 

@@ -36,7 +36,7 @@ def read_truth(work: Work, place: Place, trim_ids: bool) -> Outcome:
 
     truth = work.load(_truth_batches(place, notes)).map(lambda part: part.with_columns(name))
     records = work.records.select("source", "id").map(names)
-    matched = work.save(work.group(match, truth.by("name"), records.by("name")), key="record")
+    matched = work.index(work.group(match, truth.by("name"), records.by("name")))
     for part in matched.select("name", "unclear").tables():
         if unclear := part.filter("unclear")["name"].min():
             cure = "List each record once" + (", as source:id." if several_sources else ".")

@@ -52,6 +52,15 @@ def _shortened(text: str) -> str:
     return f"{text[:LONGEST_CONTENT]} {xxhash.xxh3_64_hexdigest(text.encode())}"
 
 
+def filled_columns(records: Table, header: Mapping[str, Sequence[Any]]) -> dict[str, pl.Series]:
+    """The user's columns by name, with null for a blank."""
+    return {one.name: or_null(one) for one in as_given(records, header)}
+
+
+def or_null(cells: pl.Series) -> pl.Series:
+    return cells.set(cells.str.strip_chars() == "", None)
+
+
 def as_given(records: Table, header: Mapping[str, Sequence[Any]]) -> list[pl.Series]:
     """The user's columns, under Read's `header`."""
     groups = [home for home in ("cells", "carried") if home in records.columns]

@@ -5,6 +5,7 @@ from typing import Self
 
 import polars as pl
 
+from pipeline.files.past import Past
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.work import Work
 from pipeline.phases.names import identities
@@ -56,9 +57,12 @@ class Recognizer:
         return (shared > 0) & (2 * shared >= pl.min_horizontal(old.list.len(), new.list.len()))
 
 
-def recognize(work: Work, earlier: Rows) -> Rows:
+def recognize(work: Work, past: Past) -> Rows:
     """Each earlier `row` and what it `was`, with its present `record` if it has one."""
     recognizer = Recognizer.of(work)
+    earlier = work.load(past.rows()).map(
+        lambda part: part.drop_nulls("entity").select("row", "source", "id", "text", was="entity")
+    )
 
     def by_id(now: Table, before: Table) -> Table:
         found = recognizer.by_id(now, before).filter(pl.col("record").is_first_distinct())

@@ -29,7 +29,7 @@ class Rule(Plugin):
         raise NotImplementedError
 
     def preferences(self, members: Table) -> Sequence[pl.Expr | pl.Series]:
-        """The member with the greatest first one wins, then the greatest second, and so on."""
+        """Where members differ: the greatest first one wins, then the second, and so on."""
         raise NotImplementedError
 
     def merge(self, members: Table) -> Table:
@@ -46,10 +46,14 @@ class Rule(Plugin):
             )
             holders = own.group_by("cluster", "value").min()
             return filled.with_columns(value=picks).join(holders, ["cluster", "value"], how="left")
-        keys = members.select(**{str(n): key for n, key in enumerate(self.preferences(members))})
+        filled, is_first = own.drop_nulls("value"), pl.col("cluster").is_first_distinct()
+        spellings = filled.unique(["cluster", "value"])["cluster"]
+        disputed = pl.col("cluster").is_in(spellings.filter(spellings.is_duplicated()).implode())
+        rivals = members.filter(disputed, pl.col("value").is_not_null())
+        keys = rivals.select(**{str(n): key for n, key in enumerate(self.preferences(rivals))})
         ranked = (
-            own.hstack(keys)
-            .drop_nulls("value")
+            rivals[own.columns]
+            .hstack(keys)
             .sort(
                 "cluster",
                 *keys.columns,
@@ -58,4 +62,4 @@ class Rule(Plugin):
                 nulls_last=True,
             )
         )
-        return ranked.filter(pl.col("cluster").is_first_distinct())[own.columns]
+        return pl.concat([filled.filter(~disputed), ranked[own.columns]]).filter(is_first)

@@ -4,14 +4,16 @@ A kind lists its methods from the simplest to the most general. Each general one
 terms of the one before it, so an author defines just one.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import polars as pl
 
-from pipeline.flow.arrays import Array
+from pipeline.flow.arrays import Array, runs
 from pipeline.flow.rows import Rows, Table
-from pipeline.flow.work import Work
+from pipeline.flow.work import Outcome, Work
 from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule
 from pipeline.protocols.plugin import Plugin
@@ -62,11 +64,19 @@ class Blocker(Plugin):
         rows = [(record, key) for record in lists for key in self.keys(lists[record])]
         return Table(rows, schema={"record": pl.UInt32, "key": pl.String}, orient="row")
 
+    def keyed(self, work: Work) -> Rows:
+        """The same for the whole input, where the keys are made of more than the tokens."""
+        return work.tokens.map(self.blocks)
+
     def candidates(self, work: Work) -> Rows:
         """`left` and `right`, in any order and with any repeats, where keys will not do.
 
         A `closeness` from 0 to 255 may go with them. A comparator can learn from it what to skip.
         """
+        raise NotImplementedError
+
+    def join(self, work: Work) -> Rows:
+        """Optional, for the Join task: each pair's `left`, `right` and `score`, with no tokens."""
         raise NotImplementedError
 
 
@@ -102,6 +112,24 @@ class Comparator(Plugin):
         """Optional: each `record` in a form of its own, kept for all rounds as `work.prepared`."""
         raise NotImplementedError
 
+    def on_demand(
+        self, work: Work, around: Callable[[pl.Series], Table]
+    ) -> Callable[[Table], Array]:
+        """For `Query`: a function that gives a few candidates the scores of a first round.
+
+        `around` gives all the candidates that have any of some records.
+        """
+
+        def scores(pairs: Table) -> Array:
+            some = Outcome(work.save(work.load([pairs]), key="left"))
+            found = self.compare(replace(work, inputs={**work.inputs, "candidates": some}))
+            scored = pairs.join(
+                work.collect(found), ["left", "right"], how="left", maintain_order="left"
+            )
+            return scored["score"].fill_null(0).to_numpy()
+
+        return scores
+
     def align(self, pair: Pairs) -> list[Match]:
         """For `Explain`: how the tokens of one pair meet. By default, only equal ones do."""
         lists = token_lists(pair.tokens)
@@ -130,10 +158,12 @@ class Closure(Plugin):
 
     def refine(self, components: Clusters) -> Table:
         """`record` and `cluster`, where any label will do that is unique within the batch."""
+        pairs = components.pairs.sort("cluster", maintain_order=True)
+        scored = pairs["left", "right", "score"].rows()
         clusters = [
             cluster
-            for pairs in components.pairs.partition_by("cluster")
-            for cluster in self.split(pairs["left", "right", "score"].rows(), components.threshold)
+            for start, end in pairwise(runs(pairs["cluster"].to_numpy()))
+            for cluster in self.split(scored[start:end], components.threshold)
         ]
         rows = [(record, label) for label, cluster in enumerate(clusters) for record in cluster]
         return Table(rows, schema={"record": pl.UInt32, "cluster": pl.UInt32}, orient="row")
@@ -179,7 +209,17 @@ class Tuner(Plugin):
         raise NotImplementedError
 
 
+class Encoder(Plugin):
+    """Turns a record into something that can be compared, but not read."""
+
+    kind = "encoder"
+
+    def encode(self, cells: Table) -> pl.Series:
+        """A text for each row of the chosen columns."""
+        raise NotImplementedError
+
+
 KINDS: tuple[type[Plugin], ...] = (
     *(Tokenizer, Corrector, Blocker, Comparator, Closure, Judge, Tuner),
-    *(Mender, Rule),
+    *(Mender, Rule, Encoder),
 )

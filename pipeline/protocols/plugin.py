@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, get_type_hints
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue
 
+from pipeline.flow.rows import Table
 from pipeline.flow.work import Work
 
 TOLERANCE = 1e-9
@@ -55,6 +56,11 @@ class Plugin:
     def fit(self, work: Work) -> JsonValue:
         """Learn something small from the data. It is checkpointed, and becomes `self.model`."""
         raise NotImplementedError
+
+    @classmethod
+    def sample(cls, table: Table) -> Table:
+        """What `pipeline.testing` tries it on, for a plugin that cannot take any table."""
+        return table
 
     @classmethod
     def settings_class(cls) -> type[Settings]:

@@ -25,6 +25,11 @@ def is_filler(text: pl.Expr) -> pl.Expr:
     return bare.str.contains(rf"(?i)^[\s(]*({FILLER}|(?-i:NULL|NaN)|[-?.]*)\s*$")
 
 
+def folded(text: pl.Expr) -> pl.Expr:
+    """In lower case, and without accents."""
+    return text.str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "").str.to_lowercase()
+
+
 def as_number(text: pl.Expr) -> pl.Expr:
     """Null for a cell that is no number."""
     number = text.str.strip_chars().cast(pl.Float64, strict=False)

@@ -43,6 +43,11 @@ class Task(luigi.Task):
         return str(exception if _is_explained(exception) else super().on_failure(exception))
 
 
+@Task.event_handler(luigi.Event.PROCESS_FAILURE)
+def _say_that_a_worker_died(task: Task, reason: str) -> None:
+    terminal.failure(WashError(f"A worker process died, perhaps for lack of memory. {reason}."))
+
+
 def _is_explained(exception: BaseException | None) -> bool:
     return isinstance(exception, WashError)
 

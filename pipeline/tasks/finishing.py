@@ -97,7 +97,7 @@ class NamePairs(InRound):
         return {"records": self.other(Read), "scores": self.scores()}
 
     def perform(self, work: Work) -> Outcome:
-        return links.name_pairs(work)
+        return links.name_pairs(work, work.scores)
 
 
 class Gather(Finishing):

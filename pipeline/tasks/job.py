@@ -9,6 +9,7 @@ import luigi
 from pipeline.errors import Mistake, WashError, explaining_storage
 from pipeline.files.claims import claim, release
 from pipeline.files.folder import Summary
+from pipeline.files.writing import write_table
 from pipeline.flow.stored import forget_shards
 from pipeline.plan import Plan
 from pipeline.protocols.kinds import Tuner
@@ -122,6 +123,13 @@ class Addition(Job):
             raise Mistake(
                 f"{plan.out} holds the result of another input. Wash this one, or change --out."
             )
+
+    def add(self, plan: Plan, phase: Phase) -> Summary:
+        """Publish a phase's rows as the table."""
+        rows = phase.checkpoint.outcome().rows
+        assert rows is not None
+        write_table(plan.folder.draft(), self.table, rows.tables(), rows.size, plan.settings)
+        return self.publish(plan, rows=rows.size)
 
     def publish(self, plan: Plan, **facts: Any) -> Summary:
         """Add the table that is in the draft."""

@@ -24,6 +24,7 @@ def _switch(description: str) -> OptionalBoolParameter:
 
 class Request(Task):
     suffix: ClassVar[str] = "washed"  # of the result folder's default name
+    own_flags: ClassVar[set[str]] = set()  # those below to which a task gives a meaning of its own
 
     data: OptionalParameter = flag("a file, folder or glob, or several separated by commas")
     out: OptionalParameter = flag("the result folder (default: NAME-washed)")
@@ -69,7 +70,7 @@ class Request(Task):
 
     def flags(self) -> dict[str, Any]:
         """What was given, apart from the task's own parameters."""
-        common = dict(Request.get_params())
+        common = dict(Request.get_params()).keys() - self.own_flags
         return {k: v for k, v in self.param_kwargs.items() if v is not None and k in common}
 
     def defaults(self) -> Layer:

@@ -13,6 +13,7 @@ from .suspects import misplaced, mistyped, respaced, words
 TIMES_RARER = 20
 # Where the cluster is evenly divided, the rest of the column has to decide.
 LEAST_KNOWN, SHORTEST_WITHOUT_MAJORITY = 5, 5
+WORD = re.compile(r"\b((?:[^\W\d_]|[\u0300-\u036f])+)")
 
 
 class SlipSettings(Settings):
@@ -50,7 +51,8 @@ class Slips(Mender):
             long = pl.col("right").str.len_chars() >= SHORTEST_WITHOUT_MAJORITY
             outvoted = (pl.col("votes") > 1) | (long & (right >= LEAST_KNOWN))
             misspelled = outvoted & ((wrong == 1) | (wrong * TIMES_RARER <= right))
-            at_home = pl.lit(count("moved", "away") > count("moved")).any().over("record")
+            content = part["record"].filter(count("moved", "away") > count("moved"))
+            at_home = pl.col("record").is_in(content.implode())
             likely = pl.when(pl.col("wrong").is_null()).then(~at_home).otherwise(misspelled)
             return _one_for_each_cell(part.filter(likely))
 
@@ -84,8 +86,8 @@ def _one_for_each_cell(found: Table) -> Table:
     for record, column, text, value, reason, written, corrected in found[columns].rows():
         before, why = mended.get((record, column), (text, reason))
         if value is None and why == reason:
-            pattern = rf"(?<!\w){re.escape(written)}(?![^\W\d_])"
-            mended[record, column] = re.sub(pattern, corrected, before), reason
+            pieces = [corrected if one == written else one for one in WORD.split(before)]
+            mended[record, column] = "".join(pieces), reason
         else:
             mended.setdefault((record, column), (value, reason))
     schema = {"record": pl.UInt32, **dict.fromkeys(("column", "value", "reason"), pl.String)}

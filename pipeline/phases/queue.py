@@ -1,0 +1,99 @@
+"""What a query needs before it compares anything: the candidates of each record, and a queue."""
+
+import polars as pl
+
+from pipeline.errors import Mistake
+from pipeline.files.past import Past
+from pipeline.flow.rows import Table
+from pipeline.flow.work import Outcome, Work
+from pipeline.phases.components import components
+from pipeline.phases.names import filled_columns
+from pipeline.phases.recognition import recognize
+from pipeline.protocols.tools import in_sample
+from pipeline.protocols.values import as_number
+from pipeline.sql.conditions import combined, foretold, rarest, tests
+from pipeline.sql.statement import Statement
+
+SAMPLE = 5_000
+
+
+def washed(work: Work, past: Past | None) -> Outcome:
+    """As candidates, just enough pairs to join each entity of an earlier result."""
+    if past is None:
+        raise Mistake("MATCHER washed needs a result. Run Wash first, or name one with --previous.")
+    known = work.save(recognize(work, past).map(lambda part: part.drop_nulls()))
+    if known.size < work.size:
+        raise Mistake(f"{past.place.parent} lacks some of these records. Wash them first.")
+
+    def stars(part: Table) -> Table:
+        pairs = part.select(left=pl.min("record").over("was"), right="record")
+        return pairs.filter(pl.col("left") != pl.col("right"))
+
+    return Outcome(work.index(work.group(stars, known.by("was")), "left"))
+
+
+def adjacent(work: Work) -> Outcome:
+    """Each candidate pair under each `record` that it has."""
+
+    def both_ways(pairs: Table) -> Table:
+        return pl.concat(pairs.with_columns(record=end) for end in ("left", "right"))
+
+    return Outcome(work.index(work.candidates.map(both_ways)))
+
+
+def blocks(work: Work) -> Outcome:
+    """No entity reaches beyond the records that chains of candidates join."""
+    return Outcome(components(work, work.candidates))
+
+
+def seeds(work: Work, statement: Statement) -> Outcome:
+    """Each `record` of the blocks that may hold an answer, and whether it is a `seed`."""
+    header, blocks = work.header, work.rows("blocks")
+    names = {test: str(number) for number, test in enumerate(tests(statement.having))}
+
+    def foretell(records: Table) -> Table:
+        cells = filled_columns(records, header)
+        block = blocks.get("cluster", records["record"]).fill_null(records["record"])
+        flags = {
+            names[test]: foretold(test, lambda one: pl.lit(cells[str(one.column)]))
+            for test in names
+        }
+        return records.select("record", block=block, **flags)
+
+    def by_block(flags: Table) -> Table:
+        return flags.group_by("block").agg(pl.col(name).any() for name in names.values())
+
+    def promising(flags: Table) -> Table:
+        return by_block(flags).filter(combined(statement.having, lambda test: pl.col(names[test])))
+
+    flags = work.save(work.records.map(foretell), key="record")
+    totals = flags.total(**{name: pl.col(name) for name in names.values()}) if names else {}
+    telling = rarest(statement.having, {test: totals[names[test]] for test in names})
+    seed = pl.any_horizontal(names[test] for test in telling) if telling else pl.lit(True)
+    kept = work.save(
+        work.group(promising, flags.map(by_block).by_range("block", work.size)), key="block"
+    )
+    found = flags.map(lambda part: part.filter(kept.has(part["block"])).select("record", seed=seed))
+    return Outcome(work.save(found, key="record"))
+
+
+def queue(work: Work, statement: Statement) -> Outcome:
+    """Those records, by the `number` or else the `text` that they have in the order's column."""
+    (_, column), descending, _ = statement.order[0]
+    records, header = work.records, work.header
+    place = (pl.col("number") * (-1 if descending else 1)).fill_null(float("inf"))
+
+    def with_values(part: Table) -> Table:
+        text = filled_columns(records.find(part["record"]), header)[str(column)]
+        return part.with_columns(text=text).with_columns(number=as_number(pl.col("text")))
+
+    def in_order(part: Table) -> Table:
+        return part.sort(
+            "number", "text", "record", descending=[descending, descending, False], nulls_last=True
+        )
+
+    rows, chosen = work.rows("seeds"), in_sample(pl.col("record"), SAMPLE, work.size)
+    sample = work.collect(rows.map(lambda part: with_values(part.filter(chosen)).select(place)))
+    return Outcome(
+        work.save(work.group(in_order, rows.map(with_values).by_sample(place, sample.to_series())))
+    )

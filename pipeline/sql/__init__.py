@@ -1,0 +1,1 @@
+"""Clean answers on demand, by the method of BrewER (Simonini, Zecchini and others)."""

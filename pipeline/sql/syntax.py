@@ -1,0 +1,113 @@
+"""SQL with `TOP n` and `GROUP BY ENTITY WITH MATCHER name`, which sqlglot does not know."""
+
+import re
+from dataclasses import dataclass
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokens import TokenType
+
+from pipeline.errors import Mistake
+
+LONGEST, SHOWN = 20_000, 40
+CLAUSES = {"expressions", "from_", "having", "order", "limit"}
+CURES = {
+    "where": "WHERE cannot be used. Filter the entities with HAVING",
+    "group": "only GROUP BY ENTITY is possible",
+    "joins": "a query reads one table",
+}
+
+
+class Dialect(sqlglot.Dialect):
+    NULL_ORDERING = "nulls_are_last"
+
+    class Tokenizer(sqlglot.tokens.Tokenizer):
+        IDENTIFIERS = ['"', "`", ("[", "]")]  # noqa: RUF012
+
+
+@dataclass(frozen=True)
+class Syntax:
+    sql: str
+    select: exp.Select
+    top: int | None
+    matcher: str | None
+
+    def fault(self, node: exp.Expression, reason: str) -> Mistake:
+        places = [inner.meta["start"] for inner in node.walk() if "start" in inner.meta]
+        return fault(self.sql, min(places, default=0), reason)
+
+
+def parse(sql: str) -> Syntax:
+    if len(sql) > LONGEST:
+        raise Mistake(f"The query is over {LONGEST:,} characters long. Shorten it.")
+    try:
+        plain, top, matcher = _without_extensions(sql)
+        statements = [one for one in sqlglot.parse(plain, Dialect) if one]
+    except ParseError as error:
+        first = error.errors[0] if error.errors else {}
+        lines = plain.split("\n")[: (first.get("line") or 1) - 1]
+        at = (
+            sum(len(line) + 1 for line in lines)
+            + (first.get("col") or 0)
+            - len(first.get("highlight") or "")
+        )
+        raise fault(sql, at, "this is not valid here, or something is missing") from None
+    except SqlglotError:
+        raise fault(
+            sql, max(map(sql.rfind, "'\"`[*")), "a quote or a comment is not closed"
+        ) from None
+    except RecursionError:
+        raise Mistake("The query is nested too deeply. Simplify it.") from None
+    if len(statements) != 1 or not isinstance(select := statements[0], exp.Select):
+        raise fault(sql, 0, "a query is one SELECT statement")
+    found = Syntax(sql, select, top, matcher)
+    for clause, value in select.args.items():
+        if value and clause not in CLAUSES:
+            reason = CURES.get(clause, f"{clause.strip('_').upper()} cannot be used")
+            raise found.fault(
+                value[0]
+                if isinstance(value, list)
+                else value
+                if isinstance(value, exp.Expression)
+                else select,
+                reason,
+            )
+    return found
+
+
+def fault(sql: str, at: int, reason: str) -> Mistake:
+    """Names the place by its line and column, and quotes the query from there."""
+    at = min(max(at, 0), len(sql))
+    line, column = sql.count("\n", 0, at) + 1, at - sql.rfind("\n", 0, at)
+    quoted = " ".join(sql[at : at + SHOWN].split())
+    sentence = reason if reason.endswith((".", "?")) else f"{reason}."
+    return Mistake(f"In the query, line {line}, column {column}, at `{quoted}`:\n{sentence}")
+
+
+def _without_extensions(sql: str) -> tuple[str, int | None, str | None]:
+    """Ours are replaced by spaces, so that every place stays where it was."""
+    tokens, top, matcher = sqlglot.tokenize(sql, Dialect), None, None
+    quoted = (TokenType.STRING, TokenType.IDENTIFIER)
+    words = ["" if token.token_type in quoted else token.text.upper() for token in tokens]
+    spans = []
+    if words[:2] == ["SELECT", "TOP"] and (
+        found := re.match(r"(?i)TOP(\s+\d{1,18}\b|\s*\(\s*\d{1,18}\s*\))", sql[tokens[1].start :])
+    ):
+        top = int(found[1].strip().strip("()"))
+        spans.append((tokens[1].start, found.end()))
+    for at, token in enumerate(tokens):
+        if words[at : at + 2] == ["GROUP BY", "ENTITY"]:
+            end = tokens[at + 1].end + 1
+            if words[at + 2 : at + 3] == ["WITH"]:
+                pattern = (
+                    r"""(?i)\s+WITH\s+MATCHER\s+(?!HAVING\b|ORDER\b|LIMIT\b)(['"]?)([\w.-]+)\1"""
+                )
+                if not (found := re.match(pattern, sql[end:])):
+                    raise fault(sql, tokens[at + 2].start, "write WITH MATCHER and its name")
+                matcher, end = found[2], end + found.end()
+            spans.append((token.start, end - token.start))
+            break
+    for start, length in spans:
+        sql = sql[:start] + re.sub(r"\S", " ", sql[start : start + length]) + sql[start + length :]
+    return sql, top, matcher

@@ -1,0 +1,106 @@
+"""The Encode task. Its folder gets sent to others, so its checkpoints are kept beside it."""
+
+from typing import Any
+
+from luigi import OptionalParameter
+
+from pipeline import terminal
+from pipeline.errors import Mistake
+from pipeline.files.folder import LITTER
+from pipeline.files.place import Place
+from pipeline.files.writing import write_table
+from pipeline.flow.work import Outcome, Work
+from pipeline.phases.encode import encode
+from pipeline.plan import Choice, Plan
+from pipeline.settings import Layer
+from pipeline.tasks.base import Phase
+from pipeline.tasks.graph import Read
+from pipeline.tasks.job import Job, Steps
+from pipeline.tasks.request import flag
+
+FILTERS, HEADER, BESIDE = "filters.csv", b"id,filter\n", ".work"
+
+
+class Filter(Phase):
+    columns: OptionalParameter = OptionalParameter(default=None)
+    checks_input, fits = True, False
+
+    def needs(self) -> dict[str, Phase]:
+        return {"records": self.other(Read)}
+
+    def choice(self) -> Choice:
+        return self.plan.plugins["encoder"]
+
+    def recipe(self) -> object:
+        return self.run_name  # no checkpoint may be named after the secret, so none is reused
+
+    def perform(self, work: Work) -> Outcome:
+        encoder: Any = self.plugin(work)
+        encoder.model = encoder.fit(work) if encoder.defines("fit") else None
+        if work.has_several_sources:
+            raise Mistake("Encode takes one source at a time. Run it once for each.")
+        columns = [name.strip() for name in str(self.columns).split(",")]
+        return encode(work, encoder, list(dict.fromkeys(columns)))
+
+
+class Encode(Job):
+    """Turn some columns into keyed Bloom filters, for linking without showing them."""
+
+    task_namespace = ""
+    suffix = "encoded"
+    encoded = False
+
+    columns: OptionalParameter = flag("the columns to encode, separated by commas")
+    secret_file: OptionalParameter = flag("a file that holds the secret (default: $DWM_SECRET)")
+
+    def complete(self) -> bool:
+        return self.encoded
+
+    def defaults(self) -> Layer:
+        return {"encoder": "bloom"}
+
+    def plan(self, *overrides: Layer) -> Plan:
+        if not self.columns:
+            raise Mistake("Name the columns to encode, as in --columns name,born,street.")
+        secret = {"secret_file": Place.of(self.secret_file).address} if self.secret_file else {}
+        plan = super().plan({"encoder": secret, "format": "csv", "rows_per_file": 2**40})
+        return plan.model_copy(update={"out": Place(plan.out.address + BESIDE)})
+
+    def check(self, plan: Plan) -> None:
+        super().check(plan)
+        if (folder := _sent(plan)).exists() and not folder.is_folder():
+            raise Mistake(f"{folder} is a file. Give --out a folder.")
+        for child in folder.children():
+            ours = (
+                child.name == FILTERS and child.address not in plan.digests and _has_filters(child)
+            )
+            if not ours and child.name not in LITTER:
+                raise Mistake(
+                    f"{folder} is to hold nothing but filters, and has {child.name!r}. "
+                    "Give --out a new or empty folder."
+                )
+
+    def steps(self, read: Phase) -> Steps:
+        yield (filters := read.other(Filter, columns=self.columns))
+        plan, rows = read.plan, filters.checkpoint.outcome().rows
+        assert rows is not None
+        write_table(
+            draft := plan.folder.draft(), "filters", rows.tables(), rows.size, plan.settings
+        )
+        (folder := _sent(plan)).create()
+        (draft / FILTERS).move(folder / FILTERS)
+        self.end()
+        plan.folder.work.remove()
+        if not plan.out.children():
+            plan.out.remove()
+        self.encoded = True
+        terminal.say(f"Encoded   {rows.size:,} records", f"Results   {folder}")
+
+
+def _sent(plan: Plan) -> Place:
+    return Place(plan.out.address.removesuffix(BESIDE))
+
+
+def _has_filters(file: Place) -> bool:
+    with file.open() as stream:
+        return stream.read(len(HEADER)) == HEADER

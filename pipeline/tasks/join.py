@@ -1,0 +1,67 @@
+"""The Join task."""
+
+from typing import ClassVar
+
+from luigi import OptionalParameter
+
+from pipeline import terminal
+from pipeline.errors import Mistake
+from pipeline.files.folder import Summary
+from pipeline.flow.work import Outcome, Work
+from pipeline.phases import links
+from pipeline.plan import Choice, Plan
+from pipeline.settings import Layer
+from pipeline.tasks.base import Phase
+from pipeline.tasks.graph import Read
+from pipeline.tasks.job import Addition, Steps
+from pipeline.tasks.request import flag
+
+
+class Pair(Phase):
+    checks_input = True
+
+    def needs(self) -> dict[str, Phase]:
+        return {"records": self.other(Read)}
+
+    def choice(self) -> Choice:
+        return self.plan.plugins["blocker"]
+
+    def recipe(self) -> object:
+        return self.plan.settings.clean_sources
+
+    def perform(self, work: Work) -> Outcome:
+        return links.join(work, self.plugin(work))
+
+
+class Join(Addition):
+    """Find exactly the pairs of similar cells, in one file or between two: pairs.csv."""
+
+    task_namespace = ""
+    table, suffix = "pairs", "joined"
+    own_flags: ClassVar = {"threshold"}
+
+    column: OptionalParameter = flag(
+        "the column to join on, or one for each file, separated by commas"
+    )
+    measure: OptionalParameter = flag("edit (the default), jaccard, cosine or dice")
+    threshold: OptionalParameter = flag("the greatest edit distance, or the least similarity")
+
+    def defaults(self) -> Layer:
+        return {"blocker": "join"}
+
+    def plan(self, *overrides: Layer) -> Plan:
+        given = {"column": self.column, "measure": self.measure, "threshold": self.threshold}
+        plan = super().plan({"blocker": {k: v for k, v in given.items() if v is not None}})
+        if not (blocker := plan.plugins["blocker"]).plugin_class.defines("join"):
+            raise Mistake(f"The blocker {blocker.name!r} cannot join. Leave out --blocker.")
+        between = plan.settings.clean_sources or len(plan.sources) > 1
+        return plan.model_copy(
+            update={"settings": plan.settings.model_copy(update={"clean_sources": between})}
+        )
+
+    def steps(self, read: Phase) -> Steps:
+        yield (pairs := read.other(Pair))
+        self.show(read.plan, self.add(read.plan, pairs))
+
+    def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
+        terminal.say(f"Pairs     {summary[self.table]['rows']:,}", f"Results   {plan.out}")

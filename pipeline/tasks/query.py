@@ -1,0 +1,94 @@
+"""The Query task."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+import luigi
+import polars as pl
+
+from pipeline import terminal
+from pipeline.errors import Mistake
+from pipeline.files.folder import Summary
+from pipeline.files.tables import distinct_names
+from pipeline.files.writing import read_ours, write_table
+from pipeline.fingerprints import fingerprint
+from pipeline.flow.rows import Table
+from pipeline.plan import Plan
+from pipeline.settings import Layer
+from pipeline.tasks.base import Phase
+from pipeline.tasks.job import Addition, Steps
+from pipeline.tasks.request import flag
+
+if TYPE_CHECKING:  # sqlglot is slow to import, and other tasks must not wait for it
+    from pipeline.tasks.session import Session
+
+NARROWEST = 14
+
+
+class Query(Addition):
+    """Answer SQL about the entities, resolving only those that the answer needs: answers.csv."""
+
+    task_namespace = ""
+    table = "answers"
+    sql: luigi.OptionalParameter = flag("SELECT ... FROM ... GROUP BY ENTITY ... ORDER BY ...")
+
+    def plan(self, *overrides: Layer) -> Plan:
+        from pipeline.sql.syntax import parse
+
+        if not self.sql:
+            raise Mistake('Give the query, as in --sql "SELECT TOP 5 VOTE(name) FROM data".')
+        matcher = parse(self.sql).matcher
+        plugin = {} if matcher in (None, "truth", "washed") else {"comparator": matcher}
+        plan = super().plan(*overrides, plugin)
+        if matcher == "truth" and not plan.truth:
+            raise Mistake("MATCHER truth needs a file of id,entity. Name it with --truth.")
+        return plan
+
+    def key(self, plan: Plan) -> str:
+        return fingerprint(plan.key, self.sql, plan.past and plan.past.name)
+
+    def steps(self, read: Phase) -> Steps:
+        session = yield from self.prepare(read)
+        header = [name for name, _ in session.statement.selected]
+        terminal.table(
+            itertools.chain([header], session.answers()), [max(len(n), NARROWEST) for n in header]
+        )
+        self.finish(session)
+        made, reused = session.counts().values()
+        terminal.note(f"{made:,} pairs were compared, and {reused:,} earlier decisions reused.")
+
+    def prepare(self, read: Phase) -> Generator[Phase | list[Phase], object, Session]:
+        from pipeline.tasks.session import Session, statement_of
+
+        statement_of(read, str(self.sql))  # so that a wrong column is found before any work
+        session = Session((yield from self.tuned(read, [])), str(self.sql))
+        yield list(session.phases.values())
+        return session
+
+    def finish(self, session: Session) -> None:
+        plan, header = self.plan(), [name for name, _ in session.statement.selected]
+        table = Table(session.given, dict.fromkeys(distinct_names(header), pl.String), orient="row")
+        write_table(plan.folder.draft(), self.table, [table], table.height, plan.settings)
+        self.publish(plan, rows=table.height, **session.counts())
+
+    def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
+        table = read_ours(plan.out / self.writes(plan)[0])
+        terminal.table(
+            [table.columns, *table.rows()], [max(len(n), NARROWEST) for n in table.columns]
+        )
+
+
+class Prepared(Query):
+    """For `pipeline.query`, which takes the answers itself."""
+
+    task_namespace = "dwm"
+    session: Session
+
+    def complete(self) -> bool:
+        return False
+
+    def steps(self, read: Phase) -> Steps:
+        self.session = yield from self.prepare(read)

@@ -1,0 +1,149 @@
+"""A query at work: the phases that it needs, and its answers."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import luigi
+import numpy as np
+import polars as pl
+
+from pipeline.engines.local import LocalEngine
+from pipeline.files.place import Place
+from pipeline.fingerprints import fingerprint
+from pipeline.flow.arrays import Array
+from pipeline.flow.rows import Table
+from pipeline.flow.work import Outcome, Work
+from pipeline.phases import queue
+from pipeline.protocols.kinds import Comparator
+from pipeline.sql.answers import Answer, answers, is_bounded
+from pipeline.sql.resolver import Decisions, Resolver, candidates_of
+from pipeline.sql.statement import Statement
+from pipeline.sql.syntax import parse
+from pipeline.tasks import graph
+from pipeline.tasks.base import Phase
+
+
+def statement_of(read: Phase, sql: str) -> Statement:
+    header = read.checkpoint.outcome().facts["header"]
+    return Statement(parse(sql), [source.name for source in read.plan.sources], list(header))
+
+
+class Washed(graph.InRound):
+    checks_input = True
+
+    def recipe(self) -> object:
+        return self.plan.past and self.plan.past.name
+
+    def perform(self, work: Work) -> Outcome:
+        return queue.washed(work, self.plan.past)
+
+
+class OfQuery(graph.InRound):
+    sql: luigi.Parameter[str] = luigi.Parameter()
+
+    def needs(self) -> dict[str, Phase]:
+        washed = parse(self.sql).matcher == "washed"
+        return {
+            "records": self.other(graph.Read),
+            "candidates": self.then(Washed) if washed else self.candidates(),
+        }
+
+    def also(self, kind: type["OfQuery"]) -> Phase:
+        return self.other(kind, 1, self.corrections, sql=self.sql)
+
+    @property
+    def statement(self) -> Statement:
+        return statement_of(self.other(graph.Read), self.sql)
+
+
+class Adjacent(OfQuery):
+    def perform(self, work: Work) -> Outcome:
+        return queue.adjacent(work)
+
+
+class Blocks(OfQuery):
+    def perform(self, work: Work) -> Outcome:
+        return queue.blocks(work)
+
+
+class Seeds(OfQuery):
+    def needs(self) -> dict[str, Phase]:
+        return {**super().needs(), "blocks": self.also(Blocks)}
+
+    def recipe(self) -> object:
+        return self.sql
+
+    def perform(self, work: Work) -> Outcome:
+        return queue.seeds(work, self.statement)
+
+
+class Queue(OfQuery):
+    def needs(self) -> dict[str, Phase]:
+        return {**super().needs(), "seeds": self.also(Seeds)}
+
+    def perform(self, work: Work) -> Outcome:
+        return queue.queue(work, self.statement)
+
+
+class Session:
+    """One query's way through the checkpoints. Once they are there, it needs no lock."""
+
+    def __init__(self, read: Phase, sql: str) -> None:
+        self.plan, self.matcher, self.statement = (
+            read.plan,
+            parse(sql).matcher,
+            statement_of(read, sql),
+        )
+        self.given: list[Answer] = []
+        self.decisions: Decisions | None = None
+        corrections = len(read.plan.correctors)
+        of_query = partial(read.other, round=1, corrections=corrections, sql=sql)
+        self.phases: dict[str, Phase] = {"adjacent": of_query(Adjacent), "seeds": of_query(Seeds)}
+        self.phases |= {"queue": of_query(Queue)} if is_bounded(self.statement) else {}
+        self.scoring = {
+            "washed": self.phases["adjacent"],
+            "truth": read.other(graph.Truth),
+        }.get(self.matcher or "") or read.other(graph.Compare, 1, corrections)
+        self.phases |= self.scoring.requires() | (
+            {"truth": self.scoring} if self.matcher == "truth" else {}
+        )
+
+    def answers(self) -> Iterator[Answer]:
+        inputs = {name: phase.checkpoint.outcome() for name, phase in self.phases.items()}
+        with tempfile.TemporaryDirectory(prefix="dwm-") as scratch:
+            given = self.plan.settings
+            work = Work(
+                LocalEngine(given.memory),
+                Place.of(scratch),
+                inputs,
+                clean_sources=given.clean_sources,
+            )
+            kept = (
+                self.plan.folder.work
+                / f"decisions-{fingerprint(self.scoring.checkpoint.folder.name)}"
+            )
+            self.decisions = Decisions(kept, self._matcher(work))
+            for answer in answers(
+                work,
+                self.statement,
+                Resolver(work.rows("adjacent"), self.decisions, given.threshold),
+            ):
+                self.given.append(answer)
+                yield answer
+
+    def counts(self) -> dict[str, int]:
+        made, reused = (self.decisions.made, self.decisions.reused) if self.decisions else (0, 0)
+        return {"comparisons": made, "reused": reused}
+
+    def _matcher(self, work: Work) -> Callable[[Table], Array]:
+        def by_truth(pairs: Table) -> Array:
+            left, right = (
+                work.rows("truth").get("entity", pairs[end]) for end in ("left", "right")
+            )
+            return (left == right).fill_null(False).cast(pl.Float64).to_numpy()
+
+        if self.matcher in ("truth", "washed"):
+            return by_truth if self.matcher == "truth" else lambda pairs: np.ones(pairs.height)
+        comparator: Comparator = self.scoring.plugin(work)
+        return comparator.on_demand(work, partial(candidates_of, work.rows("adjacent")))

@@ -1,0 +1,1 @@
+"""An exact similarity join, by partition signatures (Deng and others' MassJoin)."""

@@ -1,0 +1,1 @@
+"""Linking without showing names: the encoder, and the blocker and comparator for its files."""

@@ -1,0 +1,221 @@
+"""On-demand answers are those of resolving everything and then asking DuckDB."""
+
+import csv
+import json
+import random
+from pathlib import Path
+
+import duckdb
+import networkx as nx
+import polars as pl
+import pytest
+from helpers import clusters, fails, succeeds, summary, tables
+from people import people, write_csv
+
+from dwm_comparators.calibrated.plugin import Calibrated
+from pipeline import Mistake, query, wash
+
+HEADER = ["id", "brand", "model", "type", "mp", "price"]
+CAMERAS = [
+    ["r1", "acme", "zoom 400", "dslr", "10.1", "200.00"],
+    ["r2", "zoom acme", "rebel", "reflex", "1.01", "100.00"],
+    ["r3", "acme", "zoom 400", "dslr", "10.1", "150.00"],
+    ["r4", "bolt", "b-200", "", "", "130.00"],
+    ["r5", "bolt", "b200", "dslr", "10.2", "90"],
+    ["r6", "bolt", "pocket", "compact", "8.0", "300"],
+]
+FILTER = "HAVING MAX(mp) > 10 AND VOTE(type) LIKE '%slr%'"
+
+
+@pytest.fixture
+def cameras():
+    write_csv(
+        "truth.csv", zip((row[0] for row in CAMERAS), "111223", strict=True), ["id", "entity"]
+    )
+    return write_csv("cameras.csv", CAMERAS, HEADER)
+
+
+def test_on_the_command_line(cameras):
+    sql = f"""SELECT TOP 50 VOTE(model), AVG("price") AS mean, COUNT(*) FROM cameras
+        GROUP BY ENTITY WITH MATCHER truth {FILTER} ORDER BY mean DESC;"""
+    for _ in range(2):
+        run = succeeds("Query", "--data", cameras, "--truth", "truth.csv", "--sql", sql)
+        assert (
+            " ".join(run.stdout.split()) == "VOTE(model) mean COUNT(*) zoom 400 150 3 b-200 110 2"
+        )
+    assert Path("cameras-washed/answers.csv").read_text().splitlines()[1:] == [
+        "zoom 400,150,3",
+        "b-200,110,2",
+    ]
+    message = fails("Query", "--data", cameras, "--sql", "SELECT MAX(prize) FROM cameras")
+    assert (
+        "column 12, at `prize) FROM cameras`:\nthere is no column 'prize'. Did you mean 'price'?"
+        in message
+    )
+
+
+def random_query(chance):
+    """In our SQL, and with the matching DuckDB aggregates."""
+
+    def aggregate(numeric):
+        column = chance.choice(["mp", "price"]) if numeric else "kind"
+        functions = ["MIN", "MAX", "VOTE", *["AVG", "MEDIAN", "SUM", "COUNT"] * numeric]
+        return f"{chance.choice(functions)}({column})"
+
+    def condition(depth):
+        number = chance.randrange(12)
+        if depth and chance.random() < 0.6:
+            one, other = condition(depth - 1), condition(depth - 1)
+            return chance.choice(
+                [f"({one} AND {other})", f"({one} OR {other})", f"NOT ({one} AND {other})"]
+            )
+        negated = chance.choice(["", "NOT"])
+        return chance.choice(
+            [
+                *[f"{aggregate(True)} {chance.choice(['<', '<=', '>', '>=', '=', '<>'])} {number}"]
+                * 3,
+                f"{number} < {aggregate(True)}",
+                f"{aggregate(True)} > {aggregate(True)}",
+                f"{aggregate(True)} {negated} IN (1, 2.5, {number})",
+                f"{aggregate(True)} {negated} BETWEEN 2 AND {number}",
+                f"{aggregate(False)} {negated} LIKE '%sl_%'",
+                f"{aggregate(False)} >= 'd'",
+                f"{aggregate(chance.random() < 0.5)} IS {negated} NULL",
+            ]
+        )
+
+    direction = chance.choice(["ASC", "DESC", "DESC NULLS FIRST", "DESC"])
+    order = f"ORDER BY {aggregate(chance.random() < 0.8)} {direction}, MIN(id)"
+    having = f"HAVING {condition(2)}" * (chance.random() < 0.85)
+    select = f"SELECT MIN(id), {aggregate(True)}, {aggregate(False)} FROM t"
+    return f"{select} GROUP BY {{}} {having} {order} {chance.choice(['', 'LIMIT 1', 'LIMIT 4'])}"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_queries_on_random_tables(seed):
+    chance = random.Random(seed)
+    rows = [
+        [
+            f"r{n:02}",
+            " ".join(f"w{chance.randrange(50)}" for _ in range(2)),
+            chance.choice(["dslr", "slr", "compact", "d", ""]),
+            *(chance.choice(["", "2.5", "2.50", *map(str, range(12))]) for _ in range(2)),
+        ]
+        for n in range(60)
+    ]
+    write_csv("t.csv", rows, ["id", "name", "kind", "mp", "price"])
+    plugins = {
+        "method": "classic",
+        "blocker": {"by_pairs": False, "min_length": 2, "beta": 4},
+        "comparator": "cosine",
+    }
+    settings = {
+        **plugins,
+        "ignore_columns": "kind,mp,price",
+        "threshold": 0.5,
+        "parts": 1 + seed % 2,
+        "out": "out",
+    }
+    links = wash("t.csv", judge={"name": "doubt", "rounds": 1}, **settings).links
+    assert 5 < links["cluster"].n_unique() < 50
+    everything = pl.read_csv("t.csv", schema_overrides={"mp": float, "price": float}).join(
+        links["id", "cluster"], "id"
+    )
+    database = duckdb.connect()
+    database.register("t", everything.with_columns(pl.col("kind").replace("", None)))
+    # Of the values that most members have, the least.
+    database.sql(
+        """CREATE MACRO vote(x) AS list_sort(list_transform(
+        list(x) FILTER (x IS NOT NULL),
+        lambda v: {n: -len(list_filter(list(x), lambda w: w = v)), v: v}))[1].v"""
+    )
+    for _ in range(30):
+        sql = random_query(chance)
+        found = [
+            (name, None if number is None else pytest.approx(float(number)), kind)
+            for name, number, kind in (
+                row.values() for row in query("t.csv", sql.format("ENTITY"), **settings)
+            )
+        ]
+        assert found == database.sql(sql.format("cluster")).fetchall(), sql
+
+
+@pytest.mark.parametrize("few_pairs", [0, Calibrated.few_pairs])
+def test_the_default_matcher_gives_the_first_rounds_links(few_pairs, monkeypatch):
+    monkeypatch.setattr(Calibrated, "few_pairs", few_pairs)
+    write_csv("t.csv", people(600)[0])
+    scored = wash("t.csv", out="out", judge={"rounds": 1}, pairs=True, format="parquet").table(
+        "pairs"
+    )
+    graph = nx.Graph(scored.filter(pl.col("score") >= 0.5)["left", "right"].rows())
+    expected = sorted((min(nodes), len(nodes)) for nodes in nx.connected_components(graph))
+    found = query(
+        "t.csv", "SELECT MIN(id), COUNT(*) FROM t HAVING COUNT(*) > 1 ORDER BY 1", out="out"
+    )
+    assert [tuple(row.values()) for row in found] == expected
+
+
+def test_answers_come_early_and_decisions_are_kept(table):
+    def counts(top):
+        rows = list(
+            query(table, f"SELECT TOP {top} MAX(phone) FROM people ORDER BY 1 DESC", out="out")
+        )
+        assert len(rows) == summary()["answers"]["rows"] <= top
+        return summary()["answers"]["comparisons"], summary()["answers"]["reused"]
+
+    interrupted = query(table, "SELECT MAX(phone) FROM people ORDER BY 1 DESC", out="out")
+    next(interrupted)
+    assert not Path("out/answers.csv").exists()
+    (few, reused), (rest, _) = counts(3), counts(1000)
+    assert reused > 0
+    assert few < rest / 10
+    assert counts(999)[0] == 0
+    candidates = next(Path("out/.work").glob("block-*/manifest.json"))
+    assert few + reused + rest <= json.loads(candidates.read_text())["facts"]["candidates"]
+
+
+def test_washed_and_the_tables_beside_it(table):
+    sql = "SELECT COUNT(*) AS n FROM people GROUP BY ENTITY WITH MATCHER washed"
+    with pytest.raises(Mistake, match="Run Wash first"):
+        query(table, sql, out="out")
+    write_csv("v.csv", [["p1", "p2", "same"]], ["left", "right", "verdict"])
+    wash(table, out="out", verdicts="v.csv")
+    before = tables()
+    assert sorted(row["n"] for row in query(table, sql, out="out")) == sorted(map(len, clusters()))
+    assert before.items() < tables().items()
+
+    with Path(table).open("a", newline="") as file:
+        csv.writer(file).writerow(["new", "Ada", "", "", ""])
+    with pytest.raises(Mistake, match="holds the result of another input"):
+        query(table, sql, out="out")
+    wash(table, out="out")
+    assert "answers.csv" not in tables()
+
+
+@pytest.mark.parametrize(
+    ("sql", "saying"),
+    [
+        ("SELECT MAX(mp)\nFROM cameras HAVING > 3", "line 2, column 23, at `3`"),
+        (
+            "SELECT VOTE(type) FROM cameras HAVING VOTE(type) = 'a",
+            "a quote or a comment is not closed",
+        ),
+        ("SELECT model FROM cameras", r"Write VOTE\(model\)"),
+        ("SELECT VOT(model) FROM cameras", "Did you mean 'VOTE'"),
+        ("SELECT MAX(mp) FROM cameras WHERE mp > 1", "Filter the entities with HAVING"),
+        ("SELECT MAX(mp) FROM cameras GROUP BY brand", "only GROUP BY ENTITY"),
+        ("SELECT TOP 1 MAX(mp) FROM cameras LIMIT 2", "either TOP or LIMIT"),
+        ("SELECT MAX(mp) FROM cameras LIMIT 2 OFFSET 1", "OFFSET cannot be used"),
+        ("SELECT COUNT(DISTINCT mp) FROM cameras", "COUNT takes one column"),
+        ("SELECT MAX(mp) FROM cameras GROUP BY ENTITY WITH MATCHER cosin", "Did you mean 'cosine'"),
+        ("SELECT MAX(mp) FROM cameras GROUP BY ENTITY WITH MATCHER truth", "--truth"),
+        ("SELECT MAX(entity) FROM read_csv('truth.csv')", "only the table that it was given"),
+        ("SELECT MAX(entity) FROM 'truth.csv'", "only the table that it was given"),
+        ("SELECT MAX(mp) FROM cameras, truth", "reads one table"),
+        ("SELECT MAX(mp) FROM cameras HAVING MAX(mp) IN (SELECT 1 FROM truth)", "is needed here"),
+        ("SELECT MAX(mp) FROM cameras; DROP TABLE cameras", "one SELECT statement"),
+    ],
+)
+def test_bad_sql(cameras, sql, saying):
+    with pytest.raises(Mistake, match=saying):
+        query(cameras, sql)
