@@ -16,6 +16,7 @@ setup(
     description="Find the records that describe the same thing, with no labels and no schema.",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
+    license="MIT",
     python_requires=">=3.11,<3.14",
     package_dir=BUILT_INS,
     packages=[
@@ -25,7 +26,7 @@ setup(
     ],
     package_data={
         "pipeline": ["py.typed"],
-        "pipeline.files": ["report.html"],
+        "pipeline.results": ["report.html"],
         "dwm_comparators.calibrated": ["networks.npz"],
     },
     install_requires=[
@@ -65,7 +66,7 @@ setup(
         "dev": [
             "duckdb",
             "hypothesis",
-            "import-linter",
+            "import-linter>=2.18",
             "mypy",
             "networkx",
             "pandas",

@@ -21,7 +21,7 @@ def main(samples: Path) -> bool:
     met = True
     for name, (clock, limit) in TARGETS.items():
         with tempfile.TemporaryDirectory() as scratch:
-            command = [*LUIGI, "Wash", "--parms", "parms-plain.txt", "--out", f"{scratch}/out"]
+            command = [*LUIGI, "Link", "--parms", "parms-plain.txt", "--out", f"{scratch}/out"]
             runs = []
             for _ in range(RUNS + 1):
                 runs.append(measure(command, samples / name))

@@ -19,11 +19,11 @@ from rapidfuzz.process import cdist
 
 from dwm_plugins.blockers.join import plugin
 from pipeline.engines.local import LocalEngine
-from pipeline.files.place import Place
 from pipeline.files.sources import find_sources
 from pipeline.flow.work import Work
 from pipeline.phases.read import read
 from pipeline.settings import RunSettings
+from pipeline.storage.place import Place
 
 DISTANCE, ROWS_AT_ONCE = 2, 2_000
 

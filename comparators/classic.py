@@ -68,7 +68,7 @@ class Matrix(Twinned):
     def align(self, pair: Pairs) -> list[Match]:
         lists = [token_lists(pair.tokens)[record] for record in pair.table.row(0)]
         rows, columns = (self.settings.kept(tokens) for tokens in lists)
-        left, right = ({token: token for token in tokens} for tokens in lists)
+        left, right = ({str(token): token for token in tokens} for tokens in lists)
         picks = sorted(self.picks(rows, columns))
         return [Match(left[rows[i]], right[columns[j]], 1, value) for i, j, value in picks]
 

@@ -19,6 +19,7 @@ from pipeline.api import (
     Table,
     Token,
     Work,
+    cells_of,
     folded,
     is_filler,
 )
@@ -79,7 +80,7 @@ class WeightedColumns(Comparator):
 
     def align(self, pair: Pairs) -> list[Match]:
         values, matches = self._prepared(pair.records), []
-        cells = {one.name: one for one in pair.records["cells"].struct.unnest()}
+        cells = cells_of(pair.records)
         for number, (name, column) in enumerate(self._columns(list(cells)).items()):
             left, right = (Token(text) for text in cells[name])
             left.column = right.column = name
@@ -99,7 +100,7 @@ class WeightedColumns(Comparator):
         )
 
     def _prepared(self, records: Table) -> Table:
-        cells = {one.name: one for one in records["cells"].struct.unnest()}
+        cells = cells_of(records)
         columns = self._columns(list(cells)).items()
         values = (
             cells[name].to_frame().select(_value(column)).to_series() for name, column in columns

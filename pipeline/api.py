@@ -22,7 +22,15 @@ from pipeline.protocols.kinds import (
 from pipeline.protocols.plugin import TOLERANCE, InputFile, Plugin, Settings
 from pipeline.protocols.texts import cell_places, emphases, is_number
 from pipeline.protocols.tools import compiled, compiled_bare, in_sample, scrambled
-from pipeline.protocols.values import FILLER, as_date, as_number, filled_cells, folded, is_filler
+from pipeline.protocols.values import (
+    FILLER,
+    as_date,
+    as_number,
+    cells_of,
+    filled_cells,
+    folded,
+    is_filler,
+)
 from pipeline.registry import plugin_named
 
 __all__ = [
@@ -55,6 +63,7 @@ __all__ = [
     "as_date",
     "as_number",
     "cell_places",
+    "cells_of",
     "compiled",
     "compiled_bare",
     "distinct",

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from zipimport import zipimporter
 
-from pipeline.files.place import Place
+from pipeline.storage.place import Place
 
 
 def fingerprint(*values: object) -> str:

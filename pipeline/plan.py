@@ -11,7 +11,6 @@ from pipeline.files.config import read_config
 from pipeline.files.folder import ResultFolder
 from pipeline.files.parms import read_parms
 from pipeline.files.past import Past, read_past
-from pipeline.files.place import Place
 from pipeline.files.sources import Source, existing_file, find_sources, stem
 from pipeline.fingerprints import class_fingerprint, fingerprint
 from pipeline.protocols.plugin import Plugin
@@ -29,6 +28,7 @@ from pipeline.settings import (
     validated,
     with_method,
 )
+from pipeline.storage.place import Place
 
 
 class Choice(BaseModel, frozen=True):
@@ -46,7 +46,7 @@ class Choice(BaseModel, frozen=True):
     def plugin_class(self) -> type[Plugin]:
         return installed().entry(self.kind, self.name).plugin
 
-    def build(self, model: Any = None) -> Plugin:
+    def build(self, model: Any = None) -> Any:
         settings = self.plugin_class.settings_class().model_validate(self.settings)
         return self.plugin_class(settings, model)
 

@@ -19,9 +19,9 @@ import pyarrow.parquet as pq
 
 from pipeline.errors import Mistake, WashError, explaining_storage
 from pipeline.files.claims import release
-from pipeline.files.place import Place
 from pipeline.files.tables import distinct_names
-from pipeline.files.writing import read_ours
+from pipeline.results.writing import read_ours
+from pipeline.storage.place import Place
 from pipeline.tasks.base import Task
 from pipeline.tasks.job import Job
 from pipeline.tasks.query import Prepared

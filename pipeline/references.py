@@ -11,7 +11,7 @@ from typing import Any
 
 from pipeline.errors import Mistake
 from pipeline.files.config import read_config
-from pipeline.files.place import Place
+from pipeline.storage.place import Place
 
 GROUPS = [("spark", "conf"), ("hadoop", "conf"), ("hadoop", "env")]
 SECRET = re.compile(

@@ -187,7 +187,7 @@ def corrector_choices(layers: Sequence[Layer]) -> list[tuple[str, Layer]]:
 
 def rule_choices(layers: Sequence[Layer]) -> dict[str, tuple[str, Layer]]:
     """The rule of each column that has its own."""
-    chosen = {}
+    chosen: dict[str, tuple[str, Layer]] = {}
     for rules in (layer["rules"] or {} for layer in layers if "rules" in layer):
         if not isinstance(rules, Mapping):
             raise Mistake(

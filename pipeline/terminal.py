@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TextIO
 
 from pipeline.errors import WashError
-from pipeline.files.place import Place
 from pipeline.protocols.kinds import KINDS
 from pipeline.registry import Registry
+from pipeline.storage.place import Place
 
 CONTROLS = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 WIDEST_CELL = 40

@@ -36,12 +36,12 @@ from pipeline.api import (
     Tuner,
 )
 from pipeline.engines.local import LocalEngine
-from pipeline.files.place import Place
 from pipeline.files.sources import find_sources
 from pipeline.flow.stored import forget_shards
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases import block, clean, clusters, compare, encode, entities, links, read, tokens
 from pipeline.settings import RunSettings
+from pipeline.storage.place import Place
 
 THRESHOLD = 0.4
 # The method for one record, pair or cluster, and the method for a batch that must agree with it.

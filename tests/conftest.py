@@ -11,10 +11,11 @@ from hypothesis import HealthCheck, settings
 from people import people, write_csv
 
 from pipeline.engines.local import LocalEngine
-from pipeline.files.place import Place
 from pipeline.flow.work import Work
 from pipeline.registry import Entry, installed
+from pipeline.storage.place import Place
 
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each core has its own tests to run
 settings.register_profile(
     "seeded",
     derandomize=True,

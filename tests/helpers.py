@@ -2,9 +2,11 @@
 
 import contextlib
 import csv
+import functools
 import io
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -13,7 +15,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from pipeline.files.place import Place
+from pipeline.storage.place import Place
 
 ROOT = Path(__file__).parent.parent
 LUIGI = [str(Path(sys.executable).with_name("luigi"))]
@@ -21,7 +23,7 @@ LUIGI = [str(Path(sys.executable).with_name("luigi"))]
 KILLER = """
 import os, re, signal, sys
 import luigi.cmdline
-from pipeline.files.place import Place
+from pipeline.storage.place import Place
 
 pattern, spared, move, write = sys.argv.pop(1), int(sys.argv.pop(1)), Place.move, Place.write
 
@@ -77,6 +79,20 @@ def fails(*words, **options):
     message = run.stderr[run.stderr.index("Error: ") :]
     assert len(message.splitlines()) <= 2, message
     return message
+
+
+def examples(page):
+    """For each `sh` or `python` block of a page, a function that runs it and gives its output."""
+
+    def run(language, code):
+        command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
+        env = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        done = subprocess.run(command, capture_output=True, text=True, env=env)
+        assert done.returncode == 0, code + done.stderr
+        return done.stdout + done.stderr
+
+    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    return [functools.partial(run, *block) for block in blocks]
 
 
 def read_text(out, name):

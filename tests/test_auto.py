@@ -11,7 +11,7 @@ from helpers import AFTER_CLOSE, CLASSIC, clusters, links, redone, succeeds, sum
 from people import HEADER, people, write_csv
 
 from dwm_comparators.calibrated.plugin import Calibrated
-from pipeline import Mistake, wash
+from pipeline import Mistake, link, wash
 from training.tables import invent
 
 UNSEEN = range(20)  # training draws its seeds from a million upwards
@@ -23,7 +23,7 @@ def f1(rows, entities, **settings):
     write_csv(
         "truth.csv", [[f"r{n}", entity] for n, entity in enumerate(entities)], ["id", "entity"]
     )
-    return wash("t.csv", truth="truth.csv", out="out", delimiter=",", **settings).summary[
+    return link("t.csv", truth="truth.csv", out="out", delimiter=",", **settings).summary[
         "metrics"
     ]["f1"]
 
@@ -51,7 +51,7 @@ def test_people_are_found_whatever_the_order_of_columns():
 def test_a_table_without_duplicates_gets_no_links():
     rows, entities = people(1_500)
     distinct = list(dict(zip(entities, rows, strict=True)).values())
-    assert wash(write_csv("t.csv", distinct)).summary["clusters"] == len(distinct)
+    assert link(write_csv("t.csv", distinct)).summary["clusters"] == len(distinct)
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_scores_do_not_depend_on_parts_or_row_order(few_pairs, monkeypatch):
     found = []
     for parts in (1, 2, 7):
         write_csv("t.csv", random.Random(parts).sample(rows, len(rows)), header)
-        wash("t.csv", out="out", parts=parts)
+        link("t.csv", out="out", parts=parts)
         last = [
             phase["checkpoint"] for phase in summary()["phases"] if phase["phase"] == "Compare"
         ][-1]
@@ -97,13 +97,13 @@ def test_many_copies_of_one_record_are_one_cluster():
     rows = people(200)[0] + [
         [f"c{n}", "Ada Lovelace", "12 Gay Street", "Bath", "555-1815"] for n in range(5_000)
     ]
-    wash(write_csv("t.csv", rows), out="out", parts=3)
+    link(write_csv("t.csv", rows), out="out", parts=3)
     assert frozenset(f"c{n}" for n in range(5_000)) in clusters()
 
 
 def test_a_new_threshold_reuses_the_first_scores(table):
-    wash(table, out="out")
-    wash(table, out="out", threshold=0.9)
+    link(table, out="out")
+    link(table, out="out", threshold=0.9)
     first_round = [phase for phase in summary()["phases"] if phase["round"] == 1]
     assert {phase["phase"] for phase in first_round if not phase["reused"]} <= {
         "Close",
@@ -117,7 +117,7 @@ def test_clean_sources_keep_a_sources_records_apart(method):
     ada, other = ["Ada Lovelace", "12 Gay Street", "Bath", "555-1815"], people(60)[0]
     write_csv("a.csv", [["1", *ada], ["2", *ada], *other[:30]])
     write_csv("b.csv", [["1", *ada], *other[30:]])
-    result = wash("a.csv,b.csv", clean_sources=True, parts=2, **method).links
+    result = link("a.csv,b.csv", clean_sources=True, parts=2, **method).links
     assert not result["cluster", "source"].is_duplicated().any()
     assert result.filter(source="b", id="1")["cluster"].item() in ("a:1", "a:2")
 
@@ -135,15 +135,15 @@ def test_the_scored_pairs_on_request():
 
 
 def test_classic_settings_are_discovered_and_written_for_the_original(table):
-    result = wash(table, method="classic", truth="truth.csv", out="out")
+    result = link(table, method="classic", truth="truth.csv", out="out")
     assert result.summary["metrics"]["f1"] > 0.9
     assert result.summary["versions"]["plugins"].keys() >= {"blocker frequency", "judge entropy"}
     for again in ({"parms": "out/parms.txt"}, {"config": "out/settings.yaml"}):
-        wash(out="again", **again)
+        link(out="again", **again)
         assert links("again") == links()
         assert "Tune" not in redone("again")
     with pytest.raises(Mistake, match="would replace the input"):
-        wash(parms="out/parms.txt", out="out")
+        link(parms="out/parms.txt", out="out")
 
 
 @pytest.mark.parametrize("rows", [[], [["1", "", "", "", ""]], people(2)[0]])

@@ -15,7 +15,7 @@ from people import people
 
 from dwm_comparators.classic import Cosine, Matrix, MongeElkan, WeightedMatrix
 from dwm_tokenizers.words import Compress, Splitter
-from pipeline import Mistake, wash
+from pipeline import Mistake, link
 from pipeline.api import is_number
 
 COMPARATORS = {
@@ -34,7 +34,7 @@ def write(lines, **parms):
 
 def link_index(lines, **parms):
     write(lines, **parms)
-    wash(parms="parms.txt", out="out", parts=3)
+    link(parms="parms.txt", out="out", parts=3)
     return Path("out/in-LinkIndex.txt").read_text(encoding="utf-8").splitlines()[1:]
 
 
@@ -170,7 +170,7 @@ def test_block_correction(left, right, mended_left, mended_right):
 
 def test_a_correction_can_go_without_its_file():
     write(["a,Mary Smith"], runGlobalCorrection=True, minFreqStdToken=9)
-    wash(parms="parms.txt", out="out", correctors=[{"name": "global", "word_list": None}])
+    link(parms="parms.txt", out="out", correctors=[{"name": "global", "word_list": None}])
     (used,) = yaml.safe_load(Path("out/settings.yaml").read_text())["correctors"]
     assert (used["standard_frequency"], used["word_list"]) == (9, None)
 
@@ -187,7 +187,7 @@ def test_a_parameter_file_as_users_keep_it():
         "createFinalJoin=?",
     ]
     Path("parms.txt").write_text("\r\n".join(lines), encoding="utf-8-sig")
-    wash(parms="parms.txt", out="out")
+    link(parms="parms.txt", out="out")
     assert summary()["rounds"][0]["threshold"] == 0.7
 
 

@@ -25,9 +25,9 @@ from helpers import (
 )
 from people import people, write_csv
 
-from pipeline import wash
+from pipeline import link
 
-COMMAND = ["Wash", "--data", "people.csv", "--out", "out", *CLASSIC_FLAGS, "--comparator", "moody"]
+COMMAND = ["Link", "--data", "people.csv", "--out", "out", *CLASSIC_FLAGS, "--comparator", "moody"]
 MOODY = """
 import os, pathlib, signal, time
 from pipeline.api import hookimpl
@@ -50,7 +50,7 @@ WAITING = "pathlib.Path('busy').touch()\nwhile not pathlib.Path('go').exists(): 
 @pytest.fixture
 def env(table):
     """With a good result in `out`, which no fault may harm until a run has succeeded."""
-    wash(table, out="out", **CLASSIC)
+    link(table, out="out", **CLASSIC)
     return write_package("site", "moody", MOODY)
 
 
@@ -60,7 +60,7 @@ def harmless(env):
     yield
     assert tables() == before
     succeeds(*COMMAND, env=env)
-    wash("people.csv", out="calm", comparator="cosine", **CLASSIC)
+    link("people.csv", out="calm", comparator="cosine", **CLASSIC)
     assert [row["cluster"] for row in links()] == [row["cluster"] for row in links("calm")]
     assert not list(Path("out").rglob("*.unfinished"))
 
@@ -158,7 +158,7 @@ def test_out_is_the_inputs_folder_or_data_matches_a_result(table):
     assert "which no run wrote" in fails("Wash", "--data", table, "--out", ".")
     Path("in").mkdir()
     shutil.move(table, "in")
-    for data in ("in", "in/*", "in"):
+    for data in ("in", "in/*"):
         succeeds("Link", "--data", data, "--out", "in/out", *CLASSIC_FLAGS)
         assert len(links("in/out")) == 300
     assert "would replace the input" in fails(

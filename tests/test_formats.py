@@ -15,7 +15,7 @@ from helpers import LUIGI, links
 from people import HEADER, people, write_csv
 from test_reading import NAMES, ROWS, read
 
-from pipeline import Mistake, wash
+from pipeline import Mistake, link
 
 
 def workbook(**sheets):
@@ -97,7 +97,7 @@ def test_every_format_and_spelling_gives_the_same_links():
         for row, entity in zip(rows, entities, strict=True)
     ]
     header = [*HEADER, "born"]
-    wash(write_csv("t.csv", rows, header), out="clean")
+    link(write_csv("t.csv", rows, header), out="clean")
     workbook(people=[header, *rows])
     pl.DataFrame(rows, header, orient="row").write_parquet("t.parquet")
     Path("t.jsonl").write_text(
@@ -114,7 +114,7 @@ def test_every_format_and_spelling_gives_the_same_links():
         for n, (key, *words, phone, day) in enumerate(rows)
     ]
     for data in ("t.xlsx", "t.parquet", "t.jsonl", write_csv("u.csv", respelled, header)):
-        wash(data, out="out", fresh=True)
+        link(data, out="out", fresh=True)
         assert links() == links("clean"), data
 
 

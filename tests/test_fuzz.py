@@ -15,9 +15,9 @@ from test_reading import read
 from pipeline import Mistake
 from pipeline.files.config import parse_config
 from pipeline.files.parms import KEYS, read_parms
-from pipeline.files.place import Place
 from pipeline.sql.statement import Statement
 from pipeline.sql.syntax import parse
+from pipeline.storage.place import Place
 
 fuzzing = settings(max_examples=int(os.getenv("DWM_FUZZ", "300")))
 

@@ -10,7 +10,7 @@ from pipeline import Mistake, WashError, wash
 from pipeline.api import Comparator
 from pipeline.files.claims import claim, release
 from pipeline.files.folder import ResultFolder
-from pipeline.files.place import Place
+from pipeline.storage.place import Place
 
 FILES = {
     "empty.csv": "",

@@ -10,7 +10,7 @@ import pytest
 from helpers import ROOT, clusters, luigi, redone, succeeds, summary, write_package
 from people import write_csv
 
-from pipeline import Mistake, wash
+from pipeline import Mistake, link
 from pipeline.api import Blocker, Closure, Comparator, Judge, Tokenizer
 from pipeline.registry import installed
 from pipeline.testing import CHECKS, check_plugin
@@ -45,7 +45,7 @@ def test_the_example_package_installs_and_runs(example_package):
     Path("c.yaml").write_text("correctors: [abbreviations]\nblocker: {name: prefix, length: 5}")
     succeeds("Wash", *data, *flags, "--config", "c.yaml", "--out", "out", env=example_package)
     assert summary()["metrics"]["f1"] == 1
-    assert set(summary()["versions"]["plugins"].values()) == {"dwm-example 1.0.0"}
+    assert list(summary()["versions"]["plugins"].values()).count("dwm-example 1.0.0") == 6
 
     listing = succeeds("Plugins", env=example_package).stdout
     assert "prefix (dwm-example 1.0.0)" in listing
@@ -135,9 +135,9 @@ def test_asking_for_a_broken_package_names_it(table):
 
 def test_a_name_taken_twice_stops_only_a_run_that_uses_it(table, register):
     register(type("Rival", (Comparator,), {"name": "cosine"}))
-    wash(table)
+    link(table)
     with pytest.raises(Mistake, match="Both data-washing-machine and tests"):
-        wash(table, comparator="cosine")
+        link(table, comparator="cosine")
 
 
 class NextInLine(Blocker):
@@ -183,13 +183,13 @@ def test_adapting_plugins_run_and_fit_in_every_round(register):
         "judge": "second-thoughts",
         "method": "classic",
     }
-    wash("t.csv", out="out", parts=2, **plugins)
+    link("t.csv", out="out", parts=2, **plugins)
     second = [phase["phase"] for phase in summary()["phases"] if phase["round"] == 2]
     assert second[:6] == ["Block", "Fit", "Compare", "Close", "Judge", "Entities"]
     assert clusters() == {frozenset("abcd")}
 
     Path("out/links.csv").unlink()
-    wash("t.csv", out="out", parts=2, **plugins)
+    link("t.csv", out="out", parts=2, **plugins)
     assert redone() == set()
 
 

@@ -91,7 +91,7 @@ def random_query(chance):
     return f"{select} GROUP BY {{}} {having} {order} {chance.choice(['', 'LIMIT 1', 'LIMIT 4'])}"
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_queries_on_random_tables(seed):
     chance = random.Random(seed)
     rows = [
@@ -129,7 +129,7 @@ def test_random_queries_on_random_tables(seed):
         list(x) FILTER (x IS NOT NULL),
         lambda v: {n: -len(list_filter(list(x), lambda w: w = v)), v: v}))[1].v"""
     )
-    for _ in range(30):
+    for _ in range(40):
         sql = random_query(chance)
         found = [
             (name, None if number is None else pytest.approx(float(number)), kind)

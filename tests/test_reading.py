@@ -14,8 +14,8 @@ from people import write_csv
 from pipeline import Mistake, wash
 from pipeline.files import delimited
 from pipeline.files.delimited import Dialect
-from pipeline.files.place import Place
 from pipeline.files.tables import read_table
+from pipeline.storage.place import Place
 
 NAMES = ["id", "name", "street", "zip"]
 ROWS = [
@@ -121,6 +121,9 @@ def test_any_column_name_is_only_a_name():
     names = ["id", "*", "^.*$", "record", "cells", "source", "order"]
     rows = [[i, "Ada", "Byron", "Lovelace", "London", "1815", "maths"] for i in "ab"]
     result = wash(write_csv("t.csv", rows, names), parts=2)
+    assert result.table("cleaned").to_dict(as_series=False) == dict(
+        zip(names, map(list, zip(*rows, strict=True)), strict=True)
+    )
     assert result.summary["evidence_columns"] == names[1:]
     assert result.links["cluster"].to_list() == ["a", "a"]
 

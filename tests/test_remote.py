@@ -16,21 +16,21 @@ from helpers import (
     free_port,
     killed_at,
     links,
-    read_text,
     redone,
     serving,
     succeeds,
+    tables,
 )
 from people import write_csv
 
 import pipeline
 from pipeline import Mistake, WashError
-from pipeline.files import locks
 from pipeline.files.claims import claim, release
 from pipeline.files.folder import ResultFolder
-from pipeline.files.place import Place
+from pipeline.storage import locks
+from pipeline.storage.place import Place
 
-wash = functools.partial(pipeline.wash, **CLASSIC)
+link = functools.partial(pipeline.link, **CLASSIC)
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +64,7 @@ def store(request, table):
 
 def test_a_killed_run_resumes_and_gives_the_local_links(store, table):
     command = [
-        "Wash",
+        "Link",
         *CLASSIC_FLAGS,
         "--data",
         f"{store}/peo*.csv",
@@ -76,24 +76,27 @@ def test_a_killed_run_resumes_and_gives_the_local_links(store, table):
     killed_at("compare-.*part_00001", *command)
     assert not Place.of(f"{store}/out/links.csv").exists()
     succeeds(*command)
-    assert redone(f"{store}/out") == {"Compare", "Close", "Judge", "Links"}
-    wash(table, out="local")
+    assert redone(f"{store}/out") == {"Compare", "Close", "Judge", "Entities", "Changes", "Links"}
+    link(table, out="local")
     assert links(f"{store}/out") == links("local")
     assert "nothing has changed" in succeeds(*command).stdout
+    for out in (f"{store}/out", "local"):
+        pipeline.wash(table, out=out, **CLASSIC)
+    assert tables(f"{store}/out") == tables("local")
 
 
 def test_a_changed_input_replaces_the_result(store):
-    wash(f"{store}/people.csv", out=f"{store}/out")
+    link(f"{store}/people.csv", out=f"{store}/out")
     Place.of(f"{store}/people.csv").write(b"id,name\nonly,Ada\n")
-    wash(f"{store}/people.csv", out=f"{store}/out")
-    assert read_text(f"{store}/out", "links.csv") == "id,cluster,confidence\nonly,only,1.0000\n"
+    link(f"{store}/people.csv", out=f"{store}/out")
+    assert links(f"{store}/out") == [{"id": "only", "cluster": "only", "confidence": "1.0000"}]
 
 
 def test_bad_input_leaves_nothing(store):
     write_csv("twice.csv", [["a", "Ada"], ["a", "Bo"]], ["id", "name"])
-    assert "The id 'a'" in fails("Wash", "--data", "twice.csv", "--out", f"{store}/out")
-    assert "no input" in fails("Wash", "--data", f"{store}/missing.csv")
-    assert "which no run wrote" in fails("Wash", "--data", "people.csv", "--out", store)
+    assert "The id 'a'" in fails("Link", "--data", "twice.csv", "--out", f"{store}/out")
+    assert "no input" in fails("Link", "--data", f"{store}/missing.csv")
+    assert "which no run wrote" in fails("Link", "--data", "people.csv", "--out", store)
     assert [child.name for child in Place.of(store).children()] == ["people.csv"]
 
 
@@ -101,7 +104,7 @@ def test_a_folder_in_use_is_refused_until_its_lease_is_stale(store, monkeypatch)
     folder = ResultFolder(Place.of(f"{store}/out"))
     claim(folder, "a sleeper")
     try:
-        assert "in use" in fails("Wash", "--data", "people.csv", "--out", folder.place)
+        assert "in use" in fails("Link", "--data", "people.csv", "--out", folder.place)
         monkeypatch.setattr(locks, "SECONDS_UNTIL_STALE", 0)
         usurper = locks.lock_at(folder.work / "dwm.lock")
         assert usurper.acquire()
@@ -115,11 +118,11 @@ def test_a_folder_in_use_is_refused_until_its_lease_is_stale(store, monkeypatch)
 @pytest.mark.parametrize("remote", [False, True])
 def test_a_large_result_is_written_in_parts(store, table, remote):
     out = f"{store}/out" if remote else "out"
-    whole, in_parts = wash(table, out="whole"), wash(table, out=out, rows_per_file=120)
+    whole, in_parts = link(table, out="whole"), link(table, out=out, rows_per_file=120)
     names = [child.name for child in Place.of(f"{out}/links.csv").children()]
     assert names == ["_SUCCESS", "part-00000.csv", "part-00001.csv", "part-00002.csv"]
     assert in_parts.links.equals(whole.links)
-    assert wash(table, out=out).links.equals(whole.links)
+    assert link(table, out=out).links.equals(whole.links)
     assert not Place.of(f"{out}/links.csv").is_folder()
 
 
@@ -134,18 +137,18 @@ def test_spark_workers_reach_s3(s3, table):
         "--settings",
         "spark: {master: 'local-cluster[2,1,1024]'}",
     ]
-    succeeds("Wash", "--data", f"{s3}/people.parquet", "--out", f"{s3}/spark", "--parts", 2, *flags)
-    wash(table, out="local")
+    succeeds("Link", "--data", f"{s3}/people.parquet", "--out", f"{s3}/spark", "--parts", 2, *flags)
+    link(table, out="local")
     assert links(f"{s3}/spark") == links("local")
 
 
 def test_a_missing_bucket_or_an_unknown_store(s3, table):
-    assert "absent-bucket" in fails("Wash", "--data", table, "--out", "s3://absent-bucket/out")
+    assert "absent-bucket" in fails("Link", "--data", table, "--out", "s3://absent-bucket/out")
     with pytest.raises(Mistake, match="ftp:// is not supported"):
-        wash("ftp://127.0.0.1/people.csv")
+        link("ftp://127.0.0.1/people.csv")
 
 
 @pytest.mark.hadoop
 def test_a_name_node_that_is_down():
     address = f"hdfs://127.0.0.1:{free_port()}"
-    assert address in fails("Wash", "--data", f"{address}/people.csv")
+    assert address in fails("Link", "--data", f"{address}/people.csv")

@@ -8,7 +8,18 @@ from pathlib import Path
 import openpyxl
 import polars as pl
 import pytest
-from helpers import CLASSIC, ROOT, clusters, fails, killed_at, links, succeeds, summary, tables
+from helpers import (
+    CLASSIC,
+    ROOT,
+    clusters,
+    examples,
+    fails,
+    killed_at,
+    links,
+    succeeds,
+    summary,
+    tables,
+)
 from people import HEADER, people, write_csv
 
 from pipeline import Mistake, wash
@@ -45,10 +56,14 @@ def answer(path, choose):
     book.save(path)
 
 
-def test_two_months():
-    for name in ("january.csv", "february.csv", "billing.csv"):
-        shutil.copy(ROOT / "examples/steward" / name, name)
-    succeeds("Wash", "--data", "january.csv", "--out", "out")
+def test_the_tutorials_two_months():
+    Path("examples").symlink_to(ROOT / "examples")
+    Path("customers-washed").symlink_to("out")
+    wash_january, explain, apply_verdicts, wash_february, link_billing = examples(
+        "docs/tutorial.md"
+    )
+    wash_january()
+    assert "are together" in explain()
     january, asked = entities(), []
     assert summary()["corrections"] > 5
 
@@ -58,16 +73,14 @@ def test_two_months():
 
     answer("out/review.xlsx", lambda *row: None if asked else overrule(*row))
     (left, right, now), filled_in = asked[0], Path("out/review.xlsx").read_bytes()
-    assert (
-        "Pass it as --verdicts" in succeeds("Wash", "--data", "january.csv", "--out", "out").stderr
-    )
-    succeeds("Wash", "--data", "january.csv", "--out", "out", "--verdicts", "out/review.xlsx")
+    assert "Pass it as --verdicts" in wash_january()
+    apply_verdicts()
     reviewed = entities()
     assert (reviewed[left] == reviewed[right]) == (now == "apart")
     assert {change for change, *_ in changes()} == {"merged" if now == "apart" else "split"}
     assert sum(reviewed[record] != january[record] for record in january) <= 3
 
-    succeeds("Wash", "--data", "february.csv", "--out", "out")
+    wash_february()
     february = entities()
     assert (february[left] == february[right]) == (now == "apart")
     stayed = reviewed.keys() & february.keys()
@@ -76,8 +89,7 @@ def test_two_months():
     assert Path("out/review.xlsx").read_bytes() == filled_in
     assert Path("out/review-2.xlsx").exists()
 
-    ids = ["--id-column", "id,account"]
-    succeeds("Wash", "--data", "february.csv,billing.csv", "--out", "out", *ids)
+    link_billing()
     both = pl.read_csv("out/links.csv", infer_schema=False)
     ours, billed = (both.filter(source=name) for name in ("february", "billing"))
     assert (ours["entity"] == pl.Series([february[record] for record in ours["id"]])).mean() > 0.97

@@ -14,7 +14,7 @@ import yaml
 from helpers import AFTER_CLOSE, CLASSIC, ROOT, clusters, links, redone, succeeds, summary
 from people import HEADER, people, write_csv
 
-from pipeline import wash
+from pipeline import link, wash
 
 EXAMPLE = ROOT / "examples/customers.csv"
 STRICT = {
@@ -45,7 +45,7 @@ def test_the_example_is_washed_correctly():
 
 def test_confidence_is_the_best_score_or_its_complement():
     rows = [["a", "one two abcd"], ["b", "one two abcx"], ["c", "one two zzzzzz"], ["d", "other"]]
-    result = wash(write_csv("t.csv", rows, ["id", "text"]), judge={"epsilon": 0.1}, **CLASSIC)
+    result = link(write_csv("t.csv", rows, ["id", "text"]), judge={"epsilon": 0.1}, **CLASSIC)
     assert result.links.drop("entity").rows() == [
         ("a", "a", 0.9167),
         ("b", "a", 0.9167),
@@ -58,7 +58,7 @@ def test_confidence_is_the_best_score_or_its_complement():
 def test_one_answer_for_any_parts_and_memory(header):
     write_csv("t.csv", [row[-len(header) :] for row in people(400)[0]], header)
     runs = [{"parts": 1}, {"parts": 2}, {"parts": 7}, {"parts": 3, "memory": "1MB"}]
-    results = [wash("t.csv", out=f"out{n}", **STRICT, **run) for n, run in enumerate(runs)]
+    results = [link("t.csv", out=f"out{n}", **STRICT, **run) for n, run in enumerate(runs)]
     assert len(results[0].summary["rounds"]) > 2
     assert results[0].summary["clusters"] < 350
     assert len({Path(result.out, "links.csv").read_bytes() for result in results}) == 1
@@ -90,8 +90,8 @@ def test_one_answer_for_any_workers_cores_and_hash_seed(table):
 
 def test_row_order_changes_nothing():
     rows, _ = people(300)
-    wash(write_csv("a.csv", rows), out="a", **STRICT)
-    wash(write_csv("b.csv", random.Random(1).sample(rows, len(rows))), out="b", **STRICT)
+    link(write_csv("a.csv", rows), out="a", **STRICT)
+    link(write_csv("b.csv", random.Random(1).sample(rows, len(rows))), out="b", **STRICT)
     assert links("a") == links("b")
 
 
@@ -100,7 +100,7 @@ def test_row_numbers_are_only_labels():
     found = []
     for order in (rows, rows[::-1]):
         # This comparator is not symmetric, so it would notice which record comes first.
-        wash(write_csv("t.csv", order, HEADER[1:]), out="out", comparator="monge-elkan", **CLASSIC)
+        link(write_csv("t.csv", order, HEADER[1:]), out="out", comparator="monge-elkan", **CLASSIC)
         found.append(sorted(sorted(order[int(n) - 1] for n in cluster) for cluster in clusters()))
         assert [row["id"] for row in links()] == [str(n) for n in range(1, 301)]
         assert {row["cluster"] for row in links()} == {min(c, key=int) for c in clusters()}
@@ -118,7 +118,7 @@ def test_ids_come_back_as_given():
 
 
 def test_only_listed_names_are_taken_for_ids():
-    result = wash(write_csv("t.csv", [["x", "Ada"], ["x", "Bo"]], ["tax_id", "name"]))
+    result = link(write_csv("t.csv", [["x", "Ada"], ["x", "Bo"]], ["tax_id", "name"]))
     assert result.links["id"].to_list() == ["1", "2"]
     assert result.summary["evidence_columns"] == ["tax_id", "name"]
 
@@ -129,7 +129,7 @@ def test_ids_sources_and_ignored_columns_are_no_evidence():
         for n, name in enumerate(["Ada", "Bo"])
     ]
     write_csv("t.csv", rows, ["key", "from", "note", "name"])
-    result = wash("t.csv", id_column="key", source_column="from", ignore_columns="note")
+    result = link("t.csv", id_column="key", source_column="from", ignore_columns="note")
     assert result.summary["candidates"] == 0
     assert result.links["cluster"].to_list() == [
         "same origin:same words 0",
@@ -158,7 +158,7 @@ def test_a_folder_of_parts_is_one_source(table):
     Path("parts/_SUCCESS").touch()
     for number, part in enumerate(pl.read_csv(table, infer_schema=False).iter_slices(120)):
         part.write_parquet(f"parts/part-{number}-{'abc'[number]}.parquet")
-    assert wash("parts").links.equals(wash(table).links)
+    assert link("parts").links.equals(link(table).links)
 
 
 def test_a_header_alone_gives_an_empty_result():
@@ -229,7 +229,7 @@ def test_metrics_leave_out_records_that_the_truth_lacks():
     ]
     write_csv("t.csv", zip("abcdef", names, strict=True), ["id", "name"])
     write_csv("truth.csv", zip("abcdez", "112331", strict=True), ["id", "entity"])
-    result = wash("t.csv", truth="truth.csv", parts=2, **CLASSIC).summary
+    result = link("t.csv", truth="truth.csv", parts=2, **CLASSIC).summary
     pairs = {"linked_pairs": 3, "true_pairs": 2, "right_pairs": 1}
     b_cubed = {"precision": 0.7333, "recall": 0.8, "f1": 0.7652}
     blocking = {"pair_completeness": 0.5, "reduction_ratio": 0.8}
@@ -256,32 +256,32 @@ def test_a_moved_result_folder_is_still_reused(table):
 def test_rows_of_a_source_that_spans_files_get_distinct_numbers():
     for file, names in (("a.csv", ["Ada", "Bo"]), ("b.csv", ["Cy", "Di"])):
         write_csv(file, [[name, "crm"] for name in names], ["name", "from"])
-    result = wash("a.csv,b.csv", source_column="from")
+    result = link("a.csv,b.csv", source_column="from")
     assert result.links["cluster"].to_list() == ["crm:1", "crm:2", "crm:3", "crm:4"]
 
 
 def test_a_method_is_weaker_than_a_config_unless_that_is_for_another_method(table):
     for config, expected in [("threshold: 0.95", 0.95), ("{method: auto, threshold: 0.95}", 0.77)]:
         Path("c.yaml").write_text(config)
-        result = wash(table, config="c.yaml", method="classic", closure="transitive")
+        result = link(table, config="c.yaml", method="classic", closure="transitive")
         assert result.summary["rounds"][0]["threshold"] == expected
 
 
 def test_a_glob_does_not_match_its_own_results():
     shutil.copy(EXAMPLE, "customers.csv")
     for _ in range(2):
-        assert wash("*").summary["records"] == 20
+        assert link("*").summary["records"] == 20
 
 
 def test_a_pandas_index_is_no_evidence(table):
     frame = pd.read_csv(table).sample(frac=1, random_state=1)
     frame.to_parquet("shuffled.parquet")
-    assert wash("shuffled.parquet").summary["evidence_columns"] == HEADER[1:]
-    result = wash(frame.set_index("id", drop=False), ignore_columns=frame.columns[1:2])
+    assert link("shuffled.parquet").summary["evidence_columns"] == HEADER[1:]
+    result = link(frame.set_index("id", drop=False), ignore_columns=frame.columns[1:2])
     assert result.summary["evidence_columns"] == HEADER[2:]
 
 
 def test_settings_yaml_can_be_the_config_of_its_own_folder(table):
-    wash(table, out="out", spark={"conf": {"spark.sql.session.timeZone": "UTC"}})
-    wash(config="out/settings.yaml", out="out", threshold=0.9)
+    link(table, out="out", spark={"conf": {"spark.sql.session.timeZone": "UTC"}})
+    link(config="out/settings.yaml", out="out", threshold=0.9)
     assert "timeZone: UTC" in Path("out/settings.yaml").read_text()

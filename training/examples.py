@@ -19,12 +19,12 @@ from dwm_plugins.judges.doubt import DoubtJudge
 from dwm_tokenizers.universal import Universal
 from pipeline.api import Array, Plugin, Table
 from pipeline.engines.local import LocalEngine
-from pipeline.files.place import Place
 from pipeline.files.sources import find_sources
 from pipeline.flow.stored import forget_shards
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases import block, clusters, compare, read, tokens
 from pipeline.settings import RunSettings
+from pipeline.storage.place import Place
 from training.tables import Invented, invent
 
 PAIRS_FROM_A_TABLE = 512

@@ -20,12 +20,12 @@ import cloudpickle
 import polars as pl
 
 from pipeline.errors import Mistake, WashError
-from pipeline.files.place import Place
 from pipeline.fingerprints import package_fingerprint
 from pipeline.flow.rows import Grouped, Rows, Table, unroll
 from pipeline.flow.stored import Sink, Stored, forget_shards
 from pipeline.plan import Choice, identity
 from pipeline.registry import installed
+from pipeline.storage.place import Place
 
 BYTES_IN_A_PIECE = 4 * 2**20
 

@@ -15,11 +15,11 @@ from typing import Any
 from pipeline.engines.cluster import IMPATIENT_YARN, java_cause, worker_environment
 from pipeline.engines.exchange import Courier, Task, feeders
 from pipeline.errors import WashError
-from pipeline.files.place import Place
 from pipeline.flow.rows import Rows
 from pipeline.flow.stored import Sink
 from pipeline.references import resolved, scrubbed
 from pipeline.settings import HadoopSettings
+from pipeline.storage.place import Place
 
 JOB_SCRIPT = Path(__file__).with_name("hadoop_job.py")
 

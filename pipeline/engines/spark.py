@@ -11,11 +11,11 @@ from pipeline.engines.cluster import java_cause
 from pipeline.engines.exchange import Courier, Piece, Task, feeders, run_packed
 from pipeline.engines.spark_session import session_for
 from pipeline.errors import WashError
-from pipeline.files.place import Place
 from pipeline.flow.rows import Rows
 from pipeline.flow.stored import Sink
 from pipeline.references import resolved, scrubbed
 from pipeline.settings import SparkSettings
+from pipeline.storage.place import Place
 
 SCHEMA = "part int, side int, origin int, sequence int, rows binary"
 PIECES = pa.schema({name: pa.binary() if name == "rows" else pa.int32() for name in Piece._fields})

@@ -1,1 +1,1 @@
-"""Everything that touches storage: users' files, checkpoints and results."""
+"""What the files that we read hold: users' tables and settings, and our own result folders."""

@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.files.place import Place
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome
+from pipeline.storage.place import Place
 
 MANIFEST = "manifest.json"
 

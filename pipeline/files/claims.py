@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pipeline.errors import Mistake, WashError
 from pipeline.files.checkpoints import Checkpoint
 from pipeline.files.folder import LOCK, ResultFolder
-from pipeline.files.locks import Lock, lock_at
-from pipeline.files.place import Place
+from pipeline.storage.locks import Lock, lock_at
+from pipeline.storage.place import Place
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,8 @@ def same_by_values(
         if likeness[one, other] >= LEAST_LIKENESS:
             best.setdefault(one, other)
 
-    same, wholes = {}, {}
+    same: dict[str, str] = {}
+    wholes: dict[str, str] = {}
     for name, partner in best.items():
         parts = [part for part in best if best[part] == name]
         if len(parts) > 1 and sum(both[part].length for part in parts) < 1.3 * both[name].length:

@@ -6,8 +6,8 @@ from typing import Any
 import yaml
 
 from pipeline.errors import Mistake
-from pipeline.files.place import Place
 from pipeline.files.text import open_text
+from pipeline.storage.place import Place
 
 LONGEST, MOST_ALIASES = 2**18, 10
 
@@ -20,7 +20,7 @@ class _Loader(yaml.SafeLoader):
         self.aliases += 1
         if self.aliases > MOST_ALIASES:
             raise yaml.YAMLError(f"it has over {MOST_ALIASES} aliases")
-        super().fetch_alias()  # type: ignore[no-untyped-call]
+        super().fetch_alias()
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         # PyYAML lets the last of two equal keys win, which would drop settings in silence.

@@ -24,9 +24,9 @@ from pipeline.files.headers import (
     under_header,
 )
 from pipeline.files.limits import LONGEST_CELL
-from pipeline.files.place import Place
 from pipeline.files.text import open_text
 from pipeline.flow.rows import Table
+from pipeline.storage.place import Place
 
 DELIMITERS = "\t;|,"
 CHARACTERS_IN_A_BATCH = 8 * 2**20

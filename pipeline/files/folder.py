@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.errors import Mistake
-from pipeline.files.place import Place
+from pipeline.storage.place import Place
 
 PRODUCT = "data-washing-machine"
 FORMAT = 1
@@ -111,8 +111,8 @@ class ResultFolder:
 
     def tidy(self, used: Collection[Place] | None = None) -> None:
         """Remove all checkpoints but those `used`, and then the draft, which ends the run."""
-        for folder in [] if used is None else self.our_work():
-            if folder not in used and folder.name != "draft":
+        for folder in self.our_work():
+            if used is not None and folder not in used and folder.name != "draft":
                 folder.remove()
         (self.work / "draft").remove()
 

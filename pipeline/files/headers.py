@@ -9,8 +9,8 @@ import polars as pl
 
 from pipeline.errors import Mistake
 from pipeline.files.limits import check_columns
-from pipeline.files.place import Place
 from pipeline.flow.rows import Table
+from pipeline.storage.place import Place
 
 ID_COLUMNS = ("id", "recid", "rec_id", "record_id", "recordid", "refid", "ref_id", "unique_id")
 MOST_TITLES = 10

@@ -9,9 +9,9 @@ import polars as pl
 
 from pipeline.errors import Mistake
 from pipeline.files.limits import DEEPEST, check_columns
-from pipeline.files.place import Place
 from pipeline.files.text import open_text, read_lines
 from pipeline.flow.rows import Table
+from pipeline.storage.place import Place
 
 ROWS_IN_A_BATCH = 20_000
 

@@ -6,14 +6,14 @@ from itertools import pairwise
 from typing import Any
 
 from pipeline.errors import Mistake, suggest
-from pipeline.files.columns import same_by_name, same_by_values, vocabularies
+from pipeline.files.columns import Vocabulary, same_by_name, same_by_values, vocabularies
 from pipeline.files.delimited import Dialect
 from pipeline.files.headers import ID_COLUMNS, Note
-from pipeline.files.place import Place
 from pipeline.files.sources import Source
 from pipeline.files.tables import TextTable, distinct_names, read_id_lines, read_table
 from pipeline.flow.rows import Table
 from pipeline.settings import RunSettings
+from pipeline.storage.place import Place
 
 NO_ID_COLUMN = "none"
 
@@ -152,7 +152,7 @@ class Layout:
     def _by_values(
         self, file: File, new: list[str], earlier: list[File], free: set[str]
     ) -> dict[str, str]:
-        known = {}
+        known: dict[str, Vocabulary] = {}
         for other in earlier:
             if wanted := {a: b for a, b in other.renamed.items() if b in free and b not in known}:
                 found = vocabularies(other.names, self._open(other.place).batches)

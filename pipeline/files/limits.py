@@ -1,7 +1,7 @@
 """Limits far above real use, so that a damaged or hostile file is refused quickly."""
 
 from pipeline.errors import Mistake
-from pipeline.files.place import Place
+from pipeline.storage.place import Place
 
 LONGEST_CELL = 2**24
 LONGEST_LINE = 2**26

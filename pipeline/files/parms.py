@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pipeline.errors import Mistake, suggest
-from pipeline.files.place import Place
 from pipeline.files.text import read_lines
+from pipeline.storage.place import Place
 
 
 def _one_of(**meanings: Any) -> Callable[[str], Any]:

@@ -11,9 +11,9 @@ from pydantic import BaseModel
 
 from pipeline.errors import Mistake
 from pipeline.files.folder import ENTITIES, FORMAT, PRODUCT, ResultFolder
-from pipeline.files.place import Place
 from pipeline.fingerprints import fingerprint
 from pipeline.flow.rows import Table
+from pipeline.storage.place import Place
 
 SCHEMA = {
     **dict.fromkeys(("source", "id", "text"), pl.String),

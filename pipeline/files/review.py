@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pipeline.errors import Mistake, suggest
 from pipeline.files.delimited import Dialect
 from pipeline.files.past import Identity
-from pipeline.files.place import Place
 from pipeline.files.tables import read_table
+from pipeline.storage.place import Place
 
 SHEET = "Review"
 ANSWERS = {"same": True, "different": False, "unsure": None}

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from pipeline.errors import Mistake
 from pipeline.files.folder import ResultFolder, is_our_table
-from pipeline.files.place import Place
+from pipeline.storage.place import Place
 
 
 @dataclass(frozen=True)

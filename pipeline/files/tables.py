@@ -16,10 +16,10 @@ from pipeline.files.formulas import restored
 from pipeline.files.headers import Note
 from pipeline.files.json_lines import read_json
 from pipeline.files.limits import check_columns, check_unpacked
-from pipeline.files.place import Place
 from pipeline.files.text import read_lines
 from pipeline.files.workbooks import read_workbook
 from pipeline.flow.rows import Table
+from pipeline.storage.place import Place
 
 ROWS_IN_A_BATCH = 65_536
 UNREAD_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".xml", ".zip", ".pdf")

@@ -12,7 +12,7 @@ import charset_normalizer
 
 from pipeline.errors import Mistake
 from pipeline.files.limits import LONGEST_LINE, check_unpacked
-from pipeline.files.place import Place
+from pipeline.storage.place import Place
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 BLOCK = 2**20

@@ -12,8 +12,8 @@ from typing import Any
 from pipeline.errors import Mistake, suggest
 from pipeline.files.headers import SAMPLE_ROWS, Note, Row, find_header, is_filled, under_header
 from pipeline.files.limits import check_unpacked
-from pipeline.files.place import Place
 from pipeline.flow.rows import Table
+from pipeline.storage.place import Place
 
 ROWS_IN_A_BATCH = 20_000
 

@@ -17,9 +17,9 @@ import xxhash
 from numpy.typing import DTypeLike
 
 from pipeline.errors import WashError
-from pipeline.files.place import UNFINISHED, Place
 from pipeline.flow.arrays import Array, Ragged, indices, mapped_end_to_end, memory_mapped, spans
 from pipeline.flow.rows import Rows, Table
+from pipeline.storage.place import UNFINISHED, Place
 
 T = TypeVar("T")
 MOST_GAPS_A_ROW = 256

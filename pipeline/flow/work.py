@@ -10,9 +10,9 @@ from typing import Any, NoReturn, Protocol
 import polars as pl
 
 from pipeline.errors import Mistake, suggest
-from pipeline.files.place import Place
 from pipeline.flow.rows import Grouped, Rows, Side, Table
 from pipeline.flow.stored import Sink, Stored
+from pipeline.storage.place import Place
 
 BYTES_IN_A_PART = 6 * 2**20
 LEAST_BYTES_WORTH_A_CORE = 2**19
@@ -160,9 +160,10 @@ class Work:
         self.engine.run(rows, sink, self.progress)
         return sink.stored(rows.parts)
 
-    def index(self, rows: Rows, key: str = "record") -> Stored:
-        """Save the rows in order of a column of record numbers, so that look-ups are direct."""
-        return self.save(self.group(lambda part: part, rows.by_range(key, self.size)), key)
+    def index(self, *rows: Rows, key: str = "record", end: int | None = None) -> Stored:
+        """Save the rows together, in order of a column of record numbers, for direct look-ups."""
+        sides = (one.by_range(key, end or self.size) for one in rows)
+        return self.save(self.group(lambda *parts: pl.concat(parts), *sides), key)
 
     def load(self, tables: Iterable[Table]) -> Stored:
         """Make a data set of one or more tables that the driver produces in turn."""

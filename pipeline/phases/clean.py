@@ -9,9 +9,10 @@ from pipeline.flow.rows import Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.metrics import UNIT
-from pipeline.phases.names import as_given, or_null, record_name
+from pipeline.phases.names import as_given, in_given_order, or_null, record_name
 from pipeline.phases.verdicts import decided_scores
 from pipeline.protocols.cleaning import Mender, Rule
+from pipeline.protocols.values import cells_of
 
 
 def gather(work: Work) -> Outcome:
@@ -81,8 +82,7 @@ def clean(work: Work) -> Outcome:
         columns = as_given(_corrected(part, corrections), header)
         return Table({"line": part["line"], **{str(n): one for n, one in enumerate(columns)}})
 
-    side = work.records.map(corrected).by_range("line", work.size)
-    return Outcome(work.save(work.group(lambda part: part.sort("line").drop("line"), side)))
+    return Outcome(in_given_order(work, work.records.map(corrected)))
 
 
 def golden(work: Work, default: Rule, rules: Mapping[str, Rule]) -> Outcome:
@@ -129,7 +129,7 @@ def _chosen(rule: Rule, members: Table, values: pl.Series, clusters: Table) -> T
 def _corrected(records: Table, corrections: Stored) -> Table:
     rows = records.select("record").with_row_index("row")
     changes = corrections.select("column", "new").find(rows["record"]).join(rows, on="record")
-    cells = {one.name: one for one in records["cells"].struct.unnest()}
+    cells = cells_of(records)
     for (column,), some in changes.partition_by("column", as_dict=True).items():
         cells[column] = cells[column].clone().scatter(*some.sort("row")["row", "new"])
     return records.with_columns(cells=Table(cells).to_struct())

@@ -95,8 +95,7 @@ def judge(work: Work, judge: Judge) -> Outcome:
         judged = [_whole(work, work.closed, threshold, if_accepted)]
     if work.round > 1:
         judged.append(work.clusters.map(lambda part: part.filter("settled")))
-    sides = (rows.by_range("record", work.size) for rows in judged)
-    clusters = work.save(work.group(lambda *parts: pl.concat(parts), *sides), key="record")
+    clusters = work.index(*judged)
 
     doubtful = clusters.total(doubtful=IS_LEAST & ~pl.col("settled"))["doubtful"]
     following = judge.next_threshold(threshold, work.round) if formed else None

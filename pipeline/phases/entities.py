@@ -44,10 +44,8 @@ def entities(work: Work, past: Past | None, input_key: str = "") -> Outcome:
         )
 
     rows = records.map(assign)
-    if past:
-        sides = (one.by_range("record", size + past.size) for one in (rows, *gone))
-        rows = work.group(lambda *parts: pl.concat(parts), *sides)
-    saved, read = work.save(rows, key="record"), work.inputs["records"].facts
+    saved = work.index(rows, *gone, end=size + past.size) if past else work.save(rows, key="record")
+    read = work.inputs["records"].facts
     numbering = fingerprint(input_key, read["id_columns"], read["columns"], read["source_column"])
     moved = pl.col("entity").ne_missing(pl.col("was"))
     if past and past.numbering == numbering and not saved.total(moved=moved)["moved"]:

@@ -7,12 +7,12 @@ import polars as pl
 from pipeline.errors import Mistake
 from pipeline.files.delimited import Dialect
 from pipeline.files.headers import NoHeader
-from pipeline.files.place import Place
 from pipeline.files.tables import read_table
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.clusters import final_cluster
 from pipeline.phases.names import record_name
+from pipeline.storage.place import Place
 
 UNIT = 2**30  # shares are added as integers, so that their order cannot matter
 

@@ -7,7 +7,8 @@ import polars as pl
 import xxhash
 
 from pipeline.errors import Mistake
-from pipeline.flow.rows import Table
+from pipeline.flow.rows import Rows, Table
+from pipeline.flow.stored import Stored
 from pipeline.flow.work import Work
 
 LONGEST_CONTENT = 1_000
@@ -59,6 +60,12 @@ def filled_columns(records: Table, header: Mapping[str, Sequence[Any]]) -> dict[
 
 def or_null(cells: pl.Series) -> pl.Series:
     return cells.set(cells.str.strip_chars() == "", None)
+
+
+def in_given_order(work: Work, rows: Rows) -> Stored:
+    """By the records' `line`, which is then dropped."""
+    side = rows.by_range("line", work.size)
+    return work.save(work.group(lambda part: part.sort("line").drop("line"), side))
 
 
 def as_given(records: Table, header: Mapping[str, Sequence[Any]]) -> list[pl.Series]:

@@ -50,7 +50,7 @@ def count(work: Work) -> Outcome:
         return part.with_columns(found["frequency"].fill_null(1))
 
     answers = work.group(answer, work.tokens.select("text").map(ask).by_range("hash", 2**64 - 2))
-    repeated = work.index(answers, "home")
+    repeated = work.index(answers, key="home")
     saved = work.save(work.tokens.map(annotate), key="record")
     by_column: Counter[str] = Counter()
     for part in saved.select("column").tables():

@@ -7,7 +7,6 @@ import polars as pl
 
 from pipeline.errors import Mistake
 from pipeline.files.past import Identity, Past, Verdict
-from pipeline.files.place import Place
 from pipeline.files.review import read_answers
 from pipeline.flow.arrays import union_find
 from pipeline.flow.rows import Rows, Table
@@ -17,6 +16,7 @@ from pipeline.phases.constraints import FORCED, named, strongest_path, without_r
 from pipeline.phases.names import find_named, identities
 from pipeline.phases.recognition import Recognizer, present
 from pipeline.protocols.plugin import TOLERANCE
+from pipeline.storage.place import Place
 
 Decision = tuple[int, int, bool]  # two records, the lesser first, and whether they are the same
 MOST_NAMED = 20
@@ -94,9 +94,7 @@ def bind(work: Work, decisions: Sequence[Decision], threshold: float) -> Outcome
 
     untouched = pl.col("settled") & ~pl.col("record").is_in(members["record"].implode())
     kept = clusters.map(lambda part: part.filter(untouched)[bound.columns])
-    sides = (rows.by_range("record", work.size) for rows in (kept, work.load([bound])))
-    saved = work.save(work.group(lambda *parts: pl.concat(parts), *sides), key="record")
-    return Outcome(saved, {"decisions": decisions})
+    return Outcome(work.index(kept, work.load([bound])), {"decisions": decisions})
 
 
 def decided_scores(work: Work) -> Rows:

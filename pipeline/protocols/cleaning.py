@@ -42,7 +42,7 @@ class Rule(Plugin):
         if self.defines("pick"):
             filled = own.drop_nulls().group_by("cluster", maintain_order=True).agg("value")
             picks = pl.Series(
-                [self.pick(values) for values in filled["value"].to_list()], dtype=str
+                [self.pick(values) for values in filled["value"].to_list()], dtype=pl.String
             )
             holders = own.group_by("cluster", "value").min()
             return filled.with_columns(value=picks).join(holders, ["cluster", "value"], how="left")

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-from pipeline.files.place import Place
 from pipeline.flow.arrays import Array, union_find
 from pipeline.flow.rows import Table
 from pipeline.flow.stored import Sink, Stored
 from pipeline.protocols.plugin import TOLERANCE
+from pipeline.storage.place import Place
 
 PAIR = ["left", "right"]
 
@@ -27,7 +27,9 @@ class Decisions:
     def scores(self, pairs: Table) -> list[float]:
         keys = pairs[PAIR].rows()
         if (
-            new := pairs.filter(pl.Series([key not in self.known for key in keys], dtype=bool))
+            new := pairs.filter(
+                pl.Series([key not in self.known for key in keys], dtype=pl.Boolean)
+            )
         ).height:
             scored = new.select(*PAIR, score=pl.Series(self.matcher(new), dtype=pl.Float64))
             Sink(self.folder).write(0, scored)
@@ -57,7 +59,7 @@ class Resolver:
                 and homes.get(left) != homes.get(right)
                 for left, right in pairs[PAIR].rows()
             ]
-            pairs = pairs.filter(pl.Series(open_, dtype=bool))
+            pairs = pairs.filter(pl.Series(open_, dtype=pl.Boolean))
             self.resolved.update(frontier)
             scores = pl.Series(self.decisions.scores(pairs), dtype=pl.Float64)
             links = pairs.filter(scores >= self.threshold - TOLERANCE)

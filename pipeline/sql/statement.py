@@ -99,7 +99,7 @@ class Statement:
             reason = f"a query reads only the table that it was given. Write FROM {names[0]}"
             raise self._syntax.fault(source or self._syntax.select, reason)
 
-    def _select(self, node: exp.Expression) -> None:
+    def _select(self, node: exp.Expr) -> None:
         if isinstance(node, exp.Star) and not any(node.args.values()):
             self.selected += [(name, Aggregate("VOTE", name)) for name in self._columns]
             self.aggregates |= {aggregate: None for _, aggregate in self.selected}
@@ -107,7 +107,7 @@ class Statement:
             function, column = aggregate = self._aggregate(node.unalias())
             self.selected.append((node.alias or f"{function}({column or '*'})", aggregate))
 
-    def _aggregate(self, node: exp.Expression) -> Aggregate:
+    def _aggregate(self, node: exp.Expr) -> Aggregate:
         node = node.unnest()
         if isinstance(node, exp.Column):
             for name, aggregate in self.selected:
@@ -140,7 +140,7 @@ class Statement:
             raise self._syntax.fault(node, reason)
         return node.name if node.name in alike else alike[0]
 
-    def _operand(self, node: exp.Expression) -> Operand:
+    def _operand(self, node: exp.Expr) -> Operand:
         match node.unnest():
             case exp.Null():
                 return None
@@ -153,12 +153,12 @@ class Statement:
                     raise self._syntax.fault(node, "this is no number") from None
         return self._aggregate(node)
 
-    def _condition(self, node: exp.Expression, negated: bool) -> Condition:
+    def _condition(self, node: exp.Expr, negated: bool) -> Condition:
         """With each NOT moved inwards, onto a test."""
         node = node.unnest()
         negated ^= bool(node.args.get("negate"))
 
-        def test(kind: Any, other: exp.Expression) -> Test:
+        def test(kind: Any, other: exp.Expr) -> Test:
             return Test(kind, self._operand(node.this), self._operand(other), negated)
 
         match node:
@@ -185,7 +185,7 @@ class Statement:
             )
         return test(COMPARISONS[type(node)], node.expression)
 
-    def _order(self, node: exp.Expression) -> Order:
+    def _order(self, node: exp.Expr) -> Order:
         by = node.this
         places = {str(place): one for place, (_, one) in enumerate(self.selected, start=1)}
         aggregate = places.get(by.name) if isinstance(by, exp.Literal) else None

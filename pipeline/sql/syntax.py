@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import TokenType
 
 from pipeline.errors import Mistake
 
@@ -33,7 +32,7 @@ class Syntax:
     top: int | None
     matcher: str | None
 
-    def fault(self, node: exp.Expression, reason: str) -> Mistake:
+    def fault(self, node: exp.Expr, reason: str) -> Mistake:
         places = [inner.meta["start"] for inner in node.walk() if "start" in inner.meta]
         return fault(self.sql, min(places, default=0), reason)
 
@@ -69,7 +68,7 @@ def parse(sql: str) -> Syntax:
                 value[0]
                 if isinstance(value, list)
                 else value
-                if isinstance(value, exp.Expression)
+                if isinstance(value, exp.Expr)
                 else select,
                 reason,
             )

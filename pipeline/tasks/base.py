@@ -21,11 +21,11 @@ from pipeline.engines import engine_for
 from pipeline.errors import Mistake, WashError, explaining_storage
 from pipeline.files.checkpoints import Checkpoint
 from pipeline.files.claims import release
-from pipeline.files.place import Place
 from pipeline.fingerprints import fingerprint, package_fingerprint
 from pipeline.flow.stored import forget_shards
 from pipeline.flow.work import Engine, Outcome, Work
 from pipeline.plan import Choice, Plan
+from pipeline.storage.place import Place
 from pipeline.tasks.defaults import quiet_interrupt
 
 P = TypeVar("P", bound="Phase")
@@ -36,6 +36,12 @@ class Task(luigi.Task):
 
     task_namespace = "dwm"  # so that a user's own `Read` or `Count` stays unambiguous
     last_failure: ClassVar[BaseException | None] = None
+
+    @classmethod
+    @functools.cache
+    def get_params(cls) -> list[tuple[str, Any]]:
+        """Luigi would search the class again for each of the many tasks that a run names."""
+        return list(super().get_params())
 
     def on_failure(self, exception: BaseException) -> str:
         Task.last_failure = exception

@@ -7,12 +7,12 @@ from luigi import OptionalParameter
 from pipeline import terminal
 from pipeline.errors import Mistake
 from pipeline.files.folder import LITTER
-from pipeline.files.place import Place
-from pipeline.files.writing import write_table
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.encode import encode
 from pipeline.plan import Choice, Plan
+from pipeline.results.writing import write_table
 from pipeline.settings import Layer
+from pipeline.storage.place import Place
 from pipeline.tasks.base import Phase
 from pipeline.tasks.graph import Read
 from pipeline.tasks.job import Job, Steps

@@ -1,7 +1,5 @@
 """The Explain task."""
 
-from typing import Any
-
 from luigi import OptionalParameter
 
 from pipeline import terminal
@@ -9,12 +7,12 @@ from pipeline.engines.local import LocalEngine
 from pipeline.errors import Mistake
 from pipeline.files.config import read_config
 from pipeline.files.folder import ResultFolder
-from pipeline.files.place import Place
-from pipeline.files.results import SETTINGS
 from pipeline.phases.explain import Explanation, explain
 from pipeline.plan import Plan
 from pipeline.protocols.batches import Token
+from pipeline.results.contents import SETTINGS
 from pipeline.settings import Layer
+from pipeline.storage.place import Place
 from pipeline.tasks.base import Phase
 from pipeline.tasks.finishing import Finishing
 from pipeline.tasks.job import Job, Steps
@@ -59,7 +57,7 @@ class Explain(Job):
         yield list(finished.needs().values())
         plan = finished.plan
         work = finished.work(LocalEngine(plan.settings.memory), plan.folder.draft())
-        comparator: Any = plan.plugins["comparator"].build()
+        comparator = plan.plugins["comparator"].build()
         try:
             _show(explain(work, comparator, str(self.ids), plan.settings.threshold))
         finally:

@@ -1,10 +1,10 @@
 """The phases that follow the last round, which their `round` names."""
 
 from pipeline.files.past import Past
-from pipeline.files.place import Place
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases import clean, entities, links, metrics, review, survey, verdicts
 from pipeline.plan import Choice
+from pipeline.storage.place import Place
 from pipeline.tasks.base import Phase
 from pipeline.tasks.graph import Count, InRound, Judge, Read, Truth
 
@@ -56,8 +56,9 @@ class Entities(Finishing):
     """A run that comes to the clusters of its own past is a repeat, and has that one's basis."""
 
     def recipe(self) -> str | None:
-        past = self.plan.past
-        return past and (past.basis if self._repeats(past) else past.name)
+        if past := self.plan.past:
+            return past.basis if self._repeats(past) else past.name
+        return None
 
     def perform(self, work: Work) -> Outcome:
         if (past := self.plan.past) and self._repeats(past):

@@ -3,11 +3,11 @@
 import luigi
 from luigi.parameter import ParameterVisibility
 
-from pipeline.files.place import Place
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases import block, clusters, compare, metrics, read, tokens
 from pipeline.plan import Choice
 from pipeline.protocols.kinds import Corrector
+from pipeline.storage.place import Place
 from pipeline.tasks.base import Phase
 
 READING = {

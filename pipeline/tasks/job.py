@@ -9,10 +9,10 @@ import luigi
 from pipeline.errors import Mistake, WashError, explaining_storage
 from pipeline.files.claims import claim, release
 from pipeline.files.folder import Summary
-from pipeline.files.writing import write_table
 from pipeline.flow.stored import forget_shards
 from pipeline.plan import Plan
 from pipeline.protocols.kinds import Tuner
+from pipeline.results.writing import write_table
 from pipeline.tasks import graph
 from pipeline.tasks.base import Phase
 from pipeline.tasks.finishing import Verdicts

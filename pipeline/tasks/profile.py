@@ -4,10 +4,10 @@ import polars as pl
 
 from pipeline import terminal
 from pipeline.files.folder import Summary
-from pipeline.files.writing import read_ours
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.profile import profile
 from pipeline.plan import Plan
+from pipeline.results.writing import read_ours
 from pipeline.tasks.base import Phase
 from pipeline.tasks.graph import Read
 from pipeline.tasks.job import Addition, Steps

@@ -13,10 +13,10 @@ from pipeline import terminal
 from pipeline.errors import Mistake
 from pipeline.files.folder import Summary
 from pipeline.files.tables import distinct_names
-from pipeline.files.writing import read_ours, write_table
 from pipeline.fingerprints import fingerprint
 from pipeline.flow.rows import Table
 from pipeline.plan import Plan
+from pipeline.results.writing import read_ours, write_table
 from pipeline.settings import Layer
 from pipeline.tasks.base import Phase
 from pipeline.tasks.job import Addition, Steps

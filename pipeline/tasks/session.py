@@ -9,17 +9,17 @@ import numpy as np
 import polars as pl
 
 from pipeline.engines.local import LocalEngine
-from pipeline.files.place import Place
 from pipeline.fingerprints import fingerprint
 from pipeline.flow.arrays import Array
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases import queue
 from pipeline.protocols.kinds import Comparator
+from pipeline.sql import queue
 from pipeline.sql.answers import Answer, answers, is_bounded
 from pipeline.sql.resolver import Decisions, Resolver, candidates_of
 from pipeline.sql.statement import Statement
 from pipeline.sql.syntax import parse
+from pipeline.storage.place import Place
 from pipeline.tasks import graph
 from pipeline.tasks.base import Phase
 

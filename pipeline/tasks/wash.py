@@ -6,13 +6,13 @@ import luigi
 
 from pipeline import terminal
 from pipeline.engines.local import LocalEngine
-from pipeline.files import results
 from pipeline.files.folder import Summary
-from pipeline.files.place import Place
-from pipeline.files.report import write_report
 from pipeline.flow.work import Work
 from pipeline.plan import Plan
 from pipeline.registry import installed
+from pipeline.results.contents import REPORT, Results, file_names
+from pipeline.results.report import write_report
+from pipeline.storage.place import Place
 from pipeline.tasks import finishing, graph
 from pipeline.tasks.base import Phase
 from pipeline.tasks.job import Job, Steps
@@ -34,7 +34,7 @@ class Link(Job):
         return luigi.LocalTarget((plan.out / f"links.{plan.settings.format}").address)
 
     def writes(self, plan: Plan) -> list[str]:
-        return results.file_names(plan, washing=isinstance(self, Wash))
+        return file_names(plan, washing=isinstance(self, Wash))
 
     def is_done(self, plan: Plan, summary: Summary) -> bool:
         return summary.get("key") == plan.key and summary["task"] in (self.task_family, "Wash")
@@ -54,7 +54,7 @@ class Link(Job):
         named = ends["links"].needs() | ends | {type(one).__name__.lower(): one for one in aside}
         inputs = {name: phase.checkpoint.outcome() for name, phase in named.items()}
         draft = asked.folder.draft()
-        files = results.Results(draft, judge.plan, Work(LocalEngine(0), draft, inputs))
+        files = Results(draft, judge.plan, Work(LocalEngine(0), draft, inputs))
         files.write_links()
         files.write_settings(tuned="tune" in inputs)
         files.write_past(
@@ -63,7 +63,7 @@ class Link(Job):
         summary = {"task": self.task_family, "key": asked.key, "input": asked.input_key}
         self.finish(files, summary | summarize(judge, phases), seen)
 
-    def finish(self, files: results.Results, summary: Summary, used: set[Place]) -> None:
+    def finish(self, files: Results, summary: Summary, used: set[Place]) -> None:
         files.plan.folder.publish(summary)
         files.plan.folder.tidy(used if isinstance(self, Wash) else None)
         self.show(files.plan, summary)
@@ -85,12 +85,12 @@ class Wash(Link):
         "survey": finishing.Survey,
     }
 
-    def finish(self, files: results.Results, summary: Summary, used: set[Place]) -> None:
+    def finish(self, files: Results, summary: Summary, used: set[Place]) -> None:
         plan, inputs = files.plan, files.work.inputs
         files.write_cleaning()
         title = ", ".join(source.name for source in plan.sources)
         survey, tokens = inputs["survey"].facts, inputs["tokens"].facts["by_column"]
-        write_report(files.folder / results.REPORT, title, summary, survey, tokens)
+        write_report(files.folder / REPORT, title, summary, survey, tokens)
         files.write_review(workbook := plan.folder.free_workbook())
         if workbook != "review.xlsx":
             summary["notes"].append(

@@ -6,7 +6,18 @@ from typing import Any
 import polars as pl
 from pydantic import field_validator
 
-from pipeline.api import Blocker, Rows, Settings, Table, Work, as_date, folded, is_filler, suggest
+from pipeline.api import (
+    Blocker,
+    Rows,
+    Settings,
+    Table,
+    Work,
+    as_date,
+    cells_of,
+    folded,
+    is_filler,
+    suggest,
+)
 
 PARTS = ("whole", "first", "last", "year", "month", "day")
 MOST_ALTERNATIVES = 256
@@ -41,7 +52,7 @@ class Predicates(Blocker):
         work.check_columns(column for _, column in terms)
 
         def keys(part: Table) -> Table:
-            cells = {one.name: one for one in part["cells"].struct.unnest()}
+            cells = cells_of(part)
             values = {(kind, column): self._part(kind, cells[column]) for kind, column in terms}
             found = (
                 part.select(

@@ -12,6 +12,7 @@ from pipeline.api import (
     Stored,
     Table,
     Work,
+    cells_of,
     folded,
     in_sample,
     indices,
@@ -48,7 +49,7 @@ class SortedNeighbourhood(Blocker):
 
         def keys(records: Table) -> Table:
             """Each pass has a stretch of the order to itself."""
-            cells = {one.name: one for one in records["cells"].struct.unnest()}
+            cells = cells_of(records)
             texts = {name: _sortable(cells[name]) for one in passes for name in one}
             found = [
                 records.select(
@@ -82,7 +83,7 @@ class SortedNeighbourhood(Blocker):
         window = self.settings.window
         widest, following = (
             max(window, self.settings.largest_window),
-            (part["place"].last() or 0) + 1,
+            part["place"].to_numpy().max(initial=0) + 1,
         )
         ahead = ordered.find(pl.int_range(widest, dtype=pl.UInt32, eager=True) + following)
         rows, at = pl.concat([part, ahead]), np.arange(part.height)

@@ -107,7 +107,7 @@ def merged(cliques: list[frozenset[int]], overlap: float) -> list[set[int]]:
                 parents[greater] = lesser
         for record in clique:
             holders[record].append(number)
-    groups = defaultdict(set)
+    groups = defaultdict[int, set[int]](set)
     for number, clique in enumerate(cliques):
         groups[root(number)] |= clique
     return list(groups.values())

@@ -37,7 +37,9 @@ class Computed(Rule):
         lists = numbers.group_by("cluster", maintain_order=True).agg(VALUE)
         # To 15 digits, so that the mean of 0.1 and 0.2 is 0.15.
         texts = [f"{self.of(one):.15g}" for one in lists["value"].to_list()]
-        return lists.with_columns(value=pl.Series(texts, dtype=str), record=pl.lit(None, pl.UInt32))
+        return lists.with_columns(
+            value=pl.Series(texts, dtype=pl.String), record=pl.lit(None, pl.UInt32)
+        )
 
 
 class Mean(Computed):

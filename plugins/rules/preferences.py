@@ -11,6 +11,7 @@ from pipeline.api import (
     Work,
     as_date,
     as_number,
+    cells_of,
     is_filler,
     suggest,
 )
@@ -69,7 +70,7 @@ class Newest(Agreement):
 
     def preferences(self, members: Table) -> list[pl.Expr]:
         by, day_first = self.settings.by, self.settings.day_first
-        cells = {one.name: one for one in members["cells"].struct.unnest()}
+        cells = cells_of(members)
         if by is not None and by not in cells:
             raise Mistake(f"The rule newest goes by {by!r}, but there is no such column.")
         texts = members["value"] if by is None else cells[by]

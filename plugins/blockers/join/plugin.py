@@ -8,7 +8,19 @@ import numpy as np
 import polars as pl
 from pydantic import model_validator
 
-from pipeline.api import Array, Blocker, Ragged, Rows, Settings, Stored, Table, Work, indices, runs
+from pipeline.api import (
+    Array,
+    Blocker,
+    Ragged,
+    Rows,
+    Settings,
+    Stored,
+    Table,
+    Work,
+    cells_of,
+    indices,
+    runs,
+)
 
 from .measures import Edit, Measure, WordSets
 from .signatures import LENGTH_BITS, Batch, batches, pieces, probes
@@ -82,7 +94,7 @@ class SimilarityJoin(Blocker):
         columns = [work.column(name.strip()) for name in names]
 
         def of_part(part: Table) -> Table:
-            cells = {one.name: one for one in part["cells"].struct.unnest()}
+            cells = cells_of(part)
             filled = [
                 pl.when(cells[name].str.contains(r"\S")).then(cells[name])
                 for name in columns or cells

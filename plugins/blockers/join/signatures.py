@@ -41,9 +41,13 @@ class Batch:
         return int(self.items.shape[1])
 
     def units(self) -> Array:
-        """The filter unit: a bit for each item. Few edits change few bits."""
-        bits: Array = np.bitwise_or.reduce(np.uint64(1) << (self.items & np.uint64(63)), axis=1)
-        return bits
+        """The filter unit: a bit for each item and each repeat of it. Few edits change few bits."""
+        items, places = np.sort(self.items, axis=1), np.arange(self.length)
+        is_new = np.diff(items, axis=1, prepend=items[:, :1]) != 0
+        repeats = (places - np.maximum.accumulate(places * is_new, axis=1)).astype(np.uint64)
+        bits = np.uint64(1) << ((items + np.uint64(27) * repeats) & np.uint64(63))
+        units: Array = np.bitwise_or.reduce(bits, axis=1)
+        return units
 
     def keys(self, stretches: Stretches) -> Array:
         """For each sequence and stretch, with the bits of the length clear."""
@@ -95,4 +99,5 @@ def probes(measure: Measure, length: int, lengths: Array, merged: bool) -> Stret
         found.append(np.column_stack([each, places, size[each], np.full(len(each), long)]))
     rows = np.unique(np.concatenate([np.zeros((0, 4), int), *found]), axis=0)
     ends = runs(*rows.T[: 3 if merged else 4])
-    return Stretches(*rows[ends[:-1], :3].T, rows[ends[:-1], 3], rows[ends[1:] - 1, 3])
+    piece, start, size, shortest = rows[ends[:-1]].T
+    return Stretches(piece, start, size, shortest, rows[ends[1:] - 1, 3])

@@ -9,10 +9,10 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from pipeline.files.formulas import inert, restored
-from pipeline.files.place import Place
 from pipeline.files.tables import distinct_names
 from pipeline.flow.rows import Table
 from pipeline.settings import RunSettings
+from pipeline.storage.place import Place
 
 
 def write_table(
@@ -64,9 +64,7 @@ def csv_bytes(table: Table, **options: Any) -> bytes:
 
 
 def _csv(table: Table) -> bytes:
-    texts = (inert(one) if one.dtype == pl.String else one for one in table)
-    # Polars would quote every blank cell, which only a table of one column needs.
-    blank = None if table.width > 1 else ""
-    return csv_bytes(
-        Table([one.replace("", blank) if one.dtype == pl.String else one for one in texts])
-    )
+    texts = Table([inert(one) if one.dtype == pl.String else one for one in table])
+    if table.width > 1:  # Polars quotes every blank cell, which only a lone column needs
+        texts = texts.with_columns(pl.col(pl.String).replace("", None))
+    return csv_bytes(texts)

@@ -29,7 +29,7 @@ def washed(work: Work, past: Past | None) -> Outcome:
         pairs = part.select(left=pl.min("record").over("was"), right="record")
         return pairs.filter(pl.col("left") != pl.col("right"))
 
-    return Outcome(work.index(work.group(stars, known.by("was")), "left"))
+    return Outcome(work.index(work.group(stars, known.by("was")), key="left"))
 
 
 def adjacent(work: Work) -> Outcome:

@@ -10,14 +10,14 @@ import yaml
 from pipeline.files.folder import ENTITIES
 from pipeline.files.parms import parms_text
 from pipeline.files.past import SCHEMA, Identity, write_past
-from pipeline.files.place import Place
 from pipeline.files.review import Question, write_review
 from pipeline.files.sources import stem
-from pipeline.files.writing import csv_bytes, write_table
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Work
 from pipeline.phases.names import as_given, entity_name, identities, record_name
 from pipeline.plan import Choice, Plan
+from pipeline.results.writing import csv_bytes, write_table
+from pipeline.storage.place import Place
 
 SETTINGS, PARMS, REPORT = "settings.yaml", "parms.txt", "report.html"
 LINKED, WASHED = ("links", "changes"), ("cleaned", "corrections", "golden", "origins")

@@ -1,12 +1,13 @@
 """report.html: one page that needs nothing else, runs nothing, and is small for any input."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pipeline.files.place import Place
+from pipeline.storage.place import Place
 
 MOST_ROWS, LONGEST_TEXT = 200, 600
 SIZES = {"1": 1, "2": 2, "3": 3, "4 to 5": 5, "6 to 10": 10, "11 to 100": 100, "over 100": 2**32}
@@ -21,23 +22,12 @@ def write_report(
     survey: Mapping[str, Any],
     tokens: Mapping[str, int],
 ) -> None:
-    import jinja2
-
-    pages = jinja2.Environment(
-        autoescape=True,
-        finalize=_printable,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters |= {"count": "{:,}".format, "share": _share, "marked": _marked}
-    page = pages.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     sizes, seconds = Counter[str](), Counter[str]()
     for size, clusters in summary["cluster_sizes"].items():
         sizes[next(label for label in SIZES if int(size) <= SIZES[label])] += clusters
     for phase in summary["phases"]:
         seconds[phase["phase"]] += phase["seconds"]
-    text = page.render(
+    text = _page().render(
         title=title,
         summary=summary,
         survey=survey,
@@ -48,6 +38,21 @@ def write_report(
         most_rows=MOST_ROWS,
     )
     place.write(text.encode())
+
+
+@functools.cache
+def _page() -> Any:
+    import jinja2
+
+    pages = jinja2.Environment(
+        autoescape=True,
+        finalize=_printable,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"count": "{:,}".format, "share": _share, "marked": _marked}
+    return pages.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
 
 
 def _doubts(records: int, survey: Mapping[str, Any], tokens: int) -> list[str]:

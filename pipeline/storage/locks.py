@@ -10,7 +10,7 @@ from typing import Protocol
 
 from filelock import FileLock, Timeout
 
-from pipeline.files.place import UNFINISHED, Place
+from pipeline.storage.place import UNFINISHED, Place
 
 SECONDS_BETWEEN_RENEWALS = 10.0
 SECONDS_UNTIL_STALE = 90.0

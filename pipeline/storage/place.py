@@ -17,7 +17,7 @@ from typing import BinaryIO, cast
 import pyarrow as pa
 import pyarrow.fs as arrow
 
-from pipeline.files.stores import check_url, locate
+from pipeline.storage.stores import check_url, locate
 
 UNFINISHED = ".unfinished"
 

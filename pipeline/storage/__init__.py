@@ -1,0 +1,1 @@
+"""Files and folders on a disk, HDFS or S3, whatever they hold."""
