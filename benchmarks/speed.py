@@ -1,13 +1,16 @@
 """Time the default method against its targets.
 
-    python benchmarks/speed.py TOOLS [small] [splink] [phases] [cores] [shapes] [scale] [spill]
+    python benchmarks/speed.py TOOLS [NAME...]
 
-TOOLS holds make_people.py, and speed.py, which needs `splink`. With no names, all of them run.
+TOOLS holds make_people.py, and speed.py, which needs `splink`; ../benchmarks has the public sets.
+The names are small, splink, phases, sets, cores, shapes, scale and spill. With none, all run.
+Generated tables are kept in the folder that DWM_PEOPLE names, if it is set.
 """
 
 import csv
 import filecmp
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -18,6 +21,8 @@ from pathlib import Path
 
 from measuring import LUIGI, Usage, measure
 from shapes import SHAPES
+
+SETS = {"historical_50k": [], "musicbrainz_20k": ["--source-column", "source", "--clean-sources"]}
 
 
 class Bench:
@@ -45,6 +50,15 @@ class Bench:
             seconds[phase["phase"]] += phase["seconds"]
         seconds["start and finish"] = wall - seconds.total()
         print(f"{wall:.1f} s:", ", ".join(f"{name} {s / wall:.0%}" for name, s in seconds.items()))
+        washing = self._link(self._people(1_000_000), task="Wash").wall
+        print(f"Wash: {washing:.1f} s, {washing / wall:.2f} times Link")
+        return washing <= 1.5 * wall
+
+    def sets(self) -> bool:
+        for name, flags in SETS.items():
+            wall = self._link(self.tools.parent / "benchmarks" / name / "records.csv", *flags).wall
+            records = json.loads((self.folder / "out/summary.json").read_text())["records"]
+            print(f"{name}: {wall:.1f} s, {records / wall:,.0f} records a second")
         return True
 
     def cores(self) -> bool:
@@ -80,7 +94,7 @@ class Bench:
         return same
 
     def _people(self, size: int) -> Path:
-        if not (folder := self.folder / str(size)).exists():
+        if not (folder := Path(os.getenv("DWM_PEOPLE", self.folder), str(size))).exists():
             make = [sys.executable, self.tools / "make_people.py", str(size), folder]
             subprocess.run(make, check=True)
         return folder / "records.csv"
@@ -91,9 +105,11 @@ class Bench:
             csv.writer(file).writerows([["id", *(f"c{n}" for n in range(1, len(rows[0])))], *rows])
         return path
 
-    def _link(self, data: Path, *flags: str, before: list[str] | None = None) -> Usage:
+    def _link(
+        self, data: Path, *flags: str, before: list[str] | None = None, task: str = "Link"
+    ) -> Usage:
         shutil.rmtree(self.folder / "out", ignore_errors=True)
-        command = [*(before or []), *LUIGI, "Link", "--data", str(data), "--out", "out", *flags]
+        command = [*(before or []), *LUIGI, task, "--data", str(data), "--out", "out", *flags]
         return measure(command, self.folder)
 
 

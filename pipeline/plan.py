@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from pipeline.errors import Mistake
 from pipeline.files.config import read_config
-from pipeline.files.folder import ResultFolder
+from pipeline.files.folder import ENTITIES, ResultFolder
 from pipeline.files.parms import read_parms
 from pipeline.files.past import Past, read_past
 from pipeline.files.sources import Source, existing_file, find_sources, stem
@@ -62,6 +62,7 @@ class Plan(BaseModel, frozen=True):
     tuner: Choice | None
     workbook: Place | None
     past: Past | None
+    replaced: Past | None  # what `out` holds besides, whose verdicts still stand
     digests: dict[str, str]  # by address, for every file that the run reads, but the past
     decisions: list[tuple[int, int, bool]] = []  # once the verdicts have been read
 
@@ -70,7 +71,7 @@ class Plan(BaseModel, frozen=True):
         """Equal for two runs only if they would write the same results."""
         own = self.past is None or self.past.place.parent == self.out  # which each run replaces
         return fingerprint(
-            self.model_dump(mode="json", exclude={"out", "decisions", *["past"] * own})
+            self.model_dump(mode="json", exclude={"out", "decisions", "replaced", *["past"] * own})
         )
 
     @property
@@ -78,6 +79,10 @@ class Plan(BaseModel, frozen=True):
         return fingerprint(
             [self.digests[file.address] for one in self.sources for file in one.files]
         )
+
+    @property
+    def pasts_with_verdicts(self) -> list[Past]:
+        return [past for past in (self.past, self.replaced) if past and past.verdicts_digest]
 
     @property
     def folder(self) -> ResultFolder:
@@ -145,6 +150,7 @@ def make_plan(
         tuner=choose("tuner", tuner, {}) if (tuner := tuner_name(layers)) else None,
         workbook=workbook,
         past=_past(settings, out),
+        replaced=read_past(out) if settings.previous and (out / ENTITIES).exists() else None,
         digests={file.address: file.digest() for file in files},
     )
 

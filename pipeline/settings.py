@@ -1,6 +1,6 @@
 """The settings of a run, and how flags, a config file, a parameter file and a method combine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
@@ -164,12 +164,16 @@ def single_choice(kind: str, layers: Sequence[Layer], registry: Registry) -> tup
         if kind in layer:
             name, settings = _mention(kind, layer[kind], default=name)
             mentions.append((name, settings))
-    shared = registry.entry(kind, name).plugin.settings_class().model_fields
+
+    def fields(plugin: str) -> Collection[str]:
+        return registry.entry(kind, plugin).plugin.settings_class().model_fields
+
+    # One that neither has is kept too, so that it is refused.
     return name, {
         key: value
         for owner, settings in mentions
         for key, value in settings.items()
-        if owner == name or key in shared
+        if key in fields(name) or owner == name or key not in fields(owner)
     }
 
 

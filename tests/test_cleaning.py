@@ -73,6 +73,16 @@ def test_real_differences_are_left(changed):
     assert corrections(**changed) == {}
 
 
+def test_amounts_and_dates_are_left():
+    numbers = [["1250000", "09031971", "2500000000"]] * 2 + [["1350000", "09041971", "2600000000"]]
+    rows = [[f"a{n}", *ADA, *cells] for n, cells in enumerate(numbers)]
+    header = [*NAMES, "balance", "joined", "turnover"]
+    result = wash(
+        write_csv("t.csv", rows, header), mender={"certainty": 0}, method="classic", threshold=0.5
+    )
+    assert (result.summary["clusters"], result.summary["corrections"]) == (1, 0)
+
+
 def test_quality_on_customers_whose_right_values_are_known(tmp_path):
     found = figures(3_000, tmp_path)
     assert found["corrections right"] >= 0.99
@@ -204,6 +214,18 @@ def test_files_whose_columns_differ_in_name_and_order():
     assert "'tel' as 'phone'" in result.summary["notes"][0]
     apart = wash("crm.csv,web.csv", id_column="id,no", same_columns={"tel": None, "road": "street"})
     assert apart.summary["evidence_columns"] == [*HEADER[1:], "tel"]
+
+
+def test_a_column_of_few_values_is_matched_and_one_kept_apart_is_no_slip():
+    rows = [
+        [key, name, street, ["Bath", "Hull", "York", "Ely", "Rye"][entity % 5], phone]
+        for (key, name, street, _, phone), entity in zip(*people(200), strict=True)
+    ]
+    write_csv("crm.csv", rows)
+    write_csv("web.csv", rows[:60], ["id", "name", "street", "city", "phone"])
+    assert wash("crm.csv,web.csv").summary["evidence_columns"] == HEADER[1:]
+    apart = wash("crm.csv,web.csv", same_columns={"city": None})
+    assert "wrong column" not in apart.table("corrections")["reason"]
 
 
 def test_one_files_column_may_be_several_in_another():

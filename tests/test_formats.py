@@ -29,7 +29,9 @@ def workbook(**sheets):
 
 
 def test_a_workbook_with_a_title_and_gaps():
-    content = workbook(people=[["Customers"], [], NAMES, ROWS[0], [], *ROWS[1:]])
+    content = workbook(
+        people=[["Customers"], [], NAMES, ROWS[0], [], *ROWS[1:]], notes=[["Read me"]]
+    )
     assert read(content, "t.xlsx") == [NAMES, *ROWS]
 
 

@@ -16,7 +16,7 @@ THEIR_PIPELINE = """
 import luigi, pipeline
 from luigi.configuration import get_config
 
-class Count(luigi.Task):
+class Link(luigi.Task):
     def requires(self):
         return pipeline.Wash(data="people.csv", out="out")
 
@@ -82,7 +82,7 @@ def test_a_users_luigi_cfg_wins(table, luigid):
 def test_wash_as_a_requirement_changes_nothing_in_the_other_pipeline(table):
     Path("theirs.py").write_text(THEIR_PIPELINE)
     subprocess.run(
-        [sys.executable, "-m", "luigi", "--module", "theirs", "Count", "--local-scheduler"],
+        [sys.executable, "-m", "luigi", "--module", "theirs", "Link", "--local-scheduler"],
         check=True,
     )
     assert Path("count.txt").read_text() == "301"

@@ -54,6 +54,12 @@ def test_on_the_command_line(cameras):
     )
 
 
+def test_long_numbers_keep_their_digits():
+    write_csv("t.csv", [["a", 2**53], ["b", 2**53 + 1]], ["id", "account"])
+    found = query("t.csv", f"SELECT MAX(account) AS n FROM t HAVING n = {2**53 + 1} LIMIT {10**20}")
+    assert list(found) == [{"n": str(2**53 + 1)}]
+
+
 def random_query(chance):
     """In our SQL, and with the matching DuckDB aggregates."""
 

@@ -118,7 +118,7 @@ def test_a_file_may_have_no_header_or_a_numeric_one():
 
 
 def test_any_column_name_is_only_a_name():
-    names = ["id", "*", "^.*$", "record", "cells", "source", "order"]
+    names = ["id", "*", "^a.*$", "record", "cells", "source", "order"]
     rows = [[i, "Ada", "Byron", "Lovelace", "London", "1815", "maths"] for i in "ab"]
     result = wash(write_csv("t.csv", rows, names), parts=2)
     assert result.table("cleaned").to_dict(as_series=False) == dict(

@@ -22,7 +22,7 @@ from helpers import (
 )
 from people import HEADER, people, write_csv
 
-from pipeline import Mistake, wash
+from pipeline import Mistake, link, wash
 
 ADA = ["Ada Lovelace", "12 Gay Street", "Bath", "555-1815"]
 ALAN = ["Alan Turing", "43 Adlington Road", "Wilmslow", "555-1912"]
@@ -148,8 +148,57 @@ def test_without_ids_records_are_known_by_their_content():
 def test_an_entity_follows_the_person_and_not_a_reused_id():
     wash(month(a=ADA, b=ALAN, c=GRACE), out="out")
     before = entities()
-    wash(month(a=ALAN, b=ADA, c=[*GRACE[:3], "555-0000"]), out="out")
+    wash(month(a=ALAN, b=ADA, c=[GRACE[0], "1 New Way", "Reno", "555-0000"]), out="out")
     assert [entities()[record] for record in "bac"] == [before[record] for record in "abc"]
+
+
+@pytest.mark.parametrize("change", ["second file", "new column", "ignored column", "new names"])
+def test_without_ids_other_columns_lose_no_entity_and_no_verdict(change):
+    rows = [ADA, ALAN, *(row[1:] for row in people(60)[0])]
+    link(write_csv("crm.csv", rows, HEADER[1:]), out="out", verdicts=verdicts([1, 2, "same"]))
+    before, data, settings = entities(), "crm.csv", {}
+    if change == "second file":
+        write_csv("billing.csv", [row[::-1] for row in rows[5:40]], ["tel", "city", "addr", "who"])
+        data = "crm.csv,billing.csv"
+    elif change == "new column":
+        write_csv(data, [["gold", *row] for row in rows], ["card", *HEADER[1:]])
+    elif change == "new names":
+        write_csv(data, [row[::-1] for row in rows], ["tel", "city", "addr", "who"])
+    else:
+        settings = {"ignore_columns": "town"}
+    now = link(data, out="out", **settings).links
+    now = now.filter(source="crm") if "source" in now else now
+    assert (now["entity"] == pl.Series(list(before.values()))).mean() > 0.9
+    assert summary()["verdicts"] == {"applied": 1, "not_applied": []}
+
+
+def test_naming_the_id_column_later_or_forgetting_it_loses_nothing():
+    rows = [["a", *ADA], ["b", *ALAN], *people(60)[0]]
+    write_csv("t.csv", rows, ["Customer ID", *HEADER[1:]])
+    link("t.csv", out="out", verdicts=verdicts([1, 2, "same"]))
+    assert "'Customer ID', pass it as --id-column" in summary()["notes"][0]
+    for settings in ({"id_column": "Customer ID"}, {}):
+        link("t.csv", out="out", **settings)
+        assert (summary()["changes"]["gone"], summary()["verdicts"]["applied"]) == (0, 1)
+
+
+def test_a_row_of_names_stays_about_those_who_had_them():
+    rows = [ADA, ALAN, GRACE, GRACE, GRACE]
+    given = verdicts([1, 2, "same"], [3, 5, "different"])
+    link(write_csv("t.csv", rows, HEADER[1:]), out="out", verdicts=given)
+    assert clusters() == {*map(frozenset, ["12", "34", "5"])}
+    link(write_csv("t.csv", [people(1)[0][0][1:], *rows], HEADER[1:]), out="out", verdicts=given)
+    assert clusters() >= {*map(frozenset, ["1", "23"])}
+
+
+def test_verdicts_outlive_new_file_names_and_another_previous_result():
+    def two_files(when):
+        return [month(f"crm {when}.csv", a=ADA), write_csv(f"web {when}.csv", [["a", *ADA]])]
+
+    link(two_files("1"), out="first")
+    link(two_files("1"), out="out", verdicts=verdicts(["crm 1:a", "web 1:a", "different"]))
+    result = link(two_files("2"), out="out", previous="first")
+    assert result.links.filter(id="a")["cluster"].n_unique() == 2
 
 
 def test_a_file_of_strangers_gets_new_ids():
@@ -177,7 +226,7 @@ def test_previous_and_fresh():
 @pytest.mark.parametrize("method", [{}, CLASSIC])
 def test_verdicts_bind_until_they_are_withdrawn(method):
     month(a1=ADA, a2=ADA, a3=ADA, t1=ALAN, t2=ALAN)
-    given = verdicts(["a1", "a2", "Different "], ["a2", "t1", "same"], ["t2", "t1", ""])
+    given = verdicts(["a1", "a2", "Different "], ["a2", " t1", "same"], ["t2", "t1", ""])
     for settings in ({"verdicts": given}, {"parts": 3}):
         wash("t.csv", out="out", **settings, **method)
         assert clusters() >= {frozenset({"a1", "a3"}), frozenset({"a2", "t1", "t2"})}
@@ -198,7 +247,9 @@ def test_bad_verdicts_are_named(rows, saying):
         wash(month(a=ADA, b=ALAN, c=GRACE), verdicts=verdicts(*rows))
 
 
-@pytest.mark.parametrize("successor", [{}, {"b": GRACE}])
+@pytest.mark.parametrize(
+    "successor", [{}, {"b": GRACE}, {"b": ["Grace Hopper", *ALAN[1:3], "555-0000"]}]
+)
 def test_a_verdict_on_someone_who_has_gone_is_reported_and_not_applied(successor):
     wash(month(a=ADA, b=ALAN), out="out", verdicts=verdicts(["a", "b", "same"]))
     wash(month(a=ADA, **successor), out="out")

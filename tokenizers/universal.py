@@ -12,6 +12,7 @@ from pipeline.api import (
     Table,
     Tokenizer,
     Work,
+    cells_of,
     distinct,
     in_sample,
     indices,
@@ -50,11 +51,11 @@ class Universal(Tokenizer):
     def fit(self, work: Work) -> JsonValue:
         chosen, size = in_sample(pl.col("record"), SAMPLE, work.size), work.size
         sample = work.collect(work.records.select("cells").map(lambda part: part.filter(chosen)))
-        columns = sample["cells"].struct.unnest().get_columns()
-        bookkeeping = [cells.name for cells in columns if _is_bookkeeping(cells, size)]
+        columns = cells_of(sample)
+        bookkeeping = [name for name in columns if _is_bookkeeping(name, columns[name], size)]
         return {
             "bookkeeping": [*bookkeeping] if len(bookkeeping) < len(columns) else [],
-            "with_nulls": [cells.name for cells in columns if _has_null_words(cells)],
+            "with_nulls": [name for name in columns if _has_null_words(columns[name])],
         }
 
     def tokenize(self, cells: Table) -> Table:
@@ -100,13 +101,13 @@ def _character_pairs(tokens: Table) -> Table:
     return runs.with_columns(at=pl.int_ranges(pairs)).explode("at").select("cell", pair)
 
 
-def _is_bookkeeping(cells: pl.Series, records: int) -> bool:
+def _is_bookkeeping(name: str, cells: pl.Series, records: int) -> bool:
     """Whether a column tells of the export, and not of the thing: a load time or a row counter."""
     filled = cells.filter(cells != "")
     timed = filled.str.contains(TIMESTAMP) & ~filled.str.contains("[ T]0?0:00(:00|$)")
     numbers = cells.cast(pl.UInt32, strict=False).drop_nulls().unique()
     counts_rows = 20 <= len(numbers) == len(cells) and (numbers <= records).all()
-    return bool(BOOKKEEPING_NAME.search(cells.name) or timed.sum() > len(filled) / 2 or counts_rows)
+    return bool(BOOKKEEPING_NAME.search(name) or timed.sum() > len(filled) / 2 or counts_rows)
 
 
 def _has_null_words(cells: pl.Series) -> bool:

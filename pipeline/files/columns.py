@@ -10,7 +10,8 @@ import polars as pl
 from pipeline.flow.rows import Table
 
 WORDS_KEPT = 4_000
-LEAST_LIKENESS, SURELY_SHARED = 0.04, 8
+LEAST_LIKENESS = 0.04
+TELLING, SURELY_SHARED = 3.5, 8  # words, of which the former are weighted by the likeness
 
 
 @dataclass
@@ -38,9 +39,8 @@ class Vocabulary:
         shared = len(mine & theirs)
         # A few shared words say nothing where, like yes and no, they are all that there is.
         varied = 4 * len(mine) > self.cells and 4 * len(theirs) > other.cells
-        if not shared or (shared < SURELY_SHARED and not varied):
-            return 0
-        return shared / math.sqrt(len(mine) * len(theirs))
+        found = shared / math.sqrt(len(mine) * len(theirs)) if shared else 0
+        return found if varied or shared * found >= TELLING or shared >= SURELY_SHARED else 0
 
 
 def vocabularies(names: list[str], batches: Iterable[Table]) -> dict[str, Vocabulary]:

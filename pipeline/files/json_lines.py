@@ -36,8 +36,7 @@ def read_json(place: Place) -> tuple[list[str], Iterator[Table]]:
 
 def _records(place: Place) -> Iterator[dict[str, str]]:
     with open_text(place) as stream:
-        is_list = place.name.lower().removesuffix(".gz").endswith(".json")
-        is_list &= (start := stream.read(1000)).lstrip().startswith("[")
+        is_list = (start := stream.read(1000)).lstrip().startswith("[")
         texts = [(1, start + stream.read())] if is_list else read_lines(place)
     for line, text in texts:
         try:

@@ -1,5 +1,6 @@
 """The input files' columns, brought under one header."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -16,6 +17,7 @@ from pipeline.settings import RunSettings
 from pipeline.storage.place import Place
 
 NO_ID_COLUMN = "none"
+ID_LIKE = re.compile(r"(?i:[\W_]id)$|[a-z]I[Dd]$")
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,11 @@ class Layout:
                 raise Mistake(f"{place} has no column {asked!r}. {suggest(asked, names)}")
         if (name := self.settings.source_column) is not None and name not in names:
             raise Mistake(f"{place} has no column {name!r}. {suggest(name, names)}")
+        if asked is None and not found and (likely := next(filter(ID_LIKE.search, names), None)):
+            self.notes.append(
+                f"The ids in {place} are row numbers. If no two records have the same {likely!r}, "
+                "pass it as --id-column, so that edited records keep their entity."
+            )
         return File(place, source, names, found[0] if found else None, table.delimiter)
 
     def _check(self) -> None:

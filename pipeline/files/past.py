@@ -21,6 +21,8 @@ SCHEMA = {
 }
 ROWS_IN_A_BATCH = 200_000
 
+Columns = tuple[tuple[str, ...], ...]  # the names of each cell of a text
+
 
 class Identity(BaseModel, frozen=True):
     """A record as it was when someone judged it."""
@@ -29,6 +31,7 @@ class Identity(BaseModel, frozen=True):
     source: str
     id: str | None  # a row number is none
     text: str
+    columns: Columns
 
 
 class Verdict(BaseModel, frozen=True):
@@ -46,6 +49,7 @@ class Past(BaseModel, frozen=True):
     clusters: str  # the checkpoint that the entities were made of
     basis: str | None  # the name of the past that they were compared with
     numbering: str  # a hash of the input and of all that decides the order of its records
+    columns: Columns
     first_new: int
     next_entity: int
     verdicts_digest: str | None

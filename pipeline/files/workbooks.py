@@ -4,7 +4,6 @@ import contextlib
 import datetime
 import itertools
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator
 from typing import Any
@@ -16,16 +15,14 @@ from pipeline.flow.rows import Table
 from pipeline.storage.place import Place
 
 ROWS_IN_A_BATCH = 20_000
-
-# It warns of styles and extensions that it would drop, though we only read values.
-warnings.filterwarnings("ignore", module="openpyxl")
+LONGEST_NOTES = 20  # rows, in one column
 
 
 def read_workbook(
     place: Place, sheet: str | None, header: bool | None, note: Note
 ) -> tuple[list[str], Iterator[Table]]:
     """The column names as written, and the rows in batches with numbered columns."""
-    rows = _rows(place, sheet)
+    rows = _rows(place, sheet, note)
     sample = list(itertools.islice(rows, SAMPLE_ROWS))
     # A sheet leaves out the empty cells at the end of a row, and so may its header.
     width = max((len(cells) for _, cells in sample), default=0)
@@ -45,7 +42,7 @@ def read_workbook(
     return top[1], batches()
 
 
-def _rows(place: Place, name: str | None) -> Iterator[Row]:
+def _rows(place: Place, name: str | None, note: Note) -> Iterator[Row]:
     import openpyxl
 
     with place.open_seekable() as file, _explaining_damage(place):
@@ -53,19 +50,27 @@ def _rows(place: Place, name: str | None) -> Iterator[Row]:
         check_unpacked(place, place.size or 0, unpacked)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         sheets = {sheet.title: sheet for sheet in book.worksheets}
-        filled = [
-            title
+        tops = {
+            title: top
             for title, sheet in sheets.items()
-            if sheet.sheet_state == "visible" and any(_filled_rows(sheet))
-        ]
-        if len(filled) > 1 and name not in sheets:
+            if sheet.sheet_state == "visible"
+            and (top := list(itertools.islice(_filled_rows(sheet), LONGEST_NOTES + 1)))
+        }
+        # The name may be meant for another of several files.
+        chosen = [name] if name in sheets else [t for t in tops if not _is_notes(tops[t])] or tops
+        if len(chosen) > 1:
             asked = f"no sheet {name!r}" if name else "several sheets"
             raise Mistake(
-                f"{place} has {asked}. Name one with --sheet. {suggest(name or '', filled)}"
+                f"{place} has {asked}. Name one with --sheet. {suggest(name or '', tops)}"
             )
-        # The setting may be meant for another of several files.
-        for title in [name] if name in sheets else filled:
+        for title in chosen:
+            if len(tops) > 1 and title != name:
+                note(f"{place}: only the sheet {title!r} was read. The others hold just notes.")
             yield from _filled_rows(sheets[title])
+
+
+def _is_notes(top: list[Row]) -> bool:
+    return len(top) <= LONGEST_NOTES and all(len(cells) == 1 for _, cells in top)
 
 
 @contextlib.contextmanager

@@ -79,7 +79,7 @@ def clean(work: Work) -> Outcome:
     corrections, header = work.rows("corrections"), work.header
 
     def corrected(part: Table) -> Table:
-        columns = as_given(_corrected(part, corrections), header)
+        columns = as_given(_corrected(part, corrections), header).values()
         return Table({"line": part["line"], **{str(n): one for n, one in enumerate(columns)}})
 
     return Outcome(in_given_order(work, work.records.map(corrected)))
@@ -98,17 +98,20 @@ def golden(work: Work, default: Rule, rules: Mapping[str, Rule]) -> Outcome:
         rule.model = rule.fit(work) if rule.defines("fit") else None
 
     def merge(part: Table) -> Table:
-        cells = Table(as_given(_corrected(part, corrections), header))
-        members = part.select("cluster", "record", "source", "name", cells=cells.to_struct())
-        listed = pl.col("name").str.replace_all(r"[;\\]", r"\$0").str.join(";")
-        found = part.group_by("cluster", maintain_order=True).agg(
-            pl.first("cluster_name", "size"), members=listed
+        cells = as_given(_corrected(part, corrections), header)
+        members = part.select("cluster", "record", "source", "name", cells=Table(cells).to_struct())
+        escaped = pl.col("name").str.replace_all(r"[;\\]", r"\$0")
+        listed = part.select("cluster", "cluster_name", "size", "certainty", members=escaped)
+        found = (
+            listed.group_by("cluster", maintain_order=True)
+            .agg(pl.first("cluster_name", "size", "certainty"), "members")
+            .with_columns(pl.col("members").list.join(";"))
         )
-        for number, values in enumerate(one for one in cells if one.name in columns):
-            if header[values.name][0] == "id":
+        for number, name in enumerate(columns):
+            if header[name][0] == "id":
                 chosen = found.select(value="cluster_name", name="cluster_name")
             else:
-                chosen = _chosen(rules.get(values.name, default), members, values, found)
+                chosen = _chosen(rules.get(name, default), members, cells[name], found)
             found.hstack(
                 chosen.rename({"value": f"value {number}", "name": f"origin {number}"}),
                 in_place=True,

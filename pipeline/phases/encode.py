@@ -14,7 +14,9 @@ def encode(work: Work, encoder: Encoder, columns: Sequence[str]) -> Outcome:
 
     def encoded(part: Table) -> Table:
         cells = cells_of(part)
-        return part.select("line", "id", filter=encoder.encode(Table([cells[n] for n in columns])))
+        return part.select(
+            "line", "id", filter=encoder.encode(Table({n: cells[n] for n in columns}))
+        )
 
     # In the order of the input: that of the records would tell of their content.
     return Outcome(in_given_order(work, work.records.map(encoded)))

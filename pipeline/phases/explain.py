@@ -63,12 +63,11 @@ def explain(work: Work, comparator: Comparator, ids: str, threshold: float) -> E
 def _two_records(work: Work, ids: str) -> tuple[int, int]:
     """An id may hold a comma, so each comma is tried."""
     cuts = [(ids[:at], ids[at + 1 :]) for at, mark in enumerate(ids) if mark == ","]
-    cuts += [(one.strip(), other.strip()) for one, other in cuts]
     found = find_named(work, [name for cut in cuts for name in cut])
     for one, other in cuts:
         if one in found and other in found and found[one] != found[other]:
             return found[one], found[other]
-    if len(cuts) == 2 and (unknown := [name for name in cuts[1] if name not in found]):
+    if len(cuts) == 1 and (unknown := [name for name in cuts[0] if name not in found]):
         raise Mistake(f"There is no record {unknown[0]!r}. Name records as links.csv does.")
     raise Mistake("Name two different records, as in --ids C01,C04.")
 

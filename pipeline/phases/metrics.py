@@ -44,7 +44,10 @@ def read_truth(work: Work, place: Place, trim_ids: bool) -> Outcome:
                 f"{place}: the id {unclear!r} fits more than one record or entity. {cure}"
             )
     if work.size and not matched.size:
-        raise Mistake(f"{place} names none of the records. Its columns should be id and entity.")
+        raise Mistake(
+            f"{place} names none of the records. Its columns should be id and entity, "
+            "with the ids of the input's --id-column."
+        )
     if matched.size < work.size:
         notes.append(
             f"The metrics leave out {work.size - matched.size:,} records that {place} lacks."
@@ -66,7 +69,9 @@ def _truth_batches(place: Place, notes: list[str]) -> Iterator[Table]:
     ids, entities = (headers.index("id"), headers.index("entity")) if named else (0, 1)
     yield Table(schema={"name": pl.String, "entity": pl.String})
     for batch in table.batches:
-        labels = batch.select(name=pl.nth(ids), entity=pl.nth(entities).str.strip_chars())
+        labels = batch.select(
+            name=pl.nth(ids), entity=pl.nth(entities).str.strip_chars().str.normalize()
+        )
         yield labels.filter(pl.col("entity") != "")
 
 

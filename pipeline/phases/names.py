@@ -1,17 +1,18 @@
 """Records as the user knows them: by name, by content, and in the columns that they came in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
-import xxhash
 
 from pipeline.errors import Mistake
+from pipeline.files.past import Columns
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Work
+from pipeline.protocols.values import cells_of
 
-LONGEST_CONTENT = 1_000
+LONGEST_KEPT, BETWEEN_CELLS = 200, "\x1f"
 
 
 def record_name(several_sources: bool) -> pl.Expr:
@@ -26,7 +27,8 @@ def entity_name(number: pl.Expr) -> pl.Expr:
 
 def find_named(work: Work, names: Sequence[str]) -> dict[str, int]:
     """The records that have these names. A bare id will do if only one source has it."""
-    name, wanted = record_name(work.has_several_sources), list(names)
+    name = record_name(work.has_several_sources)
+    wanted = [*names, *map(str.strip, names)]
     called = name.is_in(wanted) | pl.col("id").is_in(wanted)
     found = work.collect(work.records.select("source", "id").map(lambda part: part.filter(called)))
     exact = dict(found.select(name, "record").rows())
@@ -34,32 +36,45 @@ def find_named(work: Work, names: Sequence[str]) -> dict[str, int]:
         if len(records) > 1 and record_id in wanted and record_id not in exact:
             raise Mistake(f"Several sources have the id {record_id!r}. Write it as {min(full)!r}.")
         exact.setdefault(record_id, records[0])
-    return exact
+    spellings = ((given, one) for given in names for one in (given.strip(), given))
+    return {given: exact[one] for given, one in spellings if one in exact}
 
 
-def identities(records: Table, columns: Sequence[str]) -> Table:
-    """`record`, `source`, `id` unless it is a row number, and the `text` of these columns."""
-    cells = [one for one in records["cells"].struct.unnest() if one.name in columns]
-    filled = [one.replace("", None) for one in sorted(cells, key=lambda one: one.name)]
-    joined = pl.concat_str(filled or [pl.lit("")], separator="\x1f", ignore_nulls=True)
-    found = records.select("record", "source", pl.when("has_id").then("id"), text=joined)
-    text = found["text"]
-    if len(long := (text.str.len_chars() > LONGEST_CONTENT).arg_true()):
-        text = text.clone().scatter(long, list(map(_shortened, text.gather(long))))
-    return found.with_columns(text)
+def identifier(work: Work) -> Callable[[Table], Table]:
+    """Gives `record`, `name`, `source`, `id` unless it is a row number, and `text`.
+
+    The text has a cell for each of `known_columns`.
+    """
+    columns, name = work.used_columns, record_name(work.has_several_sources)
+
+    def identities(records: Table) -> Table:
+        cells = cells_of(records)
+        heads = [cells[column].str.head(LONGEST_KEPT) for column in columns]
+        text = pl.concat_str(heads or pl.lit(""), separator=BETWEEN_CELLS)
+        return records.select(
+            "record", "source", pl.when("has_id").then("id"), name=name, text=text
+        )
+
+    return identities
 
 
-def _shortened(text: str) -> str:
-    return f"{text[:LONGEST_CONTENT]} {xxhash.xxh3_64_hexdigest(text.encode())}"
+def known_columns(work: Work) -> Columns:
+    """The columns that records are known by, each with all the names that it has in any file."""
+    aliases = work.inputs["records"].facts["aliases"]
+    return tuple((name, *(a for a in aliases if aliases[a] == name)) for name in work.used_columns)
 
 
 def filled_columns(records: Table, header: Mapping[str, Sequence[Any]]) -> dict[str, pl.Series]:
     """The user's columns by name, with null for a blank."""
-    return {one.name: or_null(one) for one in as_given(records, header)}
+    return {name: or_null(cells) for name, cells in as_given(records, header).items()}
 
 
 def or_null(cells: pl.Series) -> pl.Series:
-    return cells.set(cells.str.strip_chars() == "", None)
+    return (
+        cells.to_frame()
+        .select(pl.when(pl.first().str.contains(r"\S")).then(pl.first()))
+        .to_series()
+    )
 
 
 def in_given_order(work: Work, rows: Rows) -> Stored:
@@ -68,11 +83,10 @@ def in_given_order(work: Work, rows: Rows) -> Stored:
     return work.save(work.group(lambda part: part.sort("line").drop("line"), side))
 
 
-def as_given(records: Table, header: Mapping[str, Sequence[Any]]) -> list[pl.Series]:
+def as_given(records: Table, header: Mapping[str, Sequence[Any]]) -> dict[str, pl.Series]:
     """The user's columns, under Read's `header`."""
-    groups = [home for home in ("cells", "carried") if home in records.columns]
-    cells = {one.name: one for home in groups for one in records[home].struct.unnest()}
-    return [
-        (cells[key] if home in groups else records[home]).alias(name)
+    groups = {home: cells_of(records, home) for home in ("cells", "carried") if home in records}
+    return {
+        name: groups[home][key] if home in groups else records[home]
         for name, (home, key) in header.items()
-    ]
+    }

@@ -8,7 +8,7 @@ from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.verdicts import decided_scores
 from pipeline.protocols.tools import in_sample
-from pipeline.protocols.values import filled_cells
+from pipeline.protocols.values import cells_of, filled_cells
 
 BINS = 20
 CLUSTERS_SHOWN, MEMBERS_SHOWN, COLUMNS_SHOWN, CORRECTIONS_SHOWN = 8, 10, 20, 20
@@ -94,15 +94,12 @@ def _clusters(work: Work) -> dict[str, Any]:
         return least_sure.filter(pl.int_range(pl.len()).over("cluster") < MEMBERS_SHOWN)
 
     def described(members: Table) -> dict[str, Any]:
-        cells = [
-            one
-            for one in members["cells"].struct.unnest()
-            if one.name in used and (one != "").any()
-        ]
-        shown = [members["name"], *cells[:COLUMNS_SHOWN]]
+        cells = cells_of(members)
+        names = [name for name in used if (cells[name] != "").any()][:COLUMNS_SHOWN]
+        shown = [members["name"], *(cells[name] for name in names)]
         return {
             **members["cluster", "size", "certainty"].row(0, named=True),
-            "columns": [one.name for one in cells[:COLUMNS_SHOWN]],
+            "columns": names,
             "rows": list(zip(*(one.str.head(LONGEST_SHOWN) for one in shown), strict=True)),
         }
 

@@ -1,7 +1,8 @@
 """People's verdicts: which records they are about, and the clusters that obey them."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
@@ -13,20 +14,23 @@ from pipeline.flow.rows import Rows, Table
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.clusters import final_cluster
 from pipeline.phases.constraints import FORCED, named, strongest_path, without_rivals
-from pipeline.phases.names import find_named, identities
-from pipeline.phases.recognition import Recognizer, present
+from pipeline.phases.names import find_named, identifier, known_columns
+from pipeline.phases.recognition import FOR_A_VERDICT, Recognizer, comparable
 from pipeline.protocols.plugin import TOLERANCE
 from pipeline.storage.place import Place
 
 Decision = tuple[int, int, bool]  # two records, the lesser first, and whether they are the same
+Judged = tuple[Identity, Identity, bool | None]
 MOST_NAMED = 20
 
 
-def verdicts(work: Work, past: Past | None, workbook: Place | None) -> Outcome:
+def verdicts(work: Work, pasts: Sequence[Past], workbook: Place | None) -> Outcome:
     """The `verdicts` to hand on, and the `decisions` that they come to for the present records."""
-    answers, unknown = _answers(work, workbook) if workbook else ([], [])
-    earlier = [(one.left, one.right, one.same) for one in past.verdicts()] if past else []
-    copies = _locate(work, {end for *ends, _ in earlier + answers for end in ends[:2]})
+    earlier = [(one.left, one.right, one.same) for past in pasts for one in past.verdicts()]
+    answers, unknown = _answers(work, workbook, earlier) if workbook else ([], [])
+    copies = _locate(
+        work, {end for left, right, _ in (*earlier, *answers) for end in (left, right)}
+    )
 
     def subject(left: Identity, right: Identity) -> frozenset[object]:
         """The two records or, if one is not here, what they were."""
@@ -116,18 +120,31 @@ def _table(decisions: Sequence[Decision]) -> Table:
 
 
 def _answers(
-    work: Work, workbook: Place
-) -> tuple[list[tuple[Identity, Identity, bool | None]], list[tuple[str, str]]]:
+    work: Work, workbook: Place, earlier: Sequence[Judged]
+) -> tuple[list[Judged], list[tuple[str, str]]]:
     """The answers with whole identities, and the names in those whose records are unknown."""
     rows = list(read_answers(workbook))
     names = {end for row in rows for end in (row.left, row.right) if isinstance(end, str)}
     numbers = find_named(work, sorted(names)) if names else {}
-    records = work.records.find(pl.Series(list(numbers.values()), dtype=pl.UInt32))
-    found = {one.pop("record"): one for one in identities(records, work.used_columns).to_dicts()}
-    known = {name: Identity(name=name, **found[record]) for name, record in numbers.items()}
+    records = identifier(work)(
+        work.records.find(pl.Series(list(numbers.values()), dtype=pl.UInt32))
+    )
+    found, columns = {one.pop("record"): one for one in records.to_dicts()}, known_columns(work)
+    known = {
+        name: Identity(**found[at] | {"name": name}, columns=columns)
+        for name, at in numbers.items()
+    }
+    # A row that has been applied before is about those who had its names then.
+    before: dict[object, tuple[Identity, Identity]] = {
+        frozenset((left.name, right.name)): (left, right) for left, right, _ in earlier
+    }
+
     answers, unknown = [], []
     for row in rows:
-        left, right = (known.get(e, e) if isinstance(e, str) else e for e in (row.left, row.right))
+        ends = row.left, row.right
+        left, right = before.get(frozenset(ends)) or (
+            known.get(end, end) if isinstance(end, str) else end for end in ends
+        )
         if isinstance(left, Identity) and isinstance(right, Identity):
             answers.append((left, right, row.same))
         else:
@@ -135,20 +152,30 @@ def _answers(
     return answers, unknown
 
 
-def _locate(work: Work, wanted: Iterable[Identity]) -> defaultdict[Identity, list[int]]:
-    """The present records that each may be: one by its id, or else the first two copies of it."""
-    asked, found = list(wanted), defaultdict(list)
-    schema = dict.fromkeys(("source", "id", "text"), pl.String)
-    earlier = Table([one.model_dump() for one in asked], schema).with_row_index("row")
-    recognizer, nameless = Recognizer.of(work), earlier.filter(pl.col("id").is_null())
-
-    def search(now: Table) -> Table:
-        copies = nameless.join(now, on="text").group_by("row").agg(pl.col("record").bottom_k(2))
-        return pl.concat([recognizer.by_id(now, earlier), copies.explode("record")])
-
-    for row, record in work.collect(present(work).map(search)).sort("record").rows():
-        found[asked[row]].append(record)
+def _locate(work: Work, wanted: Collection[Identity]) -> defaultdict[Identity, list[int]]:
+    """The present records that each may be, the likeliest first."""
+    recognizer, found = Recognizer.of(work), defaultdict(list)
+    schema = dict.fromkeys(("name", "source", "id", "text"), pl.String)
+    for columns in {one.columns for one in wanted}:
+        asked = [one for one in wanted if one.columns == columns]
+        old, new = comparable(columns, known_columns(work))
+        earlier = Table([one.model_dump() for one in asked], schema).with_columns(old)
+        search = functools.partial(_search, recognizer, earlier.with_row_index("row"), new)
+        matches = work.collect(work.records.map(identifier(work)).map(search))
+        for row, record, _ in matches.sort("edited", "record").rows():
+            found[asked[row]].append(record)
     return found
+
+
+def _search(recognizer: Recognizer, earlier: Table, text: pl.Expr, now: Table) -> Table:
+    """By id or, where a side has none, by content. Of copies, that in the same row is best."""
+    now = now.with_columns(text)
+    copies = earlier.join(now, on="text").filter(
+        pl.any_horizontal(pl.col("id", "id_right").is_null())
+    )
+    copies = copies.select("row", "record", edited=pl.col("name") != pl.col("name_right"))
+    first_two = copies.sort("edited", "record").group_by("row").head(2)
+    return pl.concat([recognizer.by_id(now, earlier, FOR_A_VERDICT), first_two])
 
 
 def _refuse_contradictions(
@@ -171,6 +198,6 @@ def _not_applied(pairs: list[tuple[str, str]]) -> str:
     listed = "; ".join(f"{left!r} and {right!r}" for left, right in pairs[:MOST_NAMED])
     more = "; more in summary.json" if len(pairs) > MOST_NAMED else ""
     return (
-        f"Verdicts not applied, since a record has gone or its id now belongs to another: "
+        f"Verdicts not applied, since a record has gone, or its id now seems to be another's: "
         f"{listed}{more}."
     )

@@ -46,9 +46,10 @@ class Rule(Plugin):
             )
             holders = own.group_by("cluster", "value").min()
             return filled.with_columns(value=picks).join(holders, ["cluster", "value"], how="left")
-        filled, is_first = own.drop_nulls("value"), pl.col("cluster").is_first_distinct()
-        spellings = filled.unique(["cluster", "value"])["cluster"]
-        disputed = pl.col("cluster").is_in(spellings.filter(spellings.is_duplicated()).implode())
+        filled = own.drop_nulls("value").sort("cluster", maintain_order=True)
+        cluster, value = pl.col("cluster"), pl.col("value")
+        changes = filled.filter(cluster == cluster.shift(), value != value.shift())
+        disputed = cluster.is_in(changes["cluster"].implode())
         rivals = members.filter(disputed, pl.col("value").is_not_null())
         keys = rivals.select(**{str(n): key for n, key in enumerate(self.preferences(rivals))})
         ranked = (
@@ -62,4 +63,6 @@ class Rule(Plugin):
                 nulls_last=True,
             )
         )
-        return pl.concat([filled.filter(~disputed), ranked[own.columns]]).filter(is_first)
+        return pl.concat([filled.filter(~disputed), ranked[own.columns]]).filter(
+            cluster.ne_missing(cluster.shift())
+        )

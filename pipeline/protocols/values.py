@@ -52,9 +52,9 @@ def as_date(text: pl.Expr, day_first: bool) -> pl.Expr:
     return pl.coalesce(pl.when(one.dt.year() > 999).then(one) for one in found)
 
 
-def cells_of(records: Table) -> dict[str, pl.Series]:
-    """The columns in `cells` by name. `pl.col` might take a user's name for a pattern."""
-    return {column.name: column for column in records["cells"].struct.unnest()}
+def cells_of(records: Table, group: str = "cells") -> dict[str, pl.Series]:
+    """The user's columns by name. None keeps that as its own: Polars may take it for a pattern."""
+    return {column.name: column.alias("cell") for column in records[group].struct.unnest()}
 
 
 def filled_cells(records: Table, wholes: dict[str, str] | None = None) -> Table:

@@ -14,7 +14,7 @@ from pipeline.files.review import Question, write_review
 from pipeline.files.sources import stem
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Work
-from pipeline.phases.names import as_given, entity_name, identities, record_name
+from pipeline.phases.names import as_given, entity_name, identifier, known_columns
 from pipeline.plan import Choice, Plan
 from pipeline.results.writing import csv_bytes, write_table
 from pipeline.storage.place import Place
@@ -64,8 +64,10 @@ class Results:
         self._table("corrections", _as_corrections)
         self._table(
             "golden",
-            lambda part: part.select(entity, "cluster_name", "size", "members", *values),
-            ["entity", "cluster", "size", "members", *columns],
+            lambda part: part.select(
+                entity, "cluster_name", "size", "members", "certainty", *values
+            ),
+            ["entity", "cluster", "size", "members", "certainty", *columns],
         )
         self._table(
             "origins", lambda part: part.select(entity, *origins), ["entity", *columns], "golden"
@@ -74,9 +76,8 @@ class Results:
     def write_review(self, name: str) -> None:
         work, pairs = self.work, pl.concat(self.work.rows("review").tables())
         records = work.records.find(pl.concat([pairs["left"], pairs["right"]]))
-        names = records.select(name=record_name(work.has_several_sources))
-        rows = identities(records, work.used_columns).hstack(names).to_dicts()
-        known = {row.pop("record"): Identity(**row) for row in rows}
+        rows, columns = identifier(work)(records).to_dicts(), known_columns(work)
+        known = {row.pop("record"): Identity(**row, columns=columns) for row in rows}
         header = {name: at for name, at in work.header.items() if at[0] in ("cells", "carried")}
         cells = dict(zip(records["record"], Table(as_given(records, header)).rows(), strict=True))
         questions = [
@@ -93,14 +94,18 @@ class Results:
         def rows() -> Iterator[Table]:
             for part in work.records.tables():
                 numbers = (entities.get(name, part["record"]) for name in ("entity", "was"))
-                yield identities(part, work.used_columns).with_columns(numbers)
+                yield identifier(work)(part).with_columns(numbers)
             for part in entities.tables():
                 gone = part.filter(pl.col("record") >= work.size)
                 yield pl.concat([Table(schema=SCHEMA), gone], how="diagonal")
 
         verdicts = work.inputs["verdicts"].facts["verdicts"] if "verdicts" in work.inputs else []
         about = {"clusters": clusters, "basis": basis, **work.inputs["entities"].facts}
-        write_past(self.folder / ENTITIES, rows(), {**about, "verdicts": verdicts})
+        write_past(
+            self.folder / ENTITIES,
+            rows(),
+            {**about, "columns": known_columns(work), "verdicts": verdicts},
+        )
 
     def write_settings(self, tuned: bool) -> None:
         """All but where the result and its past are, so that a copy can serve as a template."""

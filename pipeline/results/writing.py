@@ -64,7 +64,8 @@ def csv_bytes(table: Table, **options: Any) -> bytes:
 
 
 def _csv(table: Table) -> bytes:
-    texts = Table([inert(one) if one.dtype == pl.String else one for one in table])
+    numbered = (one.alias(str(number)) for number, one in enumerate(table))
+    texts = Table([inert(one) if one.dtype == pl.String else one for one in numbered])
     if table.width > 1:  # Polars quotes every blank cell, which only a lone column needs
         texts = texts.with_columns(pl.col(pl.String).replace("", None))
     return csv_bytes(texts)

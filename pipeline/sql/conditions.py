@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
 
 import polars as pl
 
@@ -43,7 +44,10 @@ def passes(test: Test, values: Values) -> pl.Expr:
         )
         found = left.str.contains(f"(?s{'i' * (test.kind == 'ilike')})^{''.join(pieces)}$")
     else:
-        as_numbers, as_texts = test.kind(as_number(left), as_number(right)), test.kind(left, right)
+        # Long account numbers differ in digits that a float does not have.
+        exactly = test.kind(*(side.cast(pl.Int128, strict=False) for side in (left, right)))
+        as_numbers = pl.coalesce(exactly, test.kind(as_number(left), as_number(right)))
+        as_texts = test.kind(left, right)
         if any(map(_is_numeric, sides)):
             found = as_numbers
         else:
@@ -77,6 +81,6 @@ def rarest(condition: Condition, counts: Mapping[Test, int]) -> list[Test] | Non
 
 
 def _is_numeric(operand: Operand) -> bool:
-    return isinstance(operand, float) or (
+    return isinstance(operand, Decimal) or (
         isinstance(operand, Aggregate) and operand.function not in PICKED
     )

@@ -2,8 +2,10 @@
 
 import operator
 import re
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from sqlglot import exp
@@ -36,7 +38,7 @@ class Aggregate(NamedTuple):
     column: str | None  # None for COUNT(*)
 
 
-Operand = Aggregate | float | str | None
+Operand = Aggregate | Decimal | str | None
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Statement:
                 or limit.args.get("limit_options")
             ):
                 raise syntax.fault(limit, "give one whole number, after either TOP or LIMIT")
-            self.limit = int(count.name)
+            self.limit = min(int(count.name[:30]), sys.maxsize)
 
     def _check_table(self, tables: Sequence[str]) -> None:
         source = self._syntax.select.args.get("from_")
@@ -148,8 +150,8 @@ class Statement:
                 return text.name
             case exp.Literal() | exp.Neg(this=exp.Literal(is_string=False)) as number:
                 try:
-                    return float(number.sql())
-                except ValueError:
+                    return Decimal(number.sql())
+                except ArithmeticError:
                     raise self._syntax.fault(node, "this is no number") from None
         return self._aggregate(node)
 

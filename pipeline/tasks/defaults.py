@@ -19,9 +19,17 @@ DEFAULTS = {
 SCHEDULER_OPTIONS = ("scheduler_host", "scheduler_port", "scheduler_url")
 
 
+def is_ours(argv: list[str]) -> bool:
+    return ("--module", "pipeline") in pairwise(argv) or "--module=pipeline" in argv
+
+
+# In another pipeline, a name such as Query or Profile is left to its owner.
+NAMESPACE = "" if is_ours(sys.argv) else "dwm"
+
+
 def apply_if_ours(argv: list[str]) -> None:
     """Set each option that the user has not, if the command line names this module."""
-    if ("--module", "pipeline") not in pairwise(argv) and "--module=pipeline" not in argv:
+    if not is_ours(argv):
         return
     config = get_config()
     spellings = [prefix + name for name in SCHEDULER_OPTIONS for prefix in ("", "default_")]
@@ -34,6 +42,7 @@ def apply_if_ours(argv: list[str]) -> None:
         if not config.has_option(section, name):
             config.set(section, name, value)
     warnings.filterwarnings("ignore", ".*rpc_retry_wait")  # Luigi reads it, but calls it unused
+    warnings.filterwarnings("ignore", module="openpyxl")  # of styles, and we only read values
     gc.set_threshold(100_000)  # or a sixth of a short run would go to scanning what was imported
     sys.excepthook = quiet_interrupt
 

@@ -14,6 +14,7 @@ from pipeline.results.writing import write_table
 from pipeline.settings import Layer
 from pipeline.storage.place import Place
 from pipeline.tasks.base import Phase
+from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.graph import Read
 from pipeline.tasks.job import Job, Steps
 from pipeline.tasks.request import flag
@@ -46,7 +47,7 @@ class Filter(Phase):
 class Encode(Job):
     """Turn some columns into keyed Bloom filters, for linking without showing them."""
 
-    task_namespace = ""
+    task_namespace = NAMESPACE
     suffix = "encoded"
     encoded = False
 

@@ -5,15 +5,12 @@ from luigi import OptionalParameter
 from pipeline import terminal
 from pipeline.engines.local import LocalEngine
 from pipeline.errors import Mistake
-from pipeline.files.config import read_config
-from pipeline.files.folder import ResultFolder
 from pipeline.phases.explain import Explanation, explain
 from pipeline.plan import Plan
 from pipeline.protocols.batches import Token
-from pipeline.results.contents import SETTINGS
 from pipeline.settings import Layer
-from pipeline.storage.place import Place
 from pipeline.tasks.base import Phase
+from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.finishing import Finishing
 from pipeline.tasks.job import Job, Steps
 from pipeline.tasks.request import flag
@@ -29,7 +26,7 @@ class Finished(Finishing):
 class Explain(Job):
     """Say why two records are together or apart."""
 
-    task_namespace = ""
+    task_namespace = NAMESPACE
     ids: OptionalParameter = flag("two records, separated by a comma")
     explained = False
 
@@ -42,15 +39,7 @@ class Explain(Job):
         return super().plan(*overrides)
 
     def defaults(self) -> Layer:
-        """The settings of the result that is to be explained."""
-        out = Place.of(self.out) if self.out else Job(**self.flags()).plan().out
-        if not (summary := ResultFolder(out).summary()) or SETTINGS not in summary["files"]:
-            return {}
-        # Left to be found again, so that the same checkpoints serve. The verdicts are in the past.
-        again = {*summary["discovered"], "verdicts", "truth"}
-        return {
-            key: value for key, value in read_config(out / SETTINGS).items() if key not in again
-        }
+        return self.earlier_settings()
 
     def steps(self, read: Phase) -> Steps:
         finished = (yield from self.matched(read, [])).then(Finished)

@@ -15,13 +15,13 @@ class Verdicts(InRound):
     checks_input = True
 
     def recipe(self) -> object:
-        return self.plan.past and self.plan.past.verdicts_digest
+        return [past.verdicts_digest for past in self.plan.pasts_with_verdicts]
 
     def files(self) -> list[Place]:
         return [self.plan.workbook] if self.plan.workbook else []
 
     def perform(self, work: Work) -> Outcome:
-        return verdicts.verdicts(work, self.plan.past, self.plan.workbook)
+        return verdicts.verdicts(work, self.plan.pasts_with_verdicts, self.plan.workbook)
 
 
 class Finishing(InRound):

@@ -8,11 +8,15 @@ import luigi
 
 from pipeline.errors import Mistake, WashError, explaining_storage
 from pipeline.files.claims import claim, release
-from pipeline.files.folder import Summary
+from pipeline.files.config import read_config
+from pipeline.files.folder import ResultFolder, Summary
 from pipeline.flow.stored import forget_shards
 from pipeline.plan import Plan
 from pipeline.protocols.kinds import Tuner
+from pipeline.results.contents import SETTINGS
 from pipeline.results.writing import write_table
+from pipeline.settings import Layer
+from pipeline.storage.place import Place
 from pipeline.tasks import graph
 from pipeline.tasks.base import Phase
 from pipeline.tasks.finishing import Verdicts
@@ -74,6 +78,17 @@ class Job(Request):
         forget_shards()
         release(self.task_id)
 
+    def earlier_settings(self) -> Layer:
+        """Those of the result that the folder holds."""
+        out = Place.of(self.out) if self.out else Job(**self.flags()).plan().out
+        if not (summary := ResultFolder(out).summary()) or SETTINGS not in summary["files"]:
+            return {}
+        # Left to be found again, so that the same checkpoints serve. The verdicts are in the past.
+        again = {*summary["discovered"], "verdicts", "truth"}
+        return {
+            key: value for key, value in read_config(out / SETTINGS).items() if key not in again
+        }
+
     def tuned(self, read: Phase, more: list[Phase]) -> Generator[Phase, object, Phase]:
         """The Read of the plan that the method's tuner comes to. Its phase is added to `more`."""
         asked = read.plan
@@ -90,7 +105,7 @@ class Job(Request):
         """The last judge, under a plan that has the verdicts. Phases aside are added to `more`."""
         read = yield from self.tuned(read, more)
         plan = read.plan
-        if plan.workbook or (plan.past and plan.past.verdicts_digest):
+        if plan.workbook or plan.pasts_with_verdicts:
             more.append(verdicts := read.other(Verdicts, 1, len(plan.correctors)))
             yield verdicts
             decisions = list(map(tuple, verdicts.checkpoint.outcome().facts["decisions"]))

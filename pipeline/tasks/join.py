@@ -12,6 +12,7 @@ from pipeline.phases import links
 from pipeline.plan import Choice, Plan
 from pipeline.settings import Layer
 from pipeline.tasks.base import Phase
+from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.graph import Read
 from pipeline.tasks.job import Addition, Steps
 from pipeline.tasks.request import flag
@@ -36,7 +37,7 @@ class Pair(Phase):
 class Join(Addition):
     """Find exactly the pairs of similar cells, in one file or between two: pairs.csv."""
 
-    task_namespace = ""
+    task_namespace = NAMESPACE
     table, suffix = "pairs", "joined"
     own_flags: ClassVar = {"threshold"}
 

@@ -9,6 +9,7 @@ from pipeline.phases.profile import profile
 from pipeline.plan import Plan
 from pipeline.results.writing import read_ours
 from pipeline.tasks.base import Phase
+from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.graph import Read
 from pipeline.tasks.job import Addition, Steps
 
@@ -24,7 +25,7 @@ class Describe(Phase):
 class Profile(Addition):
     """Describe each column, and rank the columns for grouping records: profile.csv."""
 
-    task_namespace = ""
+    task_namespace = NAMESPACE
     table = "profile"
 
     def steps(self, read: Phase) -> Steps:

@@ -19,6 +19,8 @@ from pipeline.plan import Plan
 from pipeline.results.writing import read_ours, write_table
 from pipeline.settings import Layer
 from pipeline.tasks.base import Phase
+from pipeline.tasks.defaults import NAMESPACE
+from pipeline.tasks.graph import READING
 from pipeline.tasks.job import Addition, Steps
 from pipeline.tasks.request import flag
 
@@ -31,7 +33,7 @@ NARROWEST = 14
 class Query(Addition):
     """Answer SQL about the entities, resolving only those that the answer needs: answers.csv."""
 
-    task_namespace = ""
+    task_namespace = NAMESPACE
     table = "answers"
     sql: luigi.OptionalParameter = flag("SELECT ... FROM ... GROUP BY ENTITY ... ORDER BY ...")
 
@@ -46,6 +48,9 @@ class Query(Addition):
         if matcher == "truth" and not plan.truth:
             raise Mistake("MATCHER truth needs a file of id,entity. Name it with --truth.")
         return plan
+
+    def defaults(self) -> Layer:
+        return {k: v for k, v in self.earlier_settings().items() if k in {"data", *READING}}
 
     def key(self, plan: Plan) -> str:
         return fingerprint(plan.key, self.sql, plan.past and plan.past.name)

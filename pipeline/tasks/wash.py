@@ -15,6 +15,7 @@ from pipeline.results.report import write_report
 from pipeline.storage.place import Place
 from pipeline.tasks import finishing, graph
 from pipeline.tasks.base import Phase
+from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.job import Job, Steps
 from pipeline.tasks.summary import summarize
 
@@ -22,7 +23,8 @@ from pipeline.tasks.summary import summarize
 class Link(Job):
     """Find the records that describe the same thing, and write links.csv."""
 
-    task_namespace = ""
+    task_namespace = NAMESPACE
+    kind = "Link"
     ends: ClassVar[dict[str, type[Phase]]] = {
         "entities": finishing.Entities,
         "changes": finishing.Changes,
@@ -37,7 +39,7 @@ class Link(Job):
         return file_names(plan, washing=isinstance(self, Wash))
 
     def is_done(self, plan: Plan, summary: Summary) -> bool:
-        return summary.get("key") == plan.key and summary["task"] in (self.task_family, "Wash")
+        return summary.get("key") == plan.key and summary["task"] in (self.kind, "Wash")
 
     def steps(self, read: Phase) -> Steps:
         asked, aside = read.plan, list[Phase]()
@@ -60,7 +62,7 @@ class Link(Job):
         files.write_past(
             named["clusters"].checkpoint.folder.name, judge.then(finishing.Entities).recipe()
         )
-        summary = {"task": self.task_family, "key": asked.key, "input": asked.input_key}
+        summary = {"task": self.kind, "key": asked.key, "input": asked.input_key}
         self.finish(files, summary | summarize(judge, phases), seen)
 
     def finish(self, files: Results, summary: Summary, used: set[Place]) -> None:
@@ -77,6 +79,7 @@ class Link(Job):
 class Wash(Link):
     """Link the records, then clean them: golden.csv, cleaned.csv, report.html and review.xlsx."""
 
+    task_namespace, kind = "", "Wash"
     ends: ClassVar = Link.ends | {
         "corrections": finishing.Mend,
         "cleaned": finishing.Clean,

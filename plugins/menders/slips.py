@@ -5,7 +5,7 @@ import re
 import polars as pl
 from pydantic import Field
 
-from pipeline.api import Mender, Rows, Settings, Stored, Table, Work, filled_cells
+from pipeline.api import Mender, Rows, Settings, Stored, Table, Work, cells_of, filled_cells
 
 from .suspects import misplaced, mistyped, respaced, words
 
@@ -29,15 +29,19 @@ class Slips(Mender):
 
     def mend(self, work: Work) -> Rows:
         sure = (pl.col("size") > 1) & (pl.col("certainty") >= self.settings.certainty)
-        used = pl.col("column").cast(str).is_in(work.used_columns)
+        columns, used = work.columns, pl.col("column").is_in(work.used_columns)
 
         def suspects(part: Table) -> Table:
-            members = part["record", "cluster", "cells"].filter(part.select(sure).to_series())
-            cells = filled_cells(members).filter(used)
-            cells = cells.join(members["record", "cluster"], on="record", maintain_order="left")
-            cells = cells.with_columns(folded=pl.col("text").str.to_lowercase())
-            cells = cells.with_columns(votes=pl.len().over("cluster", "column", "folded"))
-            disputed = cells.filter(pl.col("votes") < pl.len().over("cluster", "column"))
+            members = part["record", "source", "cluster", "cells"].filter(
+                part.select(sure).to_series()
+            )
+            cells = filled_cells(members.with_columns(record=pl.int_range(pl.len())))
+            cells = cells.filter(used).with_columns(folded=pl.col("text").str.to_lowercase())
+            cells = cells.with_columns(members.drop("cells").gather(cells["record"]))
+            group = pl.col("cluster") * len(columns) + pl.col("column").to_physical()
+            cells = cells.with_columns(group=group, spelling=pl.col("folded").hash() ^ group.hash())
+            cells = cells.with_columns(votes=pl.len().over("spelling"))
+            disputed = cells.filter(pl.col("votes") < pl.len().over("group"))
             found = misplaced(cells), respaced(disputed), mistyped(disputed)
             return pl.concat(found, how="diagonal")
 
@@ -68,9 +72,13 @@ def _word_counts(work: Work) -> Stored:
     """How often each repeated word stands in each column of the whole table."""
 
     def count(part: Table) -> Table:
-        cells = filled_cells(part).group_by("column", "text").len()
-        found = cells.with_columns(word=words(pl.col("text").str.to_lowercase())).explode("word")
-        return found.drop_nulls().group_by(key=_key("word")).agg(pl.sum("len"))
+        counts = []
+        for number, cells in enumerate(cells_of(part).values()):
+            texts = cells.to_frame("text").group_by("text").len()
+            found = words(texts["text"].str.to_lowercase())
+            key = (found["word"].hash() ^ number) // 2
+            counts.append(Table({"key": key, "len": texts["len"].gather(found["row"])}))
+        return pl.concat(counts).group_by("key").sum()
 
     def total(part: Table) -> Table:
         return part.group_by("key").sum().filter(pl.col("len") > 1)

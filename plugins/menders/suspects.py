@@ -1,8 +1,10 @@
 """Cells that look like slips beside the other members' cells.
 
-Each function takes `record`, `cluster`, `column`, `text`, the text `folded` to lower case, and how
-many members' `votes` that has. A suspect names its `wrong` word and the `right` one, so that their
-frequencies can decide, and either the cell's new `value` or what was `written` and its `corrected`.
+They have `record`, `source`, `cluster`, `column`, a number for the `group` of the last two, `text`,
+the text `folded` to lower case, one for that `spelling` in the group, and its `votes`.
+
+A suspect names its `wrong` word and the `right` one, so that their frequencies can decide. It has
+either the cell's new `value`, or the word as it was `written` and as it is `corrected`.
 """
 
 import numpy as np
@@ -10,28 +12,29 @@ import polars as pl
 
 from pipeline.api import Array, Table, is_filler
 
-GROUP = ["cluster", "column"]
 # Only scripts with cases: in others, one character more or less is another word.
 LETTERS = r"\b[\p{Lu}\p{Ll}][\p{Lu}\p{Ll}\p{M}]*"
 # A phone or an id. A date, an amount or a short number may well differ in one digit.
 LONG_NUMBER = r"^\+?[ ()/-]*(\d[ ()/-]*){7,}$"
-DATE = r"^(\d{1,4}[/-]\d\d?[/-]\d{1,4}|(19|20)\d{6})$"
+DATE_OR_AMOUNT = r"^(\d{1,4}[/-]\d\d?[/-]\d{1,4}|[-+ ]*\d{7,8})$|000$"
 SHORTEST_RIGHT, LONGEST_CELL, MOST_SPELLINGS = 4, 300, 50
 LEAST_CONTEXT = 75
 
 
-def words(text: pl.Expr) -> pl.Expr:
-    """Runs of letters, or all the digits of a long number."""
-    is_number = text.str.contains(LONG_NUMBER) & ~text.str.contains(DATE)
-    digits = pl.when(is_number).then(text).str.replace_all(r"\D", "")
-    return pl.when(is_number).then(pl.concat_list(digits)).otherwise(text.str.extract_all(LETTERS))
+def words(texts: pl.Series) -> Table:
+    """Each `word` of each `row`: its runs of letters, or all the digits of a long number."""
+    rows, text = texts.to_frame("word").with_row_index("row"), pl.col("word")
+    is_number = texts.str.contains(LONG_NUMBER)
+    numbers = rows.filter(is_number).filter(~text.str.contains(DATE_OR_AMOUNT))
+    lettered = rows.filter(~is_number).with_columns(text.str.extract_all(LETTERS)).explode("word")
+    return pl.concat([lettered.drop_nulls(), numbers.with_columns(text.str.replace_all(r"\D", ""))])
 
 
 def misplaced(cells: Table) -> Table:
-    """A value that several members have in another column, where this one has nothing else."""
+    """A value that several members have in another column. Another source may keep it there."""
     usual = cells.filter(pl.col("votes") > 1, pl.col("text").str.len_chars() > 2)
-    usual = usual.select("cluster", "folded", home="column").unique()
-    moves = cells.filter(votes=1).join(usual, on=["cluster", "folded"])
+    usual = usual.select("cluster", "source", "folded", home="column").unique()
+    moves = cells.filter(votes=1).join(usual, on=["cluster", "source", "folded"])
     moves = moves.filter(~pl.struct("record", "column").is_duplicated(), ~is_filler(pl.col("text")))
     moves = moves.filter(~pl.struct("record", "home").is_duplicated())
     taken = cells.filter(pl.col("record").is_in(moves["record"].implode()))
@@ -43,7 +46,7 @@ def misplaced(cells: Table) -> Table:
         if free.height == moves.height:
             break
         moves = free
-    word = words(pl.col("folded")).list.first()
+    word = pl.col("folded").str.extract(LETTERS, 0)
     arriving = moves.select("record", column="home", value="text", moved=word, away="column")
     leaving = moves.select("record", "column", value=pl.lit(""))
     return pl.concat([arriving, leaving], how="diagonal").with_columns(
@@ -55,8 +58,8 @@ def respaced(cells: Table) -> Table:
     """A cell that is another member's but for its spaces."""
     cells = cells.filter(pl.col("folded").str.contains(r"\p{Ll}"))
     cells = cells.with_columns(squeezed=pl.col("folded").str.replace_all(" ", "", literal=True))
-    others = cells.sort("record").unique([*GROUP, "folded"], keep="first")
-    pairs = cells.filter(votes=1).join(others, on=[*GROUP, "squeezed"], suffix="2")
+    others = cells.sort("record").unique("spelling", keep="first")
+    pairs = cells.filter(votes=1).join(others, on=["group", "squeezed"], suffix="2")
     numbers, numbers2 = (pl.col(name).str.extract_all(r"\d+") for name in ("folded", "folded2"))
     pairs = pairs.filter(pl.col("folded") != pl.col("folded2"), numbers == numbers2)
     mine, theirs = (pl.col(name).str.extract_all(LETTERS) for name in ("folded", "folded2"))
@@ -101,15 +104,15 @@ def _near_words(cells: Table) -> Table:
     """Each lone `word`, beside the clearly commonest `word2` that is one edit away."""
     cells = cells.filter(pl.col("text").str.len_bytes() <= LONGEST_CELL)
     cells = cells.sort("votes", descending=True, maintain_order=True)
-    found = cells.select("record", *GROUP, "text", written=words(pl.col("text"))).explode("written")
-    found = found.with_columns(word=pl.col("written").str.to_lowercase())
-    found = found.filter(pl.col("word").str.len_chars() >= SHORTEST_RIGHT - 1)
-    spellings = found.group_by(*GROUP, "word").agg(
-        pl.first("record", "text", "written"), votes=pl.len()
+    written = words(cells["text"]).filter(pl.col("word").str.len_chars() >= SHORTEST_RIGHT - 1)
+    found = cells["record", "group", "column", "text"].gather(written["row"])
+    found = found.with_columns(written=written["word"], word=written["word"].str.to_lowercase())
+    spellings = found.group_by("group", "word").agg(
+        pl.first("record", "column", "text", "written"), votes=pl.len()
     )
-    spellings = spellings.filter(pl.len().over(GROUP) <= MOST_SPELLINGS)
+    spellings = spellings.filter(pl.len().over("group") <= MOST_SPELLINGS)
     length, length2 = (pl.col(name).str.len_chars().cast(pl.Int32) for name in ("word", "word2"))
-    pairs = spellings.filter(votes=1).join(spellings, on=GROUP, suffix="2")
+    pairs = spellings.filter(votes=1).join(spellings, on="group", suffix="2")
     pairs = pairs.filter(
         pl.col("record") != pl.col("record2"),
         (length - length2).abs() <= 1,

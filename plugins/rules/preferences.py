@@ -27,7 +27,7 @@ class Agreement(Rule):
 
     def preferences(self, members: Table) -> list[pl.Expr]:
         bare = VALUE.str.to_lowercase().str.replace_all(r"\W", "")
-        fullness = pl.sum_horizontal(cells != "" for cells in members["cells"].struct.unnest())
+        fullness = pl.sum_horizontal(cells != "" for cells in cells_of(members).values())
         is_initial = VALUE.str.contains(r"^[A-Za-z]\.?$")
         votes = [pl.len().over("cluster", spelling) for spelling in (bare, VALUE)]
         return [IS_REAL, votes[0], ~is_initial, votes[1], fullness, VALUE.str.len_chars()]
