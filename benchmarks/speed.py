@@ -20,8 +20,9 @@ from collections import Counter
 from pathlib import Path
 
 from measuring import LUIGI, Usage, measure
-from shapes import SHAPES
+from shapes import SHAPES, chain
 
+CHAINING = ["--comparator", "cosine", "--threshold", "0.8", "--closure", "transitive"]
 SETS = {"historical_50k": [], "musicbrainz_20k": ["--source-column", "source", "--clean-sources"]}
 
 
@@ -71,11 +72,13 @@ class Bench:
 
     def shapes(self) -> bool:
         met = True
-        for shape, size in SHAPES.items():
-            less, more = (self._link(self._saved(shape(rows))).wall for rows in (size // 10, size))
+        # The default method sees no duplicates in the chain, so it is also closed by another.
+        for shape, *flags in [*([shape] for shape in SHAPES), [chain, *CHAINING]]:
+            sizes = SHAPES[shape] // 10, SHAPES[shape]
+            less, more = (self._link(self._saved(shape(rows)), *flags).wall for rows in sizes)
             clusters = json.loads((self.folder / "out/summary.json").read_text())["clusters"]
             print(f"{shape.__name__}: {less:.1f} s, then {more:.1f} s", end=" ")
-            print(f"for {size:,} rows in {clusters:,} clusters")
+            print(f"for {sizes[1]:,} rows in {clusters:,} clusters")
             met &= more <= 15 * less
         return met
 

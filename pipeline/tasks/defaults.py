@@ -1,5 +1,6 @@
 """Luigi's settings for `luigi --module pipeline`. They never touch anyone else's pipeline."""
 
+import atexit
 import gc
 import sys
 import warnings
@@ -44,6 +45,7 @@ def apply_if_ours(argv: list[str]) -> None:
     warnings.filterwarnings("ignore", ".*rpc_retry_wait")  # Luigi reads it, but calls it unused
     warnings.filterwarnings("ignore", module="openpyxl")  # of styles, and we only read values
     gc.set_threshold(100_000)  # or a sixth of a short run would go to scanning what was imported
+    atexit.register(gc.freeze)  # nor need it be scanned on the way out
     sys.excepthook = quiet_interrupt
 
 

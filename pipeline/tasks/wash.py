@@ -1,5 +1,6 @@
 """Link and Wash."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import ClassVar
 
 import luigi
@@ -57,11 +58,14 @@ class Link(Job):
         inputs = {name: phase.checkpoint.outcome() for name, phase in named.items()}
         draft = asked.folder.draft()
         files = Results(draft, judge.plan, Work(LocalEngine(0), draft, inputs))
-        files.write_links()
         files.write_settings(tuned="tune" in inputs)
-        files.write_past(
-            named["clusters"].checkpoint.folder.name, judge.then(finishing.Entities).recipe()
-        )
+        basis = judge.then(finishing.Entities).recipe()
+        with ThreadPoolExecutor(1) as writer:
+            past = writer.submit(files.write_past, named["clusters"].checkpoint.folder.name, basis)
+            files.write_links()
+            if "golden" in inputs:
+                files.write_cleaning()
+        past.result()
         summary = {"task": self.kind, "key": asked.key, "input": asked.input_key}
         self.finish(files, summary | summarize(judge, phases), seen)
 
@@ -90,7 +94,6 @@ class Wash(Link):
 
     def finish(self, files: Results, summary: Summary, used: set[Place]) -> None:
         plan, inputs = files.plan, files.work.inputs
-        files.write_cleaning()
         title = ", ".join(source.name for source in plan.sources)
         survey, tokens = inputs["survey"].facts, inputs["tokens"].facts["by_column"]
         write_report(files.folder / REPORT, title, summary, survey, tokens)
