@@ -28,6 +28,7 @@ def f1(rows, entities, **settings):
     ]["f1"]
 
 
+@pytest.mark.slow
 def test_accuracy_on_invented_tables_of_every_kind():
     scores, linked = [], []
     for table in map(invent, UNSEEN):

@@ -17,6 +17,7 @@ MANUAL = "".join(page.read_text() for page in PAGES)
 NOT_HERE = re.compile(r"pip install|luigid |^# my_plugins|from my_plugins")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", ["README.md", "docs/settings.md", "docs/query.md", "docs/methods.md", "docs/plugins.md"]
 )

@@ -6,6 +6,7 @@ import secrets
 from itertools import islice
 from pathlib import Path
 
+import luigi
 import polars as pl
 import pytest
 from customers import customers, record_id, save
@@ -24,7 +25,7 @@ from helpers import (
 )
 from people import HEADER, people, write_csv
 
-from pipeline import WashError, link, query, wash
+from pipeline import Join, WashError, link, query, wash
 from pipeline.engines import engine_for
 from pipeline.flow.stored import Sink
 from pipeline.flow.work import Work
@@ -41,11 +42,13 @@ SETTINGS = {
 }
 
 
-def on(*names):
+def on(*names, by_hand=None):
     """Run the test on each of these engines, marked with what it needs."""
     marks = {
-        name: [] if name in ("local", "spilling") else getattr(pytest.mark, name) for name in names
+        name: [] if name in ("local", "spilling") else [getattr(pytest.mark, name)]
+        for name in names
     }
+    marks.get(by_hand, []).append(pytest.mark.by_hand)
     return pytest.mark.parametrize(
         "engine", [pytest.param(name, marks=marks[name]) for name in names], indirect=True
     )
@@ -134,7 +137,7 @@ def test_a_speculative_attempt_adds_no_row_and_replaces_none(tmp_path):
     assert pl.concat(stored.tables())["n"].to_list() == [1, 2]
 
 
-@on("spark", "mrjob", "hadoop")
+@on("spark", "mrjob", "hadoop", by_hand="hadoop")
 def test_the_example_plugins_give_the_local_tables(engine, example_package):
     # Each job takes YARN some seconds to start, so the cleaning is left to mrjob's own runner.
     task = "Link" if engine["out"].startswith("hdfs") else "Wash"
@@ -159,11 +162,11 @@ def test_a_second_month_with_verdicts_and_a_query_give_the_local_tables(engine):
     assert tables(engine["out"]) == tables("local")
 
 
-@on("spark", "mrjob")
+@on("spark", "hadoop")
 def test_join_gives_the_local_pairs(table, engine):
-    command = ["Join", "--data", table, "--column", "name", "--settings"]
-    succeeds(*command, "out: local")
-    succeeds(*command, json.dumps({**engine, "parts": 2}))
+    for where in ({"out": "local"}, {**engine, "parts": 1 + (engine["backend"] == "spark")}):
+        task = Join(data=str(table), column="name", settings=json.dumps(where))
+        assert luigi.build([task], local_scheduler=True, log_level="WARNING")
     assert tables(engine["out"]) == tables("local")
     assert summary("local")["pairs"]["rows"] > 100
 

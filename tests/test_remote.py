@@ -30,6 +30,7 @@ from pipeline.files.folder import ResultFolder
 from pipeline.storage import locks
 from pipeline.storage.place import Place
 
+pytestmark = pytest.mark.slow
 link = functools.partial(pipeline.link, **CLASSIC)
 
 

@@ -60,6 +60,7 @@ def finished():
     }
 
 
+@pytest.mark.slow
 def test_a_kill_in_each_phase_loses_only_that_phase(table):
     succeeds(*EVERY_PHASE, "--out", "undisturbed")
     phases = [phase["checkpoint"] for phase in summary("undisturbed")["phases"]]
@@ -141,6 +142,7 @@ def test_one_changed_byte_redoes_what_depends_on_it(table, file, expected):
     assert redone() == expected
 
 
+@pytest.mark.slow
 def test_a_new_plugin_version_or_code_redoes_what_depends_on_it(table):
     command = [
         "Wash",

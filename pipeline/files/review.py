@@ -5,6 +5,7 @@ import datetime
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pipeline.errors import Mistake, suggest
 from pipeline.files.delimited import Dialect
@@ -61,16 +62,7 @@ def write_review(place: Place, columns: Sequence[str], questions: Sequence[Quest
                 cells += [(one, style), (other, style)]
             for column, (text, style) in enumerate(cells):
                 widths[column] = max(widths[column], len(text))
-                if text.startswith("<r>") and text.endswith("</r>"):  # it would go in as markup
-                    sheet.write_rich_string(
-                        row,
-                        column,
-                        *text[:LONGEST_CELL].partition("r")[:2],
-                        text[2:LONGEST_CELL],
-                        style,
-                    )
-                else:
-                    sheet.write_string(row, column, text[:LONGEST_CELL], style)
+                _write_text(sheet, row, column, text[:LONGEST_CELL], style)
         for column, (name, width) in enumerate(zip(names, widths, strict=True)):
             hidden = {"hidden": name in ("left key", "right key")}
             sheet.set_column(column, column, min(max(width + 2, 10), 40), plain, hidden)
@@ -97,6 +89,13 @@ def read_answers(place: Place) -> Iterator[Answer]:
                 )
             left, right = (_record(row[side], row.get(f"{side} key")) for side in ("left", "right"))
             yield Answer(left, right, ANSWERS[verdict])
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for markup
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
+    else:
+        sheet.write_string(row, column, text, style)
 
 
 def _key(record: Identity) -> str:

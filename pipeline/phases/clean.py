@@ -8,9 +8,9 @@ from pipeline.errors import Mistake, WashError, suggest
 from pipeline.flow.rows import Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
+from pipeline.phases.binding import decided_scores
 from pipeline.phases.metrics import UNIT
 from pipeline.phases.names import as_given, in_given_order, or_null, record_name
-from pipeline.phases.verdicts import decided_scores
 from pipeline.protocols.cleaning import Mender, Rule
 from pipeline.protocols.values import cells_of
 
@@ -42,10 +42,8 @@ def gather(work: Work) -> Outcome:
         return members.hstack(clusters.select(size=pl.len().over("cluster"), certainty=certainty))
 
     end = work.inputs["entities"].facts["next_entity"]
-    sides = work.rows("links").map(with_cells), decided_scores(work).map(inner)
-    return Outcome(
-        work.save(work.group(together, *(one.by_range("cluster", end) for one in sides)))
-    )
+    both = work.rows("links").map(with_cells), decided_scores(work).map(inner)
+    return Outcome(work.save(work.group(together, *(one.by_range("cluster", end) for one in both))))
 
 
 def mend(work: Work, mender: Mender) -> Outcome:
@@ -112,10 +110,8 @@ def golden(work: Work, default: Rule, rules: Mapping[str, Rule]) -> Outcome:
                 chosen = found.select(value="cluster_name", name="cluster_name")
             else:
                 chosen = _chosen(rules.get(name, default), members, cells[name], found)
-            found.hstack(
-                chosen.rename({"value": f"value {number}", "name": f"origin {number}"}),
-                in_place=True,
-            )
+            names = {"value": f"value {number}", "name": f"origin {number}"}
+            found = found.hstack(chosen.rename(names))
         return found
 
     return Outcome(work.save(work.members.map(merge)), {"columns": columns})

@@ -50,9 +50,8 @@ def entities(work: Work, past: Past | None, input_key: str = "") -> Outcome:
     moved = pl.col("entity").ne_missing(pl.col("was"))
     if past and past.numbering == numbering and not saved.total(moved=moved)["moved"]:
         return repeat(work, past)
-    return Outcome(
-        saved, {"first_new": first_new, "next_entity": first_new + new.size, "numbering": numbering}
-    )
+    facts = {"first_new": first_new, "next_entity": first_new + new.size, "numbering": numbering}
+    return Outcome(saved, facts)
 
 
 def repeat(work: Work, past: Past) -> Outcome:
@@ -70,35 +69,28 @@ def changes(work: Work) -> Outcome:
     def count(part: Table) -> Table:
         return part.group_by("entity", "was").agg(records=pl.len())
 
+    is_new = entity >= facts["first_new"]
+    lives_on = (entity == was).any().over("was")
+    kinds = {  # the first that fits
+        "new": was.is_null() & is_new,
+        "grown": was.is_null(),
+        "gone": entity.is_null().all().over("was"),
+        "split": (entity != was) & (lives_on | is_new),
+        "merged": entity != was,
+    }
+    change = pl.coalesce(pl.when(fits).then(pl.lit(kind)) for kind, fits in kinds.items())
+    previous = pl.when(pl.col("change") == "grown").then(entity).otherwise(was)
+
     def describe(part: Table) -> Table:
-        lives_on = (entity == was).any().over("was")
-        change = (
-            pl.when(was.is_null() & (entity >= facts["first_new"]))
-            .then(pl.lit("new"))
-            .when(was.is_null())
-            .then(pl.lit("grown"))
-            .when(entity.is_null().all().over("was"))
-            .then(pl.lit("gone"))
-            .when(entity != was)
-            .then(
-                pl.when(lives_on | (entity >= facts["first_new"]))
-                .then(pl.lit("split"))
-                .otherwise(pl.lit("merged"))
-            )
-        )
-        found = (
-            part.group_by("entity", "was").sum().with_columns(change=change).drop_nulls("change")
-        )
-        found = found.sort(pl.coalesce(was, entity), "change", "entity")
-        previous = pl.when(pl.col("change") == "grown").then(entity).otherwise(was)
+        found = part.group_by("entity", "was").sum().with_columns(change=change)
+        found = found.drop_nulls("change").sort(pl.coalesce(was, entity), "change", "entity")
         return found.select(
-            "change", pl.coalesce(entity, was), previous=previous, records="records"
+            "change", pl.coalesce(entity, was), previous.alias("previous"), "records"
         )
 
     counts = work.rows("entities").map(count)
     side = counts.by_range(pl.coalesce(was, entity), facts["next_entity"])
     saved = work.save(work.group(describe, side))
-    kinds = ("new", "grown", "merged", "split", "gone")
     return Outcome(saved, {"changes": saved.total(**{k: pl.col("change") == k for k in kinds})})
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from pipeline.errors import Mistake
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Work
+from pipeline.phases.binding import decisions_of
 from pipeline.phases.clusters import final_cluster
 from pipeline.phases.constraints import FORCED, strongest_path
 from pipeline.phases.names import find_named, record_name
@@ -28,7 +29,7 @@ def explain(work: Work, comparator: Comparator, ids: str, threshold: float) -> E
     ends = pl.Series([one, other], dtype=pl.UInt32)
     pair = Table({"left": ends.sort()[:1], "right": ends.sort()[1:]})
     homes, names = final_cluster(work.clusters, ends), _names(work, [one, other])
-    decisions = work.inputs["clusters"].facts.get("decisions", [])
+    decisions = decisions_of(work).rows()
     verdict = next((same for *about, same in decisions if {*about} == {one, other}), None)
     scored, proposed = (
         rows.find(pair["left"]).join(pair, on=["left", "right"])

@@ -7,9 +7,9 @@ import polars as pl
 
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.work import Outcome, Work
+from pipeline.phases.binding import decided_scores
 from pipeline.phases.clusters import IS_LEAST, final_cluster
 from pipeline.phases.names import record_name
-from pipeline.phases.verdicts import decided_scores
 from pipeline.protocols.kinds import Blocker
 
 

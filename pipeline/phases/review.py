@@ -4,7 +4,7 @@ import polars as pl
 
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases.verdicts import decided_scores
+from pipeline.phases.binding import decided_scores, decisions_of
 from pipeline.protocols.kinds import Comparator
 
 ENDS = ("left", "right")
@@ -18,9 +18,7 @@ def review(work: Work, comparator: Comparator, threshold: float, most: int) -> O
         both = [entities.get("entity", pairs[end]) for end in ENDS]
         return pairs.with_columns(one=pl.min_horizontal(both), other=pl.max_horizontal(both))
 
-    decisions = work.inputs["clusters"].facts.get("decisions", [])
-    apart = [(left, right) for left, right, same in decisions if not same]
-    settled = with_entities(Table(apart, dict.fromkeys(ENDS, pl.UInt32), orient="row"))
+    settled = with_entities(decisions_of(work).filter(~pl.col("same")))
 
     def most_doubtful(pairs: Table) -> Table:
         ranked = pairs.sort((pl.col("score") - threshold).abs(), *ENDS)

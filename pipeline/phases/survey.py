@@ -6,7 +6,7 @@ import polars as pl
 
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases.verdicts import decided_scores
+from pipeline.phases.binding import decided_scores
 from pipeline.protocols.tools import in_sample
 from pipeline.protocols.values import cells_of, filled_cells
 

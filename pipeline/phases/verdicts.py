@@ -1,4 +1,4 @@
-"""People's verdicts: which records they are about, and the clusters that obey them."""
+"""People's verdicts: which of the present records they are about."""
 
 import functools
 from collections import defaultdict
@@ -10,16 +10,14 @@ from pipeline.errors import Mistake
 from pipeline.files.past import Identity, Past, Verdict
 from pipeline.files.review import read_answers
 from pipeline.flow.arrays import union_find
-from pipeline.flow.rows import Rows, Table
+from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases.clusters import final_cluster
-from pipeline.phases.constraints import FORCED, named, strongest_path, without_rivals
+from pipeline.phases.binding import Decision, as_table
+from pipeline.phases.constraints import strongest_path
 from pipeline.phases.names import find_named, identifier, known_columns
 from pipeline.phases.recognition import FOR_A_VERDICT, Recognizer, comparable
-from pipeline.protocols.plugin import TOLERANCE
 from pipeline.storage.place import Place
 
-Decision = tuple[int, int, bool]  # two records, the lesser first, and whether they are the same
 Judged = tuple[Identity, Identity, bool | None]
 MOST_NAMED = 20
 
@@ -64,59 +62,6 @@ def verdicts(work: Work, pasts: Sequence[Past], workbook: Place | None) -> Outco
         "notes": [_not_applied(unknown)] if unknown else [],
     }
     return Outcome(None, facts)
-
-
-def bind(work: Work, decisions: Sequence[Decision], threshold: float) -> Outcome:
-    """The last round's clusters, joined and rebuilt until they obey."""
-    clusters, table = work.clusters, _table(decisions)
-    ends = pl.concat([table["left"], table["right"]])
-    homes = Table({"record": ends, "cluster": final_cluster(clusters, ends)})
-    touched = pl.col("cluster").is_in(homes["cluster"].implode()) & pl.col("settled")
-    members = work.collect(clusters.map(lambda part: part.filter(touched)["record", "cluster"]))
-    members = pl.concat([members, homes]).unique("record")
-
-    def inner(scores: Table) -> Table:
-        home = pl.col("left", "right").replace_strict(*members, default=None)
-        strong = scores.filter(pl.col("score") >= threshold - TOLERANCE)
-        left, right = strong.select(home)
-        return strong.filter(left == right)["left", "right", "score"]
-
-    same = table.filter("same").select("left", "right", score=FORCED)
-    apart = table.filter(~pl.col("same")).with_row_index("rival")
-    rivals = [
-        apart.select(record=end, rival=pl.col("rival").cast(str)) for end in ("left", "right")
-    ]
-    if work.clean_sources:
-        sources = "source " + work.records.get("source", members["record"])
-        rivals.append(members.select("record", rival=sources))
-    joined = union_find(
-        *pl.concat([members.rename({"record": "left", "cluster": "right"}), same.drop("score")])
-    )
-    links = pl.concat([same, work.collect(work.scores.map(inner))])
-    bound = named(without_rivals(joined, links, pl.concat(rivals)))
-    bound = bound.with_columns(settled=True, size=pl.len().over("cluster"))
-
-    untouched = pl.col("settled") & ~pl.col("record").is_in(members["record"].implode())
-    kept = clusters.map(lambda part: part.filter(untouched)[bound.columns])
-    return Outcome(work.index(kept, work.load([bound])), {"decisions": decisions})
-
-
-def decided_scores(work: Work) -> Rows:
-    """The scores, with 1 or 0 where a person has decided."""
-    table = _table(work.inputs["clusters"].facts.get("decisions", []))
-
-    def overrule(part: Table) -> Table:
-        found = part.join(table, on=["left", "right"], how="left", maintain_order="left")
-        return found.select("left", "right", score=pl.coalesce(pl.col("same") * 1.0, "score"))
-
-    scores = work.scores.select("right", "score")
-    return scores.map(overrule) if table.height else scores
-
-
-def _table(decisions: Sequence[Decision]) -> Table:
-    return Table(
-        decisions, {"left": pl.UInt32, "right": pl.UInt32, "same": pl.Boolean}, orient="row"
-    )
 
 
 def _answers(
@@ -183,7 +128,7 @@ def _refuse_contradictions(
 ) -> None:
     names = {record: end.name for end in records for record in records[end]}
     same = [(left, right, 1.0) for left, right, is_same in applied if is_same]
-    groups = dict(union_find(*_table(list(applied)).filter("same")["left", "right"]).rows())
+    groups = dict(union_find(*as_table(list(applied)).filter("same")["left", "right"]).rows())
     for (left, right, is_same), verdict in applied.items():
         if not is_same and groups.get(left, left) == groups.get(right, right):
             chain = " = ".join(repr(names.get(one)) for one in strongest_path(same, left, right))

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -14,11 +14,17 @@ from pipeline.protocols.values import as_number
 from pipeline.registry import plugin_named
 from pipeline.sql.conditions import combined, passes
 from pipeline.sql.resolver import Resolver
-from pipeline.sql.statement import BETWEEN, PICKED, RULES, Aggregate, Order, Statement
+from pipeline.sql.statement import BETWEEN, PICKED, RULES, Order, Statement
 
 MOST_AT_ONCE = 20_000
 Rank = tuple[Any, ...]
 Answer = list[str | None]
+
+
+class Entity(NamedTuple):
+    ranks: list[Rank]
+    least_record: int
+    answer: Answer
 
 
 def is_bounded(statement: Statement) -> bool:
@@ -34,80 +40,64 @@ def answers(work: Work, statement: Statement, resolver: Resolver) -> Iterator[An
 
 
 def _all_answers(work: Work, statement: Statement, resolver: Resolver) -> Iterator[Answer]:
-    seeds, bounded = work.rows("seeds"), is_bounded(statement)
-    only_seeds = (row for part in seeds.tables() for row in part.filter("seed").iter_rows())
-    heads = (
-        (row for part in work.rows("queue").tables() for row in part.iter_rows())
-        if bounded
-        else only_seeds
-    )
-    unresolved = (row for row in heads if row[0] not in resolver.resolved)
-    seeds_left, taken, detours = seeds.total(seeds=pl.col("seed"))["seeds"], 0, 0
-    waiting: list[tuple[list[Rank], int, Answer]] = []
+    def unresolved(parts: Iterator[Table]) -> Iterator[tuple[Any, ...]]:
+        rows = (row for part in parts for row in part.iter_rows())
+        return (row for row in rows if row[0] not in resolver.resolved)
 
-    while seeds_left and (head := next(unresolved, None)):
-        while waiting and (
-            not statement.order
-            or (bounded and waiting[0][0][0] < _rank(statement.order[0], *head[2:]))
-        ):
-            yield heapq.heappop(waiting)[-1]
+    def is_certain(entity: Entity, head: tuple[Any, ...]) -> bool:
+        return (
+            entity.ranks[0] < _rank(statement.order[0], *head[2:]) if bounded else not entity.ranks
+        )
+
+    seeds, bounded = work.rows("seeds"), is_bounded(statement)
+    only_seeds = unresolved(part.filter("seed") for part in seeds.tables())
+    heads = unresolved(work.rows("queue").tables()) if bounded else only_seeds
+    seeds_left, taken, detours = seeds.total(seeds=pl.col("seed"))["seeds"], 0, 0
+    waiting: list[Entity] = []
+
+    while seeds_left and (head := next(heads, None)):
+        while waiting and is_certain(waiting[0], head):
+            yield heapq.heappop(waiting).answer
         # Ever more are resolved at once, which is quicker, but at most a quarter too many.
-        batch = [head, *itertools.islice(unresolved, min(taken // 4, MOST_AT_ONCE))]
+        batch = [head, *itertools.islice(heads, min(taken // 4, MOST_AT_ONCE))]
         members = resolver.resolve(row[0] for row in batch)
         for entity in _passing(work, statement, members):
             heapq.heappush(waiting, entity)
         seeds_left -= int(seeds.get("seed", members["record"]).sum())
-        taken, detours = taken + len(batch), detours + sum(not row[1] for row in batch)
-        if bounded and detours > seeds_left:  # it is now less work to resolve every seed
-            unresolved, bounded = (
-                (row for row in only_seeds if row[0] not in resolver.resolved),
-                False,
-            )
-    yield from (answer for *_, answer in sorted(waiting))
+        taken, detours = taken + len(batch), detours + sum(not is_seed for _, is_seed, *_ in batch)
+        if detours > seeds_left:  # it is now less work to resolve every seed
+            heads, bounded = only_seeds, False
+    yield from (entity.answer for entity in sorted(waiting))
 
 
-def _passing(
-    work: Work, statement: Statement, members: Table
-) -> Iterator[tuple[list[Rank], int, Answer]]:
-    """The place in the order and the selected values of each entity that meets the condition."""
+def _passing(work: Work, statement: Statement, members: Table) -> Iterator[Entity]:
     records = work.records.find(members["record"])
     cells = filled_columns(records, work.header)
     members = members.with_columns(records["source"], records["cells"])
-    entities = members.select("cluster").unique(maintain_order=True)
-    names = {aggregate: str(number) for number, aggregate in enumerate(statement.aggregates)}
-    for aggregate, name in names.items():
-        values = _aggregated(
-            aggregate,
-            members.with_columns(
-                value=cells.get(str(aggregate.column)) if aggregate.column else "source"
-            ),
-        )
-        entities = entities.join(
-            values.select("cluster", pl.col("value").alias(name)), "cluster", how="left"
-        )
-    entities = entities.filter(
-        combined(statement.having, lambda test: passes(test, lambda one: pl.col(names[one])))
+    clusters = members["cluster"].unique(maintain_order=True)
+
+    def aggregated(function: str, column: str | None) -> pl.Series:
+        values = members.with_columns(value=cells[column] if column else "source")
+        if function == "COUNT":
+            merged = values.group_by("cluster").agg(pl.count("value").cast(pl.String))
+        else:
+            merged = plugin_named("rule", RULES[function]).merge(values)
+        found = clusters.to_frame().join(merged, "cluster", how="left", maintain_order="left")
+        return found["value"]
+
+    values = {aggregate: aggregated(*aggregate) for aggregate in statement.aggregates}
+    condition = combined(
+        statement.having, lambda test: passes(test, lambda one: pl.lit(values[one]))
     )
-
-    ranks = [
-        [
-            _rank(order, *row)
-            for row in entities.select(
-                names[order.by], number=as_number(pl.col(names[order.by]))
-            ).rows()
-        ]
-        for order in statement.order
-    ]
-    selected = (entities[names[aggregate]] for _, aggregate in statement.selected)
-    for row, (cluster, *answer) in enumerate(zip(entities["cluster"], *selected, strict=True)):
-        yield [column[row] for column in ranks], cluster, answer
-
-
-def _aggregated(aggregate: Aggregate, members: Table) -> Table:
-    if aggregate.function == "COUNT":
-        return members.group_by("cluster").agg(pl.count("value").cast(pl.String))
-    merged: Table = plugin_named("rule", RULES[aggregate.function]).merge(members)
-    return merged
+    passing = clusters.to_frame().with_row_index().filter(condition)
+    numbers = {
+        by: pl.select(as_number(pl.lit(values[by]))).to_series() for by, *_ in statement.order
+    }
+    for row, cluster in passing.rows():
+        ranks = [_rank(one, values[one.by][row], numbers[one.by][row]) for one in statement.order]
+        yield Entity(
+            ranks, cluster, [values[aggregate][row] for _, aggregate in statement.selected]
+        )
 
 
 def _rank(order: Order, text: str | None, number: float | None) -> Rank:

@@ -2,7 +2,7 @@
 
 from pipeline.files.past import Past
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases import clean, entities, links, metrics, review, survey, verdicts
+from pipeline.phases import binding, clean, entities, links, metrics, review, survey, verdicts
 from pipeline.plan import Choice
 from pipeline.storage.place import Place
 from pipeline.tasks.base import Phase
@@ -49,7 +49,7 @@ class Bind(Finishing):
         return self.plan.decisions
 
     def perform(self, work: Work) -> Outcome:
-        return verdicts.bind(work, self.plan.decisions, self.plan.settings.threshold)
+        return binding.bind(work, self.plan.decisions, self.plan.settings.threshold)
 
 
 class Entities(Finishing):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import luigi
@@ -57,10 +57,7 @@ class Query(Addition):
 
     def steps(self, read: Phase) -> Steps:
         session = yield from self.prepare(read)
-        header = [name for name, _ in session.statement.selected]
-        terminal.table(
-            itertools.chain([header], session.answers()), [max(len(n), NARROWEST) for n in header]
-        )
+        _show([name for name, _ in session.statement.selected], session.answers())
         self.finish(session)
         made, reused = session.counts().values()
         terminal.note(f"{made:,} pairs were compared, and {reused:,} earlier decisions reused.")
@@ -81,9 +78,12 @@ class Query(Addition):
 
     def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
         table = read_ours(plan.out / self.writes(plan)[0])
-        terminal.table(
-            [table.columns, *table.rows()], [max(len(n), NARROWEST) for n in table.columns]
-        )
+        _show(table.columns, table.rows())
+
+
+def _show(header: list[str], answers: Iterable[Sequence[object]]) -> None:
+    widths = [max(len(name), NARROWEST) for name in header]
+    terminal.table(itertools.chain([header], answers), widths)
 
 
 class Prepared(Query):

@@ -90,45 +90,33 @@ class Session:
     """One query's way through the checkpoints. Once they are there, it needs no lock."""
 
     def __init__(self, read: Phase, sql: str) -> None:
-        self.plan, self.matcher, self.statement = (
-            read.plan,
-            parse(sql).matcher,
-            statement_of(read, sql),
-        )
+        self.plan, self.matcher = read.plan, parse(sql).matcher
+        self.statement = statement_of(read, sql)
         self.given: list[Answer] = []
         self.decisions: Decisions | None = None
-        corrections = len(read.plan.correctors)
-        of_query = partial(read.other, round=1, corrections=corrections, sql=sql)
-        self.phases: dict[str, Phase] = {"adjacent": of_query(Adjacent), "seeds": of_query(Seeds)}
-        self.phases |= {"queue": of_query(Queue)} if is_bounded(self.statement) else {}
-        self.scoring = {
-            "washed": self.phases["adjacent"],
-            "truth": read.other(graph.Truth),
-        }.get(self.matcher or "") or read.other(graph.Compare, 1, corrections)
-        self.phases |= self.scoring.requires() | (
-            {"truth": self.scoring} if self.matcher == "truth" else {}
-        )
+
+        adjacent = read.other(Adjacent, 1, len(read.plan.correctors), sql=sql)
+        self.phases: dict[str, Phase] = {"adjacent": adjacent, "seeds": adjacent.also(Seeds)}
+        if is_bounded(self.statement):
+            self.phases["queue"] = adjacent.also(Queue)
+        # The phase that the decisions rest on. A Compare is never run, but its inputs are.
+        self.scoring: Phase = adjacent
+        if self.matcher == "truth":
+            self.scoring = self.phases["truth"] = read.other(graph.Truth)
+        elif self.matcher != "washed":
+            self.scoring = adjacent.then(graph.Compare)
+        self.phases |= self.scoring.requires()
 
     def answers(self) -> Iterator[Answer]:
         inputs = {name: phase.checkpoint.outcome() for name, phase in self.phases.items()}
+        settings, name = self.plan.settings, fingerprint(self.scoring.checkpoint.folder.name)
         with tempfile.TemporaryDirectory(prefix="dwm-") as scratch:
-            given = self.plan.settings
-            work = Work(
-                LocalEngine(given.memory),
-                Place.of(scratch),
-                inputs,
-                clean_sources=given.clean_sources,
-            )
-            kept = (
-                self.plan.folder.work
-                / f"decisions-{fingerprint(self.scoring.checkpoint.folder.name)}"
-            )
+            engine, clean = LocalEngine(settings.memory), settings.clean_sources
+            work = Work(engine, Place.of(scratch), inputs, clean_sources=clean)
+            kept = self.plan.folder.work / f"decisions-{name}"
             self.decisions = Decisions(kept, self._matcher(work))
-            for answer in answers(
-                work,
-                self.statement,
-                Resolver(work.rows("adjacent"), self.decisions, given.threshold),
-            ):
+            resolver = Resolver(work.rows("adjacent"), self.decisions, settings.threshold)
+            for answer in answers(work, self.statement, resolver):
                 self.given.append(answer)
                 yield answer
 
