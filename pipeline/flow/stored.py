@@ -25,11 +25,14 @@ T = TypeVar("T")
 MOST_GAPS_A_ROW = 256
 
 _loaded: dict[tuple[Any, ...], Any] = {}
+_sound: dict[Place, object] = {}  # the stamp that each had when it was
 _locks: dict[tuple[Any, ...], threading.Lock] = {}
 
 
 def forget_shards(*but: Stored | None) -> None:
     """Release the parts that look-ups have mapped in this process."""
+    if not but:
+        _sound.clear()
     kept = {rows.folder for rows in but if rows}
     for name in [name for name in _locks if name[0] not in kept]:
         del _locks[name]
@@ -44,12 +47,16 @@ def _once(name: tuple[Any, ...], load: Callable[[], T]) -> T:
 
 
 def _checksum(content: Any) -> str:
-    return xxhash.xxh3_64_hexdigest(content)
+    return xxhash.xxh3_64_hexdigest(memoryview(content))
 
 
-@functools.lru_cache(maxsize=2**14)
-def _checksum_of_local(file: Place, stamp: object) -> str:
-    return _checksum(memoryview(file.mapped()))
+def _is_sound(file: Place, content: Any) -> bool:
+    """Whether a file has the checksum in its name. A local one is checked only if it changed."""
+    if file.is_local and _sound.get(file) == file.stamp:
+        return True
+    if (sound := file.name.endswith(f"_{_checksum(content)}.arrow")) and file.is_local:
+        _sound[file] = file.stamp
+    return sound
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,8 @@ class Sink:
         if self.folder.is_local:  # it will be mapped into memory as it is
             draft = self.folder / f"{secrets.token_hex(6)}{UNFINISHED}"
             write(draft.address)
-            draft.move(self.folder / f"{stem}_{_checksum(memoryview(draft.mapped()))}.arrow")
+            draft.move(file := self.folder / f"{stem}_{_checksum(draft.mapped())}.arrow")
+            _sound[file] = file.stamp
         else:
             write(buffer := io.BytesIO(), compression="lz4")
             content = buffer.getbuffer()
@@ -87,7 +95,7 @@ class Sink:
     def sound_parts(self) -> Iterator[Table]:
         """Every file that has been written here, and is still as it was."""
         for file in self.folder.children():
-            if file.name.endswith(f"_{_checksum(content := file.mapped())}.arrow"):
+            if _is_sound(file, content := file.mapped()):
                 yield Table(pa.ipc.open_file(content).read_all())
 
     def stored(self, parts: int) -> Stored:
@@ -137,9 +145,7 @@ class Stored(Rows):
         if columns is not None and self.key and not self.counted:
             columns.insert(0, self.key)
         file = self.folder / self.files[part]
-        content = file.mapped()
-        found = _checksum_of_local(file, file.stamp) if file.is_local else _checksum(content)
-        if not file.name.endswith(f"_{found}.arrow"):
+        if not _is_sound(file, content := file.mapped()):
             file.remove()  # which makes its checkpoint incomplete
             raise WashError(f"The checkpoint {file} was damaged. Run again, and it will be remade.")
         arrow = pa.ipc.open_file(content).read_all()

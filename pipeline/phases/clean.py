@@ -120,9 +120,9 @@ def golden(work: Work, default: Rule, rules: Mapping[str, Rule]) -> Outcome:
 def _chosen(rule: Rule, members: Table, values: pl.Series, clusters: Table) -> Table:
     """For each of the clusters, its `value` and the `name` of the member that has it."""
     chosen = rule.merge(members.with_columns(value=or_null(values))).cast({"record": pl.UInt32})
-    chosen = chosen.join(members["record", "name"], on="record", how="left")
+    chosen = chosen.join(members.select("record").with_row_index("row"), on="record", how="left")
     found = clusters.select("cluster").join(chosen, "cluster", how="left", maintain_order="left")
-    return found["value", "name"].fill_null("")
+    return found.select("value", members["name"].gather(found["row"])).fill_null("")
 
 
 def _corrected(records: Table, corrections: Stored) -> Table:

@@ -1,7 +1,9 @@
 """Read: the sources as one data set of records, numbered in an order that rows cannot change."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
@@ -36,7 +38,7 @@ class _Reader:
     def batches(self) -> Iterator[Table]:
         rows: Counter[str] = Counter()
         for file in self.layout.files:
-            for batch in self.layout.batches(file):
+            for batch in _ahead(self.layout.batches(file)):
                 self.bytes += int(batch.estimated_size())
                 # A source that a column names may span the files, so its rows are numbered in all.
                 row = rows.total() if self.by_column else rows[file.source]
@@ -81,6 +83,16 @@ class _Reader:
         sample = records["order"].gather_every(batch.height // SAMPLES_IN_A_BATCH + 1)
         self.samples += sample.to_list()  # a copy, since a view would keep the whole batch alive
         return records
+
+
+def _ahead(batches: Iterator[Table]) -> Iterator[Table]:
+    """Each is parsed while the one before it is stored."""
+    with ThreadPoolExecutor(1) as parser:
+        parse = functools.partial(parser.submit, lambda: next(batches, None))
+        coming = parse()
+        while (batch := coming.result()) is not None:
+            coming = parse()
+            yield batch
 
 
 def _in_order(work: Work, loaded: Stored, sample: list[str], parts: int) -> Stored:

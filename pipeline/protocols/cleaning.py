@@ -46,7 +46,9 @@ class Rule(Plugin):
             )
             holders = own.group_by("cluster", "value").min()
             return filled.with_columns(value=picks).join(holders, ["cluster", "value"], how="left")
-        filled = own.drop_nulls("value").sort("cluster", maintain_order=True)
+        filled = own.drop_nulls("value")
+        if not filled["cluster"].is_sorted():
+            filled = filled.sort("cluster", maintain_order=True)
         cluster, value = pl.col("cluster"), pl.col("value")
         changes = filled.filter(cluster == cluster.shift(), value != value.shift())
         disputed = cluster.is_in(changes["cluster"].implode())

@@ -54,14 +54,16 @@ class Results:
         if self.plan.settings.link_index:
             self._write_link_index()
 
-    def write_cleaning(self) -> None:
+    def write_cleaned(self) -> None:
+        self._table("cleaned", header=list(self.work.header))
+        self._table("corrections", _as_corrections)
+
+    def write_golden(self) -> None:
         columns = self.work.inputs["golden"].facts["columns"]
         entity = entity_name(pl.col("cluster")).alias("entity")
         values, origins = (
             [f"{kind} {n}" for n in range(len(columns))] for kind in ("value", "origin")
         )
-        self._table("cleaned", header=list(self.work.header))
-        self._table("corrections", _as_corrections)
         self._table(
             "golden",
             lambda part: part.select(

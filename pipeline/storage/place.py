@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import fnmatch
 import functools
-import hashlib
 import posixpath
 import re
 import secrets
@@ -16,6 +15,7 @@ from typing import BinaryIO, cast
 
 import pyarrow as pa
 import pyarrow.fs as arrow
+import xxhash
 
 from pipeline.storage.stores import check_url, locate
 
@@ -165,7 +165,7 @@ class Place:
         """A hash of the content. A file is read again only if it has been touched."""
         if not self.is_folder():
             return _digest(self, self.stamp)
-        return hashlib.sha256("".join(map(Place.digest, self.children())).encode()).hexdigest()
+        return xxhash.xxh3_128_hexdigest("".join(map(Place.digest, self.children())).encode())
 
     @property
     def _renames(self) -> bool:
@@ -187,8 +187,8 @@ class Place:
 
 @functools.lru_cache(maxsize=2**16)
 def _digest(place: Place, stamp: object) -> str:
-    digest = hashlib.sha256()
+    digest = xxhash.xxh3_128()
     with place.open_seekable() as file:
-        while block := file.read(2**22):
+        while block := file.read(2**20):
             digest.update(block)
     return digest.hexdigest()

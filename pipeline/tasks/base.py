@@ -119,6 +119,10 @@ class Phase(Task):
         choice = self.choice()
         return choice.files if choice else []
 
+    def keeps(self) -> Phase | None:
+        """A phase whose rows stay mapped, since they will be looked up again soon."""
+        return self.requires().get("prepared")
+
     def perform(self, work: Work) -> Outcome:
         raise NotImplementedError
 
@@ -147,8 +151,7 @@ class Phase(Task):
                 reporter.set_progress_percentage(int(100 * share))
 
             work = self.work(engine, self.checkpoint.folder)
-            # What a fit has mapped serves the phase that follows it.
-            forget_shards(work.prepared if "prepared" in work.inputs else None)
+            forget_shards((kept := self.keeps()) and kept.checkpoint.outcome().rows)
             outcome = self.perform(dataclasses.replace(work, progress=progress))
         for file in self.files():
             if file.digest() != self.plan.digests[file.address]:

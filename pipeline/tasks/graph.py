@@ -144,7 +144,12 @@ class Compare(InRound):
         return compare.compare(work, self.plugin(work))
 
 
-class Close(InRound):
+class BetweenScores(InRound):
+    def keeps(self) -> Phase | None:
+        return self.scores().keeps() if self.round == 1 else None
+
+
+class Close(BetweenScores):
     def needs(self) -> dict[str, Phase]:
         return {**super().needs(), "scores": self.scores()}
 
@@ -161,7 +166,7 @@ class Close(InRound):
         return clusters.close(work, self.plugin(work), threshold)
 
 
-class Judge(InRound):
+class Judge(BetweenScores):
     def needs(self) -> dict[str, Phase]:
         closed = self.then(Close)
         return {**closed.needs(), "closed": closed}

@@ -1,5 +1,7 @@
 """Link and Wash."""
 
+import functools
+import operator
 from concurrent.futures import ThreadPoolExecutor
 from typing import ClassVar
 
@@ -60,12 +62,11 @@ class Link(Job):
         files = Results(draft, judge.plan, Work(LocalEngine(0), draft, inputs))
         files.write_settings(tuned="tune" in inputs)
         basis = judge.then(finishing.Entities).recipe()
-        with ThreadPoolExecutor(1) as writer:
-            past = writer.submit(files.write_past, named["clusters"].checkpoint.folder.name, basis)
-            files.write_links()
-            if "golden" in inputs:
-                files.write_cleaning()
-        past.result()
+        clusters = named["clusters"].checkpoint.folder.name
+        writers = [files.write_golden, files.write_cleaned] if "golden" in inputs else []
+        writers += [functools.partial(files.write_past, clusters, basis), files.write_links]
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(operator.call, writers))
         summary = {"task": self.kind, "key": asked.key, "input": asked.input_key}
         self.finish(files, summary | summarize(judge, phases), seen)
 

@@ -32,12 +32,15 @@ def words(texts: pl.Series) -> Table:
 
 def misplaced(cells: Table) -> Table:
     """A value that several members have in another column. Another source may keep it there."""
+    value = pl.col("folded").hash() ^ pl.col("cluster").hash()
+    lone = cells.filter(votes=1).select(value).to_series()
+    cells, every = cells.filter(value.is_in(lone.implode())), cells
     usual = cells.filter(pl.col("votes") > 1, pl.col("text").str.len_chars() > 2)
     usual = usual.select("cluster", "source", "folded", home="column").unique()
     moves = cells.filter(votes=1).join(usual, on=["cluster", "source", "folded"])
     moves = moves.filter(~pl.struct("record", "column").is_duplicated(), ~is_filler(pl.col("text")))
     moves = moves.filter(~pl.struct("record", "home").is_duplicated())
-    taken = cells.filter(pl.col("record").is_in(moves["record"].implode()))
+    taken = every.filter(pl.col("record").is_in(moves["record"].implode()))
     while True:  # a value can move only if what is in its way moves too
         staying = taken.join(moves, on=["record", "column"], how="anti").select(
             "record", home="column"
@@ -56,8 +59,14 @@ def misplaced(cells: Table) -> Table:
 
 def respaced(cells: Table) -> Table:
     """A cell that is another member's but for its spaces."""
-    cells = cells.filter(pl.col("folded").str.contains(r"\p{Ll}"))
-    cells = cells.with_columns(squeezed=pl.col("folded").str.replace_all(" ", "", literal=True))
+    squeezed = (
+        pl.col("folded").str.replace_all(" ", "", literal=True).hash() ^ pl.col("group").hash()
+    )
+    cells = cells.with_columns(squeezed=squeezed)
+    spellings = cells.unique("spelling")["squeezed"]
+    cells = cells.filter(
+        pl.col("squeezed").is_in(spellings.filter(spellings.is_duplicated()).implode())
+    )
     others = cells.sort("record").unique("spelling", keep="first")
     pairs = cells.filter(votes=1).join(others, on=["group", "squeezed"], suffix="2")
     numbers, numbers2 = (pl.col(name).str.extract_all(r"\d+") for name in ("folded", "folded2"))
@@ -107,6 +116,8 @@ def _near_words(cells: Table) -> Table:
     written = words(cells["text"]).filter(pl.col("word").str.len_chars() >= SHORTEST_RIGHT - 1)
     found = cells["record", "group", "column", "text"].gather(written["row"])
     found = found.with_columns(written=written["word"], word=written["word"].str.to_lowercase())
+    is_lone = ~(pl.col("word").hash() ^ pl.col("group").hash()).is_duplicated()
+    found = found.filter(pl.col("group").is_in(pl.col("group").filter(is_lone).implode()))
     spellings = found.group_by("group", "word").agg(
         pl.first("record", "column", "text", "written"), votes=pl.len()
     )
