@@ -3,7 +3,7 @@
     python benchmarks/speed.py TOOLS [NAME...]
 
 TOOLS holds make_people.py, and speed.py, which needs `splink`; ../benchmarks has the public sets.
-The names are small, splink, phases, sets, cores, shapes, scale and spill. With none, all run.
+The names are small, splink, phases, wash, sets, cores, shapes, scale and spill, or none for all.
 Generated tables are kept in the folder that DWM_PEOPLE names, if it is set.
 """
 
@@ -51,9 +51,16 @@ class Bench:
             seconds[phase["phase"]] += phase["seconds"]
         seconds["start and finish"] = wall - seconds.total()
         print(f"{wall:.1f} s:", ", ".join(f"{name} {s / wall:.0%}" for name, s in seconds.items()))
-        washing = self._link(self._people(1_000_000), task="Wash").wall
-        print(f"Wash: {washing:.1f} s, {washing / wall:.2f} times Link")
-        return washing <= 1.5 * wall
+        return True
+
+    def wash(self) -> bool:
+        people, ratios = self._people(1_000_000), []
+        for _ in range(3):
+            link, wash = (self._link(people, task=task).wall for task in ("Link", "Wash"))
+            print(f"Link {link:.1f} s, Wash {wash:.1f} s")
+            ratios.append(wash / link)
+        print(f"Wash takes {statistics.median(ratios):.2f} times as long, as the median")
+        return statistics.median(ratios) <= 1.5
 
     def sets(self) -> bool:
         for name, flags in SETS.items():

@@ -25,4 +25,6 @@ def restored(cells: pl.Series) -> pl.Series:
 
 def _formulas(cells: pl.Series) -> pl.Series:
     rows = cells.str.contains(_SUSPECT).arg_true()
+    if rows.is_empty():  # as is usual, and the second pattern is slow to compile
+        return rows
     return rows.filter(~cells.gather(rows).str.contains(rf"^'*({_HARMLESS})$"))

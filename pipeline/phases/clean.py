@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
 from pipeline.errors import Mistake, WashError, suggest
@@ -97,7 +98,6 @@ def golden(work: Work, default: Rule, rules: Mapping[str, Rule]) -> Outcome:
 
     def merge(part: Table) -> Table:
         cells = as_given(_corrected(part, corrections), header)
-        members = part.select("cluster", "record", "source", "name", cells=Table(cells).to_struct())
         escaped = pl.col("name").str.replace_all(r"[;\\]", r"\$0")
         listed = part.select("cluster", "cluster_name", "size", "certainty", members=escaped)
         found = (
@@ -105,24 +105,36 @@ def golden(work: Work, default: Rule, rules: Mapping[str, Rule]) -> Outcome:
             .agg(pl.first("cluster_name", "size", "certainty"), "members")
             .with_columns(pl.col("members").list.join(";"))
         )
+        # With rows and places for labels, a rule's choices need no joins to be put in order.
+        members = part.select(
+            "source",
+            cluster=pl.col("cluster").rle_id(),
+            record=pl.int_range(pl.len(), dtype=pl.UInt32),
+            cells=Table(cells).to_struct(),
+        )
         for number, name in enumerate(columns):
-            if header[name][0] == "id":
-                chosen = found.select(value="cluster_name", name="cluster_name")
-            else:
-                chosen = _chosen(rules.get(name, default), members, cells[name], found)
-            names = {"value": f"value {number}", "name": f"origin {number}"}
-            found = found.hstack(chosen.rename(names))
+            values = origins = found["cluster_name"]
+            if header[name][0] != "id":
+                rule = rules.get(name, default)
+                values, rows = _chosen(rule, members, cells[name], found.height)
+                origins = part["name"].gather(rows).fill_null("")
+            found = found.hstack(
+                [values.alias(f"value {number}"), origins.alias(f"origin {number}")]
+            )
         return found
 
     return Outcome(work.save(work.members.map(merge)), {"columns": columns})
 
 
-def _chosen(rule: Rule, members: Table, values: pl.Series, clusters: Table) -> Table:
-    """For each of the clusters, its `value` and the `name` of the member that has it."""
-    chosen = rule.merge(members.with_columns(value=or_null(values))).cast({"record": pl.UInt32})
-    chosen = chosen.join(members.select("record").with_row_index("row"), on="record", how="left")
-    found = clusters.select("cluster").join(chosen, "cluster", how="left", maintain_order="left")
-    return found.select("value", members["name"].gather(found["row"])).fill_null("")
+def _chosen(
+    rule: Rule, members: Table, cells: pl.Series, clusters: int
+) -> tuple[pl.Series, pl.Series]:
+    """For each of the clusters, its value and the member that has it."""
+    chosen = rule.merge(members.with_columns(value=or_null(cells))).cast({"record": pl.UInt32})
+    rows = np.full(clusters, chosen.height, np.uint32)
+    rows[chosen["cluster"].to_numpy()] = np.arange(chosen.height)
+    values, records = (chosen[name].gather(rows, null_on_oob=True) for name in ("value", "record"))
+    return values.fill_null(""), records
 
 
 def _corrected(records: Table, corrections: Stored) -> Table:

@@ -36,7 +36,8 @@ class Rule(Plugin):
         """Each `cluster`'s `value`, and the `record` that it is from, if any.
 
         The members have `cluster`, `record`, `source`, `cells` (all of the user's columns) and
-        `value`, which is null where it is blank. A cluster with no value may be left out.
+        `value`, which is null where it is blank. The two numbers are labels within the batch.
+        A cluster with no value may be left out.
         """
         own = members["cluster", "record", "value"]
         if self.defines("pick"):

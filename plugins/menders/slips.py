@@ -74,7 +74,7 @@ def _word_counts(work: Work) -> Stored:
     def count(part: Table) -> Table:
         counts = []
         for number, cells in enumerate(cells_of(part).values()):
-            texts = cells.to_frame("text").group_by("text").len()
+            texts = cells.filter(cells != "").to_frame("text").group_by("text").len()
             found = words(texts["text"].str.to_lowercase())
             key = (found["word"].hash() ^ number) // 2
             counts.append(Table({"key": key, "len": texts["len"].gather(found["row"])}))

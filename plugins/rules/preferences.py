@@ -29,7 +29,7 @@ class Agreement(Rule):
         bare = VALUE.str.to_lowercase().str.replace_all(r"\W", "")
         fullness = pl.sum_horizontal(cells != "" for cells in cells_of(members).values())
         is_initial = VALUE.str.contains(r"^[A-Za-z]\.?$")
-        votes = [pl.len().over("cluster", spelling) for spelling in (bare, VALUE)]
+        votes = [pl.len().over(one.hash() ^ pl.col("cluster").hash()) for one in (bare, VALUE)]
         return [IS_REAL, votes[0], ~is_initial, votes[1], fullness, VALUE.str.len_chars()]
 
 
