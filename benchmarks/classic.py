@@ -14,7 +14,7 @@ from pathlib import Path
 from measuring import LUIGI, measure
 
 RUNS = 5
-TARGETS = {"S1G": ("wall", 2.0), "S6GeCo": ("cpu", 5.0)}
+TARGETS = {"S1G": ("wall", 2.0), "S6GeCo": ("cpu", 2.5)}
 
 
 def main(samples: Path) -> bool:

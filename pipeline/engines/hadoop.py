@@ -15,6 +15,7 @@ from typing import Any
 from pipeline.engines.cluster import IMPATIENT_YARN, java_cause, worker_environment
 from pipeline.engines.exchange import Courier, Task, feeders
 from pipeline.errors import WashError
+from pipeline.fingerprints import fingerprint
 from pipeline.flow.rows import Rows
 from pipeline.flow.stored import Sink
 from pipeline.references import resolved, scrubbed
@@ -56,7 +57,10 @@ class HadoopEngine:
         ]
         # A task serves several parts, since each task fetches anew whatever it looks up.
         lines = min(self.settings.tasks, max(task.rows.parts for task in mappers))
-        with tempfile.TemporaryDirectory(prefix="dwm-") as name:
+        prefix = f"dwm-{fingerprint(job.parent.address)}-"
+        for left_by_a_kill in Path(tempfile.gettempdir()).glob(f"{prefix}*"):
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=prefix) as name:
             folder = Path(name)
             packed = [task and self.courier.pack(task, job) for task in (*mappers, reducer)]
             (folder / "tasks.pickle").write_bytes(pickle.dumps(packed))
