@@ -162,7 +162,7 @@ def test_a_second_month_with_verdicts_and_a_query_give_the_local_tables(engine):
     assert tables(engine["out"]) == tables("local")
 
 
-@on("spark", "hadoop")
+@on("spark", "mrjob")
 def test_join_gives_the_local_pairs(table, engine):
     for where in ({"out": "local"}, {**engine, "parts": 1 + (engine["backend"] == "spark")}):
         task = Join(data=str(table), column="name", settings=json.dumps(where))
