@@ -85,6 +85,7 @@ def test_a_kill_in_each_phase_loses_only_that_phase(table):
 @pytest.mark.parametrize(
     "file", ["draft/links.csv", "out/summary.json", "out/settings.yaml", "out/links.csv"]
 )
+@pytest.mark.slow
 def test_a_kill_while_publishing_never_mixes_two_results(table, file):
     wash(table, out="out", **CLASSIC)
     old = links()

@@ -126,6 +126,7 @@ def test_a_repeat_changes_no_table(lost):
 
 
 @pytest.mark.parametrize("file", ["entities.parquet", "summary.json", "links.csv"])
+@pytest.mark.slow
 def test_a_kill_while_publishing_loses_no_id(file):
     for out in ("out", "calm"):
         wash(month(a1=ADA, g1=GRACE), out=out, **CLASSIC)

@@ -64,6 +64,7 @@ def test_one_answer_for_any_parts_and_memory(header):
     assert len({Path(result.out, "links.csv").read_bytes() for result in results}) == 1
 
 
+@pytest.mark.slow
 def test_one_answer_for_any_workers_cores_and_hash_seed(table):
     succeeds(
         "Wash",
