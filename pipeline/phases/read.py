@@ -1,6 +1,5 @@
 """Read: the sources as one data set of records, numbered in an order that rows cannot change."""
 
-import functools
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -87,11 +86,14 @@ class _Reader:
 
 def _ahead(batches: Iterator[Table]) -> Iterator[Table]:
     """Each is parsed while the one before it is stored."""
+
+    def parse() -> Table | None:
+        return next(batches, None)
+
     with ThreadPoolExecutor(1) as parser:
-        parse = functools.partial(parser.submit, lambda: next(batches, None))
-        coming = parse()
+        coming = parser.submit(parse)
         while (batch := coming.result()) is not None:
-            coming = parse()
+            coming = parser.submit(parse)
             yield batch
 
 

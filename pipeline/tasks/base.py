@@ -151,7 +151,8 @@ class Phase(Task):
                 reporter.set_progress_percentage(int(100 * share))
 
             work = self.work(engine, self.checkpoint.folder)
-            forget_shards((kept := self.keeps()) and kept.checkpoint.outcome().rows)
+            kept = self.keeps()
+            forget_shards(kept.checkpoint.outcome().rows if kept else None)
             outcome = self.perform(dataclasses.replace(work, progress=progress))
         for file in self.files():
             if file.digest() != self.plan.digests[file.address]:
