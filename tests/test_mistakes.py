@@ -130,6 +130,14 @@ def test_a_folder_in_use_is_refused_until_it_is_free():
     succeeds("Wash", "--data", "people.csv", "--out", "out")
 
 
+def test_a_damaged_summary_is_named_and_loses_no_id():
+    before = wash("people.csv", out="out", **CLASSIC).links
+    Path("out/summary.json").write_text("{")
+    with pytest.raises(Mistake, match=r"summary\.json is damaged"):
+        wash("people.csv", out="out", **CLASSIC)
+    assert wash("people.csv", out="new", previous="out", **CLASSIC).links.equals(before)
+
+
 def test_only_our_own_files_are_replaced():
     wash("people.csv", out="out", link_index="ids")
     Path("out/notes.txt").write_text("mine")

@@ -59,6 +59,11 @@ class ResultFolder:
         summary, ours = self.summary(), self._ours()
         if summary and summary["format"] > FORMAT:
             raise Mistake(f"{self.place} was written by a newer release. Upgrade, or change --out.")
+        if not summary and ENTITIES in ours and (self.place / SUMMARY).exists():
+            raise Mistake(
+                f"{self.place / SUMMARY} is damaged. Restore it, "
+                "or pass this folder as --previous with a new --out."
+            )
         others = {child.name for child in self.place.children()} - ours - LITTER
         in_work = {child.name for child in self.work.children()}
         if LOCK in in_work or not in_work:
