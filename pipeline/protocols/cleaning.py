@@ -53,7 +53,9 @@ class Rule(Plugin):
         cluster, value = pl.col("cluster"), pl.col("value")
         changes = filled.filter(cluster == cluster.shift(), value != value.shift())
         disputed = cluster.is_in(changes["cluster"].implode())
-        rivals = members.filter(disputed, pl.col("value").is_not_null())
+        rivals = members.gather(
+            members.select((disputed & value.is_not_null()).arg_true()).to_series()
+        )
         keys = rivals.select(**{str(n): key for n, key in enumerate(self.preferences(rivals))})
         ranked = (
             rivals[own.columns]

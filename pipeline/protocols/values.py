@@ -1,5 +1,7 @@
 """What a cell means: a number, a date, or nothing at all."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -15,14 +17,15 @@ FILLER = "|".join(
 )
 """A pattern for what people enter in place of a value, in lower case and with bare digits."""
 
+_SPACED_FILLER = re.sub(r"(?<!{)\d", r"(\g<0>[ ()./-]*)", FILLER)  # such as 000-000-0000
+
 _TIMES = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"]
 _DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%d %B %Y", "%d-%b-%Y", "%B %d, %Y"]
 
 
 def is_filler(text: pl.Expr) -> pl.Expr:
     """Whether a cell is blank, or only stands in for a value."""
-    bare = text.str.replace_all(r"(\d)[ ()./-]+", "${1}")
-    return bare.str.contains(rf"(?i)^[\s(]*({FILLER}|(?-i:NULL|NaN)|[-?.]*)\s*$")
+    return text.str.contains(rf"(?i)^[\s(]*({_SPACED_FILLER}|(?-i:NULL|NaN)|[-?.]*)\s*$")
 
 
 def folded(text: pl.Expr) -> pl.Expr:

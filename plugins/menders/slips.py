@@ -1,19 +1,18 @@
 """Mending slips of the hand, and nothing that could be a real difference."""
 
-import re
-
+import numpy as np
 import polars as pl
 from pydantic import Field
 
-from pipeline.api import Mender, Rows, Settings, Stored, Table, Work, cells_of, filled_cells
+from pipeline.api import Mender, Rows, Settings, Stored, Table, Work, distinct, filled_cells
 
-from .suspects import misplaced, mistyped, respaced, words
+from .suspects import corrected, misplaced, near_words, respaced
+from .words import counted, word_counts
 
 # A slip is this much rarer in its column than the right spelling, or else stands alone.
 TIMES_RARER = 20
 # Where the cluster is evenly divided, the rest of the column has to decide.
 LEAST_KNOWN, SHORTEST_WITHOUT_MAJORITY = 5, 5
-WORD = re.compile(r"\b((?:[^\W\d_]|[\u0300-\u036f])+)")
 
 
 class SlipSettings(Settings):
@@ -29,74 +28,55 @@ class Slips(Mender):
 
     def mend(self, work: Work) -> Rows:
         sure = (pl.col("size") > 1) & (pl.col("certainty") >= self.settings.certainty)
-        columns, used = work.columns, pl.col("column").is_in(work.used_columns)
+        used, counts = work.used_columns, word_counts(work)
 
-        def suspects(part: Table) -> Table:
+        def slips(part: Table) -> Table:
             members = part["record", "source", "cluster", "cells"].filter(
                 part.select(sure).to_series()
             )
-            cells = filled_cells(members.with_columns(record=pl.int_range(pl.len())))
-            cells = cells.filter(used).with_columns(folded=pl.col("text").str.to_lowercase())
-            cells = cells.with_columns(members.drop("cells").gather(cells["record"]))
-            group = pl.col("cluster") * len(columns) + pl.col("column").to_physical()
-            cells = cells.with_columns(group=group, spelling=pl.col("folded").hash() ^ group.hash())
-            cells = cells.with_columns(votes=pl.len().over("spelling"))
-            disputed = cells.filter(pl.col("votes") < pl.len().over("group"))
-            found = misplaced(cells), respaced(disputed), mistyped(disputed)
-            return pl.concat(found, how="diagonal")
+            cells = _cells(members, used)
+            spellings = _spellings(cells)
+            disputed = spellings.filter(_is_in_a_run(pl.col("group")))
+            found = [
+                _no_rarer_there(misplaced(cells, spellings), counts),
+                _rare(respaced(disputed), counts),
+                corrected(_rare(near_words(disputed), counts)),
+            ]
+            changes = pl.concat(one["record", "column", "value", "reason"] for one in found)
+            return changes.unique(["record", "column"], keep="first")
 
-        counts = _word_counts(work)
-
-        def confirm(part: Table) -> Table:
-            def count(word: str, column: str = "column") -> pl.Series:
-                return counts.get("len", part.select(_key(word, column)).to_series()).fill_null(1)
-
-            wrong, right = count("wrong"), count("right")
-            long = pl.col("right").str.len_chars() >= SHORTEST_WITHOUT_MAJORITY
-            outvoted = (pl.col("votes") > 1) | (long & (right >= LEAST_KNOWN))
-            misspelled = outvoted & ((wrong == 1) | (wrong * TIMES_RARER <= right))
-            content = part["record"].filter(count("moved", "away") > count("moved"))
-            at_home = pl.col("record").is_in(content.implode())
-            likely = pl.when(pl.col("wrong").is_null()).then(~at_home).otherwise(misspelled)
-            return _one_for_each_cell(part.filter(likely))
-
-        return work.members.map(suspects).map(confirm)
+        return work.members.map(slips)
 
 
-def _key(word: str, column: str = "column") -> pl.Expr:
-    key = (pl.col(word).hash() ^ pl.col(column).to_physical()).cast(pl.UInt64) // 2
-    return pl.when(pl.col(word).is_not_null()).then(key)
+def _cells(members: Table, columns: list[str]) -> Table:
+    cells = filled_cells(members.with_columns(record=pl.int_range(pl.len())))
+    cells = cells.filter(pl.col("column").is_in(columns))
+    return cells.with_columns(members.drop("cells").gather(cells["record"]))
 
 
-def _word_counts(work: Work) -> Stored:
-    """How often each repeated word stands in each column of the whole table."""
-
-    def count(part: Table) -> Table:
-        counts = []
-        for number, cells in enumerate(cells_of(part).values()):
-            texts = cells.filter(cells != "").to_frame("text").group_by("text").len()
-            found = words(texts["text"].str.to_lowercase())
-            key = (found["word"].hash() ^ number) // 2
-            counts.append(Table({"key": key, "len": texts["len"].gather(found["row"])}))
-        return pl.concat(counts).group_by("key").sum()
-
-    def total(part: Table) -> Table:
-        return part.group_by("key").sum().filter(pl.col("len") > 1)
-
-    side = work.records.select("cells").map(count).by_range("key", 2**63)
-    return work.save(work.group(total, side), key="key")
+def _spellings(cells: Table) -> Table:
+    """The first cell with each spelling, in order of group."""
+    cells = cells.with_columns(
+        group=pl.col("cluster").cast(pl.UInt64) * 2**32 + pl.col("column").to_physical(),
+        folded=pl.col("text").str.to_lowercase(),
+    )
+    firsts, which = distinct((cells["folded"].hash() ^ cells["group"].hash()).to_numpy())
+    return cells.gather(firsts).with_columns(votes=np.bincount(which)).sort("group")
 
 
-def _one_for_each_cell(found: Table) -> Table:
-    """A cell may have several typos. Of any other kind of slip, only one is believed."""
-    mended: dict[tuple[int, str], tuple[str, str]] = {}
-    columns = "record", "column", "text", "value", "reason", "written", "corrected"
-    for record, column, text, value, reason, written, corrected in found[columns].rows():
-        before, why = mended.get((record, column), (text, reason))
-        if value is None and why == reason:
-            pieces = [corrected if one == written else one for one in WORD.split(before)]
-            mended[record, column] = "".join(pieces), reason
-        else:
-            mended.setdefault((record, column), (value, reason))
-    schema = {"record": pl.UInt32, **dict.fromkeys(("column", "value", "reason"), pl.String)}
-    return Table([(*cell, *change) for cell, change in mended.items()], schema, orient="row")
+def _is_in_a_run(value: pl.Expr) -> pl.Expr:
+    return value.eq_missing(value.shift()) | value.eq_missing(value.shift(-1))
+
+
+def _rare(suspects: Table, counts: Stored) -> Table:
+    """Those whose wrong word is rare enough in its column to be a slip for the right one."""
+    wrong, right = counted(counts, *((suspects[n], suspects["column"]) for n in ("word", "word2")))
+    long = pl.col("word2").str.len_chars() >= SHORTEST_WITHOUT_MAJORITY
+    outvoted = (pl.col("votes2") > 1) | (long & (right >= LEAST_KNOWN))
+    return suspects.filter(outvoted, (wrong == 1) | (wrong * TIMES_RARER <= right))
+
+
+def _no_rarer_there(moves: Table, counts: Stored) -> Table:
+    """Nothing moves in a record that has a value which is commoner where it is."""
+    away, home = counted(counts, *((moves["word"], moves[n]) for n in ("away", "column")))
+    return moves.filter(~pl.col("record").is_in(moves["record"].filter(away > home).implode()))

@@ -1,0 +1,50 @@
+"""The words of cells, and how often each stands in its column."""
+
+import polars as pl
+
+from pipeline.api import Stored, Table, Work, cells_of
+
+# Only scripts with cases: in others, one character more or less is another word.
+LETTERS = r"\b[\p{Lu}\p{Ll}][\p{Lu}\p{Ll}\p{M}]*"
+# A phone or an id. A date, an amount or a short number may well differ in one digit.
+LONG_NUMBER = r"^\+?[ ()/-]*(\d[ ()/-]*){7,}$"
+DATE_OR_AMOUNT = r"^(\d{1,4}[/-]\d\d?[/-]\d{1,4}|[-+ ]*\d{7,8})$|000$"
+
+
+def words(texts: pl.Series) -> Table:
+    """Each `word` of each `row`: its runs of letters, or all the digits of a long number."""
+    rows, text = texts.to_frame("word").with_row_index("row"), pl.col("word")
+    is_number = texts.str.contains(LONG_NUMBER)
+    numbers = rows.filter(is_number).filter(~text.str.contains(DATE_OR_AMOUNT))
+    lettered = rows.filter(~is_number).with_columns(text.str.extract_all(LETTERS)).explode("word")
+    return pl.concat([lettered.drop_nulls(), numbers.with_columns(text.str.replace_all(r"\D", ""))])
+
+
+def word_counts(work: Work) -> Stored:
+    """Of each word that is repeated in a column of the whole table."""
+
+    def count(part: Table) -> Table:
+        counts = []
+        for number, cells in enumerate(cells_of(part).values()):
+            texts = cells.filter(cells != "").to_frame("text").group_by("text").len()
+            found = words(texts["text"].str.to_lowercase())
+            key = _key(found["word"], number)
+            counts.append(Table({"key": key, "len": texts["len"].gather(found["row"])}))
+        return pl.concat(counts).group_by("key").sum()
+
+    def total(part: Table) -> Table:
+        return part.group_by("key").sum().filter(pl.col("len") > 1)
+
+    side = work.records.select("cells").map(count).by_range("key", 2**63)
+    return work.save(work.group(total, side), key="key")
+
+
+def counted(counts: Stored, *asked: tuple[pl.Series, pl.Series]) -> list[pl.Series]:
+    """The counts for equally long series of words, each with the columns to look in."""
+    keys = [_key(word, column.to_physical().cast(pl.UInt64)) for word, column in asked]
+    found, length = counts.get("len", pl.concat(keys)).fill_null(1), len(keys[0])
+    return [found.slice(number * length, length) for number in range(len(keys))]
+
+
+def _key(word: pl.Series, column: pl.Series | int) -> pl.Series:
+    return (word.hash() ^ column) // 2
