@@ -139,9 +139,7 @@ def test_a_speculative_attempt_adds_no_row_and_replaces_none(tmp_path):
 
 @on("spark", "mrjob", "hadoop", by_hand="hadoop")
 def test_the_example_plugins_give_the_local_tables(engine, example_package):
-    # Each job takes YARN some seconds to start, so the cleaning is left to mrjob's own runner.
-    task = "Link" if engine["out"].startswith("hdfs") else "Wash"
-    command = [task, "--data", ROOT / "examples/customers.csv", "--settings"]
+    command = ["Wash", "--data", ROOT / "examples/customers.csv", "--settings"]
     succeeds(*command, json.dumps(EXAMPLE_PLUGINS), "--out", "local", env=example_package)
     workers = {"hadoop": {"env": example_package}} if engine["backend"] == "hadoop" else {}
     succeeds(*command, json.dumps({**EXAMPLE_PLUGINS, **engine, **workers}), env=example_package)
@@ -162,7 +160,7 @@ def test_a_second_month_with_verdicts_and_a_query_give_the_local_tables(engine):
     assert tables(engine["out"]) == tables("local")
 
 
-@on("spark", "mrjob")
+@on("spark", "mrjob", "hadoop", by_hand="hadoop")
 def test_join_gives_the_local_pairs(table, engine):
     for where in ({"out": "local"}, {**engine, "parts": 1 + (engine["backend"] == "spark")}):
         task = Join(data=str(table), column="name", settings=json.dumps(where))
