@@ -141,6 +141,7 @@ def test_rules(rule, value, origin, register):
             {"town": {"name": "newest", "by": "born"}},
             "'03-04-1971' could have its day or its month",
         ),
+        ({"born": "greatest"}, "'03-04-1971' cannot be put in order"),
         ({"born": {"name": "newest", "by": "town"}}, "'Bath' in 'town' is no date"),
         ({"town": {"name": "preferred-source", "order": ["crm"]}}, "no source 'crm'"),
     ],

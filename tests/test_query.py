@@ -9,7 +9,7 @@ import duckdb
 import networkx as nx
 import polars as pl
 import pytest
-from helpers import clusters, fails, succeeds, summary, tables
+from helpers import CLASSIC, clusters, fails, succeeds, summary, tables
 from people import people, write_csv
 
 from dwm_comparators.calibrated.plugin import Calibrated
@@ -52,6 +52,18 @@ def test_on_the_command_line(cameras):
         "column 12, at `prize) FROM cameras`:\nthere is no column 'prize'. Did you mean 'price'?"
         in message
     )
+
+
+@pytest.mark.parametrize(
+    "day", ["3/9/1971", "09.03.1971", "9 Mar 1971", "1971-3-9", "3/9/71 14:00"]
+)
+def test_dates_are_ordered_by_time_or_refused(day):
+    write_csv("t.csv", [["a", day, "1971-03-09"], ["b", "", "1970-12-01"]], ["id", "odd", "iso"])
+    found = query("t.csv", "SELECT VOTE(odd) AS day FROM t ORDER BY VOTE(iso)", **CLASSIC)
+    assert [row["day"] for row in found] == [None, day]
+    for sql in ("MAX(odd) FROM t", "* FROM t ORDER BY 2", "* FROM t HAVING VOTE(odd) > '1971'"):
+        with pytest.raises(Mistake, match=f"{day}' cannot be put in order"):
+            query("t.csv", f"SELECT {sql}", **CLASSIC)
 
 
 def test_long_numbers_keep_their_digits():

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
+from pipeline.errors import Mistake
 from pipeline.flow.rows import Table
 
 FILLER = "|".join(
@@ -21,6 +22,13 @@ _SPACED_FILLER = re.sub(r"(?<!{)\d", r"(\g<0>[ ()./-]*)", FILLER)  # such as 000
 
 _TIMES = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"]
 _DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%d %B %Y", "%d-%b-%Y", "%B %d, %Y"]
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_ANY_DATE = "|".join(
+    [
+        r"\d{4}[/.-]\d\d?[/.-]\d\d?|\d\d?[/.-]\d\d?[/.-]\d{4}|\d\d?/\d\d?/\d\d",
+        rf"\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}",
+    ]
+)
 
 
 def is_filler(text: pl.Expr) -> pl.Expr:
@@ -53,6 +61,16 @@ def as_date(text: pl.Expr, day_first: bool) -> pl.Expr:
     )
     found = [zoned.dt.replace_time_zone(None), *readings]
     return pl.coalesce(pl.when(one.dt.year() > 999).then(one) for one in found)
+
+
+def check_sortable(cells: pl.Series) -> None:
+    """Refuse cells that are mostly dates, unless their order as text is that of time."""
+    dates = cells.filter(cells.str.contains(rf"^\s*({_ANY_DATE})([ T]|$)"))
+    odd = dates.filter(~dates.str.contains(r"^\d{4}[/.-]\d\d[/.-]\d\d"))
+    if len(odd) and 2 * len(dates) > cells.count():
+        raise Mistake(
+            f"Dates such as {odd.min()!r} cannot be put in order. Write them as 2025-04-03."
+        )
 
 
 def cells_of(records: Table, group: str = "cells") -> dict[str, pl.Series]:

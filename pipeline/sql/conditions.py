@@ -7,9 +7,10 @@ from decimal import Decimal
 import polars as pl
 
 from pipeline.protocols.values import as_number
-from pipeline.sql.statement import BETWEEN, PICKED, Aggregate, Condition, Operand, Test
+from pipeline.sql.statement import BETWEEN, PICKED, Aggregate, Condition, Operand, Statement, Test
 
 Values = Callable[[Aggregate], pl.Expr]  # as text, and null for a blank
+ONE_SIDED = operator.lt, operator.le, operator.gt, operator.ge
 
 
 def combined(condition: Condition, outcome: Callable[[Test], pl.Expr]) -> pl.Expr:
@@ -25,6 +26,19 @@ def tests(condition: Condition) -> Iterator[Test]:
     else:
         for part in condition.parts:
             yield from tests(part)
+
+
+def ordered_columns(statement: Statement) -> set[str]:
+    """Those whose cells the query asks to be less or greater than others."""
+    compared = (test for test in tests(statement.having) if test.kind in ONE_SIDED)
+    operands = [
+        *(order.by for order in statement.order),
+        *(side for test in compared for side in (test.left, test.right)),
+        *(one for one in statement.aggregates if one.function in ("MIN", "MAX")),
+    ]
+    return {
+        str(one.column) for one in operands if isinstance(one, Aggregate) and one.function in PICKED
+    }
 
 
 def passes(test: Test, values: Values) -> pl.Expr:
@@ -62,9 +76,8 @@ def passes(test: Test, values: Values) -> pl.Expr:
 def foretold(test: Test, cells: Values) -> pl.Expr:
     """An entity can pass only if this holds for one of its records, which is then a seed."""
     aggregates = [one for one in (test.left, test.right) if isinstance(one, Aggregate)]
-    one_sided = test.kind in (operator.lt, operator.le, operator.gt, operator.ge)
     if len(aggregates) == 1 and aggregates[0].function in (
-        PICKED | BETWEEN if one_sided else PICKED
+        PICKED | BETWEEN if test.kind in ONE_SIDED else PICKED
     ):
         return passes(test, cells)
     return pl.lit(True)

@@ -10,8 +10,8 @@ from pipeline.phases.components import components
 from pipeline.phases.names import filled_columns
 from pipeline.phases.recognition import recognize
 from pipeline.protocols.tools import in_sample
-from pipeline.protocols.values import as_number
-from pipeline.sql.conditions import combined, foretold, rarest, tests
+from pipeline.protocols.values import as_number, check_sortable
+from pipeline.sql.conditions import combined, foretold, ordered_columns, rarest, tests
 from pipeline.sql.statement import Statement
 
 SAMPLE = 5_000
@@ -48,11 +48,13 @@ def blocks(work: Work) -> Outcome:
 
 def seeds(work: Work, statement: Statement) -> Outcome:
     """Each `record` of the blocks that may hold an answer, and whether it is a `seed`."""
-    header, blocks = work.header, work.rows("blocks")
+    header, blocks, ordered = work.header, work.rows("blocks"), sorted(ordered_columns(statement))
     names = {test: str(number) for number, test in enumerate(tests(statement.having))}
 
     def foretell(records: Table) -> Table:
         cells = filled_columns(records, header)
+        for column in ordered:
+            check_sortable(cells[column])
         block = blocks.get("cluster", records["record"]).fill_null(records["record"])
         flags = {
             names[test]: foretold(test, lambda one: pl.lit(cells[str(one.column)]))

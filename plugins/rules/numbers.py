@@ -5,7 +5,7 @@ import statistics
 
 import polars as pl
 
-from pipeline.api import Rule, Table, as_number
+from pipeline.api import Rule, Table, as_number, check_sortable
 
 VALUE = pl.col("value")
 
@@ -16,6 +16,7 @@ class Greatest(Rule):
     name = "greatest"
 
     def preferences(self, members: Table) -> list[pl.Expr]:
+        check_sortable(members["value"])
         return [as_number(VALUE), VALUE]
 
 
@@ -25,6 +26,7 @@ class Least(Rule):
     name = "least"
 
     def preferences(self, members: Table) -> list[pl.Expr]:
+        check_sortable(members["value"])
         return [-as_number(VALUE), VALUE.rank("dense", descending=True)]
 
 
