@@ -16,6 +16,8 @@ from measuring import quietly
 
 import pipeline
 
+ADDRESS = slice(HEADER.index("street") - 1, HEADER.index("town"))
+
 
 def figures(size: int, folder: Path, seed: int = 1) -> dict[str, float]:
     rows = list(itertools.islice(customers(seed), size + size // 10))
@@ -31,7 +33,7 @@ def figures(size: int, folder: Path, seed: int = 1) -> dict[str, float]:
         a != b for row in known.values() for a, b in zip(row.typed, row.meant, strict=True)
     )
 
-    members, golden, by_chance = defaultdict(list), [], []
+    members, golden, by_chance, addresses = defaultdict(list), [], [], []
     before = dict(result.links["id", "entity"].rows())
     for record, entity in before.items():
         members[entity].append(known[record])
@@ -40,6 +42,10 @@ def figures(size: int, folder: Path, seed: int = 1) -> dict[str, float]:
             for column, (value, usual) in enumerate(zip(values, group[0].usual, strict=True)):
                 golden.append(value == usual)
                 by_chance.append(mean(row.typed[column] == usual for row in group))
+            if len(homes := {tuple(row.meant[ADDRESS]) for row in group}) > 1:
+                streets, towns = zip(*homes, strict=True)
+                street, town = home = tuple(values[ADDRESS])
+                addresses.append(home in homes or street not in streets or town not in towns)
 
     after = pipeline.wash(save(folder / "month.csv", rows), out=folder / "out").links
     kept = [
@@ -50,6 +56,7 @@ def figures(size: int, folder: Path, seed: int = 1) -> dict[str, float]:
         "errors mended": sum(right) / errors,
         "golden values right": mean(golden),
         "a random member's": mean(by_chance),
+        "addresses not mixed": mean(addresses),
         "ids kept after 10% more": mean(kept),
     }
 

@@ -81,8 +81,12 @@ class Plan(BaseModel, frozen=True):
         )
 
     @property
+    def pasts(self) -> list[Past]:
+        return [past for past in (self.past, self.replaced) if past]
+
+    @property
     def pasts_with_verdicts(self) -> list[Past]:
-        return [past for past in (self.past, self.replaced) if past and past.verdicts_digest]
+        return [past for past in self.pasts if past.verdicts_digest]
 
     @property
     def folder(self) -> ResultFolder:

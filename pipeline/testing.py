@@ -39,7 +39,18 @@ from pipeline.engines.local import LocalEngine
 from pipeline.files.sources import find_sources
 from pipeline.flow.stored import forget_shards
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases import block, clean, clusters, compare, encode, entities, links, read, tokens
+from pipeline.phases import (
+    block,
+    clean,
+    clusters,
+    compare,
+    encode,
+    entities,
+    golden,
+    links,
+    read,
+    tokens,
+)
 from pipeline.settings import RunSettings
 from pipeline.storage.place import Place
 
@@ -222,7 +233,7 @@ def _run_up_to(plugin: Plugin, work: Work, inputs: dict[str, Outcome]) -> Outcom
         return clean.mend(work, fitted())
     assert isinstance(plugin, Rule), "a plugin subclasses one of the kinds in pipeline.api"
     inputs["corrections"] = clean.mend(work, _Idle())
-    return clean.golden(work, plugin, {})
+    return golden.golden(work, plugin, {})
 
 
 def _assert_same(expected: Table, found: Table, how: str) -> None:

@@ -40,6 +40,8 @@ def corrections(**changed):
     [
         ({"last": "Lovleace"}, {"last": ("Lovelace", "typo")}),
         ({"street": "12 HLIL ST"}, {"street": ("12 HILL ST", "typo")}),
+        ({"street": "12 Hlil Stret"}, {"street": ("12 Hill Street", "typo")}),
+        ({"street": "12 HILLSTREET"}, {"street": ("12 HILL STREET", "split or joined")}),
         ({"phone": "555-201-1851"}, {"phone": ("555-201-1815", "typo")}),
         ({"last": "Love lace"}, {"last": ("Lovelace", "split or joined")}),
         ({"street": "12 HillStreet"}, {"street": ("12 Hill Street", "split or joined")}),
@@ -67,6 +69,11 @@ def test_slips_are_mended(changed, expected):
         {"first": "A"},
         {"phone": "555-777-1234"},
         {"town": ""},
+        {"last": "Lovelacé"},
+        {"last": "Løvelace"},
+        {"first": "Augusto"},
+        {"first": "August"},
+        {"email": "ida@example.org"},
     ],
 )
 def test_real_differences_are_left(changed):
@@ -74,9 +81,13 @@ def test_real_differences_are_left(changed):
 
 
 def test_amounts_and_dates_are_left():
-    numbers = [["1250000", "09031971", "2500000000"]] * 2 + [["1350000", "09041971", "2600000000"]]
+    forms = ["1#50000", "090#1971", "2#00000000", "4 #06 133", "-1#5050075", "2021 03 1#"]
+    forms += ["2021031#1230", "12 Ju%i 2021"]
+    numbers = [
+        [one.replace("#", a).replace("%", b) for one in forms] for a, b in ("2n", "2n", "3l")
+    ]
     rows = [[f"a{n}", *ADA, *cells] for n, cells in enumerate(numbers)]
-    header = [*NAMES, "balance", "joined", "turnover"]
+    header = [*NAMES, *forms]
     result = wash(
         write_csv("t.csv", rows, header), mender={"certainty": 0}, method="classic", threshold=0.5
     )
@@ -88,7 +99,35 @@ def test_quality_on_customers_whose_right_values_are_known(tmp_path):
     assert found["corrections right"] >= 0.99
     assert found["errors mended"] > 0.3
     assert found["golden values right"] > found["a random member's"] + 0.05
+    assert found["addresses not mixed"] > 0.95
     assert found["ids kept after 10% more"] >= 0.98
+
+
+def golden_of(*rows):
+    """Of Ada's records, with these further cells."""
+    header = [*NAMES, *"xy"[: len(rows[0])]]
+    write_csv("t.csv", [[n, *ADA, *cells] for n, cells in enumerate(rows)], header)
+    result = wash("t.csv", ignore_columns=header[len(NAMES) :], **CLASSIC)
+    return list(result.table("golden")[header[len(NAMES) :]].row())
+
+
+def test_tied_columns_take_their_values_from_one_member():
+    homes = [["1 Long Winding Road", "Ely"], ["2 Elm Way", "Kingston upon Hull"]]
+    assert golden_of(*homes) in homes
+
+
+@pytest.mark.parametrize(
+    ("cells", "value"),
+    [
+        (["-25.00", "25.00", "250.0", "80.00", "80.00"], "80.00"),
+        (
+            ["NA", "NA", "null", "null", "—", "—", "+1 000 000 0000", "+1 000 000 0000", "Nan"],
+            "Nan",
+        ),
+    ],
+)
+def test_agreement_minds_signs_and_filler(cells, value):
+    assert golden_of(*zip(cells)) == [value]
 
 
 class Shortest(Rule):
@@ -163,6 +202,7 @@ def test_tables_do_not_depend_on_parts(table):
 
 RUN = ["=1+1", "+SUM(A1)", "-2+3", "@SUM(1)", "\t=cmd|' /C calc'!A0", "'=1+1", "- a note"]
 LEFT_ALONE = ["-5", "-1,234.50", "+44 (0)20 7946-0958", "@alice", "-Kx9", "'tis", "a=b", "007", "-"]
+LEFT_ALONE += ["-1 234,50", "-5 €", "-1'234.50", "+1 212 555 0100 Ext. 4", "+49\xa030 12\u201334"]
 
 
 def test_formulas_are_inert_in_csv_exact_in_parquet_and_restored_only_from_our_results():

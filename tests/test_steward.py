@@ -153,6 +153,62 @@ def test_an_entity_follows_the_person_and_not_a_reused_id():
     assert [entities()[record] for record in "bac"] == [before[record] for record in "abc"]
 
 
+def families():
+    """Twos who share all but a first name and a phone."""
+    homes = {row[2]: row[3] for row in people(200)[0]}
+    return [
+        [f"{first}{n} Kin{n}", *home, f"55{len(first)}-{7919 * n % 9973:04}"]
+        for n, home in enumerate(homes.items())
+        for first in ("Ann", "Robert")
+    ]
+
+
+def test_renumbering_moves_no_entity_and_no_verdict_to_a_relative():
+    def numbered(rows):
+        return write_csv("t.csv", [[n, *row] for n, row in enumerate(rows)])
+
+    rows = [[f"{first} Okafor", *ADA[1:]] for first in ("Grace", "Robert", "Bob")] + families()
+    settings = {"out": "out", "method": "classic", "threshold": 0.99}
+    link(numbered(rows), verdicts=verdicts([1, 2, "same"]), **settings)
+    before = entities()
+    for _ in range(2):
+        link(numbered([ALAN, *rows]), **settings)
+        assert [n for n in before if entities()[str(int(n) + 1)] != before[n]] == ["2"]
+        assert summary()["verdicts"] == {"applied": 0, "not_applied": [["1", "2"]]}
+        Path("out/links.csv").unlink()
+
+
+def test_a_verdict_outlasts_an_edit_to_one_of_two_copies():
+    link(month(a1=ADA, a2=ADA), out="out", verdicts=verdicts(["a1", "a2", "different"]))
+    link(month(a1=["Ada K Lovelace", *ADA[1:]], a2=ADA), out="out")
+    assert summary()["verdicts"] == {"applied": 1, "not_applied": []}
+
+
+def test_without_ids_a_column_that_always_changes_loses_no_entity():
+    def with_balances(rows, month):
+        changed = [[*row, f"{n * month}.{month}0"] for n, row in enumerate(rows)]
+        return write_csv("t.csv", changed, [*HEADER[1:], "balance"])
+
+    rows = [row[1:] for row in people(200)[0]]
+    link(with_balances(rows, 1), out="out")
+    before = list(entities().values())
+    link(with_balances([ADA, *rows], 2), out="out")
+    assert (pl.Series(list(entities().values())[1:]) == pl.Series(before)).mean() >= 0.98
+
+
+def test_a_month_that_is_done_again_gives_no_id_to_another():
+    link(month(), out="january")
+    link(month(n=ADA), out="out", previous="january")
+    ada = entities()["n"]
+    link(month(n=ALAN), out="out", previous="january")
+    assert entities()["n"] != ada
+    before = tables()
+    shutil.rmtree("out/.work")
+    Path("out/links.csv").unlink()
+    link("t.csv", out="out", previous="january")
+    assert tables() == before
+
+
 @pytest.mark.parametrize("change", ["second file", "new column", "ignored column", "new names"])
 def test_without_ids_other_columns_lose_no_entity_and_no_verdict(change):
     rows = [ADA, ALAN, *(row[1:] for row in people(60)[0])]
@@ -322,4 +378,5 @@ def test_explain():
     assert "'a2' -verdict- 't1'" in explained("a,1,t1")
     assert "are apart. They were never candidates" in explained("g1,a2")
     assert "no record 'nobody'" in fails("Explain", "--out", "out", "--ids", "t1,nobody")
+    assert "holds no result" in fails("Explain", "--out", "nowhere", "--ids", "t1,a2")
     assert tables() == before

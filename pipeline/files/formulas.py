@@ -5,8 +5,8 @@ import polars as pl
 _SUSPECT = r"^'*\s*[=+\-@]"
 _HARMLESS = "|".join(
     [
-        r"[+-]\p{Sc}?[\d.,]+([eE][+-]?\d+|%)?",  # a number
-        r"\+[\d ()./-]+((x|ext\.?) ?\d+)?",  # a phone
+        r"[+-]\p{Sc}?[\d.,'\u2019\p{Zs}]*[\d.]([eE][+-]?\d+|\p{Zs}?[%\p{Sc}])?",  # a number
+        r"\+[\d\p{Zs}\p{Pd}()./]+((?i:x|ext\.?) ?\d+)?",  # a phone
         r"[+\-@][\w.@-]*",  # an id or a handle
     ]
 )

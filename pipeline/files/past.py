@@ -47,7 +47,7 @@ class Past(BaseModel, frozen=True):
     size: int
     name: str  # equal for two files only if their content is
     clusters: str  # the checkpoint that the entities were made of
-    basis: str | None  # the name of the past that they were compared with
+    basis: str | None  # starts with the name of the past that they were compared with
     numbering: str  # a hash of the input and of all that decides the order of its records
     columns: Columns
     first_new: int

@@ -33,7 +33,7 @@ def find_sources(names: list[str]) -> list[Source]:
     """The sources in order of name, however they were listed."""
     found = dict(source for name in names for place in _places(name) for source in _split(place))
     if not found:
-        raise Mistake("There is nothing to wash. Name the input with --data, --parms or --config.")
+        raise Mistake("There is no input. Name it with --data, --parms or --config.")
     for place, files in found.items():
         if all(file.size == 0 for file in files):
             raise Mistake(f"{place} is empty: it has no bytes, not even a header. Export it again.")

@@ -26,7 +26,8 @@ def open_text(place: Place) -> Iterator[TextIO]:
             yield stream
     except UnicodeError:
         raise Mistake(
-            f"{place} is not text in UTF-8, UTF-16 or Windows-1252 throughout. Save it as UTF-8."
+            f"{place} is not text in UTF-8, UTF-16 or Windows-1252 throughout, "
+            "or has a NUL character. Save it as UTF-8, with none."
         ) from None
 
 

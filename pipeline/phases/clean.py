@@ -1,18 +1,15 @@
-"""Cleaning: whole clusters side by side, their errors mended, and one best record for each."""
+"""Cleaning: whole clusters side by side, and their errors mended."""
 
-from collections.abc import Mapping
-
-import numpy as np
 import polars as pl
 
-from pipeline.errors import Mistake, WashError, suggest
+from pipeline.errors import WashError
 from pipeline.flow.rows import Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.binding import decided_scores
 from pipeline.phases.metrics import UNIT
-from pipeline.phases.names import as_given, in_given_order, or_null, record_name
-from pipeline.protocols.cleaning import Mender, Rule
+from pipeline.phases.names import as_given, in_given_order, record_name
+from pipeline.protocols.cleaning import Mender
 from pipeline.protocols.values import cells_of
 
 
@@ -78,66 +75,13 @@ def clean(work: Work) -> Outcome:
     corrections, header = work.rows("corrections"), work.header
 
     def corrected(part: Table) -> Table:
-        columns = as_given(_corrected(part, corrections), header).values()
+        columns = as_given(with_corrections(part, corrections), header).values()
         return Table({"line": part["line"], **{str(n): one for n, one in enumerate(columns)}})
 
     return Outcome(in_given_order(work, work.records.map(corrected)))
 
 
-def golden(work: Work, default: Rule, rules: Mapping[str, Rule]) -> Outcome:
-    """Each cluster's `value N` for each of the `columns`, and the member that is its `origin N`."""
-    corrections, header = work.rows("corrections"), work.header
-    # Where one file has all the ids, a golden record goes by that of its cluster.
-    homes = {"cells", "carried"} if work.has_several_sources else {"cells", "carried", "id"}
-    columns = [name for name, (home, _) in header.items() if home in homes]
-    for name in rules.keys() - columns:
-        raise Mistake(f"There is a rule for {name!r}, which is no column. {suggest(name, columns)}")
-
-    for rule in (default, *rules.values()):
-        rule.model = rule.fit(work) if rule.defines("fit") else None
-
-    def merge(part: Table) -> Table:
-        cells = as_given(_corrected(part, corrections), header)
-        escaped = pl.col("name").str.replace_all(r"[;\\]", r"\$0")
-        listed = part.select("cluster", "cluster_name", "size", "certainty", members=escaped)
-        found = (
-            listed.group_by("cluster", maintain_order=True)
-            .agg(pl.first("cluster_name", "size", "certainty"), "members")
-            .with_columns(pl.col("members").list.join(";"))
-        )
-        # With rows and places for labels, a rule's choices need no joins to be put in order.
-        members = part.select(
-            "source",
-            cluster=pl.col("cluster").rle_id(),
-            record=pl.int_range(pl.len(), dtype=pl.UInt32),
-            cells=Table(cells).to_struct(),
-        )
-        for number, name in enumerate(columns):
-            values = origins = found["cluster_name"]
-            if header[name][0] != "id":
-                rule = rules.get(name, default)
-                values, rows = _chosen(rule, members, cells[name], found.height)
-                origins = part["name"].gather(rows).fill_null("")
-            found = found.hstack(
-                [values.alias(f"value {number}"), origins.alias(f"origin {number}")]
-            )
-        return found
-
-    return Outcome(work.save(work.members.map(merge)), {"columns": columns})
-
-
-def _chosen(
-    rule: Rule, members: Table, cells: pl.Series, clusters: int
-) -> tuple[pl.Series, pl.Series]:
-    """For each of the clusters, its value and the member that has it."""
-    chosen = rule.merge(members.with_columns(value=or_null(cells))).cast({"record": pl.UInt32})
-    rows = np.full(clusters, chosen.height, np.uint32)
-    rows[chosen["cluster"].to_numpy()] = np.arange(chosen.height)
-    values, records = (chosen[name].gather(rows, null_on_oob=True) for name in ("value", "record"))
-    return values.fill_null(""), records
-
-
-def _corrected(records: Table, corrections: Stored) -> Table:
+def with_corrections(records: Table, corrections: Stored) -> Table:
     rows = records.select("record").with_row_index("row")
     changes = corrections.select("column", "new").find(rows["record"]).join(rows, on="record")
     cells = cells_of(records)

@@ -13,10 +13,9 @@ from pipeline.phases.recognition import recognize
 NOTHING = pl.lit(None, pl.UInt64)
 
 
-def entities(work: Work, past: Past | None, input_key: str = "") -> Outcome:
+def entities(work: Work, past: Past | None, first_new: int = 1, input_key: str = "") -> Outcome:
     """Each `record`'s `entity`, and what it `was`. Those that have gone come last, with none."""
     clusters, size = work.clusters, work.size
-    first_new = past.next_entity if past else 1
     known = kept = None
     gone = []
     if past:
@@ -48,7 +47,8 @@ def entities(work: Work, past: Past | None, input_key: str = "") -> Outcome:
     read = work.inputs["records"].facts
     numbering = fingerprint(input_key, read["id_columns"], read["columns"], read["source_column"])
     moved = pl.col("entity").ne_missing(pl.col("was"))
-    if past and past.numbering == numbering and not saved.total(moved=moved)["moved"]:
+    same_input = past and (past.numbering, past.next_entity) == (numbering, first_new)
+    if past and same_input and not saved.total(moved=moved)["moved"]:
         return repeat(work, past)
     facts = {"first_new": first_new, "next_entity": first_new + new.size, "numbering": numbering}
     return Outcome(saved, facts)

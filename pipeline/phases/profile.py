@@ -23,11 +23,7 @@ def profile(work: Work) -> Outcome:
         return cells.filter(text != "").group_by("column", "text").len()
 
     def total(counts: Table) -> Table:
-        return (
-            counts.group_by("column", "text")
-            .sum()
-            .with_columns(filler=is_filler(text) | (text == "null"))
-        )
+        return counts.group_by("column", "text").sum().with_columns(filler=is_filler(text))
 
     def sums(counts: Table) -> Table:
         worth = (size > 1) * (1 - ((size - 2) / LARGEST_GROUP) ** 2).clip(0)

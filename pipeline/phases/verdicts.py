@@ -15,11 +15,11 @@ from pipeline.flow.work import Outcome, Work
 from pipeline.phases.binding import Decision, as_table
 from pipeline.phases.constraints import strongest_path
 from pipeline.phases.names import find_named, identifier, known_columns
-from pipeline.phases.recognition import FOR_A_VERDICT, Recognizer, comparable
+from pipeline.phases.resemblance import FOR_A_VERDICT, Recognizer, comparable
 from pipeline.storage.place import Place
 
 Judged = tuple[Identity, Identity, bool | None]
-MOST_NAMED = 20
+MOST_NAMED, MOST_COPIES = 20, 3
 
 
 def verdicts(work: Work, pasts: Sequence[Past], workbook: Place | None) -> Outcome:
@@ -107,20 +107,32 @@ def _locate(work: Work, wanted: Collection[Identity]) -> defaultdict[Identity, l
         earlier = Table([one.model_dump() for one in asked], schema).with_columns(old)
         search = functools.partial(_search, recognizer, earlier.with_row_index("row"), new)
         matches = work.collect(work.records.map(identifier(work)).map(search))
-        for row, record, _ in matches.sort("edited", "record").rows():
+        for row, record, _ in _believed(matches).sort("edited", "record").rows():
             found[asked[row]].append(record)
     return found
 
 
 def _search(recognizer: Recognizer, earlier: Table, text: pl.Expr, now: Table) -> Table:
-    """By id or, where a side has none, by content. Of copies, that in the same row is best."""
+    """By id, and by content. Of copies, that in the same row is best."""
     now = now.with_columns(text)
-    copies = earlier.join(now, on="text").filter(
-        pl.any_horizontal(pl.col("id", "id_right").is_null())
+    copies = earlier.join(now, on="text", suffix=" now").with_columns(
+        edited=pl.col("name") != pl.col("name now"), renumbered=pl.col("id") != pl.col("id now")
     )
-    copies = copies.select("row", "record", edited=pl.col("name") != pl.col("name_right"))
-    first_two = copies.sort("edited", "record").group_by("row").head(2)
-    return pl.concat([recognizer.by_id(now, earlier, FOR_A_VERDICT), first_two])
+    moved = pl.col("renumbered")
+    copies = copies.filter(moved.is_null() | (moved & recognizer.same_source()))
+    first = copies.sort("edited", "record").group_by("row").head(MOST_COPIES)
+    by_id = recognizer.by_id(now, earlier, FOR_A_VERDICT)
+    return pl.concat([by_id, first["row", "record", "edited", "renumbered"]], how="diagonal")
+
+
+def _believed(matches: Table) -> Table:
+    """If a record stands unchanged under another id, whoever has its old one is someone else."""
+    renumbered, found = (
+        matches.filter(pl.col("renumbered").is_null() == plain) for plain in (False, True)
+    )
+    renumbered = renumbered.join(found.filter(~pl.col("edited")), on="record", how="anti")
+    usurped = pl.col("edited") & pl.col("row").is_in(renumbered["row"].implode())
+    return found.filter(~usurped).drop("renumbered")
 
 
 def _refuse_contradictions(

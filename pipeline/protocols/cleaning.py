@@ -37,6 +37,7 @@ class Rule(Plugin):
 
         The members have `cluster`, `record`, `source`, `cells` (all of the user's columns) and
         `value`, which is null where it is blank. The two numbers are labels within the batch.
+        A tie goes to the least `record`: for a golden record, the cluster's most typical member.
         A cluster with no value may be left out.
         """
         own = members["cluster", "record", "value"]

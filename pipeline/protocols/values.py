@@ -19,7 +19,7 @@ FILLER = "|".join(
 """A pattern for what people enter in place of a value, in lower case and with bare digits."""
 
 _SPACED_FILLER = re.sub(r"(?<!{)\d", r"(\g<0>[ ()./-]*)", FILLER)  # such as 000-000-0000
-
+_NULLS = "(?-i:NULL|null|NaN|nan|NA)"  # Null, Nan and Na are names
 _TIMES = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"]
 _DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%d %B %Y", "%d-%b-%Y", "%B %d, %Y"]
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -33,7 +33,7 @@ _ANY_DATE = "|".join(
 
 def is_filler(text: pl.Expr) -> pl.Expr:
     """Whether a cell is blank, or only stands in for a value."""
-    return text.str.contains(rf"(?i)^[\s(]*({_SPACED_FILLER}|(?-i:NULL|NaN)|[-?.]*)\s*$")
+    return text.str.contains(rf"(?i)^(\+\d+ )?[\s(]*({_SPACED_FILLER}|{_NULLS}|[\p{{Pd}}?.]*)\s*$")
 
 
 def folded(text: pl.Expr) -> pl.Expr:

@@ -2,7 +2,17 @@
 
 from pipeline.files.past import Past
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases import binding, clean, entities, links, metrics, review, survey, verdicts
+from pipeline.phases import (
+    binding,
+    clean,
+    entities,
+    golden,
+    links,
+    metrics,
+    review,
+    survey,
+    verdicts,
+)
 from pipeline.plan import Choice
 from pipeline.storage.place import Place
 from pipeline.tasks.base import Phase
@@ -56,17 +66,24 @@ class Entities(Finishing):
     """A run that comes to the clusters of its own past is a repeat, and has that one's basis."""
 
     def recipe(self) -> str | None:
-        if past := self.plan.past:
-            return past.basis if self._repeats(past) else past.name
-        return None
+        if repeated := self._repeated():
+            return repeated.basis
+        return f"{self.plan.past.name} {self._first_new()}" if self.plan.past else None
 
     def perform(self, work: Work) -> Outcome:
-        if (past := self.plan.past) and self._repeats(past):
-            return entities.repeat(work, past)
-        return entities.entities(work, past, self.plan.input_key)
+        if repeated := self._repeated():
+            return entities.repeat(work, repeated)
+        return entities.entities(work, self.plan.past, self._first_new(), self.plan.input_key)
 
-    def _repeats(self, past: Past) -> bool:
-        return past.clusters == self.clusters().checkpoint.folder.name
+    def _first_new(self) -> int:
+        """No id that the replaced result has given is given again."""
+        return max((one.next_entity for one in self.plan.pasts), default=1)
+
+    def _repeated(self) -> Past | None:
+        past, replaced = self.plan.past, self.plan.replaced
+        if past and replaced and replaced != past:
+            past = replaced if (replaced.basis or "").startswith(past.name) else None
+        return past if past and past.clusters == self.clusters().checkpoint.folder.name else None
 
 
 class Changes(Finishing):
@@ -142,7 +159,7 @@ class Golden(Finishing):
 
     def perform(self, work: Work) -> Outcome:
         rules = {column: one.build() for column, one in self.plan.rules.items()}
-        return clean.golden(work, self.plan.plugins["rule"].build(), rules)
+        return golden.golden(work, self.plan.plugins["rule"].build(), rules)
 
 
 class Review(Finishing):

@@ -82,6 +82,8 @@ class Job(Request):
         """Those of the result that the folder holds."""
         out = Place.of(self.out) if self.out else Job(**self.flags()).plan().out
         if not (summary := ResultFolder(out).summary()) or SETTINGS not in summary["files"]:
+            if not (self.data or self.config or self.parms or self.settings):
+                raise Mistake(f"{out} holds no result. Give --out that of a Wash, or pass --data.")
             return {}
         # Left to be found again, so that the same checkpoints serve. The verdicts are in the past.
         again = {*summary["discovered"], "verdicts", "truth"}

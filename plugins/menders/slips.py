@@ -73,7 +73,8 @@ def _rare(suspects: Table, counts: Stored) -> Table:
     wrong, right = counted(counts, *((suspects[n], suspects["column"]) for n in ("word", "word2")))
     long = pl.col("word2").str.len_chars() >= SHORTEST_WITHOUT_MAJORITY
     outvoted = (pl.col("votes2") > 1) | (long & (right >= LEAST_KNOWN))
-    return suspects.filter(outvoted, (wrong == 1) | (wrong * TIMES_RARER <= right))
+    alone = (wrong == 1) & ~pl.col("variant")
+    return suspects.filter(outvoted, alone | (wrong * TIMES_RARER <= right))
 
 
 def _no_rarer_there(moves: Table, counts: Stored) -> Table:

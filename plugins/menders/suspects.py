@@ -4,18 +4,19 @@ A cell has `record`, `source`, `cluster`, `column` and `text`. A spelling is the
 its `folded` text in a `group`, which is one column of one cluster, with the `votes` of all that do.
 
 A suspect names its wrong `word`, and the right `word2` with its `votes2`, so that their frequencies
-can decide.
+can decide. It is a `variant` if words often differ in that way and are both right.
 """
 
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Table, is_filler
+from pipeline.api import Array, Table, folded, is_filler
 
 from .words import LETTERS, words
 
 SHORTEST_RIGHT, LONGEST_CELL, MOST_SPELLINGS = 4, 300, 50
 LEAST_CONTEXT = 75
+NAMED_DATE = r"^(\d\d?\.?[ -])?\p{L}+\.?[ -](19|20)\d\d$"
 
 
 def misplaced(cells: Table, spellings: Table) -> Table:
@@ -67,7 +68,8 @@ def respaced(spellings: Table) -> Table:
         "record",
         "column",
         "votes2",
-        value="text2",
+        variant=False,
+        value=_in_the_same_case(pl.col("text2")),
         word=longest(mine, theirs),
         word2=longest(theirs, mine),
         reason=pl.lit("split or joined"),
@@ -98,7 +100,18 @@ def near_words(spellings: Table) -> Table:
     pairs = pairs.join(own, on=own.columns, how="anti")
     each = ["record", "column", "word"]
     pairs = pairs.filter(pl.col("votes2") == pl.max("votes2").over(each))
-    return pairs.filter(~pl.struct(each).is_duplicated())
+    return pairs.filter(~pl.struct(each).is_duplicated()).with_columns(variant=_is_variant())
+
+
+def _is_variant() -> pl.Expr:
+    """An ending may tell a gender or an abbreviation, and an address's initial another person."""
+    mine, theirs = pl.col("word"), pl.col("word2")
+    stem, stem2 = mine.str.head(-1), theirs.str.head(-1)
+    ending = (stem == stem2) | (stem == theirs) | (mine == stem2)
+    initial = pl.col("text").str.contains("@", literal=True) & (
+        pl.col("text").str.head(1) != pl.col("text2").str.head(1)
+    )
+    return (ending & ~mine.str.contains(r"^\d")) | initial
 
 
 def corrected(pairs: Table) -> Table:
@@ -107,14 +120,14 @@ def corrected(pairs: Table) -> Table:
     is_number = mine.str.contains(r"^\d")
     with_prefix = mine.str.ends_with(theirs) | theirs.str.ends_with(mine)  # such as a country's
     numbers = pairs.filter(is_number, pl.col("votes2") > 1, ~with_prefix)
-    typos = _in_like_cells(pairs.filter(~is_number))
+    typos = _in_like_cells(_in_their_letters(pairs.filter(~is_number)))
     cell, piece = ["record", "column"], rf"{LETTERS}|\w+|\W+"
     lettered = (
         typos.unique(cell)
         .select(*cell, written=pl.col("text").str.extract_all(piece))
         .explode("written")
         .join(
-            typos.select(*cell, "written", right=_in_the_same_case()),
+            typos.select(*cell, "written", right=_in_the_same_case(pl.col("written2"))),
             on=[*cell, "written"],
             how="left",
             maintain_order="left",
@@ -125,6 +138,15 @@ def corrected(pairs: Table) -> Table:
     )
     found = pl.concat([numbers.select(*cell, value="text2"), lettered])
     return found.with_columns(reason=pl.lit("typo"))
+
+
+def _in_their_letters(pairs: Table) -> Table:
+    """An accent is no typo, nor is its absence. And one month's name may be close to another's."""
+    pairs = pairs.filter(~pl.col("text").str.contains(NAMED_DATE))
+    mine, theirs = pl.col("word"), pl.col("word2")
+    is_plain, is_plain2 = (one.str.len_bytes() == one.str.len_chars() for one in (mine, theirs))
+    accented = pairs.filter(~is_plain2).filter(folded(mine) != folded(theirs))
+    return pl.concat([pairs.filter(is_plain, is_plain2), accented])
 
 
 def _in_like_cells(pairs: Table) -> Table:
@@ -159,15 +181,16 @@ def _edits(one: pl.Series, other: pl.Series) -> Array:
     return np.asarray(process.cpdist(one.to_list(), other.to_list(), scorer=OSA.distance))
 
 
-def _in_the_same_case() -> pl.Expr:
-    """The right word, in the case that the wrong one's cell is written in."""
-    text, other, right = pl.col("text"), pl.col("text2"), pl.col("written2")
+def _in_the_same_case(right: pl.Expr) -> pl.Expr:
+    """In the case that the wrong cell is written in."""
+    text, other = pl.col("text"), pl.col("text2")
+    has_capitals = text != text.str.to_lowercase()
     return (
-        pl.when(text == text.str.to_uppercase())
+        pl.when(has_capitals & (text == text.str.to_uppercase()))
         .then(right.str.to_uppercase())
-        .when((text == text.str.to_lowercase()) & (text != pl.col("written")))
+        .when(~has_capitals & text.str.contains(r"\W"))  # a lone word may have lost its capital
         .then(right.str.to_lowercase())
-        .when((other == other.str.to_uppercase()) & (text != text.str.to_lowercase()))
+        .when(has_capitals & (other == other.str.to_uppercase()))
         .then(right.str.to_titlecase())
         .otherwise(right)
     )

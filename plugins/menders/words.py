@@ -8,7 +8,12 @@ from pipeline.api import Stored, Table, Work, cells_of
 LETTERS = r"\b[\p{Lu}\p{Ll}][\p{Lu}\p{Ll}\p{M}]*"
 # A phone or an id. A date, an amount or a short number may well differ in one digit.
 LONG_NUMBER = r"^\+?[ ()/-]*(\d[ ()/-]*){7,}$"
-DATE_OR_AMOUNT = r"^(\d{1,4}[/-]\d\d?[/-]\d{1,4}|[-+ ]*\d{7,8})$|000$"
+DATE_OR_AMOUNT = "|".join(
+    [
+        r"^(\d{1,4}[ /-]\d\d?[ /-]\d{1,4}|(19|20)\d\d[01]\d[0-3]\d(\d\d){2,3})$",
+        r"^[+ ]*(\d{7,8}|\d{1,3}( \d{3})+)$|^ *-|000$",
+    ]
+)
 
 
 def words(texts: pl.Series) -> Table:

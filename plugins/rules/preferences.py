@@ -18,19 +18,23 @@ from pipeline.api import (
 
 VALUE = pl.col("value")
 IS_REAL = ~is_filler(VALUE)
+AMOUNT = r"^[-(\p{Sc} ]*[\d ,]*\.?\d+[)%\p{Sc} ]*$"  # whose sign and point matter
 
 
 class Agreement(Rule):
-    """The value that most members agree on, spelled as most do; else that of the fullest record."""
+    """The value that most members agree on, spelled as most do."""
 
     name = "agreement"
 
     def preferences(self, members: Table) -> list[pl.Expr]:
-        bare = VALUE.str.to_lowercase().str.replace_all(r"\W", "")
-        fullness = pl.sum_horizontal(cells != "" for cells in cells_of(members).values())
+        bare = (
+            pl.when(VALUE.str.contains(AMOUNT))
+            .then(VALUE.str.replace_all(" ", "", literal=True))
+            .otherwise(VALUE.str.to_lowercase().str.replace_all(r"\W", ""))
+        )
         is_initial = VALUE.str.contains(r"^[A-Za-z]\.?$")
         votes = [pl.len().over(one.hash() ^ pl.col("cluster").hash()) for one in (bare, VALUE)]
-        return [IS_REAL, votes[0], ~is_initial, votes[1], fullness, VALUE.str.len_chars()]
+        return [IS_REAL, votes[0], ~is_initial, votes[1]]
 
 
 class MostFrequent(Rule):
