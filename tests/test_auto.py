@@ -151,3 +151,24 @@ def test_classic_settings_are_discovered_and_written_for_the_original(table):
 @pytest.mark.parametrize("method", ["auto", "classic"])
 def test_next_to_nothing_to_learn_from(rows, method):
     assert wash(write_csv("t.csv", rows, HEADER), method=method).summary["records"] == len(rows)
+
+
+@pytest.mark.parametrize("ending", ["", "a"])
+def test_spouses_with_one_long_address_and_phone_stay_apart(ending):
+    chance, rows, entities = random.Random(1), [], []
+    names = [row[1].split() for row in people(2_000)[0] if " " in row[1]]
+
+    def person(last, home):
+        born = f"{chance.randint(1945, 2005)}-{chance.randint(1, 12):02}-{chance.randint(1, 28):02}"
+        return [chance.choice(names)[0], last, born, *home]
+
+    for house in range(500):
+        last, road, block, town = (chance.choice(names)[-1] + "v" for _ in range(4))
+        street = (
+            f"{chance.randrange(9_999)} {road} Way, {block} House, Flat {chance.randrange(999)}"
+        )
+        home = street, town, chance.randrange(10**4, 10**5), chance.randrange(10**9, 10**10)
+        copies, wives = chance.choice([1, 1, 2, 2, 3]), chance.random() < 0.2
+        rows += [person(last, home)] * copies + [person(last + ending, home)] * wives
+        entities += [2 * house] * copies + [2 * house + 1] * wives
+    assert f1(rows, entities) > 0.98

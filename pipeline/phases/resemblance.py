@@ -59,13 +59,13 @@ class Recognizer:
 
 def comparable(earlier: Columns, now: Columns) -> tuple[pl.Expr, pl.Expr]:
     """An earlier `text` and a present one, cut down to the columns that both have, in any order."""
+    if earlier == now:
+        return pl.col("text"), pl.col("text")
     sides = (earlier, now), (now, earlier)
     shared = [
         [at for at, names in enumerate(one) if any({*names} & {*others} for others in other)]
         for one, other in sides
     ]
-    if earlier == now:
-        return pl.col("text"), pl.col("text")
     renamed = 2 * len(shared[0]) <= min(len(earlier), len(now))
     old, new = (_joined(CELLS) if renamed else _only(places) for places in shared)
     return old, new

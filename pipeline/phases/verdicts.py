@@ -127,10 +127,9 @@ def _search(recognizer: Recognizer, earlier: Table, text: pl.Expr, now: Table) -
 
 def _believed(matches: Table) -> Table:
     """If a record stands unchanged under another id, whoever has its old one is someone else."""
-    renumbered, found = (
-        matches.filter(pl.col("renumbered").is_null() == plain) for plain in (False, True)
-    )
-    renumbered = renumbered.join(found.filter(~pl.col("edited")), on="record", how="anti")
+    found = matches.filter(pl.col("renumbered").is_null())
+    unchanged = found.filter(~pl.col("edited"))  # each the subject of its own verdict
+    renumbered = matches.filter("renumbered").join(unchanged, on="record", how="anti")
     usurped = pl.col("edited") & pl.col("row").is_in(renumbered["row"].implode())
     return found.filter(~usurped).drop("renumbered")
 

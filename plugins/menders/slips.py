@@ -6,7 +6,8 @@ from pydantic import Field
 
 from pipeline.api import Mender, Rows, Settings, Stored, Table, Work, distinct, filled_cells
 
-from .suspects import corrected, misplaced, near_words, respaced
+from .suspects import misplaced, respaced
+from .typos import corrected, near_words
 from .words import counted, word_counts
 
 # A slip is this much rarer in its column than the right spelling, or else stands alone.

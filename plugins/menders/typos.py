@@ -1,0 +1,117 @@
+"""Suspects that are one keystroke from another member's word."""
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import Array, Table, folded
+
+from .suspects import in_the_same_case
+from .words import LETTERS, words
+
+SHORTEST_RIGHT, LONGEST_CELL, MOST_SPELLINGS = 4, 300, 50
+LEAST_CONTEXT = 75
+NAMED_DATE = r"^(\d\d?\.?[ -])?\p{L}+\.?[ -](19|20)\d\d$"
+
+
+def near_words(spellings: Table) -> Table:
+    """A word that only one member has, beside the clearly commonest one that is one edit away."""
+    spellings = spellings.filter(pl.col("text").str.len_bytes() <= LONGEST_CELL)
+    spellings = spellings.sort(-pl.col("votes"), "record")
+    written = words(spellings["text"]).filter(pl.col("word").str.len_chars() >= SHORTEST_RIGHT - 1)
+    found = spellings["record", "group", "column", "text", "votes"].gather(written["row"])
+    found = found.with_columns(written=written["word"], word=written["word"].str.to_lowercase())
+    rivals = found.group_by("group", "word").agg(
+        pl.first("record", "column", "text", "written"), pl.sum("votes")
+    )
+    rivals = rivals.filter(pl.len().over("group") <= MOST_SPELLINGS)
+    length, length2 = (pl.col(name).str.len_chars().cast(pl.Int32) for name in ("word", "word2"))
+    pairs = rivals.filter(votes=1).join(rivals, on="group", suffix="2")
+    pairs = pairs.filter(
+        pl.col("record") != pl.col("record2"),
+        (length - length2).abs() <= 1,
+        length2 >= SHORTEST_RIGHT,
+    )
+    own = found.select("record", "column", word2="word")
+    pairs = pairs.filter(_edits(pairs["word"], pairs["word2"]) == 1)
+    pairs = pairs.join(own, on=own.columns, how="anti")
+    each = ["record", "column", "word"]
+    pairs = pairs.filter(pl.col("votes2") == pl.max("votes2").over(each))
+    return pairs.filter(~pl.struct(each).is_duplicated()).with_columns(variant=_is_variant())
+
+
+def _is_variant() -> pl.Expr:
+    """An ending may tell a gender or an abbreviation, and an address's initial another person."""
+    mine, theirs = pl.col("word"), pl.col("word2")
+    stem, stem2 = mine.str.head(-1), theirs.str.head(-1)
+    ending = (stem == stem2) | (stem == theirs) | (mine == stem2)
+    initial = pl.col("text").str.contains("@", literal=True) & (
+        pl.col("text").str.head(1) != pl.col("text2").str.head(1)
+    )
+    return (ending & ~mine.str.contains(r"^\d")) | initial
+
+
+def corrected(pairs: Table) -> Table:
+    """The cells that these near words are typos in, each with all of its typos mended."""
+    mine, theirs = pl.col("word"), pl.col("word2")
+    is_number = mine.str.contains(r"^\d")
+    with_prefix = mine.str.ends_with(theirs) | theirs.str.ends_with(mine)  # such as a country's
+    numbers = pairs.filter(is_number, pl.col("votes2") > 1, ~with_prefix)
+    typos = _in_like_cells(_in_their_letters(pairs.filter(~is_number)))
+    cell, piece = ["record", "column"], rf"{LETTERS}|\w+|\W+"
+    lettered = (
+        typos.unique(cell)
+        .select(*cell, written=pl.col("text").str.extract_all(piece))
+        .explode("written")
+        .join(
+            typos.select(*cell, "written", right=in_the_same_case(pl.col("written2"))),
+            on=[*cell, "written"],
+            how="left",
+            maintain_order="left",
+        )
+        .group_by(cell)
+        .agg(value=pl.coalesce("right", "written"))
+        .with_columns(pl.col("value").list.join(""))
+    )
+    found = pl.concat([numbers.select(*cell, value="text2"), lettered])
+    return found.with_columns(reason=pl.lit("typo"))
+
+
+def _in_their_letters(pairs: Table) -> Table:
+    """An accent is no typo, nor is its absence. And one month's name may be close to another's."""
+    pairs = pairs.filter(~pl.col("text").str.contains(NAMED_DATE))
+    mine, theirs = pl.col("word"), pl.col("word2")
+    is_plain, is_plain2 = (one.str.len_bytes() == one.str.len_chars() for one in (mine, theirs))
+    accented = pairs.filter(~is_plain2).filter(folded(mine) != folded(theirs))
+    return pl.concat([pairs.filter(is_plain, is_plain2), accented])
+
+
+def _in_like_cells(pairs: Table) -> Table:
+    """99 Mill Lane is no slip for 12 Hill Road, and the `oad` of `R oad` is none for `Road`."""
+    from rapidfuzz import fuzz, process, utils
+
+    mine, theirs = (pl.col(name).str.extract_all(r"\d+") for name in ("text", "text2"))
+    strange = (a.list.set_difference(b).list.len() for a, b in ((mine, theirs), (theirs, mine)))
+    pairs = pairs.filter(pl.min_horizontal(strange) == 0)
+    mended = pairs.select(
+        pl.col("text").str.replace_all(pl.col("written"), pl.col("written2"), literal=True)
+    ).to_series()
+    likeness = process.cpdist(
+        mended.to_list(),
+        pairs["text2"].to_list(),
+        scorer=fuzz.token_set_ratio,
+        processor=utils.default_process,
+    )
+    before, after, model = (
+        texts.str.to_lowercase().str.replace_all(" ", "", literal=True)
+        for texts in (pairs["text"], mended, pairs["text2"])
+    )
+    return pairs.filter(
+        (likeness >= LEAST_CONTEXT) & (_edits(after, model) <= _edits(before, model))
+    )
+
+
+def _edits(one: pl.Series, other: pl.Series) -> Array:
+    from rapidfuzz import process
+    from rapidfuzz.distance import OSA
+
+    return np.asarray(process.cpdist(one.to_list(), other.to_list(), scorer=OSA.distance))
