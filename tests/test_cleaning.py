@@ -80,6 +80,17 @@ def test_real_differences_are_left(changed):
     assert corrections(**changed) == {}
 
 
+def test_a_name_stays_in_the_column_where_it_is_commoner():
+    others = crowd()
+    for row in others[:6]:
+        row[1] = ADA[0]
+    swapped = [ADA[1], ADA[0], *ADA[2:]]
+    rows = [*others, ["a1", *swapped], ["a2", *swapped], ["a3", *ADA]]
+    result = wash(write_csv("t.csv", rows, NAMES), out="out")
+    assert frozenset({"a1", "a2", "a3"}) in clusters()
+    assert "a3" not in result.table("corrections")["record"]
+
+
 def test_amounts_and_dates_are_left():
     forms = ["1#50000", "090#1971", "2#00000000", "4 #06 133", "-1#5050075", "2021 03 1#"]
     forms += ["2021031#1230", "12 Ju%i 2021"]

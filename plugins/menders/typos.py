@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Table, folded
+from pipeline.api import Array, Table, distinct, folded
 
 from .suspects import in_the_same_case
 from .words import LETTERS, words
@@ -16,27 +16,36 @@ NAMED_DATE = r"^(\d\d?\.?[ -])?\p{L}+\.?[ -](19|20)\d\d$"
 def near_words(spellings: Table) -> Table:
     """A word that only one member has, beside the clearly commonest one that is one edit away."""
     spellings = spellings.filter(pl.col("text").str.len_bytes() <= LONGEST_CELL)
-    spellings = spellings.sort(-pl.col("votes"), "record")
-    written = words(spellings["text"]).filter(pl.col("word").str.len_chars() >= SHORTEST_RIGHT - 1)
-    found = spellings["record", "group", "column", "text", "votes"].gather(written["row"])
-    found = found.with_columns(written=written["word"], word=written["word"].str.to_lowercase())
-    rivals = found.group_by("group", "word").agg(
-        pl.first("record", "column", "text", "written"), pl.sum("votes")
-    )
-    rivals = rivals.filter(pl.len().over("group") <= MOST_SPELLINGS)
+    found = _rival_words(spellings.sort("group", -pl.col("votes"), "record"))
+    firsts = found.filter("first")
+    firsts = firsts.filter(pl.len().over("group") <= MOST_SPELLINGS)
     length, length2 = (pl.col(name).str.len_chars().cast(pl.Int32) for name in ("word", "word2"))
-    pairs = rivals.filter(votes=1).join(rivals, on="group", suffix="2")
+    pairs = firsts.filter(votes=1).join(firsts, on="group", suffix="2")
     pairs = pairs.filter(
         pl.col("record") != pl.col("record2"),
         (length - length2).abs() <= 1,
         length2 >= SHORTEST_RIGHT,
     )
-    own = found.select("record", "column", word2="word")
     pairs = pairs.filter(_edits(pairs["word"], pairs["word2"]) == 1)
+    own = found.filter(~pl.col("first")).select("record", "column", word2="word")
     pairs = pairs.join(own, on=own.columns, how="anti")
     each = ["record", "column", "word"]
     pairs = pairs.filter(pl.col("votes2") == pl.max("votes2").over(each))
     return pairs.filter(~pl.struct(each).is_duplicated()).with_columns(variant=_is_variant())
+
+
+def _rival_words(spellings: Table) -> Table:
+    """Each `word` that a spelling of its group lacks, its `votes`, and if it is the `first`."""
+    written = words(spellings["text"]).filter(pl.col("word").str.len_chars() >= SHORTEST_RIGHT - 1)
+    spellings = spellings.with_columns(all=pl.sum("votes").over("group"))
+    found = spellings["record", "group", "column", "text", "votes", "all"].gather(written["row"])
+    found = found.with_columns(written=written["word"], word=written["word"].str.to_lowercase())
+    firsts, which = distinct((found["word"].hash() ^ found["group"].hash()).to_numpy())
+    found = found.with_columns(
+        votes=np.bincount(which, found["votes"])[which],
+        first=firsts[which] == np.arange(len(which)),
+    )
+    return found.filter(pl.col("votes") != pl.col("all"))
 
 
 def _is_variant() -> pl.Expr:

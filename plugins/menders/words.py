@@ -14,6 +14,7 @@ DATE_OR_AMOUNT = "|".join(
         r"^[+ ]*(\d{7,8}|\d{1,3}( \d{3})+)$|^ *-|000$",
     ]
 )
+KEYS = 2**63
 
 
 def words(texts: pl.Series) -> Table:
@@ -40,7 +41,7 @@ def word_counts(work: Work) -> Stored:
     def total(part: Table) -> Table:
         return part.group_by("key").sum().filter(pl.col("len") > 1)
 
-    side = work.records.select("cells").map(count).by_range("key", 2**63)
+    side = work.records.select("cells").map(count).by_range("key", KEYS)
     return work.save(work.group(total, side), key="key")
 
 
@@ -52,4 +53,4 @@ def counted(counts: Stored, *asked: tuple[pl.Series, pl.Series]) -> list[pl.Seri
 
 
 def _key(word: pl.Series, column: pl.Series | int) -> pl.Series:
-    return (word.hash() ^ column) // 2
+    return (word.hash() ^ column) & (KEYS - 1)
