@@ -196,6 +196,16 @@ def test_without_ids_a_column_that_always_changes_loses_no_entity():
     assert (pl.Series(list(entities().values())[1:]) == pl.Series(before)).mean() >= 0.98
 
 
+@pytest.mark.parametrize("first_column", [0, 1], ids=["ids", "no ids"])
+def test_a_second_month_does_not_depend_on_parts(first_column):
+    rows, header = [row[first_column:] for row in people(300)[0]], HEADER[first_column:]
+    link(write_csv("t.csv", rows[:250], header), out="january", **CLASSIC)
+    write_csv("t.csv", [[*row[:-1], f"{row[-1]}0"] for row in rows[30:90]] + rows[90:], header)
+    for parts in (1, 4):
+        link("t.csv", out=f"in {parts}", previous="january", parts=parts, **CLASSIC)
+    assert tables("in 1") == tables("in 4")
+
+
 def test_a_month_that_is_done_again_gives_no_id_to_another():
     link(month(), out="january")
     link(month(n=ADA), out="out", previous="january")

@@ -40,7 +40,9 @@ def recognize(work: Work, past: Past) -> Rows:
         present.map(lambda part: part.select("record", "source", "id", new, core=new_core)),
     ]
     for key, pairing in steps:
-        sides = (one.by(pl.coalesce(pl.col(key, "^row$", "text").cast(pl.String))) for one in rows)
+        # Those that lack the key are spread out by whatever they have.
+        known = [pl.col(name).cast(pl.String) for name in (key, "^row$", "^record$")]
+        sides = [one.by(pl.coalesce(known)) for one in rows]
         rows = [work.group(functools.partial(_paired, pairing), *sides)]
     return rows[0].map(lambda part: part.drop_nulls("row")["row", "was", "record"])
 
