@@ -87,7 +87,7 @@ class Work:
     def members(self) -> Stored:
         """Every `record`, with `source`, `cells`, `confidence`, and its final `cluster`.
 
-        A part has whole clusters, and each row its cluster's `size` and `certainty`.
+        A part has whole clusters in turn, and each row its cluster's `size` and `certainty`.
         """
         return self.rows("members")
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from pipeline.api import Mender, Rows, Settings, Stored, Table, Work, distinct, filled_cells
+from pipeline.api import Mender, Rows, Settings, Stored, Table, Work, cells_of, distinct
 
 from .suspects import misplaced, respaced
 from .typos import corrected, near_words
@@ -32,10 +32,7 @@ class Slips(Mender):
         used, counts = work.used_columns, word_counts(work)
 
         def slips(part: Table) -> Table:
-            members = part["record", "source", "cluster", "cells"].filter(
-                part.select(sure).to_series()
-            )
-            cells = _cells(members, used)
+            cells = _differing(part.filter(sure), used)
             spellings = _spellings(cells)
             disputed = spellings.filter(_is_in_a_run(pl.col("group")))
             found = [
@@ -49,10 +46,20 @@ class Slips(Mender):
         return work.members.map(slips)
 
 
-def _cells(members: Table, columns: list[str]) -> Table:
-    cells = filled_cells(members.with_columns(record=pl.int_range(pl.len())))
-    cells = cells.filter(pl.col("column").is_in(columns))
-    return cells.with_columns(members.drop("cells").gather(cells["record"]))
+def _differing(members: Table, columns: list[str]) -> Table:
+    """The filled cells of each column of a cluster that is not the same in all of its members."""
+    cluster, by_name = members["cluster"].rle_id().to_numpy(), cells_of(members)
+    follows, names = np.diff(cluster, prepend=-1) == 0, pl.Enum(list(by_name))
+
+    def of_column(name: str) -> Table:
+        texts, differs = by_name[name], np.zeros(members.height, bool)
+        differs[cluster[follows & texts.ne_missing(texts.shift()).to_numpy()]] = name in columns
+        found = members["record", "source", "cluster"].with_columns(text=texts)
+        return found.filter((texts != "") & pl.Series(differs[cluster])).with_columns(
+            column=pl.lit(name, names)
+        )
+
+    return pl.concat(map(of_column, by_name), rechunk=True)
 
 
 def _spellings(cells: Table) -> Table:

@@ -98,25 +98,25 @@ def _in_like_cells(pairs: Table) -> Table:
     """99 Mill Lane is no slip for 12 Hill Road, and the `oad` of `R oad` is none for `Road`."""
     from rapidfuzz import fuzz, process, utils
 
+    text, wrong, right = (pl.col(name) for name in ("text", "written", "written2"))
+    pairs = pairs.with_columns(mended=text.str.replace_all(wrong, right, literal=True))
+    is_plain = pl.col("mended") == pl.col("text2")  # as most are
+    plain, pairs = pairs.filter(is_plain), pairs.filter(~is_plain)
     mine, theirs = (pl.col(name).str.extract_all(r"\d+") for name in ("text", "text2"))
     strange = (a.list.set_difference(b).list.len() for a, b in ((mine, theirs), (theirs, mine)))
     pairs = pairs.filter(pl.min_horizontal(strange) == 0)
-    mended = pairs.select(
-        pl.col("text").str.replace_all(pl.col("written"), pl.col("written2"), literal=True)
-    ).to_series()
     likeness = process.cpdist(
-        mended.to_list(),
+        pairs["mended"].to_list(),
         pairs["text2"].to_list(),
         scorer=fuzz.token_set_ratio,
         processor=utils.default_process,
     )
     before, after, model = (
         texts.str.to_lowercase().str.replace_all(" ", "", literal=True)
-        for texts in (pairs["text"], mended, pairs["text2"])
+        for texts in pairs["text", "mended", "text2"]
     )
-    return pairs.filter(
-        (likeness >= LEAST_CONTEXT) & (_edits(after, model) <= _edits(before, model))
-    )
+    closer = _edits(after, model) <= _edits(before, model)
+    return pl.concat([plain, pairs.filter((likeness >= LEAST_CONTEXT) & closer)])
 
 
 def _edits(one: pl.Series, other: pl.Series) -> Array:
