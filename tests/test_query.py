@@ -66,6 +66,14 @@ def test_dates_are_ordered_by_time_or_refused(day):
             query("t.csv", f"SELECT {sql}", **CLASSIC)
 
 
+def test_a_mistyped_date_refuses_no_query():
+    write_csv(
+        "t.csv", [["a", "1971-03-09"], ["b", "1983-5-02"], ["c", "1960-01-01"]], ["id", "born"]
+    )
+    found = query("t.csv", "SELECT TOP 1 MIN(born) AS day FROM t ORDER BY day", **CLASSIC)
+    assert list(found) == [{"day": "1960-01-01"}]
+
+
 def test_long_numbers_keep_their_digits():
     write_csv("t.csv", [["a", 2**53], ["b", 2**53 + 1]], ["id", "account"])
     found = query("t.csv", f"SELECT MAX(account) AS n FROM t HAVING n = {2**53 + 1} LIMIT {10**20}")

@@ -67,7 +67,9 @@ def check_sortable(cells: pl.Series) -> None:
     """Refuse cells that are mostly dates, unless their order as text is that of time."""
     dates = cells.filter(cells.str.contains(rf"^\s*({_ANY_DATE})([ T]|$)"))
     odd = dates.filter(~dates.str.contains(r"^\d{4}[/.-]\d\d[/.-]\d\d"))
-    if len(odd) and 2 * len(dates) > cells.count():
+    # A few that start with their year are only mistyped.
+    several = 2 * len(odd) > len(dates) or 10 * (~odd.str.contains(r"^\d{4}")).sum() > len(dates)
+    if several and 2 * len(dates) > cells.count():
         raise Mistake(
             f"Dates such as {odd.min()!r} cannot be put in order. Write them as 2025-04-03."
         )
