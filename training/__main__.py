@@ -20,7 +20,7 @@ STEPS_FOR_A_TABLE = 4
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--tables", type=int, default=2000)
+    parser.add_argument("--tables", type=int, default=1000)
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     options = parser.parse_args()
     seeds = range(options.seed * 10**6, options.seed * 10**6 + options.tables)

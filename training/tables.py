@@ -14,7 +14,7 @@ from training.mess import Layout, Mess
 KINDS: dict[type[Kind], float] = {
     People: 29,
     Residents: 12,
-    Households: 19,
+    Households: 15,
     Firms: 11,
     Mentions: 8,
     Citations: 15,
@@ -76,7 +76,6 @@ def invent(seed: int) -> Invented:
     kind, duplicates = kind_class(chance, size, pattern), Duplicates(chance, pattern, size)
     mess, layout = Mess(chance, kind, duplicates.sources), Layout(chance, kind)
     first_is_clean, evenly = chance.odds(0.45), chance.odds(0.5)
-    mildness = chance.scale(0.01, 0.3) if chance.odds(kind.tidiness) else 1
     copying = chance.uniform(0, 0.6) if pattern == "heavy" or chance.odds(0.2) else 0
 
     things: list[Entity] = []
@@ -88,7 +87,7 @@ def invent(seed: int) -> Invented:
             severity = (
                 0 if first_is_clean and not earlier else 1 if evenly else chance.expovariate(1)
             )
-            cells = mess.spoil(kind.record(things[-1], source), source, mildness * severity)
+            cells = mess.spoil(kind.record(things[-1], source), source, severity)
             if earlier and chance.odds(copying):  # taken from another record, errors and all
                 cells = [
                     old if chance.odds(0.8) else new

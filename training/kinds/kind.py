@@ -18,8 +18,6 @@ class Kind:
 
     crowding: ClassVar[float] = 0  # how often strangers have much in common
     run_together: ClassVar[float] = 0.15  # how often a whole record is one cell
-    long_addresses: ClassVar[float] = 0.15  # how often a table's addresses name more than a street
-    tidiness: ClassVar[float] = 0  # how often a table has hardly an error
 
     columns: list[str]
     essential: tuple[str, ...] = ()  # seldom blank, and never another record's
@@ -66,7 +64,7 @@ class Address:
     number: str
     street: str
     suffix: str
-    flat: str  # with any building and block
+    flat: str
     city: str
     region: str
     postcode: str
@@ -83,7 +81,6 @@ class Geography:
         self.cities: dict[int, tuple[str, str, list[str], str]] = {}
         self.lettered, self.prefix = chance.odds(0.2), chance.digits(3)[: chance.randint(0, 3)]
         self.abbreviating, self.flats = chance.rate(0.7, 0.05, 0.6), chance.rate(0.6, 0.05, 0.5)
-        self.details = chance.rate(kind.long_addresses, 0.5, 3)
 
     def address(self) -> Address:
         chance, rank = self.chance, self.city_rank()
@@ -93,16 +90,11 @@ class Geography:
             postcodes = [area + chance.digits(2) for _ in range(1 + 12 // (1 + rank // 3))]
             self.cities[rank] = name, self.regions(), postcodes, chance.digits(3)
         city, region, postcodes, dialling = self.cities[rank]
-        flat = [f"apt {chance.digits(chance.randint(1, 3))}"] * chance.odds(self.flats)
-        flat += [
-            chance.choice([self.streets(), f"{self.suffixes()} {chance.digits(3)}"])
-            for _ in range(chance.count(self.details))
-        ]
         return Address(
             number=chance.digits(chance.choice([1, 2, 2, 3, 3, 4, 4, 5])),
             street=" ".join(phrase(self.streets, chance.choice([1, 1, 2]))),
             suffix=self.suffixes(),
-            flat=" ".join(flat),
+            flat=f"apt {chance.digits(chance.randint(1, 3))}" if chance.odds(self.flats) else "",
             city=city,
             region=region,
             postcode=chance.choice(postcodes)

@@ -74,7 +74,6 @@ class People(Kind):
         self.only_years = chance.odds(0.12) and not self.crowded
         self.odd_formats = chance.odds(0.6)
         self.licence_length = chance.randint(6, 10)
-        self.feminine = chance.rate(0.3, 0.3, 1)  # how many surnames have a form for women
 
     def entity(self, earlier: list[Entity]) -> Entity:
         chance = self.chance
@@ -125,8 +124,6 @@ class People(Kind):
     def record(self, entity: Entity, source: int) -> Record:
         chance, home = self.chance, self.chance.choice(entity["homes"])
         first, last = self.shortened(entity["first"], self.nicknames), chance.choice(entity["last"])
-        if entity["sex"] == "female" and int(last, 36) % 97 < 97 * self.feminine:
-            last = last.rstrip("aeiouy") + "a"
         first = first[0] if chance.odds(self.initials) else first
         last = last[0] if chance.odds(self.initials / 4) else last
         middle = entity["middle"][:1] if chance.odds(self.middle_initials) else entity["middle"]
@@ -182,18 +179,18 @@ class Residents(People):
 class Households(People):
     """A roll or a mailing list: whole families, whose members differ in little but a first name."""
 
-    patterns: ClassVar = {"none": 24, "few": 32, "two": 16, "many": 28}
-    run_together, crowding, long_addresses, tidiness = 0.1, 0, 0.5, 0.35
+    patterns: ClassVar = {"none": 26, "few": 38, "two": 20, "many": 16}
+    run_together, crowding = 0.1, 0
 
     def __init__(self, chance: Chance, size: int, pattern: str) -> None:
         super().__init__(chance, size, pattern)
         names = chance.choice([["first", "last"], ["last", "first", "middle"], ["name"]])
         street = chance.choice([["street"], ["number", "road"]])
         others = chance.some(city=0.4, postcode=0.4, phone=0.2, sex=0.15)
-        if chance.odds(0.6):  # the more that a family shares, the more alike its members look
+        if chance.odds(0.45):  # the more that a family shares, the more alike its members look
             others = [
                 "city",
-                *chance.some(region=0.5, postcode=0.7, phone=0.8, email=0.4, born=0.7),
+                *chance.some(region=0.7, postcode=0.9, phone=0.8, email=0.7, born=0.8),
             ]
         self.columns, self.essential, self.gaps = [*names, *street, *others], tuple(names), {}
         self.housemates, self.same_family = chance.scale(0.12, 0.8), chance.uniform(0.7, 1)
@@ -201,7 +198,6 @@ class Households(People):
         self.moves = chance.rate(0.7, 0.05, 0.4) * bool(PERSONAL & set(others))
         self.initials, self.nicknames = chance.rate(0.3, 0.01, 0.05), chance.rate(0.4, 0.01, 0.1)
         self.middle_initials = chance.choice([0.5, 1, 1])
-        self.odd_dates *= chance.odds(0.4)
         self.alike_names = chance.rate(0.5, 0.02, 0.12)
         self.gaps["first"] = chance.rate(0.3, 0.01, 0.06)
 
