@@ -23,12 +23,8 @@ def recognize(work: Work, past: Past) -> Rows:
     present = work.records.map(identifier(work))
     earlier = work.load(past.rows()).map(lambda part: part.drop_nulls("entity"))
     old_core, new_core = lasting(work, earlier, past.size, present)
-
-    def unedited(now: Table, before: Table) -> Table:
-        return recognizer.by_id(now, before, FOR_AN_ENTITY).filter(~pl.col("edited"))
-
     steps: list[tuple[str, Pairing]] = [
-        ("id", unedited),
+        ("id", recognizer.unedited),
         ("text", functools.partial(_copies, "text")),
         ("core", functools.partial(_copies, "core")),
         ("id", functools.partial(recognizer.by_id, least=FOR_AN_ENTITY)),

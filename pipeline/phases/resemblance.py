@@ -36,18 +36,21 @@ class Recognizer:
 
     def by_id(self, now: Table, earlier: Table, least: float) -> Table:
         """Each present `record` that an earlier `row` may be, and whether it was `edited`."""
-        pairs = earlier.join(now, on="id", suffix=" now").filter(self.same_source())
-        pairs = pairs.with_columns(edited=pl.col("text") != pl.col("text now"))
-        found = (
-            pairs.filter(~pl.col("edited")),
-            pairs.filter("edited").filter(self._kept() >= least),
-        )
-        return pl.concat(found)["row", "record", "edited"].sort("edited", "row", "record")
+        edited = self._same_id(now, earlier, edited=True).filter(self._kept() >= least)
+        return pl.concat([self.unedited(now, earlier), edited["row", "record", "edited"]])
+
+    def unedited(self, now: Table, earlier: Table) -> Table:
+        return self._same_id(now, earlier, edited=False)["row", "record", "edited"]
 
     def same_source(self) -> pl.Expr:
         """Of `source` and `source now`. This month's file may have another name."""
         same = pl.col("source") == pl.col("source now")
         return same if self.files is None else same | ~pl.col("source").is_in(self.files)
+
+    def _same_id(self, now: Table, earlier: Table, edited: bool) -> Table:
+        pairs = earlier.join(now, on="id", suffix=" now").filter(self.same_source())
+        pairs = pairs.with_columns(edited=pl.col("text") != pl.col("text now"))
+        return pairs.filter(edited=edited).sort("row", "record")
 
     def _kept(self) -> pl.Expr:
         """The share of the shorter text's telling words that the other has."""
