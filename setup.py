@@ -30,6 +30,7 @@ setup(
         "dwm_comparators.calibrated": ["networks.npz"],
     },
     install_requires=[
+        "babel>=2.14",
         "charset-normalizer>=3.4",
         "cloudpickle>=3",
         "defusedxml>=0.7",  # which openpyxl then uses

@@ -30,7 +30,9 @@ from pipeline.protocols.values import (
     check_sortable,
     filled_cells,
     folded,
+    is_day_first,
     is_filler,
+    with_plain_dates,
 )
 from pipeline.registry import plugin_named
 
@@ -75,6 +77,7 @@ __all__ = [
     "hookimpl",
     "in_sample",
     "indices",
+    "is_day_first",
     "is_filler",
     "is_number",
     "plugin_named",
@@ -86,4 +89,5 @@ __all__ = [
     "suggest",
     "token_lists",
     "union_find",
+    "with_plain_dates",
 ]

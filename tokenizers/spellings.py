@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import polars as pl
 
+from pipeline.api import with_plain_dates
+
 Rewrites = list[tuple[str, str]]
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH = rf"({'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
-_DAY = r"(\d\d?)(?:st|nd|rd|th)?"
 _UNIT = "[kmgt]b|[kmg]?hz|[kmc]m|[km]g|[mc]l|mp|oz|lbs?|mah"
 _UNACCENTED = {
     **dict(zip("ßæœþøłđð", ["ss", "ae", "oe", "th", "o", "l", "d", "d"], strict=True)),
@@ -21,20 +20,6 @@ MARKUP: Rewrites = [
     (r"&([a-z])(acute|grave|uml|circ|tilde|cedil|ring|slash);", "${1}"),
     (r"&(#39|apos|rsquo);", "'"),
     (r"&#?\w{1,8};|</?[a-z]{1,6} ?/?>", " "),
-]
-NAMED_DATES: Rewrites = [
-    (rf"\b{_DAY}[ -]{_MONTH},?[ -](\d{{4}})\b", "${3}-${2}-${1}"),
-    (rf"\b{_MONTH} {_DAY},? (\d{{4}})\b", "${3}-${1}-${2}"),
-    *((rf"(\d{{4}})-{month}-(\d)", f"${{1}}-{n}-${{2}}") for n, month in enumerate(_MONTHS, 1)),
-]
-# Where day and month could be either way round, the comparator allows for both.
-DATES: Rewrites = [
-    (r"[ t]00:00(:00(\.0+)?)?z?$", ""),
-    (r"\b(1[3-9]|2\d|3[01])[/-](\d\d?)[/-](\d{4})\b", "${3}-${2}-${1}"),
-    (r"\b(\d\d?)\.(0?\d|1[0-2])\.(\d{4})\b", "${3}-${2}-${1}"),
-    (r"\b(\d\d?)[/.-](\d\d?)[/.-](\d{4})\b", "${3}-${1}-${2}"),
-    (r"\b(\d{4})[/.年-](\d\d?)[/.月-](\d\d?)(?:日|\b)", "${1}-0${2}-0${3}"),
-    (r"\b(\d{4})-0?(\d\d)-0?(\d\d)\b", "${1}${2}${3}"),
 ]
 PHONES: Rewrites = [
     (r"(?:\+1[ .-]?|\b1[ .-])?\(?\b(\d{3})[ ./)-]{1,2}(\d{3})[ .-]{1,2}(\d{4})\b", " ${1}${2}${3}"),
@@ -52,15 +37,16 @@ UNITS: Rewrites = [
 ]
 _PLAIN_DATE_OR_PHONE = r"^(\d{4}-\d\d-\d\d|\d{3}-\d{3}-\d{4})$"  # so common as to earn a short cut
 _MEASURE = rf"\d\.0|\b\d+[a-z]{{1,3}}\b|\d ({_UNIT})\b"
-_MAY_CHANGE = rf"\d[-,./年() ]+\d|\d[-/]|-\d|^\+\d|{_MONTH}.{{1,7}}\d{{4}}|{_MEASURE}"
+_DATE_IN_WORDS = r"[0-9][^0-9]{1,20}[0-9]{4}|[0-9] ?[年년]|^[0-9]{1,2} [^ ]+ [0-9]{2}$"
+_MAY_CHANGE = rf"\d[-,./() ]+\d|\d[-/]|-\d|^\+\d|{_DATE_IN_WORDS}|{_MEASURE}"
 
 
-def normalized(cells: pl.Series) -> pl.Series:
+def normalized(cells: pl.Series, day_first: bool | None = None) -> pl.Series:
     """Lower case with no accents, and with each date, phone number and amount in one spelling."""
     cells = cells.str.to_lowercase().str.strip_chars()
     cells = _where(cells, r"[&<'[^\x00-\x7f]]", _plain)
     cells = _where(cells, _PLAIN_DATE_OR_PHONE, _without_hyphens)
-    return _where(cells, _MAY_CHANGE, _numeric)
+    return _where(cells, _MAY_CHANGE, lambda some: _numeric(with_plain_dates(some, day_first)))
 
 
 def shortened(tokens: pl.Series, longest: int) -> pl.Series:
@@ -87,8 +73,6 @@ def _folded(cells: pl.Series) -> pl.Series:
 
 
 def _numeric(cells: pl.Series) -> pl.Series:
-    cells = _where(cells, rf"{_MONTH}.{{1,7}}\d{{4}}", _rewriter(NAMED_DATES))
-    cells = _where(cells, r"\d[/.年-]\d\d?[/.月-]\d", _rewriter(DATES))
     cells = _where(cells, r"^-?\d{1,3}\.\d{3,}$", _coordinate)
     cells = _where(cells, r"^\+?[(\d]\d*([ ()/-]+\d+)+$|^\+\d+$", _lone_number)
     cells = _where(cells, r"\d{3}\D{1,2}\d{3}\D{1,2}\d{4}", _rewriter(PHONES))

@@ -1,0 +1,19 @@
+"""What a cell means: an amount, a date, or nothing at all. The whole product reads cells here."""
+
+from pipeline.protocols.values.amounts import as_number
+from pipeline.protocols.values.cells import cells_of, filled_cells, folded
+from pipeline.protocols.values.dates import as_date, check_sortable, is_day_first, with_plain_dates
+from pipeline.protocols.values.filler import FILLER, is_filler
+
+__all__ = [
+    "FILLER",
+    "as_date",
+    "as_number",
+    "cells_of",
+    "check_sortable",
+    "filled_cells",
+    "folded",
+    "is_day_first",
+    "is_filler",
+    "with_plain_dates",
+]

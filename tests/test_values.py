@@ -1,0 +1,77 @@
+"""What a cell means: dates, amounts and filler."""
+
+from datetime import datetime
+
+import polars as pl
+import pytest
+
+from pipeline.api import as_date, is_day_first, is_filler, with_plain_dates
+
+
+def read(expression, cells):
+    return pl.DataFrame({"cell": cells}).select(expression).to_series().to_list()
+
+
+def test_one_day_in_many_spellings():
+    spellings = [
+        *["1971-03-09", "1971/3/9", "19710309", "1971. 3. 9.", "9.3.1971", "9. 3. 1971"],
+        *["09/03/1971", "9/3/71", "09.03.71", "09-Mar-71", "09MAR1971", "9th of March, 1971"],
+        *["March 9, 1971", "Tue, 9 Mar 1971", "9. März 1971", "9 de marzo de 1971"],
+        *["9 марта 1971", "1971. március 9.", "1971年3月9日", "1971년 3월 9일"],
+        *["1971-03-09T00:00:00Z", "1971-03-08 19:00:00-05:00", "9/3/1971 12:00 AM"],
+    ]
+    found = dict(zip(spellings, read(as_date(pl.first(), True), spellings), strict=True))
+    assert found == dict.fromkeys(spellings, datetime(1971, 3, 9))
+
+
+def test_months_times_and_what_is_no_date():
+    dates = {
+        "Jan 2020": datetime(2020, 1, 1),
+        "févr. 2020": datetime(2020, 2, 1),
+        "2020-11": datetime(2020, 11, 1),
+        "31.12.19": datetime(2019, 12, 31),
+        "3/4/2020 1:05:09.5 pm": datetime(2020, 3, 4, 13, 5, 9, 500_000),
+        "25/4/2020": datetime(2020, 4, 25),
+    }
+    dates |= dict.fromkeys(["", None, "2020", "Room 2020", "31/02/2020", "2020-01-01 25:00"])
+    assert read(as_date(pl.first(), False), list(dates)) == list(dates.values())
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["03/04/1971", "25/12/1980"], True),
+        (["03/04/71", "12/25/80 10:00"], False),
+        (["31.12.19"], True),
+        (["03/04/1971", "1980-12-25", ""], None),
+        (["25/12/1980", "12/25/1980"], None),
+        (["25/12/1980"] * 20 + ["12/25/1980"], True),
+        (["20-10-55", "40-47-84", "60-83-71"], None),
+        ([], None),
+    ],
+)
+def test_a_column_shows_whether_its_days_come_first(cells, expected):
+    assert is_day_first(pl.Series(cells, dtype=pl.String)) is expected
+
+
+def test_dates_within_text_become_eight_digits():
+    texts = {
+        "born 9 mars 1971, wed june 1st, 1999.": "born 19710309, wed 19990601.",
+        "from 03/04/1971 to 25/12/1980": "from 19710304 to 19801225",
+        "生于1971年3月9日": "生于19710309",
+        "3.4.1971 00:00:00": "19710403",
+        "12 market 2000": "12 market 2000",
+        "1.2.10": "1.2.10",
+        "50/50/50": "50/50/50",
+    }
+    assert with_plain_dates(pl.Series(list(texts)), None).to_list() == list(texts.values())
+    cells = pl.Series(["03/04/1971", "12/25/1980", "1.2.10"])
+    assert with_plain_dates(cells, True).to_list() == ["19710403", "19801225", "20100201"]
+
+
+def test_filler_in_many_languages():
+    filler = ["Unbekannt", "k.A.", "Non renseigné", "NAO INFORMADO", "n/d", "Неизвестно", "不明"]
+    filler += ["없음", "1901-01-01", "1/1/1900", "31.12.9999", "1900-01-01 00:00:00", "", "-"]
+    assert all(read(is_filler(pl.first()), filler))
+    real = ["Nada", "N.D.", "Null", "Na", "1970-01-01", "1901-01-02", "0", "Unknown Pleasures"]
+    assert not any(read(is_filler(pl.first()), real))
