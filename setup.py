@@ -35,6 +35,7 @@ setup(
         "cloudpickle>=3",
         "defusedxml>=0.7",  # which openpyxl then uses
         "filelock>=3.16",
+        "ftfy>=6.3",
         "jellyfish>=1.1",
         "jinja2>=3.1",
         "luigi>=3.8",

@@ -8,6 +8,7 @@ from pipeline.flow.stored import Stored
 from pipeline.flow.work import Work
 from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule
+from pipeline.protocols.garbling import ungarbled
 from pipeline.protocols.hooks import hookimpl
 from pipeline.protocols.kinds import (
     Blocker,
@@ -88,6 +89,7 @@ __all__ = [
     "spans",
     "suggest",
     "token_lists",
+    "ungarbled",
     "union_find",
     "with_plain_dates",
 ]

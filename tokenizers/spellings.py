@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from pipeline.api import with_plain_dates
+from pipeline.api import ungarbled, with_plain_dates
 
 Rewrites = list[tuple[str, str]]
 
@@ -43,7 +43,7 @@ _MAY_CHANGE = rf"\d[-,./() ]+\d|\d[-/]|-\d|^\+\d|{_DATE_IN_WORDS}|{_MEASURE}"
 
 def normalized(cells: pl.Series, day_first: bool | None = None) -> pl.Series:
     """Lower case with no accents, and with each date, phone number and amount in one spelling."""
-    cells = cells.str.to_lowercase().str.strip_chars()
+    cells = ungarbled(cells).str.to_lowercase().str.strip_chars()
     cells = _where(cells, r"[&<'[^\x00-\x7f]]", _plain)
     cells = _where(cells, _PLAIN_DATE_OR_PHONE, _without_hyphens)
     return _where(cells, _MAY_CHANGE, lambda some: _numeric(with_plain_dates(some, day_first)))

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from pipeline.api import Mender, Rows, Settings, Stored, Table, Work, cells_of, distinct
 
+from .garbled import garbled, repaired
 from .suspects import misplaced, respaced
 from .typos import corrected, near_words
 from .words import counted, word_counts
@@ -22,7 +23,7 @@ class SlipSettings(Settings):
 
 
 class Slips(Mender):
-    """Mends typos, split or joined words, and values in the wrong column."""
+    """Mends garbled accents, typos, split or joined words, and values in the wrong column."""
 
     name = "slips"
     settings: SlipSettings
@@ -32,13 +33,14 @@ class Slips(Mender):
         used, counts = work.used_columns, word_counts(work)
 
         def slips(part: Table) -> Table:
-            cells = _differing(part.filter(sure), used)
+            cells = _differing(repaired(part.filter(sure)), used)
             spellings = _spellings(cells)
             disputed = spellings.filter(_is_in_a_run(pl.col("group")))
             found = [
                 _no_rarer_there(misplaced(cells, spellings), counts),
                 _rare(respaced(disputed), counts),
                 corrected(_rare(near_words(disputed), counts)),
+                garbled(part),
             ]
             changes = pl.concat(one["record", "column", "value", "reason"] for one in found)
             return changes.unique(["record", "column"], keep="first")
