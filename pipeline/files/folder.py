@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ SUMMARY, ENTITIES = "summary.json", "entities.parquet"
 LOCK = "dwm.lock"
 OUR_WORK = re.compile(r"[a-z]+-[0-9a-f]{20}|draft")
 OUR_PART = re.compile(r"part-\d{5,}\.csv|_SUCCESS")
+REVIEW = re.compile(r"review(-\d+)?\.xlsx")
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 Summary = dict[str, Any]
@@ -46,11 +47,14 @@ class ResultFolder:
 
     def is_whole(self) -> bool:
         finished = not (self.work / "draft").exists()
-        return finished and self.summary() is not None and self._changed() <= self.answered()
+        if not finished or self.summary() is None:
+            return False
+        answered = self.answered()
+        return all(name in answered or self._is_as_written(name) for name in self._digests())
 
     def answered(self) -> set[str]:
-        """The workbooks that we wrote and someone has saved since, which makes them theirs."""
-        return {name for name in self._changed(".xlsx") if (self.place / name).exists()}
+        """The review workbooks that someone has saved since we wrote them. They are theirs now."""
+        return self._edited(filter(REVIEW.fullmatch, self._digests()))
 
     def check(self, writes: Collection[str]) -> None:
         """Refuse the folder if writing these files would harm an input or someone else's file."""
@@ -86,8 +90,7 @@ class ResultFolder:
     def free_workbook(self) -> str:
         """A name for the next review workbook, under which nobody's answers stand."""
         taken = {child.name for child in self.place.children()} - self._ours()
-        names = itertools.chain(["review.xlsx"], (f"review-{n}.xlsx" for n in itertools.count(2)))
-        return next(name for name in names if name not in taken)
+        return _free_name("review", "xlsx", taken)
 
     def draft(self) -> Place:
         """An empty folder in which to write the next result."""
@@ -99,35 +102,68 @@ class ResultFolder:
     def publish(self, summary: Summary, kept: Collection[str] = ()) -> None:
         """Replace the result with the draft. Only the `kept` files and the entities stay.
 
+        A file that the user has edited is set aside under another name.
         At every moment the summary lists all of our tables that are here, and they are of its run.
         The links go first and come last, so the result is whole whenever they are there.
         """
-        draft, before = self.work / "draft", (self.summary() or {"files": {}})["files"]
+        draft, before = self.work / "draft", self._digests()
         files = sorted(draft.children(), key=lambda file: _is_links(file.name))
         digests = {name: before[name] for name in (*kept, ENTITIES) if name in before}
         digests |= {file.name: file.digest() for file in files}
         summary = {"product": PRODUCT, "format": FORMAT, **summary, "files": digests}
         (draft / SUMMARY).write(json.dumps(summary, indent=2, ensure_ascii=False).encode() + b"\n")
-        for name in sorted(self._ours() - {SUMMARY, ENTITIES, *kept}, key=_is_links, reverse=True):
+        new_names = self._names_to_set_aside(kept)
+        for name in sorted(self._replaced(kept), key=_is_links, reverse=True):
+            if name in new_names:
+                (self.place / name).move(self.place / new_names[name])
             (self.place / name).remove()
         for file in sorted([draft / SUMMARY, *files], key=lambda file: file.name != ENTITIES):
             file.keep_as_private_as(map(Place, self.reads))
             file.move(self.place / file.name)
 
-    def tidy(self, used: Collection[Place] | None = None) -> None:
-        """Remove all checkpoints but those `used`, and then the draft, which ends the run."""
+    def publishing_notes(self, kept: Collection[str] = ()) -> list[str]:
+        """Which files `publish` will set aside, and which it will remove without a replacement."""
+        new_names = self._names_to_set_aside(kept)
+        notes = [f"{old} had been edited, and is kept as {new}." for old, new in new_names.items()]
+        written = {file.name for file in (self.work / "draft").children()}
+        if removed := sorted(self._replaced(kept) - written - new_names.keys()):
+            notes.append(
+                f"This run removed the last result's {', '.join(removed)}, "
+                "which it does not write itself."
+            )
+        return notes
+
+    def tidy(self, keeps: Callable[[Place], bool] = lambda checkpoint: True) -> None:
+        """Remove the checkpoints that are not wanted, and then the draft, which ends the run."""
         for folder in self.our_work():
-            if used is not None and folder not in used and folder.name != "draft":
+            if folder.name != "draft" and not keeps(folder):
                 folder.remove()
         (self.work / "draft").remove()
 
     def our_work(self) -> Iterable[Place]:
         return (child for child in self.work.children() if OUR_WORK.fullmatch(child.name))
 
-    def _changed(self, ending: str = "") -> set[str]:
-        listed = (self.summary() or {"files": {}})["files"]
-        files = {name: self.place / name for name in listed if name.endswith(ending)}
-        return {n for n, file in files.items() if not file.exists() or file.digest() != listed[n]}
+    def _digests(self) -> dict[str, str]:
+        return dict((self.summary() or {"files": {}})["files"])
+
+    def _is_as_written(self, name: str) -> bool:
+        file = self.place / name
+        return file.exists() and file.digest() == self._digests()[name]
+
+    def _edited(self, names: Iterable[str]) -> set[str]:
+        present = (name for name in names if (self.place / name).exists())
+        return {name for name in present if not self._is_as_written(name)}
+
+    def _replaced(self, kept: Collection[str]) -> set[str]:
+        return self._ours() - {SUMMARY, ENTITIES, *kept}
+
+    def _names_to_set_aside(self, kept: Collection[str]) -> dict[str, str]:
+        """For each edited file that would be replaced, a free name such as golden-edited.csv."""
+        taken, new_names = {child.name for child in self.place.children()}, {}
+        for name in sorted(self._edited(self._replaced(kept))):
+            stem, _, ending = name.rpartition(".")
+            new_names[name] = _free_name(f"{stem}-edited", ending, taken)
+        return new_names
 
     def _ours(self) -> set[str]:
         summary = self.summary()
@@ -142,6 +178,12 @@ class ResultFolder:
 def is_our_table(place: Place) -> bool:
     table = place.parent if OUR_PART.fullmatch(place.name) else place
     return table.name in (ResultFolder(table.parent).summary() or {"files": {}})["files"]
+
+
+def _free_name(stem: str, ending: str, taken: Collection[str]) -> str:
+    numbered = (f"{stem}-{number}.{ending}" for number in itertools.count(2))
+    names = itertools.chain([f"{stem}.{ending}"], numbered)
+    return next(name for name in names if name not in taken)
 
 
 def _is_links(name: str) -> bool:

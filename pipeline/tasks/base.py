@@ -158,7 +158,8 @@ class Phase(Task):
             if file.digest() != self.plan.digests[file.address]:
                 raise Mistake(f"{file} changed during the run. Run again when it is finished.")
         seconds = time.perf_counter() - started
-        self.checkpoint.commit(outcome, run=self.run_name, engine=str(engine), seconds=seconds)
+        about = {"run": self.run_name, "input": self.plan.input_key, "engine": str(engine)}
+        self.checkpoint.commit(outcome, **about, seconds=seconds)
         reporter.set_status_message(terminal.describe(outcome.facts))
         terminal.finished(self.label, outcome.facts, seconds)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import luigi
 
+from pipeline import terminal
 from pipeline.errors import Mistake, WashError, explaining_storage
 from pipeline.files.claims import claim, release
 from pipeline.files.config import read_config
@@ -154,6 +155,8 @@ class Addition(Job):
         summary = summary if summary.get("input") == plan.input_key else {"input": plan.input_key}
         kept = [name for name in summary.get("files", []) if not name.startswith(f"{self.table}.")]
         summary[self.table] = {"key": self.key(plan), **facts}
+        for note in folder.publishing_notes(kept):
+            terminal.note(note)
         folder.publish(summary, kept)
         folder.tidy()
         return summary

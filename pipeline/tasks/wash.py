@@ -9,6 +9,7 @@ import luigi
 
 from pipeline import terminal
 from pipeline.engines.local import LocalEngine
+from pipeline.files.checkpoints import Checkpoint
 from pipeline.files.folder import Summary
 from pipeline.flow.work import Work
 from pipeline.plan import Plan
@@ -71,9 +72,16 @@ class Link(Job):
         self.finish(files, summary | summarize(judge, phases), seen)
 
     def finish(self, files: Results, summary: Summary, used: set[Place]) -> None:
-        files.plan.folder.publish(summary)
-        files.plan.folder.tidy(used if isinstance(self, Wash) else None)
-        self.show(files.plan, summary)
+        plan = files.plan
+        summary["notes"] += plan.folder.publishing_notes()
+        plan.folder.publish(summary)
+        plan.folder.tidy(lambda checkpoint: checkpoint in used or self.spares(plan, checkpoint))
+        self.show(plan, summary)
+
+    def spares(self, plan: Plan, unused: Place) -> bool:
+        """Other settings may be tried again, but another input's records must not linger."""
+        checkpoint = Checkpoint(unused)
+        return checkpoint.is_whole() and checkpoint.manifest().get("input") == plan.input_key
 
     def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
         unread = [name for name in plan.folder.answered() if plan.out / name != plan.workbook]
@@ -104,3 +112,6 @@ class Wash(Link):
                 f"review.xlsx was left as it is. The new pairs are in {workbook}."
             )
         super().finish(files, summary, used)
+
+    def spares(self, plan: Plan, unused: Place) -> bool:
+        return False
