@@ -25,6 +25,7 @@ from pipeline.protocols.texts import cell_places, emphases, is_number
 from pipeline.protocols.tools import compiled, compiled_bare, in_sample, scrambled
 from pipeline.protocols.values import (
     FILLER,
+    Convention,
     as_date,
     as_number,
     cells_of,
@@ -45,6 +46,7 @@ __all__ = [
     "Closure",
     "Clusters",
     "Comparator",
+    "Convention",
     "Corrector",
     "Encoder",
     "InputFile",

@@ -65,6 +65,8 @@ class RunSettings(_Strict):
     clean_sources: bool = False
     ignore_columns: Annotated[list[str], BeforeValidator(_comma_separated)] = []
     same_columns: dict[str, str | None] = {}
+    day_first: bool | None = None
+    decimal_comma: bool | None = None
     truth: str | None = None
     verdicts: str | None = None
     previous: str | None = None

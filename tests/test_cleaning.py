@@ -152,7 +152,7 @@ class Shortest(Rule):
     ("rule", "value", "origin"),
     [
         ("agreement", "9", "web:2"),
-        ("most-frequent", "N/A", "web:4"),
+        ("most-frequent", "9", "web:2"),
         ("longest", "100.5", "shop:1"),
         ({"name": "newest", "by": "seen", "day_first": True}, "12", "crm:7"),
         ({"name": "preferred-source", "order": ["shop", "crm"]}, "100.5", "shop:1"),
@@ -189,9 +189,9 @@ def test_rules(rule, value, origin, register):
         ({"town": {"name": "newest", "by": "when"}}, "'when', but there is no such column"),
         (
             {"town": {"name": "newest", "by": "born"}},
-            "'03-04-1971' could have its day or its month",
+            "'03-04-1971' in 'born' could have its day or its month",
         ),
-        ({"born": "greatest"}, "'03-04-1971' cannot be put in order"),
+        ({"born": "greatest"}, "'03-04-1971' in 'born' could have its day or its month"),
         ({"born": {"name": "newest", "by": "town"}}, "'Bath' in 'town' is no date"),
         ({"town": {"name": "preferred-source", "order": ["crm"]}}, "no source 'crm'"),
     ],

@@ -54,16 +54,55 @@ def test_on_the_command_line(cameras):
     )
 
 
+def asked(cells, select, clauses="", **settings):
+    """The first column of the answers, where each two cells in turn belong to one entity."""
+    rows = [[n, f"alpha{n // 2} omega{n // 2}", cell] for n, cell in enumerate(cells)]
+    write_csv("t.csv", rows, ["id", "name", "v"])
+    write_csv("truth.csv", [row[:2] for row in rows], ["id", "entity"])
+    sql = f"SELECT {select} AS a FROM t GROUP BY ENTITY WITH MATCHER truth {clauses}"
+    found = query("t.csv", sql, truth="truth.csv", ignore_columns="v", **settings)
+    return [row["a"] for row in found]
+
+
+def test_amounts_are_read_by_their_column():
+    dollars = ["$950.00", "$1,200", "($20)", "N/A", "$999.99", "$99999"]
+    assert asked(dollars, "SUM(v)", "ORDER BY a") == [-20, 2150, 100_998.99]
+    assert asked(dollars, "MAX(v)", "HAVING MIN(v) > '$100' ORDER BY a") == ["$1,200", "$99999"]
+    assert asked(dollars, "COUNT(v)", "ORDER BY MIN(v)") == [1, 2, 2]
+    assert asked(["1.200", "99,5", "8", "7"], "AVG(v)", "HAVING MAX(v) > 50") == [649.75]
+
+
+def test_dates_are_ordered_by_time():
+    days = ["05/01/20", "31/12/19", "unknown", "4 March 2021", "1901-01-01", "2018-1-9"]
+    assert asked(days, "MIN(v)", "ORDER BY a DESC") == ["4 March 2021", "31/12/19", "2018-1-9"]
+    assert asked(days, "MAX(v)", "HAVING a BETWEEN '2019' AND '06/01/2020'") == ["05/01/20"]
+    assert asked(days, "MAX(v)", "HAVING a = '2021-03-04'") == ["4 March 2021"]
+
+
+def test_filler_that_a_query_asks_for_is_found():
+    assert asked(["Unknown", "", "open", "n/a"], "VOTE(v)", "HAVING a = 'Unknown'") == ["Unknown"]
+
+
 @pytest.mark.parametrize(
-    "day", ["3/9/1971", "09.03.1971", "9 Mar 1971", "1971-3-9", "3/9/71 14:00"]
+    ("cells", "select", "clauses", "saying"),
+    [
+        (["3/9/1971", "4/2/1971"], "MAX(v)", "", "'3/9/1971' in 'v' could have its day or its"),
+        (["1,250", "2,125"], "SUM(v)", "", "'1,250' in 'v' could have thousands or decimals"),
+        (["2020-01-05"], "MAX(v)", "HAVING a > '06/01/2020'", "'06/01/2020', which is no date"),
+        (["12", "15", "about 20"], "SUM(v)", "", "'about 20' in 'v' is no number"),
+        (["9 kg", "15 kg"], "VOTE(v)", "HAVING a > 10", "'15 kg' in 'v' is no number"),
+        (["$5", "€5"], "SUM(v)", "", "amounts in both"),
+    ],
 )
-def test_dates_are_ordered_by_time_or_refused(day):
-    write_csv("t.csv", [["a", day, "1971-03-09"], ["b", "", "1970-12-01"]], ["id", "odd", "iso"])
-    found = query("t.csv", "SELECT VOTE(odd) AS day FROM t ORDER BY VOTE(iso)", **CLASSIC)
-    assert [row["day"] for row in found] == [None, day]
-    for sql in ("MAX(odd) FROM t", "* FROM t ORDER BY 2", "* FROM t HAVING VOTE(odd) > '1971'"):
-        with pytest.raises(Mistake, match=f"{day}' cannot be put in order"):
-            query("t.csv", f"SELECT {sql}", **CLASSIC)
+def test_what_could_be_misread_is_refused(cells, select, clauses, saying):
+    with pytest.raises(Mistake, match=saying):
+        asked(cells, select, clauses)
+
+
+def test_a_setting_decides_what_a_column_does_not():
+    assert asked(["3/9/1971", "4/2/1971"], "MAX(v)", day_first=True) == ["3/9/1971"]
+    assert asked(["3/9/1971", "4/2/1971"], "MAX(v)", day_first=False) == ["4/2/1971"]
+    assert asked(["1,250", "2,125"], "SUM(v)", decimal_comma=True) == [3.375]
 
 
 def test_a_mistyped_date_refuses_no_query():

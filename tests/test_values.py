@@ -5,7 +5,7 @@ from datetime import datetime
 import polars as pl
 import pytest
 
-from pipeline.api import as_date, is_day_first, is_filler, with_plain_dates
+from pipeline.api import Convention, Mistake, as_date, is_day_first, is_filler, with_plain_dates
 
 
 def read(expression, cells):
@@ -73,5 +73,51 @@ def test_filler_in_many_languages():
     filler = ["Unbekannt", "k.A.", "Non renseigné", "NAO INFORMADO", "n/d", "Неизвестно", "不明"]
     filler += ["없음", "1901-01-01", "1/1/1900", "31.12.9999", "1900-01-01 00:00:00", "", "-"]
     assert all(read(is_filler(pl.first()), filler))
-    real = ["Nada", "N.D.", "Null", "Na", "1970-01-01", "1901-01-02", "0", "Unknown Pleasures"]
+    real = [
+        "Nada",
+        "N.D.",
+        "Null",
+        "Na",
+        "1970-01-01",
+        "1901-01-02",
+        "0.00",
+        "999.99",
+        "Unknown Pleasures",
+    ]
     assert not any(read(is_filler(pl.first()), real))
+
+
+@pytest.mark.parametrize(
+    "meanings",
+    [
+        {"1,200.00": "1200.00", "1,200": "1200", "$100": "100", "-$5": "-5", "(20)": "-20"},
+        {"99,00": "99.00", "1.200": "1200", "1 200,5 €": "1200.5", "EUR 7,-": "7", "3-": "-3"},
+        {"9%": "9", "12.5 %": "12.5", "call us": "call us"},
+        {"950": "950", "1,200": "1200", "12,34,567": "1234567", "1'000": "1000"},
+        {"1.125": "1.125", "3": "3", "1e3": "1e3"},
+        {"1,200.5": "1200.5", "1.200,5": "1200.5"},
+        {"12.31.2019": "2019-12-31", "01.02.2020 14:00": "2020-01-02 14:00:00"},
+        {"Jan-20": "2020-01-01", "Dec 2019": "2019-12-01", "soon": None},
+        {"31-12-75": "1975-12-31", "01-02-03": "2003-02-01"},
+        {"10.0.0.1": "10.0.0.1", "10.0.0.2": "10.0.0.2", "10.100.200.100": "10.100.200.100"},
+    ],
+)
+def test_a_column_is_read_by_its_own_convention(meanings):
+    cells = pl.Series(list(meanings))
+    convention = Convention.of("v", cells)
+    convention.check_order(cells)
+    assert convention.plain(cells).to_list() == list(meanings.values())
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1.200", "950"],
+        ["1,200", "1.5", "2,5"],
+        ["19-12-31", "20-01-05"],
+        ["25/12/2020", "12/25/2020", "03/04/2020"],
+    ],
+)
+def test_a_column_that_does_not_tell_is_refused(cells):
+    with pytest.raises(Mistake, match="in 'v' could have"):
+        Convention.of("v", pl.Series(cells)).check_order(pl.Series(cells))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from pipeline.flow.rows import Table
+from pipeline.protocols.values import is_filler, with_plain_dates
 
 WORDS_KEPT = 4_000
 LEAST_LIKENESS = 0.04
@@ -91,10 +92,14 @@ def _bare(name: str) -> str:
 
 def _words(cells: pl.Series) -> pl.Series:
     """A date or a phone is one word in any spelling. Short numbers could be anything."""
-    text = pl.first().str.to_lowercase()
-    date = text.str.extract_all(r"[1-9]\d*").list.sort().list.join("--")
+    cells, text = with_plain_dates(cells.str.to_lowercase(), None), pl.first()
+    # The two files may disagree about whether the day or the month comes first.
+    month, day = text.str.slice(4, 2), text.str.slice(6, 2)
+    date = text.str.head(4) + pl.min_horizontal(month, day) + pl.max_horizontal(month, day)
     spelled = (
-        pl.when(text.str.contains(r"^\d{1,4}([/.-]\d\d?[/.-])(\d\d?|\d{4})$"))
+        pl.when(is_filler(text))
+        .then(None)
+        .when(text.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$"))
         .then(date)
         .when(text.str.contains(r"\p{L}"))
         .then(text.str.replace_all("-", " "))

@@ -1,5 +1,6 @@
 """Golden: one best record for each cluster."""
 
+import copy
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,12 +11,19 @@ from pipeline.flow.arrays import distinct
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.clean import with_corrections
+from pipeline.phases.conventions import conventions
 from pipeline.phases.names import as_given, or_null
 from pipeline.protocols.cleaning import Rule
 from pipeline.protocols.values import cells_of
 
 
-def golden(work: Work, default: Rule, rules: Mapping[str, Rule]) -> Outcome:
+def golden(
+    work: Work,
+    default: Rule,
+    rules: Mapping[str, Rule],
+    day_first: bool | None = None,
+    decimal_comma: bool | None = None,
+) -> Outcome:
     """Each cluster's `value N` for each of the `columns`, and the member that is its `origin N`."""
     corrections, header = work.rows("corrections"), work.header
     # Where one file has all the ids, a golden record goes by that of its cluster.
@@ -26,6 +34,16 @@ def golden(work: Work, default: Rule, rules: Mapping[str, Rule]) -> Outcome:
 
     for rule in (default, *rules.values()):
         rule.model = rule.fit(work) if rule.defines("fit") else None
+    rules = {name: copy.copy(rules.get(name, default)) for name in columns}
+    read = {name: other for name, rule in rules.items() if (other := rule.reads(name))}
+    for name, other in read.items():
+        if other not in header:
+            raise Mistake(
+                f"The rule {rules[name].name} goes by {other!r}, but there is no such column."
+            )
+    settled = conventions(work, set(read.values()), day_first, decimal_comma)
+    for name, other in read.items():
+        rules[name].convention = settled[other]
 
     def merge(part: Table) -> Table:
         escaped = pl.col("name").str.replace_all(r"[;\\]", r"\$0")
@@ -47,8 +65,7 @@ def golden(work: Work, default: Rule, rules: Mapping[str, Rule]) -> Outcome:
         for number, name in enumerate(columns):
             values = origins = found["cluster_name"]
             if header[name][0] != "id":
-                rule = rules.get(name, default)
-                values, rows = _chosen(rule, members, cells[name], found.height)
+                values, rows = _chosen(rules[name], members, cells[name], found.height)
                 origins = part["name"].gather(rows).fill_null("")
             found = found.hstack(
                 [values.alias(f"value {number}"), origins.alias(f"origin {number}")]

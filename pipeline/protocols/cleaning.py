@@ -7,6 +7,7 @@ import polars as pl
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.work import Work
 from pipeline.protocols.plugin import Plugin
+from pipeline.protocols.values import Convention
 
 
 class Mender(Plugin):
@@ -23,6 +24,13 @@ class Rule(Plugin):
     """Gives a cluster one value for a column: in a golden record, or as a query's aggregate."""
 
     kind = "rule"
+
+    convention: Convention | None = None
+    """How the column that `reads` names writes its dates or amounts. It is set before `merge`."""
+
+    def reads(self, column: str) -> str | None:
+        """The column whose dates or amounts it needs in order to merge this one, if any."""
+        return None
 
     def pick(self, values: list[str]) -> str:
         """From the filled cells of one cluster, its value."""

@@ -13,6 +13,7 @@ from pipeline.phases.names import filled_columns
 from pipeline.protocols.values import as_number
 from pipeline.registry import plugin_named
 from pipeline.sql.conditions import combined, passes
+from pipeline.sql.reading import Cells, Reader
 from pipeline.sql.resolver import Resolver
 from pipeline.sql.statement import BETWEEN, PICKED, RULES, Order, Statement
 
@@ -35,11 +36,13 @@ def is_bounded(statement: Statement) -> bool:
     )
 
 
-def answers(work: Work, statement: Statement, resolver: Resolver) -> Iterator[Answer]:
-    return itertools.islice(_all_answers(work, statement, resolver), statement.limit)
+def answers(work: Work, reader: Reader, resolver: Resolver) -> Iterator[Answer]:
+    return itertools.islice(_all_answers(work, reader, resolver), reader.statement.limit)
 
 
-def _all_answers(work: Work, statement: Statement, resolver: Resolver) -> Iterator[Answer]:
+def _all_answers(work: Work, reader: Reader, resolver: Resolver) -> Iterator[Answer]:
+    statement = reader.statement
+
     def unresolved(parts: Iterator[Table]) -> Iterator[tuple[Any, ...]]:
         rows = (row for part in parts for row in part.iter_rows())
         return (row for row in rows if row[0] not in resolver.resolved)
@@ -61,7 +64,7 @@ def _all_answers(work: Work, statement: Statement, resolver: Resolver) -> Iterat
         # Ever more are resolved at once, which is quicker, but at most a quarter too many.
         batch = [head, *itertools.islice(heads, min(taken // 4, MOST_AT_ONCE))]
         members = resolver.resolve(row[0] for row in batch)
-        for entity in _passing(work, statement, members):
+        for entity in _passing(work, reader, members):
             heapq.heappush(waiting, entity)
         seeds_left -= int(seeds.get("seed", members["record"]).sum())
         taken, detours = taken + len(batch), detours + sum(not is_seed for _, is_seed, *_ in batch)
@@ -70,34 +73,34 @@ def _all_answers(work: Work, statement: Statement, resolver: Resolver) -> Iterat
     yield from (entity.answer for entity in sorted(waiting))
 
 
-def _passing(work: Work, statement: Statement, members: Table) -> Iterator[Entity]:
-    records = work.records.find(members["record"])
-    cells = filled_columns(records, work.header)
+def _passing(work: Work, reader: Reader, members: Table) -> Iterator[Entity]:
+    statement, records = reader.statement, work.records.find(members["record"])
+    filled = filled_columns(records, {name: work.header[name] for name in statement.columns})
+    cells = {name: reader.without_filler(name, filled[name]) for name in filled}
     members = members.with_columns(records["source"], records["cells"])
     clusters = members["cluster"].unique(maintain_order=True)
 
-    def aggregated(function: str, column: str | None) -> pl.Series:
+    def aggregated(function: str, column: str | None) -> Cells:
         values = members.with_columns(value=cells[column] if column else "source")
         if function == "COUNT":
             merged = values.group_by("cluster").agg(pl.count("value").cast(pl.String))
         else:
-            merged = plugin_named("rule", RULES[function]).merge(values)
+            rule = plugin_named("rule", RULES[function])
+            rule.convention = reader.conventions[str(column)]
+            merged = rule.merge(values)
         found = clusters.to_frame().join(merged, "cluster", how="left", maintain_order="left")
-        return found["value"]
+        written = found["value"]
+        return Cells(written, rule.convention.plain(written) if function in PICKED else written)
 
     values = {aggregate: aggregated(*aggregate) for aggregate in statement.aggregates}
-    condition = combined(
-        statement.having, lambda test: passes(test, lambda one: pl.lit(values[one]))
-    )
+    condition = combined(statement.having, lambda test: passes(test, values.__getitem__, reader))
     passing = clusters.to_frame().with_row_index().filter(condition)
-    numbers = {
-        by: pl.select(as_number(pl.lit(values[by]))).to_series() for by, *_ in statement.order
-    }
+    texts = {by: values[by].plain for by, *_ in statement.order}
+    numbers = {by: pl.select(as_number(pl.lit(texts[by]))).to_series() for by in texts}
     for row, cluster in passing.rows():
-        ranks = [_rank(one, values[one.by][row], numbers[one.by][row]) for one in statement.order]
-        yield Entity(
-            ranks, cluster, [values[aggregate][row] for _, aggregate in statement.selected]
-        )
+        ranks = [_rank(one, texts[one.by][row], numbers[one.by][row]) for one in statement.order]
+        answer = [values[aggregate].written[row] for _, aggregate in statement.selected]
+        yield Entity(ranks, cluster, answer)
 
 
 def _rank(order: Order, text: str | None, number: float | None) -> Rank:

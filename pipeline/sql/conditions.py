@@ -1,16 +1,15 @@
 """A condition as it holds for an entity, and as one of its records can foretell it."""
 
-import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 
 import polars as pl
 
 from pipeline.protocols.values import as_number
-from pipeline.sql.statement import BETWEEN, PICKED, Aggregate, Condition, Operand, Statement, Test
+from pipeline.sql.reading import Cells, Reader
+from pipeline.sql.statement import BETWEEN, ONE_SIDED, PICKED, Aggregate, Condition, Operand, Test
 
-Values = Callable[[Aggregate], pl.Expr]  # as text, and null for a blank
-ONE_SIDED = operator.lt, operator.le, operator.gt, operator.ge
+Values = Callable[[Aggregate], Cells]
 
 
 def combined(condition: Condition, outcome: Callable[[Test], pl.Expr]) -> pl.Expr:
@@ -20,36 +19,18 @@ def combined(condition: Condition, outcome: Callable[[Test], pl.Expr]) -> pl.Exp
     return pl.all_horizontal(True, *parts) if condition.needs_all else pl.any_horizontal(parts)
 
 
-def tests(condition: Condition) -> Iterator[Test]:
-    if isinstance(condition, Test):
-        yield condition
-    else:
-        for part in condition.parts:
-            yield from tests(part)
-
-
-def ordered_columns(statement: Statement) -> set[str]:
-    """Those whose cells the query asks to be less or greater than others."""
-    compared = (test for test in tests(statement.having) if test.kind in ONE_SIDED)
-    operands = [
-        *(order.by for order in statement.order),
-        *(side for test in compared for side in (test.left, test.right)),
-        *(one for one in statement.aggregates if one.function in ("MIN", "MAX")),
-    ]
-    return {
-        str(one.column) for one in operands if isinstance(one, Aggregate) and one.function in PICKED
-    }
-
-
-def passes(test: Test, values: Values) -> pl.Expr:
+def passes(test: Test, values: Values, reader: Reader) -> pl.Expr:
     """As in SQL, a comparison with a null fails whether or not it is negated."""
+
+    def forms(one: Operand, other: Operand) -> list[pl.Expr]:
+        if isinstance(one, Aggregate):
+            return [pl.lit(form) for form in values(one)]
+        if one is None:
+            return [pl.lit(None, pl.String)] * 2
+        return [pl.lit(str(one)), pl.lit(reader.plain_literal(one, other) or str(one))]
+
     sides = test.left, test.right
-    left, right = (
-        values(one)
-        if isinstance(one, Aggregate)
-        else pl.lit(None if one is None else str(one), pl.String)
-        for one in sides
-    )
+    (left, plain_left), (right, plain_right) = forms(*sides), forms(*sides[::-1])
     if test.kind == "is null":
         found = left.is_null()
     elif isinstance(test.kind, str):
@@ -57,29 +38,29 @@ def passes(test: Test, values: Values) -> pl.Expr:
             {"%": ".*", "_": "."}.get(mark) or pl.escape_regex(mark) for mark in str(test.right)
         )
         found = left.str.contains(f"(?s{'i' * (test.kind == 'ilike')})^{''.join(pieces)}$")
+    elif any(map(reader.is_date, sides)):
+        found = test.kind(plain_left, plain_right)
+        if test.kind not in ONE_SIDED:  # A mistyped date can still be asked for as it is written.
+            found = found.fill_null(test.kind(left, right))
     else:
         # Long account numbers differ in digits that a float does not have.
-        exactly = test.kind(*(side.cast(pl.Int128, strict=False) for side in (left, right)))
-        as_numbers = pl.coalesce(exactly, test.kind(as_number(left), as_number(right)))
-        as_texts = test.kind(left, right)
-        if any(map(_is_numeric, sides)):
-            found = as_numbers
-        else:
-            found = (
-                as_texts
-                if any(isinstance(one, str) for one in sides)
-                else pl.coalesce(as_numbers, as_texts)
-            )
+        exactly = (side.cast(pl.Int128, strict=False) for side in (plain_left, plain_right))
+        roughly = as_number(plain_left), as_number(plain_right)
+        found = pl.coalesce(test.kind(*exactly), test.kind(*roughly))
+        if _is_about_text(test, reader):
+            found = test.kind(left, right)
+        elif not any(isinstance(one, str) or _is_numeric(one) for one in sides):
+            found = found.fill_null(test.kind(left, right))
     return (~found if test.negated else found).fill_null(False)
 
 
-def foretold(test: Test, cells: Values) -> pl.Expr:
+def foretold(test: Test, cells: Values, reader: Reader) -> pl.Expr:
     """An entity can pass only if this holds for one of its records, which is then a seed."""
     aggregates = [one for one in (test.left, test.right) if isinstance(one, Aggregate)]
     if len(aggregates) == 1 and aggregates[0].function in (
         PICKED | BETWEEN if test.kind in ONE_SIDED else PICKED
     ):
-        return passes(test, cells)
+        return passes(test, cells, reader)
     return pl.lit(True)
 
 
@@ -91,6 +72,15 @@ def rarest(condition: Condition, counts: Mapping[Test, int]) -> list[Test] | Non
     if condition.needs_all:
         return min(parts, key=lambda found: sum(map(counts.__getitem__, found)), default=None)
     return [test for found in parts for test in found]
+
+
+def _is_about_text(test: Test, reader: Reader) -> bool:
+    """A quoted text is compared as text, unless it is an amount that others are to lie beyond."""
+    sides = test.left, test.right
+    return not any(map(_is_numeric, sides)) and any(
+        isinstance(one, str) and not (test.kind in ONE_SIDED and reader.plain_literal(one, other))
+        for one, other in (sides, sides[::-1])
+    )
 
 
 def _is_numeric(operand: Operand) -> bool:

@@ -1,5 +1,7 @@
 """What a query needs before it compares anything: the candidates of each record, and a queue."""
 
+import functools
+
 import polars as pl
 
 from pipeline.errors import Mistake
@@ -10,9 +12,10 @@ from pipeline.phases.components import components
 from pipeline.phases.names import filled_columns
 from pipeline.phases.recognition import recognize
 from pipeline.protocols.tools import in_sample
-from pipeline.protocols.values import as_number, check_sortable
-from pipeline.sql.conditions import combined, foretold, ordered_columns, rarest, tests
-from pipeline.sql.statement import Statement
+from pipeline.protocols.values import as_number
+from pipeline.sql.conditions import combined, foretold, rarest
+from pipeline.sql.reading import Reader
+from pipeline.sql.statement import tests
 
 SAMPLE = 5_000
 
@@ -46,19 +49,20 @@ def blocks(work: Work) -> Outcome:
     return Outcome(components(work, work.candidates))
 
 
-def seeds(work: Work, statement: Statement) -> Outcome:
+def seeds(work: Work, reader: Reader) -> Outcome:
     """Each `record` of the blocks that may hold an answer, and whether it is a `seed`."""
-    header, blocks, ordered = work.header, work.rows("blocks"), sorted(ordered_columns(statement))
+    statement, blocks = reader.statement, work.rows("blocks")
+    header = {name: work.header[name] for name in statement.columns}
+    reader.check_literals()
     names = {test: str(number) for number, test in enumerate(tests(statement.having))}
 
     def foretell(records: Table) -> Table:
         cells = filled_columns(records, header)
-        for column in ordered:
-            check_sortable(cells[column])
+        reader.check(cells)
+        read = functools.cache(lambda column: reader.read(column, cells[column]))
         block = blocks.get("cluster", records["record"]).fill_null(records["record"])
         flags = {
-            names[test]: foretold(test, lambda one: pl.lit(cells[str(one.column)]))
-            for test in names
+            names[test]: foretold(test, lambda one: read(one.column), reader) for test in names
         }
         return records.select("record", block=block, **flags)
 
@@ -79,14 +83,15 @@ def seeds(work: Work, statement: Statement) -> Outcome:
     return Outcome(work.save(found, key="record"))
 
 
-def queue(work: Work, statement: Statement) -> Outcome:
+def queue(work: Work, reader: Reader) -> Outcome:
     """Those records, by the `number` or else the `text` that they have in the order's column."""
-    (_, column), descending, _ = statement.order[0]
+    (_, column), descending, _ = reader.statement.order[0]
     records, header = work.records, work.header
     place = (pl.col("number") * (-1 if descending else 1)).fill_null(float("inf"))
 
     def with_values(part: Table) -> Table:
-        text = filled_columns(records.find(part["record"]), header)[str(column)]
+        cells = filled_columns(records.find(part["record"]), header)[str(column)]
+        text = reader.read(str(column), cells).plain
         return part.with_columns(text=text).with_columns(number=as_number(pl.col("text")))
 
     def in_order(part: Table) -> Table:

@@ -3,7 +3,7 @@
 import operator
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ RULES = {
     "SUM": "sum",
 }
 PICKED, BETWEEN = {"MIN", "MAX", "VOTE"}, {"AVG", "MEDIAN"}  # by how they rest on the members
+ONE_SIDED = operator.lt, operator.le, operator.gt, operator.ge
 COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     exp.EQ: operator.eq,
     exp.NEQ: operator.ne,
@@ -60,6 +61,14 @@ class Junction:
 Condition = Test | Junction
 
 
+def tests(condition: Condition) -> Iterator[Test]:
+    if isinstance(condition, Test):
+        yield condition
+    else:
+        for part in condition.parts:
+            yield from tests(part)
+
+
 class Order(NamedTuple):
     by: Aggregate
     descending: bool
@@ -90,6 +99,11 @@ class Statement:
             ):
                 raise syntax.fault(limit, "give one whole number, after either TOP or LIMIT")
             self.limit = min(int(count.name[:30]), sys.maxsize)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that the query reads."""
+        return sorted({one.column for one in self.aggregates if one.column is not None})
 
     def _check_table(self, tables: Sequence[str]) -> None:
         source = self._syntax.select.args.get("from_")

@@ -1,5 +1,6 @@
 """SQL with `TOP n` and `GROUP BY ENTITY WITH MATCHER name`, which sqlglot does not know."""
 
+import functools
 import re
 from dataclasses import dataclass
 
@@ -37,6 +38,7 @@ class Syntax:
         return fault(self.sql, min(places, default=0), reason)
 
 
+@functools.lru_cache(maxsize=8)  # Luigi asks each phase of a query many times what it needs.
 def parse(sql: str) -> Syntax:
     if len(sql) > LONGEST:
         raise Mistake(f"The query is over {LONGEST:,} characters long. Shorten it.")

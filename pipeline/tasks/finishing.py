@@ -151,7 +151,9 @@ class Golden(Finishing):
 
     def recipe(self) -> object:
         chosen = [self.plan.plugins["rule"], *self.plan.rules.values()]
-        return list(self.plan.rules), [one.model_dump(exclude={"files"}) for one in chosen]
+        described = [one.model_dump(exclude={"files"}) for one in chosen]
+        given = self.plan.settings
+        return list(self.plan.rules), described, given.day_first, given.decimal_comma
 
     def files(self) -> list[Place]:
         chosen = [self.plan.plugins["rule"], *self.plan.rules.values()]
@@ -159,7 +161,8 @@ class Golden(Finishing):
 
     def perform(self, work: Work) -> Outcome:
         rules = {column: one.build() for column, one in self.plan.rules.items()}
-        return golden.golden(work, self.plan.plugins["rule"].build(), rules)
+        default, given = self.plan.plugins["rule"].build(), self.plan.settings
+        return golden.golden(work, default, rules, given.day_first, given.decimal_comma)
 
 
 class Review(Finishing):

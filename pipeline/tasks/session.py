@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from functools import partial
 
 import luigi
@@ -13,9 +14,12 @@ from pipeline.fingerprints import fingerprint
 from pipeline.flow.arrays import Array
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
+from pipeline.phases.conventions import conventions
 from pipeline.protocols.kinds import Comparator
+from pipeline.protocols.values import Convention
 from pipeline.sql import queue
 from pipeline.sql.answers import Answer, answers, is_bounded
+from pipeline.sql.reading import Reader
 from pipeline.sql.resolver import Decisions, Resolver, candidates_of
 from pipeline.sql.statement import Statement
 from pipeline.sql.syntax import parse
@@ -67,23 +71,43 @@ class Blocks(OfQuery):
         return queue.blocks(work)
 
 
+class Conventions(OfQuery):
+    def recipe(self) -> object:
+        given = self.plan.settings
+        return self.statement.columns, given.day_first, given.decimal_comma
+
+    def perform(self, work: Work) -> Outcome:
+        given = self.plan.settings
+        found = conventions(work, self.statement.columns, given.day_first, given.decimal_comma)
+        return Outcome(None, {"conventions": [asdict(one) for one in found.values()]})
+
+
+def _reader(work: Work, statement: Statement) -> Reader:
+    saved = work.inputs["conventions"].facts["conventions"]
+    return Reader(statement, {one["column"]: Convention(**one) for one in saved})
+
+
 class Seeds(OfQuery):
     def needs(self) -> dict[str, Phase]:
-        return {**super().needs(), "blocks": self.also(Blocks)}
+        return {
+            **super().needs(),
+            "blocks": self.also(Blocks),
+            "conventions": self.also(Conventions),
+        }
 
     def recipe(self) -> object:
         return self.sql
 
     def perform(self, work: Work) -> Outcome:
-        return queue.seeds(work, self.statement)
+        return queue.seeds(work, _reader(work, self.statement))
 
 
 class Queue(OfQuery):
     def needs(self) -> dict[str, Phase]:
-        return {**super().needs(), "seeds": self.also(Seeds)}
+        return {**super().needs(), "seeds": self.also(Seeds), "conventions": self.also(Conventions)}
 
     def perform(self, work: Work) -> Outcome:
-        return queue.queue(work, self.statement)
+        return queue.queue(work, _reader(work, self.statement))
 
 
 class Session:
@@ -96,7 +120,11 @@ class Session:
         self.decisions: Decisions | None = None
 
         adjacent = read.other(Adjacent, 1, len(read.plan.correctors), sql=sql)
-        self.phases: dict[str, Phase] = {"adjacent": adjacent, "seeds": adjacent.also(Seeds)}
+        self.phases: dict[str, Phase] = {
+            "adjacent": adjacent,
+            "seeds": adjacent.also(Seeds),
+            "conventions": adjacent.also(Conventions),
+        }
         if is_bounded(self.statement):
             self.phases["queue"] = adjacent.also(Queue)
         # The phase that the decisions rest on. A Compare is never run, but its inputs are.
@@ -116,7 +144,7 @@ class Session:
             kept = self.plan.folder.work / f"decisions-{name}"
             self.decisions = Decisions(kept, self._matcher(work))
             resolver = Resolver(work.rows("adjacent"), self.decisions, settings.threshold)
-            for answer in answers(work, self.statement, resolver):
+            for answer in answers(work, _reader(work, self.statement), resolver):
                 self.given.append(answer)
                 yield answer
 

@@ -1,41 +1,46 @@
-"""Rules for amounts. Cells that are no numbers give way to those that are."""
+"""Rules for amounts and dates. Cells that are neither give way to those that are."""
 
 import math
 import statistics
 
 import polars as pl
 
-from pipeline.api import Rule, Table, as_number, check_sortable
+from pipeline.api import Table, as_number
+
+from .reading import ReadingRule
 
 VALUE = pl.col("value")
 
 
-class Greatest(Rule):
-    """The greatest number, or else the last text."""
+class Greatest(ReadingRule):
+    """The greatest amount or the latest date, or else the last text."""
 
     name = "greatest"
+    descending = False
 
     def preferences(self, members: Table) -> list[pl.Expr]:
-        check_sortable(members["value"])
-        return [as_number(VALUE), VALUE]
+        self.convention_of(members["value"]).check_order(members["value"])
+        plain = pl.lit(self.plain(members["value"]))
+        # Long whole numbers differ in digits that a float does not have.
+        keys = as_number(plain), plain.cast(pl.Int128, strict=False), plain, VALUE
+        return [key.rank("dense", descending=self.descending) for key in keys]
 
 
-class Least(Rule):
-    """The least number, or else the first text."""
+class Least(Greatest):
+    """The least amount or the earliest date, or else the first text."""
 
     name = "least"
-
-    def preferences(self, members: Table) -> list[pl.Expr]:
-        check_sortable(members["value"])
-        return [-as_number(VALUE), VALUE.rank("dense", descending=True)]
+    descending = True
 
 
-class Computed(Rule):
+class Computed(ReadingRule):
     def of(self, numbers: list[float]) -> float:
         raise NotImplementedError
 
     def merge(self, members: Table) -> Table:
-        numbers = members.select("cluster", as_number(VALUE).alias("value")).drop_nulls()
+        self.convention_of(members["value"]).check_numbers(members["value"])
+        number = as_number(pl.lit(self.plain(members["value"])))
+        numbers = members.select("cluster", value=number).drop_nulls()
         lists = numbers.group_by("cluster", maintain_order=True).agg(VALUE)
         # To 15 digits, so that the mean of 0.1 and 0.2 is 0.15.
         texts = [f"{self.of(one):.15g}" for one in lists["value"].to_list()]

@@ -1,5 +1,7 @@
 """Rules that take one member's value, as it is."""
 
+from dataclasses import replace
+
 import polars as pl
 from pydantic import Field
 
@@ -9,12 +11,13 @@ from pipeline.api import (
     Settings,
     Table,
     Work,
-    as_date,
     as_number,
     cells_of,
     is_filler,
     suggest,
 )
+
+from .reading import ReadingRule
 
 VALUE = pl.col("value")
 IS_REAL = ~is_filler(VALUE)
@@ -37,16 +40,21 @@ class Agreement(Rule):
         return [IS_REAL, votes[0], ~is_initial, votes[1]]
 
 
-class MostFrequent(Rule):
-    """The value that most members have, and of several the least. Numbers count by their value."""
+class MostFrequent(ReadingRule):
+    """The value that most members have, and of several the least. Spellings of a number are one."""
 
     name = "most-frequent"
 
     def preferences(self, members: Table) -> list[pl.Expr]:
+        convention = self.convention_of(members["value"])
+        real = convention.without_filler(members["value"])
+        plain = pl.lit(convention.plain(real).fill_null(real))
         # Past 15 digits, a float would take different numbers for one.
-        number = pl.when(VALUE.str.len_bytes() <= 16).then(as_number(VALUE))
-        votes = pl.len().over("cluster", pl.coalesce(number.cast(pl.String), VALUE))
-        return [votes, -as_number(VALUE), VALUE.rank("dense", descending=True)]
+        number = pl.when(plain.str.len_bytes() <= 16).then(as_number(plain))
+        meaning = members.select(pl.coalesce(number.cast(pl.String), plain, VALUE)).to_series()
+        votes = members.with_columns(value=meaning).select(pl.len().over("cluster", "value"))
+        least = [key.rank("dense", descending=True) for key in (as_number(plain), plain, VALUE)]
+        return [plain.is_not_null(), pl.lit(votes.to_series()), *least]
 
 
 class Longest(Agreement):
@@ -63,39 +71,30 @@ class NewestSettings(Settings):
     """The column of dates, which may be an ignored one. By default, the value's own."""
 
     day_first: bool | None = None
-    """Whether 03/04/2025 is in April. Such a date is refused until this is set."""
+    """Whether 03/04/2025 is in April. By default the column's other dates must show that."""
 
 
-class Newest(Agreement):
+class Newest(Agreement, ReadingRule):
     """The value of the member with the latest date."""
 
     name = "newest"
     settings: NewestSettings
 
+    def reads(self, column: str) -> str:
+        return self.settings.by or column
+
     def preferences(self, members: Table) -> list[pl.Expr]:
         by, day_first = self.settings.by, self.settings.day_first
-        cells = cells_of(members)
-        if by is not None and by not in cells:
-            raise Mistake(f"The rule newest goes by {by!r}, but there is no such column.")
-        texts = members["value"] if by is None else cells[by]
-        text = pl.first()
-        dates = (
-            texts.to_frame("text")
-            .unique()
-            .select(text, date=as_date(text, bool(day_first)), swapped=as_date(text, not day_first))
-        )
-        if (
-            day_first is None
-            and (unclear := dates.filter(pl.col("date") != pl.col("swapped"))).height
-        ):
-            raise Mistake(
-                f"The date {unclear['text'].min()!r} could have its day or its month first. "
-                "Give the rule newest `day_first: true` or `day_first: false`."
-            )
-        if by and (unread := dates.filter(pl.col("date").is_null(), ~is_filler(text))).height:
-            raise Mistake(f"{unread['text'].min()!r} in {by!r} is no date. Write it as 2025-04-03.")
-        date = pl.lit(texts).replace_strict(dates["text"], dates["date"], default=None)
-        return [IS_REAL, date, *super().preferences(members)]
+        cells = members["value"] if by is None else cells_of(members)[by]
+        convention = replace(self.convention_of(cells), kind="date", decimal_comma=None)
+        if day_first is not None:
+            convention = replace(convention, day_first=day_first)
+        cells = convention.without_filler(cells)
+        convention.check_order(cells)
+        dates = convention.plain(cells)
+        if by and len(unread := cells.filter(dates.is_null()).drop_nulls()):
+            raise Mistake(f"{unread.min()!r} in {by!r} is no date. Write it as 2025-04-03.")
+        return [IS_REAL, pl.lit(dates), *super().preferences(members)]
 
 
 class SourceSettings(Settings):

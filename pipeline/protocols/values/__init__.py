@@ -2,11 +2,13 @@
 
 from pipeline.protocols.values.amounts import as_number
 from pipeline.protocols.values.cells import cells_of, filled_cells, folded
+from pipeline.protocols.values.conventions import Convention
 from pipeline.protocols.values.dates import as_date, check_sortable, is_day_first, with_plain_dates
 from pipeline.protocols.values.filler import FILLER, is_filler
 
 __all__ = [
     "FILLER",
+    "Convention",
     "as_date",
     "as_number",
     "cells_of",

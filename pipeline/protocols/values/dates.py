@@ -148,6 +148,7 @@ def _with_first_day(cells: pl.Series) -> pl.Series:
     """Give a day to the cells that have only a month and a year."""
     return (
         cells.str.replace(rf"^({_WORD})\.?,?(?: de |[ /-]){_YEAR}$", "1 ${1} ${2}")
+        .str.replace(rf"^({_WORD})\.?-([0-9]{{2}})$", "1-${1}-${2}")
         .str.replace(r"^(0?[1-9]|1[0-2])/([12][0-9]{3})$", "${2}-${1}-1")
         .str.replace(r"^([12][0-9]{3})[/-](0[1-9]|1[0-2])$", "${1}-${2}-1")
         .str.replace(rf"^{_YEAR} ?[年년] ?{_SHORT} ?[月월]$", "${1}-${2}-1")

@@ -59,4 +59,5 @@ _MIDNIGHT = r"(t? ?0?0:00(:00(\.0+)?)?z?)?"
 def is_filler(text: pl.Expr) -> pl.Expr:
     """Whether a cell is blank, or only stands in for a value."""
     filler = rf"({_SPACED_FILLER}|{_YEAR_LAST}){_MIDNIGHT}|{_NULLS}|[\p{{Pd}}?.]*"
-    return text.str.contains(rf"(?i)^(\+\d+ )?[\s(]*({filler})\s*$")
+    is_price = text.str.contains(r"^[\s(]*[0-9]+\.[0-9]{1,2}[\s)]*$")  # such as 999.99 and 0.00
+    return text.str.contains(rf"(?i)^(\+\d+ )?[\s(]*({filler})\s*$") & ~is_price

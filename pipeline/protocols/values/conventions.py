@@ -1,0 +1,164 @@
+"""How one column writes its dates or amounts, and reading its cells accordingly."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import polars as pl
+
+from pipeline.errors import Mistake
+from pipeline.protocols.values.amounts import amount_readings, as_number, has_decimal_comma, units
+from pipeline.protocols.values.dates import is_day_first, moments
+from pipeline.protocols.values.filler import is_filler
+
+_PLAIN = r"^-?[0-9]+(\.[0-9]{1,2})?$"
+_TWO_DIGITS_EACH = r"^\s*[0-9]{2}-[0-9]{2}-[0-9]{2}\s*$"
+_DOUBTS = {
+    "date": ("could have its day or its month first", "day_first"),
+    "amount": ("could have thousands or decimals", "decimal_comma"),
+}
+
+
+@dataclass(frozen=True)
+class Convention:
+    """What a column holds, and how to read a cell that could mean two things.
+
+    `day_first` and `decimal_comma` are None where the column does not tell.
+    """
+
+    column: str
+    kind: Literal["date", "amount", "text"] = "text"
+    day_first: bool | None = None
+    decimal_comma: bool | None = None
+    dots_month_first: bool = False
+    """Whether the column has dates such as 12.31.2019, against the custom for dots."""
+
+    fault: str | None = None
+    """Why its cells cannot be put in order, if they cannot."""
+
+    @classmethod
+    def of(cls, column: str, sample: pl.Series) -> Convention:
+        """Settle the convention from some of the column's cells."""
+        cells = sample.filter(sample.str.contains("[0-9]")).unique().sort()
+        real = cells.filter(~_is_filler(cells))
+        is_date = moments(real, day_first=True).is_not_null()
+        if 2 * is_date.sum() > len(real):
+            return cls._of_dates(column, real.filter(is_date), real.filter(~is_date))
+        point, comma = amount_readings(cells)
+        amounts = cells.filter(point.is_not_null() | comma.is_not_null())
+        if 2 * len(amounts) <= len(real):
+            return cls(column)
+        named, fault = units(amounts), None
+        if len(named) > 1:
+            fault = f"{column!r} has amounts in both {named[0]} and {named[1]}. Convert them."
+        return cls(column, "amount", decimal_comma=has_decimal_comma(amounts), fault=fault)
+
+    @classmethod
+    def _of_dates(cls, column: str, dates: pl.Series, others: pl.Series) -> Convention:
+        short = dates.filter(dates.str.contains(_TWO_DIGITS_EACH))
+        may_start_with_year = short.str.to_date("%y-%m-%d", strict=False).is_not_null().all()
+        telling = dates.filter(~dates.is_in(short.implode())) if may_start_with_year else dates
+        dotted = dates.filter(dates.str.contains(r"^\s*[0-9]{1,2}\."))
+        # A few cells that are no dates are only mistyped.
+        fault = None
+        if len(others) > 1 + len(dates) / 10:
+            fault = f"{others[0]!r} in {column!r} is no date. Write it as 2025-04-03."
+        return cls(
+            column,
+            "date",
+            day_first=is_day_first(telling),
+            dots_month_first=is_day_first(dotted) is False,
+            fault=fault,
+        )
+
+    def assuming(self, day_first: bool | None, decimal_comma: bool | None) -> Convention:
+        """With the user's settings for what the column leaves open."""
+        return replace(
+            self,
+            day_first=day_first if self.day_first is None else self.day_first,
+            decimal_comma=decimal_comma if self.decimal_comma is None else self.decimal_comma,
+        )
+
+    def without_filler(self, cells: pl.Series) -> pl.Series:
+        """Null for filler. Among amounts, 99999 is a number like any other."""
+        is_suspect = cells.is_not_null()
+        if self.kind == "amount":
+            is_suspect &= ~cells.str.contains(r"^[^\p{L}]*[0-9][^\p{L}]*$")
+        rows = is_suspect.arg_true()
+        return (
+            cells.clone().scatter(rows.filter(_is_filler(cells.gather(rows))), None)
+            if len(rows)
+            else cells
+        )
+
+    def plain(self, cells: pl.Series) -> pl.Series:
+        """Dates as 1971-03-09 or 1971-03-09 14:00:00, and amounts as -1200.50.
+
+        A cell that is no date, in a column of dates, is null. Any other cell that cannot be read
+        stays as it is, and so does one that could be read in two ways.
+        """
+        if self.kind == "text" or (self.kind == "amount" and cells.str.contains(_PLAIN).all()):
+            return cells
+        one, other = self._readings(cells)
+        found = cells.zip_with(_differ(one, other), one)
+        return (found if self.kind == "date" else found.fill_null(cells)).alias(cells.name)
+
+    def is_ambiguous(self, cells: pl.Series) -> pl.Series:
+        """Whether each cell could be read in two ways."""
+        return _differ(*self._readings(cells))
+
+    def check_order(self, cells: pl.Series) -> None:
+        """Refuse cells that cannot be compared with others, because their meaning is unclear."""
+        if self.fault:
+            raise Mistake(self.fault)
+        if self.kind == "text" or self.day_first is not None or self.decimal_comma is not None:
+            return
+        cells = self.without_filler(cells.unique())
+        for cell in cells.filter(self.is_ambiguous(cells)).sort().head(1):
+            doubt, setting = _DOUBTS[self.kind]
+            raise Mistake(
+                f"{cell!r} in {self.column!r} {doubt}. "
+                f"Pass --settings '{setting}: true' or --settings '{setting}: false'."
+            )
+
+    def check_numbers(self, cells: pl.Series) -> None:
+        """Refuse cells with digits that cannot be read, which arithmetic would leave out."""
+        self.check_order(cells)
+        cells = self.without_filler(cells.unique())
+        numbers = pl.select(as_number(pl.lit(self.plain(cells)))).to_series()
+        for cell in cells.filter(numbers.is_null() & cells.str.contains("[0-9]")).sort().head(1):
+            raise Mistake(f"{cell!r} in {self.column!r} is no number. Write it as 1200.50.")
+
+    def _readings(self, cells: pl.Series) -> Iterable[pl.Series]:
+        """The cells in their plain form, in each of the two ways in which they may be meant."""
+        if self.kind == "date":
+            if self.dots_month_first:
+                cells = cells.str.replace(r"^\s*([0-9]{1,2})\.([0-9]{1,2})\.", "${1}/${2}/")
+            if self.day_first is not None:
+                return [_iso(moments(cells, self.day_first))] * 2
+            one = _iso(moments(cells, day_first=True))
+            rows = cells.str.contains(r"(^|\s)[0-9]{1,2}[/-]").arg_true()
+            other = one.clone()
+            if len(rows):
+                other.scatter(rows, _iso(moments(cells.gather(rows), day_first=False)))
+            may_start_with_year = cells.str.contains(_TWO_DIGITS_EACH).fill_null(False)
+            return one, cells.zip_with(may_start_with_year, other)
+        point, comma = amount_readings(cells)
+        by_point, by_comma = point.fill_null(comma), comma.fill_null(point)
+        if self.decimal_comma is None:
+            return by_point, by_comma
+        return [by_comma if self.decimal_comma else by_point] * 2
+
+
+def _is_filler(cells: pl.Series) -> pl.Series:
+    return cells.to_frame().select(is_filler(pl.first())).to_series()
+
+
+def _differ(one: pl.Series, other: pl.Series) -> pl.Series:
+    return (one != other).fill_null(False)
+
+
+def _iso(moments: pl.Series) -> pl.Series:
+    return moments.dt.to_string("%F %T%.f").str.strip_suffix(" 00:00:00")

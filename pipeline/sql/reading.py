@@ -1,0 +1,104 @@
+"""Reading the cells that a query uses, and its literals, by each column's convention."""
+
+import operator
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
+
+import polars as pl
+
+from pipeline.errors import Mistake
+from pipeline.protocols.values import Convention, as_number
+from pipeline.sql.statement import ONE_SIDED, PICKED, Aggregate, Operand, Statement, Test, tests
+
+
+class Cells(NamedTuple):
+    """Values as they are `written`, and in the `plain` form that they are compared in."""
+
+    written: pl.Series
+    plain: pl.Series
+
+
+@dataclass(frozen=True)
+class Reader:
+    statement: Statement
+    conventions: Mapping[str, Convention]
+
+    def without_filler(self, column: str, cells: pl.Series) -> pl.Series:
+        """Filler is null, unless the query asks for it, as in `VOTE(status) = 'unknown'`."""
+        asked = [
+            text.lower().strip("%")
+            for test, one, text in self._comparisons()
+            if one.column == column and isinstance(text, str) and test.kind not in ONE_SIDED
+        ]
+        is_asked = cells.str.to_lowercase().is_in(asked).fill_null(False)
+        return cells.zip_with(is_asked, self.conventions[column].without_filler(cells))
+
+    def read(self, column: str, cells: pl.Series) -> Cells:
+        written = self.without_filler(column, cells)
+        return Cells(written, self.conventions[column].plain(written))
+
+    def plain_literal(self, literal: str | Decimal, beside: Operand) -> str | None:
+        """A literal in the plain form of the column that it is compared with, if it has one."""
+        if not isinstance(beside, Aggregate):
+            return None
+        convention, text = self._convention(beside), pl.Series([str(literal)])
+        if convention.kind == "date" and re.fullmatch(r"[0-9]{4}(-[0-9]{2})?", str(literal)):
+            return str(literal)  # A year or a month comes just before its first day.
+        if convention.kind != "date" and isinstance(literal, Decimal):
+            return str(literal)
+        if convention.kind == "text" or convention.is_ambiguous(text).item():
+            return None
+        plain: str | None = convention.plain(text).item()
+        is_number = pl.select(as_number(pl.lit(plain, pl.String))).item() is not None
+        return plain if convention.kind == "date" or is_number else None
+
+    def is_date(self, operand: Operand) -> bool:
+        return isinstance(operand, Aggregate) and self._convention(operand).kind == "date"
+
+    def check_literals(self) -> None:
+        """Refuse a literal that is to come before or after dates, but is no clear date itself."""
+        for test, one, literal in self._comparisons():
+            if not (test.kind in ONE_SIDED and self.is_date(one)):
+                continue
+            if isinstance(literal, str | Decimal) and not self.plain_literal(literal, one):
+                raise Mistake(
+                    f"The query compares the dates in {one.column!r} with {str(literal)!r}, "
+                    "which is no date or could be two. Write it as '2025-04-03'."
+                )
+
+    def check(self, columns: Mapping[str, pl.Series]) -> None:
+        """Refuse the cells that the query could misread."""
+        ordered = {order.by for order in self.statement.order}
+        ordered |= {one for one in self.statement.aggregates if one.function in ("MIN", "MAX")}
+        numeric = {one for one in self.statement.aggregates if one.function not in PICKED}
+        for test, one, other in self._comparisons():
+            kind = self._convention(one).kind
+            if isinstance(other, Decimal) and kind == "text":
+                numeric.add(one)
+            elif test.kind in ONE_SIDED or not isinstance(other, str):
+                ordered.add(one)
+            elif test.kind in (operator.eq, operator.ne) and kind == "date":
+                ordered |= {one} if self.plain_literal(other, one) else set()
+        for checked, check in (
+            (ordered, Convention.check_order),
+            (numeric, Convention.check_numbers),
+        ):
+            for column in sorted({str(one.column) for one in checked if one.function != "COUNT"}):
+                check(self.conventions[column], columns[column])
+
+    def _convention(self, aggregate: Aggregate) -> Convention:
+        if aggregate.function in PICKED:
+            return self.conventions[str(aggregate.column)]
+        return Convention(str(aggregate.column), "amount", decimal_comma=False)
+
+    def _comparisons(self) -> list[tuple[Test, Aggregate, Operand]]:
+        """Each aggregate in a condition, with its test and what it is compared with."""
+        return [
+            (test, one, other)
+            for test in tests(self.statement.having)
+            for one, other in ((test.left, test.right), (test.right, test.left))
+            if isinstance(one, Aggregate) and other is not None
+        ]
