@@ -6,14 +6,13 @@ import random
 from pathlib import Path
 
 import duckdb
-import networkx as nx
 import polars as pl
 import pytest
 from helpers import CLASSIC, clusters, fails, succeeds, summary, tables
 from people import people, write_csv
 
 from dwm_comparators.calibrated.plugin import Calibrated
-from pipeline import Mistake, query, wash
+from pipeline import Mistake, link, query, wash
 
 HEADER = ["id", "brand", "model", "type", "mp", "price"]
 CAMERAS = [
@@ -205,19 +204,31 @@ def test_random_queries_on_random_tables(seed):
         assert found == database.sql(sql.format("cluster")).fetchall(), sql
 
 
-@pytest.mark.parametrize("few_pairs", [0, Calibrated.few_pairs])
-def test_the_default_matcher_gives_the_first_rounds_links(few_pairs, monkeypatch):
+@pytest.mark.parametrize(
+    ("few_pairs", "closure"), [(0, "transitive"), (Calibrated.few_pairs, "average")]
+)
+def test_the_default_matcher_gives_the_first_rounds_clusters(few_pairs, closure, monkeypatch):
     monkeypatch.setattr(Calibrated, "few_pairs", few_pairs)
     write_csv("t.csv", people(600)[0])
-    scored = wash("t.csv", out="out", judge={"rounds": 1}, pairs=True, format="parquet").table(
-        "pairs"
-    )
-    graph = nx.Graph(scored.filter(pl.col("score") >= 0.5)["left", "right"].rows())
-    expected = sorted((min(nodes), len(nodes)) for nodes in nx.connected_components(graph))
+    link("t.csv", out="out", judge={"rounds": 1}, closure=closure)
+    expected = sorted((min(members), len(members)) for members in clusters() if len(members) > 1)
     found = query(
-        "t.csv", "SELECT MIN(id), COUNT(*) FROM t HAVING COUNT(*) > 1 ORDER BY 1", out="out"
+        "t.csv",
+        "SELECT MIN(id), COUNT(*) FROM t HAVING COUNT(*) > 1 ORDER BY 1",
+        out="out",
+        closure=closure,
     )
     assert [tuple(row.values()) for row in found] == expected
+
+
+@pytest.mark.parametrize(("closure", "sizes"), [("average", [4, 2]), ("transitive", [6])])
+def test_one_stray_match_does_not_join_two_entities(closure, sizes):
+    texts = ["aa bb cc", "aa bb cc", "aa bb cc xx yy", "xx yy zz cc aa", "xx yy zz", "xx yy zz"]
+    write_csv("t.csv", list(enumerate(texts)), ["id", "name"])
+    sql = "SELECT COUNT(*) AS n FROM t GROUP BY ENTITY WITH MATCHER cosine"
+    blocker = {"by_pairs": False, "min_length": 2, "beta": 6}
+    found = query("t.csv", sql, method="classic", blocker=blocker, closure=closure, threshold=0.7)
+    assert [row["n"] for row in found] == sizes
 
 
 def test_answers_come_early_and_decisions_are_kept(table):

@@ -117,7 +117,8 @@ class Comparator(Plugin):
     ) -> Callable[[Table], Array]:
         """For `Query`: a function that gives a few candidates the scores of a first round.
 
-        `around` gives all the candidates that have any of some records.
+        `around` gives all the candidates that have any of some records. A pair that `compare`
+        would leave out gets NaN.
         """
 
         def scores(pairs: Table) -> Array:
@@ -126,7 +127,7 @@ class Comparator(Plugin):
             scored = pairs.join(
                 work.collect(found), ["left", "right"], how="left", maintain_order="left"
             )
-            return scored["score"].fill_null(0).to_numpy()
+            return scored["score"].cast(pl.Float64).to_numpy()
 
         return scores
 

@@ -1,6 +1,7 @@
-"""Whole entities, found by following matches outwards from a few records."""
+"""Whole entities, found by following matches outwards from a few records and clustering those."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -18,13 +19,15 @@ class Decisions:
 
     def __init__(self, folder: Place, matcher: Callable[[Table], Array]) -> None:
         self.folder, self.matcher = folder, matcher
-        self.made = self.reused = 0
+        self.made = 0
+        self.used: set[tuple[int, int]] = set()
         self.known: dict[tuple[int, int], float] = {}
         folder.create()
         for table in Sink(folder).sound_parts():
             self._remember(table)
 
-    def scores(self, pairs: Table) -> list[float]:
+    def scores(self, pairs: Table) -> pl.Series:
+        """Null for a pair that the matcher leaves out, which it tells by NaN."""
         keys = pairs[PAIR].rows()
         if (
             new := pairs.filter(
@@ -34,20 +37,48 @@ class Decisions:
             scored = new.select(*PAIR, score=pl.Series(self.matcher(new), dtype=pl.Float64))
             Sink(self.folder).write(0, scored)
             self._remember(scored)
-        self.made, self.reused = self.made + new.height, self.reused + len(keys) - new.height
-        return [self.known[key] for key in keys]
+        self.made += new.height
+        self.used.update(keys)
+        return pl.Series("score", [self.known[key] for key in keys], pl.Float64).fill_nan(None)
+
+    @property
+    def reused(self) -> int:
+        """How many of the scores that were used come from earlier queries."""
+        return len(self.used) - self.made
 
     def _remember(self, scored: Table) -> None:
         self.known.update(zip(scored[PAIR].rows(), scored["score"], strict=True))
 
 
+@dataclass
 class Resolver:
-    def __init__(self, adjacent: Stored, decisions: Decisions, threshold: float) -> None:
-        self.adjacent, self.decisions, self.threshold = adjacent, decisions, threshold
-        self.resolved: set[int] = set()
+    adjacent: Stored
+    decisions: Decisions
+    threshold: float
+    close: Callable[[Table], Table] | None = None
+    """Makes clusters of scored pairs. Without it, a chain of matches makes an entity."""
+
+    resolved: set[int] = field(default_factory=set)
 
     def resolve(self, heads: Iterable[int]) -> Table:
-        """Each `record` of these records' entities, and the least one of its `cluster`."""
+        """Each `record` that matches lead to from these, and the least one of its `cluster`."""
+        chained = self._chained(heads)
+        if self.close is None:
+            return chained
+        pairs = candidates_of(self.adjacent, chained["record"])
+        left, right = (
+            pairs[end].replace_strict(chained["record"], chained["cluster"], default=None)
+            for end in PAIR
+        )
+        inner = pairs.filter(left == right)
+        if inner.is_empty():
+            return chained
+        clusters = self.close(inner.with_columns(self.decisions.scores(inner)).drop_nulls("score"))
+        found = chained.select("record").join(clusters, "record", how="left", maintain_order="left")
+        return found.select("record", cluster=pl.coalesce("cluster", "record"))
+
+    def _chained(self, heads: Iterable[int]) -> Table:
+        """The connected components of these records, which no cluster reaches beyond."""
         frontier = pl.Series("record", heads, pl.UInt32)
         found = Table({"record": frontier, "cluster": frontier})
         while len(frontier):
@@ -61,8 +92,7 @@ class Resolver:
             ]
             pairs = pairs.filter(pl.Series(open_, dtype=pl.Boolean))
             self.resolved.update(frontier)
-            scores = pl.Series(self.decisions.scores(pairs), dtype=pl.Float64)
-            links = pairs.filter(scores >= self.threshold - TOLERANCE)
+            links = pairs.filter(self.decisions.scores(pairs) >= self.threshold - TOLERANCE)
             found = union_find(
                 *(pl.concat([found[a], links[b]]) for a, b in zip(found.columns, PAIR, strict=True))
             )

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import luigi
@@ -14,6 +14,7 @@ from pipeline.fingerprints import fingerprint
 from pipeline.flow.arrays import Array
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
+from pipeline.phases import clusters
 from pipeline.phases.conventions import conventions
 from pipeline.protocols.kinds import Comparator
 from pipeline.protocols.values import Convention
@@ -143,7 +144,8 @@ class Session:
             work = Work(engine, Place.of(scratch), inputs, clean_sources=clean)
             kept = self.plan.folder.work / f"decisions-{name}"
             self.decisions = Decisions(kept, self._matcher(work))
-            resolver = Resolver(work.rows("adjacent"), self.decisions, settings.threshold)
+            close = self._closer(work)
+            resolver = Resolver(work.rows("adjacent"), self.decisions, settings.threshold, close)
             for answer in answers(work, _reader(work, self.statement), resolver):
                 self.given.append(answer)
                 yield answer
@@ -151,6 +153,23 @@ class Session:
     def counts(self) -> dict[str, int]:
         made, reused = (self.decisions.made, self.decisions.reused) if self.decisions else (0, 0)
         return {"comparisons": made, "reused": reused}
+
+    def _closer(self, work: Work) -> Callable[[Table], Table] | None:
+        """Wash's own Close phase, unless that would only follow chains of matches."""
+        if self.matcher in ("truth", "washed"):
+            return None
+        closure, threshold = self.plan.plugins["closure"].build(), self.plan.settings.threshold
+        if not (closure.defines("split") or closure.defines("refine") or work.clean_sources):
+            return None
+
+        def close(pairs: Table) -> Table:
+            scores = Outcome(work.save(work.load([pairs]), key="left"))
+            few = replace(work, inputs={**work.inputs, "scores": scores}, fixed_parts=1)
+            closed = clusters.close(few, closure, threshold).rows
+            assert closed is not None
+            return pl.concat(closed.select("cluster").tables())
+
+        return close
 
     def _matcher(self, work: Work) -> Callable[[Table], Array]:
         def by_truth(pairs: Table) -> Array:
