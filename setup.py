@@ -31,7 +31,7 @@ setup(
     },
     install_requires=[
         "babel>=2.14",
-        "charset-normalizer>=3.4",
+        "chardet>=7.8",
         "cloudpickle>=3",
         "defusedxml>=0.7",  # which openpyxl then uses
         "filelock>=3.16",
@@ -51,6 +51,7 @@ setup(
         "rapidfuzz>=3.10",
         "rich>=14",
         "sqlglot>=30,<31",
+        "xlrd>=2",
         "xlsxwriter>=3.2",
         "xxhash>=3.5",
     ],
@@ -79,6 +80,7 @@ setup(
             "setuptools>=77",
             "types-psutil",
             "types-PyYAML",
+            "xlwt",
             "flask",
             "flask-cors",
             "moto[s3]",

@@ -60,6 +60,7 @@ class RunSettings(_Strict):
     header: bool | None = None
     quotes: bool | None = None
     sheet: str | None = None
+    encoding: str | None = None
     id_column: str | None = None
     source_column: str | None = None
     clean_sources: bool = False
@@ -90,6 +91,15 @@ class RunSettings(_Strict):
         value = "\t" if value in ("tab", r"\t") else value
         if value is not None and (len(value) != 1 or value in '"\r\n'):
             raise ValueError("it should be one character, or the word tab")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        try:
+            "a".encode(value or "utf-8")
+        except (LookupError, UnicodeError):
+            raise ValueError("it should be an encoding such as utf-8 or windows-1251") from None
         return value
 
 

@@ -2,6 +2,7 @@
 
 import datetime
 import gzip
+import io
 import json
 import resource
 import subprocess
@@ -13,7 +14,7 @@ import polars as pl
 import pytest
 from helpers import LUIGI, links
 from people import HEADER, people, write_csv
-from test_reading import NAMES, ROWS, read
+from test_reading import NAMES, ROWS, read, text
 
 from pipeline import Mistake, link
 
@@ -43,6 +44,128 @@ def test_typed_cells_are_read_as_they_are_shown():
     book.save("t.xlsx")
     expected = ["7", "01234", "0.3", "1971-03-09", "TRUE", "123456789012345", ""]
     assert read(Path("t.xlsx").read_bytes(), "t.xlsx")[1] == expected
+
+
+@pytest.mark.parametrize(
+    ("number", "number_format", "shown"),
+    [
+        (1.23456789012345e18, "General", "1234567890123450000"),
+        (1.234567890123457e18, "0", "1234567890123450000"),
+        (0.00001, "0.00E+00", "0.00001"),
+        (1234.5, "#,##0.00", "1234.5"),
+        (42, "[$-409]00000_)", "00042"),
+        (42, '"No. "0000', "0042"),
+        (-4.5, "000.00", "-004.5"),
+        (2134, "[<=99999]00000;00000\\-0000", "02134"),
+        (21341234, "[<=99999]00000;00000\\-0000", "021341234"),
+        (612345678, '0#" "##" "##" "##" "##', "0612345678"),
+        (612345678, "\\0#", "0612345678"),
+    ],
+)
+def test_a_number_keeps_its_zeros_and_gains_no_digits(number, number_format, shown):
+    book = openpyxl.Workbook()
+    book.active.append(["id"])
+    book.active.cell(2, 1, number).number_format = number_format
+    book.save(content := io.BytesIO())
+    assert read(content.getvalue(), "t.xlsx") == [["id"], [shown]]
+
+
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, inside in files.items():
+            archive.writestr(name, inside)
+    return content.getvalue()
+
+
+TYPED = [["id", "name", "born", "member"], ["00123", "Zoë  Lee", "1971-03-09", "TRUE"]]
+
+
+def test_an_xls_workbook():
+    import xlwt
+
+    book = xlwt.Workbook()
+    hidden, sheet = book.add_sheet("old"), book.add_sheet("people")
+    hidden.visibility = 1
+    values = [123, "Zoë  Lee", datetime.date(1971, 3, 9), True]
+    for column, number_format in enumerate(["00000", "@", "DD/MM/YY", "General"]):
+        hidden.write(0, column, "hidden")
+        sheet.write(0, column, TYPED[0][column])
+        sheet.write(1, column, values[column], xlwt.easyxf(num_format_str=number_format))
+    book.save(content := io.BytesIO())
+    assert read(content.getvalue(), "t.xls") == TYPED
+
+
+def test_an_xls_file_that_is_something_else():
+    assert read(text(delimiter="\t"), "t.xls") == [NAMES, *ROWS]
+    assert read(workbook(people=[NAMES, *ROWS]), "t.xls") == [NAMES, *ROWS]
+    with pytest.raises(Mistake, match="cannot be read"):
+        read("<html><table><tr><td>id</td></tr></table></html>", "t.xls")
+
+
+def test_an_ods_workbook():
+    def row(*cells, times=1):
+        inner = "".join(
+            f"<table:table-cell {kind}><text:p>{shown}</text:p></table:table-cell>"
+            for kind, shown in cells
+        )
+        rest = '<table:table-cell table:number-columns-repeated="16000"/>'
+        return (
+            f'<table:table-row table:number-rows-repeated="{times}">{inner}{rest}</table:table-row>'
+        )
+
+    record = row(
+        ('office:value-type="float" office:value="123"', "00123"),
+        ("", "Zoë <text:s/><text:span>Lee</text:span>"),
+        ('office:value-type="date" office:date-value="1971-03-09"', "09.03.71"),
+        ('office:value-type="boolean" office:boolean-value="true"', "WAHR"),
+        times=2,
+    )
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "style", "table", "text")
+    )
+    content = f"""<office:document-content {spaces}>
+        <style:style style:name="ta2"><style:table-properties table:display="false"/></style:style>
+        <table:table table:name="old" table:style-name="ta2">{record}</table:table>
+        <table:table table:name="people">
+        {row(*(("", name) for name in TYPED[0]))}{record}{row(times=10**6)}
+        </table:table></office:document-content>"""
+    assert read(zipped({"content.xml": content}), "t.ods") == [*TYPED, TYPED[1]]
+
+
+def test_a_strict_workbook():
+    usual = zipfile.ZipFile(io.BytesIO(workbook(people=[NAMES, *ROWS])))
+    strict = {name: usual.read(name) for name in usual.namelist()}
+    for part in (b"spreadsheetml", b"officeDocument", b"drawingml"):
+        old, new = b"schemas.openxmlformats.org/%b/2006" % part, b"purl.oclc.org/ooxml/%b" % part
+        strict = {name: content.replace(old, new) for name, content in strict.items()}
+    assert read(zipped(strict), "t.xlsx") == [NAMES, *ROWS]
+
+
+def test_a_zip_of_one_table():
+    from_a_mac = {"export/t.csv": text(), "__MACOSX/export/._t.csv": "\0"}
+    assert read(zipped(from_a_mac), "t.zip") == [NAMES, *ROWS]
+    assert read(zipped({"t.xlsx": workbook(people=[NAMES, *ROWS])}), "t.zip") == [NAMES, *ROWS]
+    with pytest.raises(Mistake, match="holds 2 files"):
+        read(zipped({"a.csv": text(), "b.csv": text()}), "t.zip")
+    with pytest.raises(Mistake, match="damaged"):
+        read(zipped(from_a_mac)[:-30], "t.zip")
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_json_that_wraps_its_records(indent):
+    records = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
+    wrapped = {"total": 3, "errors": [], "data": {"people": records}}
+    assert read(json.dumps(wrapped, indent=indent), "t.json") == [NAMES, *ROWS]
+    in_turn = "\n".join(json.dumps(record, indent=indent) for record in records)
+    assert read(in_turn, "t.json") == [NAMES, *ROWS]
+
+    two = json.dumps({"links": [{"next": "2"}], "people": records}, indent=indent)
+    with pytest.raises(Mistake, match=r"several lists.*'links', 'people'"):
+        read(two, "t.json")
+    assert read(two, "t.json", sheet="people") == [NAMES, *ROWS]
+    with pytest.raises(Mistake, match="no list of records"):
+        read(json.dumps({"name": {"0": "Ann", "1": "Bo"}}, indent=indent), "t.json")
 
 
 def test_several_sheets_are_a_question():

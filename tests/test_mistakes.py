@@ -18,7 +18,7 @@ FILES = {
     "twice.csv": "id,name\nR7,Ada\nR8,Bo\nR7,Cy\n",
     "nameless.csv": "id,name\nR7,Ada\n,Bo\n",
     "ids.csv": "id\nR7\n",
-    "ragged.csv": "id,name,town\na,Ada,Leeds\nb,Bo\nc,Cy,York\n",
+    "ragged.csv": "id,name,town\na,Ada\nLee,Leeds\nc,Cy,York\n",
     "quote.csv": 'id,name\na,Ada\nb,"Bo\nc,Cy\n',
     "headless.csv": "R1,Ada\nR2,Bo\nR3,Cy\n",
     "binary.csv": "id,name\na,\0\0\0\n",

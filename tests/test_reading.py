@@ -31,9 +31,9 @@ def text(rows=(NAMES, *ROWS), **options):
     return buffer.getvalue()
 
 
-def read(content, name="t.csv", **dialect):
+def read(content, name="t.csv", notes=None, **dialect):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    table = read_table(Place.of(name), Dialect(**dialect), lambda note: None)
+    table = read_table(Place.of(name), Dialect(**dialect), ([] if notes is None else notes).append)
     return [table.names, *(list(row) for batch in table.batches for row in batch.rows())]
 
 
@@ -52,6 +52,8 @@ def read(content, name="t.csv", **dialect):
         text().rstrip(),
         "List 2026,of all,customers,\r\n" + text(),
         text([NAMES, ROWS[0], NAMES, *ROWS[1:]]),
+        text([NAMES, ROWS[0]]) + "\ufeff" + text([NAMES, *ROWS[1:]]),
+        text([NAMES, ROWS[0], ROWS[1][:3], ROWS[2]]),
     ],
 )
 def test_every_spelling_of_a_table(content):
@@ -162,3 +164,86 @@ def test_ditto_marks_swallow_no_row():
 def test_an_unclear_header_is_refused(content):
     with pytest.raises(Mistake, match="line"):
         read(content)
+
+
+CLIENTS = [
+    ["id", "name", "town", "phone", "spent"],
+    ["1", "Ann Lee", "Leeds", "0113 496 0001", "10.50"],
+    ["2", "Bo Roe", "York", "", ""],
+    ["3", "Cy Poe", "Bath", "01225 496 002", "7"],
+    ["4", "", "", "", ""],
+    ["5", "Di Fox", "", "", ""],
+    ["6", "Ed Orr", "Hull", "", ""],
+]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_rows_may_leave_off_their_empty_last_cells(delimiter):
+    lines = [delimiter.join(row).rstrip(delimiter) for row in CLIENTS]
+    assert read("\n".join(lines)) == CLIENTS
+
+
+@pytest.mark.parametrize(
+    ("rows", "saying"),
+    [
+        ("7,Flo\nKay,Ely,0113 496 0003,2\n", "line 9, .*\n.*broken in two"),
+        ("7,Flo Kay,Upper\nEly\n", "line 9, .*\n.*broken in two"),
+        ("7,Flo Kay,Ely,0113 496 0003,2\nin cash\n", "line 9, .*\n.*broken in two"),
+        ("7,Flo Kay,0113 496 0003,2\n", "line 8, .*\n.*lost a cell"),
+        ("7,Flo Kay,El", "line 8, .*\n.*cut short"),
+    ],
+)
+def test_a_damaged_row_is_not_taken_for_a_short_one(rows, saying):
+    with pytest.raises(Mistake, match=saying):
+        read(text(CLIENTS) + rows)
+
+
+def test_a_broken_row_is_refused_where_all_columns_are_words():
+    with pytest.raises(Mistake, match="broken in two"):
+        read("name,street,town\nAnn,High St,Leeds\nBo,Flat One\nLow Rd,York\n")
+
+
+@pytest.mark.parametrize(
+    "footer",
+    ["Total,,,,17.50", ",Grand total:,,,$17.50", "Summe,17", "(6 rows)", "Count,6\nTotal,,,,17"],
+)
+def test_totals_are_left_out(footer):
+    assert read(text(CLIENTS) + footer, notes=(notes := [])) == CLIENTS
+    assert "taken as totals" in notes[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,town\nShell,London\nTotal,Paris\n",
+        "id,name\n1,Shell\n2,Total\n",
+        "name,staff\nTotal,9\nShell,8\n",
+        "name\nShell\nTotal\n",
+        "company,town\nAcme Company,Cape Town\nBolt,Leeds\n",
+        "name,born,phone,zip\nAnn Lee,unknown,none,n/a\nBo Roe,1971-03-09,555 0100,12345\n",
+    ],
+)
+def test_a_record_is_not_taken_for_totals_or_a_header(content):
+    assert read(content) == [line.split(",") for line in content.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("second", "start"),
+    [
+        (["Nr", "Nom", "Ville", "Tél", "Dépensé"], 0),
+        (["", "", "", "phone", "EUR"], 0),
+        (["", "", "", "", "(EUR)"], 1),
+        (["--", "----", "----", "-----", "-----"], 0),
+        (["", "Full name", "town", "Tel", "Amount"], 1),
+    ],
+)
+def test_a_second_header_is_left_out(second, start):
+    rows = [row[start:] for row in CLIENTS[:4]]
+    assert read(text([rows[0], second[start:], *rows[1:]]), notes=(notes := [])) == rows
+    assert notes == ["t.csv: line 2 was taken as a second header and left out."]
+
+
+def test_a_list_of_emails_keeps_its_first():
+    rows = [["Ann", "ann@x.example"], ["Bo", "bo@y.example"]]
+    assert read(text(rows)) == [["column 1", "column 2"], *rows]
+    assert read(text(row[1:] for row in rows))[1:] == [row[1:] for row in rows]

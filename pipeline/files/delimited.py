@@ -24,6 +24,7 @@ from pipeline.files.headers import (
     under_header,
 )
 from pipeline.files.limits import LONGEST_CELL
+from pipeline.files.short_rows import ShortRows
 from pipeline.files.text import open_text
 from pipeline.flow.rows import Table
 from pipeline.storage.place import Place
@@ -41,47 +42,55 @@ class Dialect:
     header: bool | None = None
     quotes: bool | None = None
     sheet: str | None = None
+    encoding: str | None = None
 
 
 def read_delimited(
     place: Place, dialect: Dialect, note: Note
 ) -> tuple[list[str], Iterator[Table], str]:
     """The column names as written, the rows in batches with numbered columns, and the delimiter."""
-    delimiter = dialect.delimiter or _find_delimiter(place)
-    with contextlib.closing(_rows(place, delimiter, dialect.quotes)) as rows:
+    delimiter = dialect.delimiter or _find_delimiter(place, dialect.encoding)
+    with contextlib.closing(_rows(place, dialect.encoding, delimiter, dialect.quotes)) as rows:
         sample = list(itertools.islice(rows, SAMPLE_ROWS))
     (line, names), body = find_header(place, sample, dialect.header, note)
-    layout = _Layout(place, delimiter, dialect.quotes, names, line)
-    return names, layout.batches(body[0][0]) if body else iter([]), delimiter
+    layout = _Layout(place, dialect.encoding, delimiter, dialect.quotes, names, line)
+    return names, layout.batches(body, note) if body else iter([]), delimiter
 
 
 @dataclass(frozen=True)
 class _Layout:
     place: Place
+    encoding: str | None
     delimiter: str
     quotes: bool | None
     names: list[str]
     top: int  # the line of the names
 
-    def batches(self, line: int) -> Iterator[Table]:
-        """The rows from this line on. A block with anything odd in it is read row by row."""
-        with open_text(self.place) as stream:
+    def batches(self, first_rows: list[Row], note: Note) -> Iterator[Table]:
+        """All rows from the first of these on. A block with anything odd is read row by row."""
+        header, line = (self.top, self.names), first_rows[0][0]
+        short_rows, previous = ShortRows(self.place, header, first_rows), len(self.names)
+        with open_text(self.place, self.encoding) as stream:
             for _ in range(line - 1):
                 stream.readline()
             while block := stream.read(CHARACTERS_IN_A_BATCH) + stream.readline():
                 if self._is_regular(block):
                     yield (table := self._at_once(block))
-                    line += table.height
+                    line, previous = line + table.height, table.width
                     continue
                 rows: list[Row] = []
                 own = io.StringIO(block, newline="").readlines()
                 end, lines = line + len(own), itertools.chain(own, stream)  # a cell may run on
                 for row, following in _parsed(self.place, lines, line, self.delimiter, self.quotes):
-                    rows += [row] * is_filled(row[1])
                     line = following
+                    if is_filled(row[1]):
+                        is_unfinished = line >= end and not block.endswith(("\n", "\r"))
+                        short_rows.check(row, previous, is_unfinished)
+                        rows.append(row)
+                        previous = len(row[1])
                     if line >= end:
                         break
-                yield under_header(self.place, (self.top, self.names), rows)
+                yield under_header(self.place, header, rows, note)
 
     def _is_regular(self, block: str) -> bool:
         """Whether each line is one whole row, on which any reader of CSV would agree."""
@@ -92,8 +101,9 @@ class _Layout:
         lines = pl.Series([block.removesuffix("\n")]).str.split("\n").explode()
         whole = lines.str.contains(rf"^({cell})({mark}({cell})){{{width - 1}}}\r?$")
         odd = rf'^[\s\x1c-\x1f"{mark}]*$'  # a blank row
-        if names_an_id(self.names):
-            odd += rf'|^"?{pl.escape_regex(self.names[0])}"?{mark}'  # perhaps the header again
+        if any(self.names):  # perhaps the header again
+            start = f'"?{mark}"?'.join(map(pl.escape_regex, self.names[:2]))
+            odd += rf'|^\x{{feff}}?"?{start}"?({mark}|\r?$)'
         short = (lines.str.len_bytes() <= LONGEST_CELL).all()
         return bool(short and whole.all() and not lines.str.contains(odd).any())
 
@@ -108,10 +118,10 @@ class _Layout:
 
 
 def _rows(
-    place: Place, delimiter: str, quotes: bool | None, strict: bool = True
+    place: Place, encoding: str | None, delimiter: str, quotes: bool | None, strict: bool = True
 ) -> Generator[Row, None, None]:
     """The rows that are not blank."""
-    with open_text(place) as stream:
+    with open_text(place, encoding) as stream:
         first = stream.readline()
         lines = itertools.chain(["" if _declared(first) else first], stream)
         parsed = _parsed(place, lines, 1, delimiter, quotes, strict)
@@ -164,22 +174,23 @@ def _declared(line: str) -> str | None:
     return match and match[1]
 
 
-def _find_delimiter(place: Place) -> str:
-    """The one that gives most rows the same number of cells."""
-    with open_text(place) as stream:
+def _find_delimiter(place: Place, encoding: str | None) -> str:
+    """The one that gives most rows the same number of cells, or at most the first row's."""
+    with open_text(place, encoding) as stream:
         if declared := _declared(stream.readline()):
             return declared
 
-    def steadiness(delimiter: str) -> tuple[int, bool]:
+    def steadiness(delimiter: str) -> tuple[int, int, bool]:
         sample: list[list[str]] = []
         with contextlib.suppress(Mistake):
-            rows = itertools.islice(_rows(place, delimiter, True, strict=False), SAMPLE_ROWS)
-            sample += (cells for _, cells in rows)
-        widths = [len(cells) for cells in sample]
-        width, rows_alike = Counter(widths or [1]).most_common(1)[0]
+            rows = _rows(place, encoding, delimiter, True, strict=False)
+            sample += (cells for _, cells in itertools.islice(rows, SAMPLE_ROWS))
+        widths = [len(cells) for cells in sample] or [1]
+        width, rows_alike = Counter(widths).most_common(1)[0]
         if width == 1 or width not in widths[:MOST_TITLES]:
-            return 0, False
-        return rows_alike, delimiter == "\t" or any(map(names_an_id, sample[:MOST_TITLES]))
+            return 0, 0, False
+        fitting = max(rows_alike, sum(1 < one <= widths[0] for one in widths))
+        return fitting, rows_alike, delimiter == "\t" or any(map(names_an_id, sample[:MOST_TITLES]))
 
     found = {delimiter: steadiness(delimiter) for delimiter in DELIMITERS}
     best, *equals = (one for one in DELIMITERS if found[one] == max(found.values()))

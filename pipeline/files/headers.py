@@ -9,7 +9,9 @@ import polars as pl
 
 from pipeline.errors import Mistake
 from pipeline.files.limits import check_columns
+from pipeline.files.shapes import EMAIL, TEXT, kind_of, shape_of
 from pipeline.flow.rows import Table
+from pipeline.protocols.values import is_filler
 from pipeline.storage.place import Place
 
 ID_COLUMNS = ("id", "recid", "rec_id", "record_id", "recordid", "refid", "ref_id", "unique_id")
@@ -35,41 +37,60 @@ def find_header(
     check_columns(place, len(first))
     if titles:
         note(f"{place}: what stands above line {line} was taken as a title and left out.")
-    if header is None and _is_doubtful(first, [cells for _, cells in below]):
+    body = [cells for _, cells in below]
+    if header is None and _has_an_email(first, body):
+        note(f"{place} has no header: line {line} holds an email address, so it is a record.")
+        header = False
+    if header is False:
+        return (line, [""] * len(first)), sample
+    if body and _is_second_header(first, body[0], body[1:]):
+        note(f"{place}: line {below[0][0]} was taken as a second header and left out.")
+        below, body = below[1:], body[1:]
+    if header is None and _is_doubtful(first, body):
         raise NoHeader(
             f"{place}, line {line}, does not look like column names.\n"
             "Put them first, or pass --header false if there are none, or --header true if it is."
         )
-    return ((line, [""] * len(first)), sample) if header is False else ((line, first), below)
+    return (line, first), below
 
 
 def is_filled(cells: list[str]) -> bool:
     return bool(cells and (cells[0].strip() or "".join(cells).strip()))
 
 
-def under_header(place: Place, header: Row, rows: Iterable[Row]) -> Table:
+def under_header(place: Place, header: Row, rows: Iterable[Row], note: Note) -> Table:
     """The rows as a table whose columns are numbered."""
-    cells, width = itertools.chain(*_fitted(place, header, rows)), len(header[1])
+    cells, width = itertools.chain(*_fitted(place, header, rows, note)), len(header[1])
     flat = pl.Series(list(cells), dtype=pl.String)
     return Table({str(column): flat.gather_every(width, column) for column in range(width)})
 
 
-def _fitted(place: Place, header: Row, rows: Iterable[Row]) -> Iterator[list[str]]:
-    """Rows of exactly the header's width. Only blanks past the last name may come or go."""
+def named_width(names: list[str]) -> int:
+    """The number of columns up to the last that has a name."""
+    return max((i for i, name in enumerate(names, 1) if name.strip()), default=len(names))
+
+
+def _fitted(place: Place, header: Row, rows: Iterable[Row], note: Note) -> Iterator[list[str]]:
+    """Rows of exactly the header's width, without the repeats of it that joined files have."""
     top, names = header
-    width = len(names)
-    repeated_header = names if names_an_id(names) else None  # as in files that were joined
-    named = max((i for i, name in enumerate(names, 1) if name.strip()), default=width)
+    width, repeats = len(names), []
+    may_repeat = width > 1 or names_an_id(names)
     for line, cells in rows:
         if len(cells) != width:
-            if len(cells) < named or "".join(cells[width:]).strip():
+            if "".join(cells[width:]).strip():
                 raise Mistake(
-                    f"{place}, line {line}, has {len(cells)} cells, but line {top} has {named}.\n"
+                    f"{place}, line {line}, has {len(cells)} cells, but line {top} has "
+                    f"{named_width(names)}.\n"
                     "Mend the row and quote any cell that holds the delimiter, or pass --delimiter."
                 )
             cells = (cells + [""] * width)[:width]
-        if cells != repeated_header:
+        if may_repeat and cells[0].removeprefix("\ufeff") == names[0] and cells[1:] == names[1:]:
+            repeats.append(line)
+        else:
             yield cells
+    if repeats:
+        others = f", and {len(repeats) - 1:,} more like it" if repeats[1:] else ""
+        note(f"{place}: line {repeats[0]} repeats the header and was left out{others}.")
 
 
 def names_an_id(cells: list[str]) -> bool:
@@ -94,13 +115,46 @@ def _is_doubtful(header: list[str], below: list[list[str]]) -> bool:
         return False
     unnamed = 0
     for column, cell in enumerate(map(str.strip, header)):
-        values = [cells[column].strip() for cells in below if cells[column : column + 1] > [""]]
-        alike = [_shape(value) for value in values].count(_shape(cell))
+        values = _values(below, column)
+        alike = [shape_of(value) for value in values].count(shape_of(cell))
         if cell and (cell in values or (re.search(r"\d", cell) and alike > len(values) / 2)):
             return True
         unnamed += not cell and column > 0 and len(values) > len(below) / 2
     return unnamed >= max(len(header) / 4, 1)
 
 
-def _shape(cell: str) -> str:
-    return re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "9", cell))
+def _has_an_email(first: list[str], below: list[list[str]]) -> bool:
+    """Whether the first row has an address above a column of addresses, which no header has."""
+    return not names_an_id(first) and any(
+        kind_of(cell) == EMAIL and _usual_kind(_values(below, column)) == EMAIL
+        for column, cell in enumerate(first)
+    )
+
+
+def _is_second_header(names: list[str], row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row holds labels or units: words where the records have numbers, or like names."""
+    filled = [(n, cell) for n, cell in enumerate(row[: len(names)]) if re.search(r"\w", cell)]
+    if row == names or len(names) < 2 or any(kind_of(cell) != TEXT for _, cell in filled):
+        return False
+    if not filled:  # a line of dashes
+        return True
+    if pl.select(is_filler(pl.lit(pl.Series([cell for _, cell in filled]))).any()).item():
+        return False
+    out_of_place = {n for n, _ in filled if _usual_kind(_values(below, n)) != TEXT}
+    like_names = {n for n, cell in filled if _words(cell) & _words(names[n])}
+    mostly_labels = len(out_of_place | like_names) > 2 / 3 * len(filled)
+    return len(out_of_place) >= 3 or (bool(out_of_place) and mostly_labels)
+
+
+def _values(rows: list[list[str]], column: int) -> list[str]:
+    return [cells[column].strip() for cells in rows if cells[column : column + 1] > [""]]
+
+
+def _usual_kind(values: list[str]) -> str:
+    """The kind that four in five of a column's values have, or else text."""
+    kinds = Counter(map(kind_of, values))
+    return next((kind for kind, count in kinds.items() if count >= 0.8 * len(values)), TEXT)
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W_]{2,}", name.lower()))

@@ -97,10 +97,8 @@ class Layout:
 
     def _open(self, place: Place, note: Note = lambda text: None) -> TextTable:
         given = self.settings
-        if given.layout == "lines":
-            return read_id_lines(place, given.delimiter or ",", given.header is not False, note)
-        dialect = Dialect(given.delimiter, given.header, given.quotes, given.sheet)
-        return read_table(place, dialect, note)
+        dialect = Dialect(given.delimiter, given.header, given.quotes, given.sheet, given.encoding)
+        return (read_id_lines if given.layout == "lines" else read_table)(place, dialect, note)
 
     def _describe(self, place: Place, source: str) -> File:
         table = self._open(place)

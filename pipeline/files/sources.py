@@ -19,7 +19,7 @@ class Source:
 
 
 def stem(place: Place) -> str:
-    return PurePosixPath(place.name.removesuffix(".gz")).stem
+    return PurePosixPath(re.sub(r"(?<=\.\w{3})\.zip$|\.gz$", "", place.name)).stem
 
 
 def existing_file(name: str, role: str) -> Place:

@@ -2,27 +2,31 @@
 
 import contextlib
 import itertools
+import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.errors import Mistake
+from pipeline.files.archives import unzipped
 from pipeline.files.delimited import Dialect, read_delimited
 from pipeline.files.folder import is_our_table
 from pipeline.files.formulas import restored
 from pipeline.files.headers import Note
 from pipeline.files.json_lines import read_json
 from pipeline.files.limits import check_columns, check_unpacked
-from pipeline.files.text import read_lines
-from pipeline.files.workbooks import read_workbook
+from pipeline.files.text import note_encoding, read_lines
+from pipeline.files.totals import without_totals
+from pipeline.files.workbooks import is_workbook, read_workbook
 from pipeline.flow.rows import Table
 from pipeline.storage.place import Place
 
 ROWS_IN_A_BATCH = 65_536
-UNREAD_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".xml", ".zip", ".pdf")
+UNREAD_FORMATS = (".xlsb", ".numbers", ".xml", ".pdf", ".htm", ".html")
 
 
 @dataclass(frozen=True)
@@ -35,29 +39,37 @@ class TextTable:
 
 
 def read_table(place: Place, dialect: Dialect, note: Note) -> TextTable:
+    place = unzipped(place)
     name, delimiter = place.name.lower().removesuffix(".gz"), None
-    if name.endswith(UNREAD_FORMATS):
+    if name.endswith(UNREAD_FORMATS) or _is_markup(place):
         raise Mistake(f"{place} is in a format that cannot be read. Save it as CSV or .xlsx.")
-    if name.endswith((".xlsx", ".xlsm")):
+    if is_workbook(place):
         names, batches = read_workbook(place, dialect.sheet, dialect.header, note)
+        batches = without_totals(place, batches, note)
     elif name.endswith((".json", ".jsonl", ".ndjson")):
-        names, batches = read_json(place)
+        note_encoding(place, dialect.encoding, note)
+        names, batches = read_json(place, dialect.encoding, dialect.sheet, note)
     elif _is_parquet(place):
         names, batches = _read_parquet(place)
+    elif is_our_table(place):
+        names, batches, delimiter = read_delimited(place, replace(dialect, encoding="utf-8"), note)
+        names = restored(pl.Series(names)).to_list()
+        batches = (Table(list(map(restored, batch))) for batch in batches)
     else:
+        note_encoding(place, dialect.encoding, note)
         names, batches, delimiter = read_delimited(place, dialect, note)
-        if is_our_table(place):
-            names = restored(pl.Series(names)).to_list()
-            batches = (Table(list(map(restored, batch))) for batch in batches)
+        batches = without_totals(place, batches, note)
     return TextTable(distinct_names(names), batches, delimiter)
 
 
-def read_id_lines(place: Place, delimiter: str, header: bool, note: Note) -> TextTable:
+def read_id_lines(place: Place, dialect: Dialect, note: Note) -> TextTable:
     """The original's layout: on each line an id, the delimiter, and text in no columns."""
+    place, delimiter = unzipped(place), dialect.delimiter or ","
+    note_encoding(place, dialect.encoding, note)
 
     def records() -> Iterator[tuple[str, str]]:
-        left_out = []
-        for number, line in itertools.islice(read_lines(place), header, None):
+        left_out, numbered = [], read_lines(place, dialect.encoding)
+        for number, line in itertools.islice(numbered, dialect.header is not False, None):
             trimmed = line.strip(" ") if delimiter.isspace() else line.strip()
             record_id, found, text = trimmed.partition(delimiter)
             if found and record_id.strip():
@@ -75,6 +87,14 @@ def read_id_lines(place: Place, delimiter: str, header: bool, note: Note) -> Tex
             yield Table(batch, schema={"0": pl.String, "1": pl.String}, orient="row")
 
     return TextTable(["id", "text"], batches())
+
+
+def _is_markup(place: Place) -> bool:
+    """Many web applications export HTML or XML under the name `.xls`."""
+    with place.open_seekable() as file:
+        return bool(
+            re.match(rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)\b", file.read(99))
+        )
 
 
 def _is_parquet(place: Place) -> bool:
@@ -139,8 +159,11 @@ def _as_text(values: pl.Series, column: str) -> pl.Series:
 
 def distinct_names(names: list[str]) -> list[str]:
     distinct: dict[str, None] = {}
+    copies: Counter[str] = Counter()
     for position, written in enumerate(names, start=1):
-        name = written.strip() or f"column {position}"
-        numbered = (f"{name} ({copy})" for copy in itertools.count(2))
-        distinct[next(n for n in itertools.chain([name], numbered) if n not in distinct)] = None
+        name = numbered = written.strip() or f"column {position}"
+        while numbered in distinct:
+            copies[name] += 1
+            numbered = f"{name} ({copies[name] + 1})"
+        distinct[numbered] = None
     return list(distinct)

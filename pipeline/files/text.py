@@ -1,34 +1,52 @@
 """Bytes as text, for every text file that a user gives us."""
 
+import codecs
 import contextlib
 import functools
 import io
-import math
-from collections.abc import Iterator
+import itertools
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
-
-import charset_normalizer
 
 from pipeline.errors import Mistake
 from pipeline.files.limits import LONGEST_LINE, check_unpacked
 from pipeline.storage.place import Place
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-BLOCK = 2**20
+BLOCK, SAMPLE_WORDS = 2**20, 5_000
+USUAL_LEGACY_ENCODING = "cp1252"
 
 
 @contextlib.contextmanager
-def open_text(place: Place) -> Iterator[TextIO]:
+def open_text(place: Place, encoding: str | None = None) -> Iterator[TextIO]:
     """The file as a stream of text, with its line endings as they are."""
+    encoding = _encoding(place, encoding, place.stamp)
     try:
-        with io.TextIOWrapper(_open(place), _encoding(place, place.stamp), newline="") as stream:
+        with _decoded(place, encoding) as stream:
             yield stream
-    except UnicodeError:
+    except UnicodeDecodeError:
         raise Mistake(
-            f"{place} is not text in UTF-8, UTF-16 or Windows-1252 throughout, "
-            "or has a NUL character. Save it as UTF-8, with none."
+            f"{place}, line {_undecodable_line(place, encoding)}, is not valid {encoding}.\n"
+            "Correct that line, or name the file's encoding with --encoding."
         ) from None
+
+
+def read_lines(file: Place | Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
+    """The number and text of each line that is not blank, without its line ending."""
+    with open_text(file if isinstance(file, Place) else Place.of(file), encoding) as stream:
+        for number, line in enumerate(stream, start=1):
+            if not line.isspace():
+                yield number, line.rstrip("\r\n")
+
+
+def note_encoding(place: Place, encoding: str | None, note: Callable[[str], None]) -> None:
+    """Tell the user which encoding the file is read in, unless it is UTF-8."""
+    if (used := _encoding(place, encoding, place.stamp)) != "utf-8":
+        advice = "" if encoding else " If its letters look wrong, pass --encoding."
+        note(f"{place} was read as {used}.{advice}")
 
 
 class _Limited(io.RawIOBase):
@@ -44,7 +62,7 @@ class _Limited(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             block = self.stream.read(min(len(buffer), BLOCK))
-        except OSError as error:
+        except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise Mistake(f"{self.place} is damaged or cut short: {error}") from None
         self.unpacked += len(block)
         self.line = 0 if b"\n" in block or b"\r" in block else self.line + len(block)
@@ -63,39 +81,68 @@ def _open(place: Place) -> io.BufferedReader:
     return io.BufferedReader(_Limited(place), BLOCK)
 
 
+def _decoded(place: Place, encoding: str, errors: str = "strict") -> TextIO:
+    codec = "utf-8-sig" if encoding == "utf-8" else encoding  # which allows a byte-order mark
+    return io.TextIOWrapper(_open(place), codec, errors, newline="")
+
+
+def _undecodable_line(place: Place, encoding: str) -> int:
+    with _decoded(place, encoding, "replace") as one, _decoded(place, encoding, "ignore") as other:
+        return next((n for n, line in enumerate(one, start=1) if line != other.readline()), 1)
+
+
 @functools.lru_cache
-def _encoding(place: Place, stamp: object) -> str:
-    matches = charset_normalizer.from_bytes(
-        _telling_sample(place),
-        cp_isolation=ENCODINGS,
-        threshold=math.inf,
-        preemptive_behaviour=False,
+def _encoding(place: Place, given: str | None, stamp: object) -> str:
+    sample = _sample(place)
+    encoding = given or (_detected(sample) if sample else "utf-8")
+    if encoding is None or "\0" in sample.decode(encoding, "ignore"):
+        raise Mistake(f"{place} is not text, or has a NUL character. Save it as UTF-8, with none.")
+    return codecs.lookup(encoding).name.removesuffix("-sig")
+
+
+def _detected(sample: bytes) -> str | None:
+    """The best of chardet's guesses. A few accents fit many encodings, so the usual one leads."""
+    import chardet
+
+    def merit(guess: chardet.DetectionDict) -> float:
+        is_usual = guess["encoding"] == USUAL_LEGACY_ENCODING
+        return 2 * guess["confidence"] + 0.015 if is_usual else guess["confidence"]
+
+    # Not the code pages of DOS, in which chardet would take an amount such as £500 for Greek.
+    era = chardet.EncodingEra
+    in_use = era.MODERN_WEB | era.LEGACY_ISO | era.LEGACY_MAC
+    guesses = chardet.detect_all(
+        sample,
+        encoding_era=in_use,
+        ignore_threshold=True,
+        prefer_superset=True,
+        compat_names=False,
     )
-    # By our order and not by its taste: it finds "â„¢" a likelier text than "™".
-    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if match is None or "\0" in str(match):
-        raise UnicodeError
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    return max(guesses, key=merit)["encoding"]
 
 
-def _telling_sample(place: Place) -> bytes:
-    """The first stretch that is not plain ASCII, since a file may be too large to hold.
+def _sample(place: Place) -> bytes:
+    """The first words that are not plain ASCII. The rest of a table only misleads a detector.
 
     All of the file is passed over, so one that is past a limit is refused before any other work.
     """
-    sample = bytearray()
+    words: list[bytes] = []
+    wide = b""
     with _open(place) as file:
-        while block := file.read(BLOCK):
-            if not sample and (not block.isascii() or b"\0" in block):
-                sample += block
-                while sample[-1] > 127 and (more := file.read(2)):  # end between characters
-                    sample += more
-    return bytes(sample)
+        while block := file.read(BLOCK) + file.readline():
+            if b"\0" in block:  # UTF-16, which cannot be cut into words, or else no text at all
+                wide = wide or block
+            elif len(words) < SAMPLE_WORDS and not block.isascii():
+                lines = (line for line in block.splitlines() if not line.isascii())
+                found = (word for line in lines for word in re.findall(rb"[0-9@-\xff]+", line))
+                accented = (word for word in found if not word.isascii())
+                words += itertools.islice(accented, SAMPLE_WORDS - len(words))
+    return wide or b" ".join(_telling(words))
 
 
-def read_lines(file: Place | Path) -> Iterator[tuple[int, str]]:
-    """The number and text of each line that is not blank, without its line ending."""
-    with open_text(file if isinstance(file, Place) else Place.of(file)) as stream:
-        for number, line in enumerate(stream, start=1):
-            if not line.isspace():
-                yield number, line.rstrip("\r\n")
+def _telling(words: list[bytes]) -> list[bytes]:
+    """Without lone symbols, and without stray bytes among UTF-8, which are refused by line."""
+    valid = [word for word in words if word.decode(errors="ignore").encode() == word]
+    if not words or 2 * len(valid) > len(words):
+        return valid
+    return [b"", *(word for word in words if len(word) > 2), b""]

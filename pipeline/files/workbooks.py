@@ -1,21 +1,32 @@
-"""A sheet of an Excel workbook, with every cell as the text that it shows."""
+"""The one sheet of a workbook that holds the table."""
 
 import contextlib
-import datetime
 import itertools
-import re
 import zipfile
 from collections.abc import Iterator
-from typing import Any
+from typing import BinaryIO
 
 from pipeline.errors import Mistake, suggest
+from pipeline.files.excel import xls_sheets, xlsx_sheets
 from pipeline.files.headers import SAMPLE_ROWS, Note, Row, find_header, is_filled, under_header
 from pipeline.files.limits import check_unpacked
+from pipeline.files.open_document import CONTENT, ods_sheets
+from pipeline.files.sheets import Sheet
 from pipeline.flow.rows import Table
 from pipeline.storage.place import Place
 
 ROWS_IN_A_BATCH = 20_000
 LONGEST_NOTES = 20  # rows, in one column
+ZIP, BINARY_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # the first bytes of each
+
+
+def is_workbook(place: Place) -> bool:
+    """An `.xls` is told by its content, since many programs give that name to plain text."""
+    name = place.name.lower()
+    if name.endswith(".xls"):
+        with place.open_seekable() as file:
+            return file.read(4) in (ZIP, BINARY_EXCEL)
+    return name.endswith((".xlsx", ".xlsm", ".ods"))
 
 
 def read_workbook(
@@ -37,23 +48,18 @@ def read_workbook(
     def batches() -> Iterator[Table]:
         remaining = itertools.chain(body, map(padded, rows))
         while batch := list(itertools.islice(remaining, ROWS_IN_A_BATCH)):
-            yield under_header(place, top, batch)
+            yield under_header(place, top, batch, note)
 
     return top[1], batches()
 
 
 def _rows(place: Place, name: str | None, note: Note) -> Iterator[Row]:
-    import openpyxl
-
     with place.open_seekable() as file, _explaining_damage(place):
-        unpacked = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
-        check_unpacked(place, place.size or 0, unpacked)
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-        sheets = {sheet.title: sheet for sheet in book.worksheets}
+        sheets = {sheet.name: sheet for sheet in _sheets(place, file)}
         tops = {
             title: top
             for title, sheet in sheets.items()
-            if sheet.sheet_state == "visible"
+            if sheet.is_visible
             and (top := list(itertools.islice(_filled_rows(sheet), LONGEST_NOTES + 1)))
         }
         # The name may be meant for another of several files.
@@ -67,6 +73,14 @@ def _rows(place: Place, name: str | None, note: Note) -> Iterator[Row]:
             if len(tops) > 1 and title != name:
                 note(f"{place}: only the sheet {title!r} was read. The others hold just notes.")
             yield from _filled_rows(sheets[title])
+
+
+def _sheets(place: Place, file: BinaryIO) -> list[Sheet]:
+    if file.read(4) == BINARY_EXCEL:
+        return xls_sheets(place.read())
+    archive = zipfile.ZipFile(file)
+    check_unpacked(place, place.size or 0, sum(entry.file_size for entry in archive.infolist()))
+    return ods_sheets(archive) if CONTENT in archive.namelist() else xlsx_sheets(file)
 
 
 def _is_notes(top: list[Row]) -> bool:
@@ -85,30 +99,9 @@ def _explaining_damage(place: Place) -> Iterator[None]:
         ) from None
 
 
-def _filled_rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some programs state a wrong size, which would drop rows
-    for number, row in enumerate(sheet.iter_rows(), start=1):
-        cells = [_shown(cell) for cell in row]
+def _filled_rows(sheet: Sheet) -> Iterator[Row]:
+    for number, cells in sheet.rows():
         while cells and not cells[-1]:
             cells.pop()
         if is_filled(cells):
             yield number, cells
-
-
-def _shown(cell: Any) -> str:
-    match cell.value:
-        case None:
-            return ""
-        case str(text):
-            return re.sub("_x(00[01][0-9A-F])_", lambda code: chr(int(code[1], 16)), text)
-        case bool(truth):
-            return str(truth).upper()
-        case datetime.datetime() as moment:
-            return str(moment.replace(microsecond=0)).removesuffix(" 00:00:00")
-        case int(number) | float(number) if float(number).is_integer():
-            # A format such as 00000 or 000-00-0000 is how a sheet keeps leading zeros.
-            mask = re.fullmatch(r'[0 ()\\"-]+', cell.number_format.partition(";")[0])
-            return f"{int(number):0{mask[0].count('0') if mask else 1}}"
-        case float(number):
-            return f"{number:.15g}"
-    return str(cell.value)

@@ -16,6 +16,7 @@ READING = {
     "header",
     "quotes",
     "sheet",
+    "encoding",
     "same_columns",
     "id_column",
     "source_column",

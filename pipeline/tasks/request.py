@@ -51,6 +51,7 @@ class Request(Task):
     header: OptionalParameter = flag("true or false: whether the first row holds column names")
     quotes: OptionalParameter = flag("true or false: whether quotes enclose cells")
     sheet: OptionalParameter = flag("the sheet to read, where a workbook has several")
+    encoding: OptionalParameter = flag("of a text file, such as cp1251 (default: found from it)")
     verdicts: OptionalParameter = flag("a filled-in review.xlsx, whose answers bind from now on")
     previous: OptionalParameter = flag(
         "the result to take entity ids from (default: what --out holds)"
