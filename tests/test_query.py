@@ -231,6 +231,17 @@ def test_one_stray_match_does_not_join_two_entities(closure, sizes):
     assert [row["n"] for row in found] == sizes
 
 
+def test_verdicts_bind_a_query():
+    names = ["Ada Lovelace", "Ada Lovelace", "Charles Babbage", "Mary Somerville"]
+    write_csv("t.csv", zip("abcd", names, strict=True), ["id", "name"])
+    write_csv("v.csv", [["a", "b", "different"], ["c", "d", "same"]], ["left", "right", "verdict"])
+    sql = "SELECT MIN(id), COUNT(*) FROM t HAVING MIN(id) < 'd' AND MAX(id) <> 'c' ORDER BY 1"
+    assert [tuple(row.values()) for row in query("t.csv", sql, out="out")] == [("a", 2)]
+    link("t.csv", out="out", verdicts="v.csv")
+    found = [tuple(row.values()) for row in query("t.csv", sql, out="out")]
+    assert found == [("a", 1), ("b", 1), ("c", 2)]
+
+
 def test_answers_come_early_and_decisions_are_kept(table):
     def counts(top):
         rows = list(

@@ -44,9 +44,12 @@ def adjacent(work: Work) -> Outcome:
     return Outcome(work.index(work.candidates.map(both_ways)))
 
 
-def blocks(work: Work) -> Outcome:
-    """No entity reaches beyond the records that chains of candidates join."""
-    return Outcome(components(work, work.candidates))
+def blocks(work: Work, same: Table) -> Outcome:
+    """No entity reaches beyond the records that chains of candidates and `same` verdicts join."""
+    pairs = work.candidates.select("right")
+    if same.height:
+        pairs = work.index(pairs, work.load([same]), key="left")
+    return Outcome(components(work, pairs))
 
 
 def seeds(work: Work, reader: Reader) -> Outcome:

@@ -55,15 +55,18 @@ class Resolver:
     adjacent: Stored
     decisions: Decisions
     threshold: float
-    close: Callable[[Table], Table] | None = None
-    """Makes clusters of scored pairs. Without it, a chain of matches makes an entity."""
+    same: Table
+    """The pairs that a verdict has joined."""
+
+    close: Callable[[pl.Series, Table], Table] | None
+    """Clusters records by their scored pairs. Without it, a chain of matches makes an entity."""
 
     resolved: set[int] = field(default_factory=set)
 
     def resolve(self, heads: Iterable[int]) -> Table:
         """Each `record` that matches lead to from these, and the least one of its `cluster`."""
         chained = self._chained(heads)
-        if self.close is None:
+        if self.close is None or chained["cluster"].is_unique().all():
             return chained
         pairs = candidates_of(self.adjacent, chained["record"])
         left, right = (
@@ -71,9 +74,8 @@ class Resolver:
             for end in PAIR
         )
         inner = pairs.filter(left == right)
-        if inner.is_empty():
-            return chained
-        clusters = self.close(inner.with_columns(self.decisions.scores(inner)).drop_nulls("score"))
+        scored = inner.with_columns(self.decisions.scores(inner)).drop_nulls("score")
+        clusters = self.close(chained["record"], scored)
         found = chained.select("record").join(clusters, "record", how="left", maintain_order="left")
         return found.select("record", cluster=pl.coalesce("cluster", "record"))
 
@@ -93,6 +95,8 @@ class Resolver:
             pairs = pairs.filter(pl.Series(open_, dtype=pl.Boolean))
             self.resolved.update(frontier)
             links = pairs.filter(self.decisions.scores(pairs) >= self.threshold - TOLERANCE)
+            joined = self.same.filter(pl.any_horizontal(pl.col(PAIR).is_in(frontier.implode())))
+            links = pl.concat([links[PAIR], joined])
             found = union_find(
                 *(pl.concat([found[a], links[b]]) for a, b in zip(found.columns, PAIR, strict=True))
             )

@@ -107,13 +107,17 @@ class Job(Request):
     def matched(self, read: Phase, more: list[Phase]) -> Generator[Phase, object, graph.Judge]:
         """The last judge, under a plan that has the verdicts. Phases aside are added to `more`."""
         read = yield from self.tuned(read, more)
+        return (yield from _rounds((yield from self.decided(read, more))))
+
+    def decided(self, read: Phase, more: list[Phase]) -> Generator[Phase, object, Phase]:
+        """The Read of a plan that has the verdicts. Their phase is added to `more`."""
         plan = read.plan
         if plan.workbook or plan.pasts_with_verdicts:
             more.append(verdicts := read.other(Verdicts, 1, len(plan.correctors)))
             yield verdicts
             decisions = list(map(tuple, verdicts.checkpoint.outcome().facts["decisions"]))
             read = graph.Read.of(plan.model_copy(update={"decisions": decisions}), read.run_name)
-        return (yield from _rounds(read))
+        return read
 
 
 class Addition(Job):

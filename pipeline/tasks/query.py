@@ -28,6 +28,8 @@ if TYPE_CHECKING:  # sqlglot is slow to import, and other tasks must not wait fo
     from pipeline.tasks.session import Session
 
 NARROWEST = 14
+# What the result in --out knows about the table holds for a query too. Its plugins do not.
+INHERITED = {"data", *READING, "clean_sources", "day_first", "decimal_comma"}
 
 
 class Query(Addition):
@@ -50,7 +52,7 @@ class Query(Addition):
         return plan
 
     def defaults(self) -> Layer:
-        return {k: v for k, v in self.earlier_settings().items() if k in {"data", *READING}}
+        return {k: v for k, v in self.earlier_settings().items() if k in INHERITED}
 
     def key(self, plan: Plan) -> str:
         return fingerprint(plan.key, self.sql, plan.past and plan.past.name)
@@ -63,10 +65,14 @@ class Query(Addition):
         terminal.note(f"{made:,} pairs were compared, and {reused:,} earlier decisions reused.")
 
     def prepare(self, read: Phase) -> Generator[Phase | list[Phase], object, Session]:
+        from pipeline.sql.syntax import parse
         from pipeline.tasks.session import Session, statement_of
 
         statement_of(read, str(self.sql))  # so that a wrong column is found before any work
-        session = Session((yield from self.tuned(read, [])), str(self.sql))
+        read = yield from self.tuned(read, [])
+        if parse(str(self.sql)).matcher not in ("truth", "washed"):
+            read = yield from self.decided(read, [])
+        session = Session(read, str(self.sql))
         yield list(session.phases.values())
         return session
 

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 
 import luigi
@@ -14,12 +14,14 @@ from pipeline.fingerprints import fingerprint
 from pipeline.flow.arrays import Array
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases import clusters
+from pipeline.phases import binding
 from pipeline.phases.conventions import conventions
+from pipeline.plan import Plan
 from pipeline.protocols.kinds import Comparator
 from pipeline.protocols.values import Convention
 from pipeline.sql import queue
 from pipeline.sql.answers import Answer, answers, is_bounded
+from pipeline.sql.clustering import clustered
 from pipeline.sql.reading import Reader
 from pipeline.sql.resolver import Decisions, Resolver, candidates_of
 from pipeline.sql.statement import Statement
@@ -68,8 +70,11 @@ class Adjacent(OfQuery):
 
 
 class Blocks(OfQuery):
+    def recipe(self) -> object:
+        return self.plan.decisions
+
     def perform(self, work: Work) -> Outcome:
-        return queue.blocks(work)
+        return queue.blocks(work, _same_pairs(self.plan))
 
 
 class Conventions(OfQuery):
@@ -81,6 +86,10 @@ class Conventions(OfQuery):
         given = self.plan.settings
         found = conventions(work, self.statement.columns, given.day_first, given.decimal_comma)
         return Outcome(None, {"conventions": [asdict(one) for one in found.values()]})
+
+
+def _same_pairs(plan: Plan) -> Table:
+    return binding.as_table(plan.decisions).filter("same").drop("same")
 
 
 def _reader(work: Work, statement: Statement) -> Reader:
@@ -144,8 +153,10 @@ class Session:
             work = Work(engine, Place.of(scratch), inputs, clean_sources=clean)
             kept = self.plan.folder.work / f"decisions-{name}"
             self.decisions = Decisions(kept, self._matcher(work))
-            close = self._closer(work)
-            resolver = Resolver(work.rows("adjacent"), self.decisions, settings.threshold, close)
+            same, close = _same_pairs(self.plan), self._closer(work)
+            resolver = Resolver(
+                work.rows("adjacent"), self.decisions, settings.threshold, same, close
+            )
             for answer in answers(work, _reader(work, self.statement), resolver):
                 self.given.append(answer)
                 yield answer
@@ -154,22 +165,15 @@ class Session:
         made, reused = (self.decisions.made, self.decisions.reused) if self.decisions else (0, 0)
         return {"comparisons": made, "reused": reused}
 
-    def _closer(self, work: Work) -> Callable[[Table], Table] | None:
-        """Wash's own Close phase, unless that would only follow chains of matches."""
+    def _closer(self, work: Work) -> Callable[[pl.Series, Table], Table] | None:
+        """None where clustering would only follow the chains of matches again."""
         if self.matcher in ("truth", "washed"):
             return None
-        closure, threshold = self.plan.plugins["closure"].build(), self.plan.settings.threshold
-        if not (closure.defines("split") or closure.defines("refine") or work.clean_sources):
+        plan, closure = self.plan, self.plan.plugins["closure"].build()
+        refines = closure.defines("split") or closure.defines("refine")
+        if not (refines or work.clean_sources or plan.decisions):
             return None
-
-        def close(pairs: Table) -> Table:
-            scores = Outcome(work.save(work.load([pairs]), key="left"))
-            few = replace(work, inputs={**work.inputs, "scores": scores}, fixed_parts=1)
-            closed = clusters.close(few, closure, threshold).rows
-            assert closed is not None
-            return pl.concat(closed.select("cluster").tables())
-
-        return close
+        return partial(clustered, work, closure, plan.settings.threshold, plan.decisions)
 
     def _matcher(self, work: Work) -> Callable[[Table], Array]:
         def by_truth(pairs: Table) -> Array:
