@@ -89,7 +89,7 @@ def test_filler_that_a_query_asks_for_is_found():
         (["1,250", "2,125"], "SUM(v)", "", "'1,250' in 'v' could have thousands or decimals"),
         (["2020-01-05"], "MAX(v)", "HAVING a > '06/01/2020'", "'06/01/2020', which is no date"),
         (["12", "15", "about 20"], "SUM(v)", "", "'about 20' in 'v' is no number"),
-        (["9 kg", "15 kg"], "VOTE(v)", "HAVING a > 10", "'15 kg' in 'v' is no number"),
+        (["9 kg", "15 kg"], "VOTE(v)", "HAVING a > 10", "'15 kg' in 'v' cannot be put in order"),
         (["$5", "€5"], "SUM(v)", "", "amounts in both"),
     ],
 )

@@ -98,6 +98,8 @@ def test_filler_in_many_languages():
         {"1,200.5": "1200.5", "1.200,5": "1200.5"},
         {"12.31.2019": "2019-12-31", "01.02.2020 14:00": "2020-01-02 14:00:00"},
         {"Jan-20": "2020-01-01", "Dec 2019": "2019-12-01", "soon": None},
+        {"12.2019": "2019-12-01", "01.2020": "2020-01-01"},
+        {"20240130": "20240130", "20240131": "20240131", "20240132": "20240132"},
         {"31-12-75": "1975-12-31", "01-02-03": "2003-02-01"},
         {"10.0.0.1": "10.0.0.1", "10.0.0.2": "10.0.0.2", "10.100.200.100": "10.100.200.100"},
     ],
@@ -121,3 +123,11 @@ def test_a_column_is_read_by_its_own_convention(meanings):
 def test_a_column_that_does_not_tell_is_refused(cells):
     with pytest.raises(Mistake, match="in 'v' could have"):
         Convention.of("v", pl.Series(cells)).check_order(pl.Series(cells))
+
+
+@pytest.mark.parametrize(
+    "cell", ["1/5/2020 10:00 EST", "5 Jan", "Q4 2019", "9:30", "$1.2M", "9 kg"]
+)
+def test_unread_dates_and_amounts_are_not_ordered_as_text(cell):
+    with pytest.raises(Mistake, match="cannot be put in order"):
+        Convention.of("v", pl.Series([cell])).check_order(pl.Series([cell]))

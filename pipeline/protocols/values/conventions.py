@@ -15,6 +15,16 @@ from pipeline.protocols.values.filler import is_filler
 
 _PLAIN = r"^-?[0-9]+(\.[0-9]{1,2})?$"
 _TWO_DIGITS_EACH = r"^\s*[0-9]{2}-[0-9]{2}-[0-9]{2}\s*$"
+# Dates, times and amounts that cannot be read, and whose order as text would be a wrong one.
+_NOT_IN_TEXT_ORDER = "|".join(
+    [
+        r"^[0-9]{1,2}[/.-][0-9]{1,2}[/.-][0-9]{2,4}[ T]",
+        r"^[0-9]{4}[/.-]([0-9][/.-]|[0-9]{2}[/.-][0-9] )",
+        r"^([0-9]{1,2}[ -])?(?i:jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec)\b",
+        r"^[QH][1-4][ /-]?[0-9]{4}$|^[0-9]:[0-9]{2}|^[0-9:]+ ?(?i:[ap]m)$",
+        r"^\p{Sc} ?[0-9]|^[0-9][0-9.,]* \p{L}{1,3}$",
+    ]
+)
 _DOUBTS = {
     "date": ("could have its day or its month first", "day_first"),
     "amount": ("could have thousands or decimals", "decimal_comma"),
@@ -44,12 +54,14 @@ class Convention:
         cells = sample.filter(sample.str.contains("[0-9]")).unique().sort()
         real = cells.filter(~_is_filler(cells))
         is_date = moments(real, day_first=True).is_not_null()
-        if 2 * is_date.sum() > len(real):
+        # Among numbers such as 20240131 and 20240132, the first is no date either.
+        is_numbered = real.str.contains("^[0-9]+$").all() and not is_date.all()
+        if 2 * is_date.sum() > len(real) and not is_numbered:
             return cls._of_dates(column, real.filter(is_date), real.filter(~is_date))
         point, comma = amount_readings(cells)
         amounts = cells.filter(point.is_not_null() | comma.is_not_null())
         if 2 * len(amounts) <= len(real):
-            return cls(column)
+            return cls._of_texts(column, real)
         named, fault = units(amounts), None
         if len(named) > 1:
             fault = f"{column!r} has amounts in both {named[0]} and {named[1]}. Convert them."
@@ -72,6 +84,17 @@ class Convention:
             dots_month_first=is_day_first(dotted) is False,
             fault=fault,
         )
+
+    @classmethod
+    def _of_texts(cls, column: str, cells: pl.Series) -> Convention:
+        misleading = cells.filter(cells.str.contains(_NOT_IN_TEXT_ORDER))
+        if 2 * len(misleading) <= len(cells):
+            return cls(column)
+        fault = (
+            f"Cells such as {misleading[0]!r} in {column!r} cannot be put in order. "
+            "Write them as 2025-04-03, 09:30 or 1200.50."
+        )
+        return cls(column, fault=fault)
 
     def assuming(self, day_first: bool | None, decimal_comma: bool | None) -> Convention:
         """With the user's settings for what the column leaves open."""
