@@ -15,7 +15,8 @@ from .closures.cliques import Cliques
 from .closures.transitive import Transitive
 from .correctors.block import BlockCorrection
 from .correctors.spelling import GlobalCorrection
-from .encoders.bloom import Bloom, BloomBands, Dice
+from .encoders.bloom import Bloom, BloomBands
+from .encoders.dice import Dice
 from .judges.doubt import DoubtJudge
 from .judges.entropy import EntropyJudge
 from .menders.slips import Slips

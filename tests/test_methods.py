@@ -18,8 +18,9 @@ from hypothesis import strategies as st
 from people import write_csv
 
 from dwm_plugins.closures import cliques
+from dwm_plugins.encoders.bloom import encoded_sample
 from dwm_tokenizers.phonetic import Phonetic, PhoneticSettings
-from pipeline import Mistake, wash
+from pipeline import Mistake, link, wash
 from pipeline.api import plugin_named
 from pipeline.flow.work import Outcome
 from pipeline.phases.block import block
@@ -253,6 +254,28 @@ def test_encoded_files_link_and_show_nothing():
     succeeds(*encode, "--data", "b.csv", env={"DWM_SECRET": SECRET.upper()})
     with pytest.raises(Mistake, match="different secrets"):
         wash("a-encoded,b-encoded", **linking)
+
+
+@pytest.mark.parametrize(
+    ("letters", "length"), [("abcdefghijklmnopqrstuvwxyz ", 400), ("0123456789", 150)]
+)
+def test_encoded_strangers_stay_apart_however_long_their_records(letters, length):
+    chance = random.Random(0)
+    texts = ["".join(chance.choices(letters, k=length)) for _ in range(60)]
+    rows = [*enumerate(texts), ("copy", texts[0][:50] + texts[0][51:])]
+    encoded = encoded_sample(
+        pl.DataFrame([[str(n), text] for n, text in rows], ["id", "text"], orient="row")
+    )
+    found = link(encoded, config=EXAMPLES / "encoded.yaml").links
+    assert found.filter(pl.col("id") != pl.col("cluster"))["id", "cluster"].rows() == [
+        ("copy", "0")
+    ]
+
+
+def test_filters_are_as_private_as_their_input(table):
+    Path(table).chmod(0o600)
+    succeeds("Encode", "--data", table, "--columns", "name", env={"DWM_SECRET": SECRET})
+    assert Path("people-encoded/filters.csv").stat().st_mode & 0o077 == 0
 
 
 def test_encode_refuses_a_short_secret_and_a_folder_with_anything_else(table):

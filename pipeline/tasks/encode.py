@@ -89,6 +89,7 @@ class Encode(Job):
             draft := plan.folder.draft(), "filters", rows.tables(), rows.size, plan.settings
         )
         (folder := _sent(plan)).create()
+        (draft / FILTERS).keep_as_private_as(map(Place, plan.digests))
         (draft / FILTERS).move(folder / FILTERS)
         self.end()
         plan.folder.work.remove()

@@ -15,10 +15,8 @@ import polars as pl
 
 from pipeline.api import (
     Array,
-    Comparator,
     Encoder,
     Mistake,
-    Pairs,
     Rows,
     Settings,
     Table,
@@ -26,6 +24,7 @@ from pipeline.api import (
     folded,
     is_filler,
     read_lines,
+    ungarbled,
 )
 
 from ..blockers.shared_terms import SharedTerms
@@ -77,10 +76,10 @@ class BloomBands(SharedTerms):
 
     @classmethod
     def sample(cls, table: Table) -> Table:
-        return Dice.sample(table)
+        return encoded_sample(table)
 
     def terms(self, work: Work) -> Rows:
-        _check_filters(work)
+        check_filters(work)
 
         def bands(part: Table) -> Table:
             bits = _column(part).str.extract(FILTER, 2)
@@ -91,31 +90,6 @@ class BloomBands(SharedTerms):
             return pl.concat(found).filter(~pl.col("text").str.ends_with(" AA"))  # no bit is set
 
         return work.records.select("cells").map(bands)
-
-
-class Dice(Comparator):
-    """The Dice coefficient of two encoded records' filters."""
-
-    name = "dice"
-
-    @classmethod
-    def sample(cls, table: Table) -> Table:
-        return table.select("id", filter=_filters(table.drop("id"), b"a secret for trying it out"))
-
-    def fit(self, work: Work) -> None:
-        _check_filters(work)
-
-    def scores(self, pairs: Pairs) -> Array:
-        content = _column(pairs.records).str.extract(FILTER, 2).str.decode("base64")
-        words = np.frombuffer(b"".join(content), np.uint64).reshape(-1, BITS // 64)
-        left, right = (
-            pairs.records["record"].search_sorted(pairs.table[end]).to_numpy()
-            for end in ("left", "right")
-        )
-        counts = np.bitwise_count(words).sum(axis=1)
-        shared = np.bitwise_count(words[left] & words[right]).sum(axis=1)
-        scores: Array = 2 * shared / np.maximum(counts[left] + counts[right], 1)
-        return scores
 
 
 @functools.lru_cache(maxsize=1)
@@ -141,6 +115,7 @@ def _filters(cells: Table, key: bytes) -> pl.Series:
         return f"bloom1.{check}.{base64.b64encode(found.to_bytes(BITS // 8)).decode()}"
 
     check, each = _check(key), [pl.nth(number) for number in range(cells.width)]
+    cells = Table(list(map(ungarbled, cells)))
     joined = pl.concat_str(
         [pl.when(~is_filler(one)).then(one) for one in each], separator=" ", ignore_nulls=True
     )
@@ -152,11 +127,21 @@ def _filters(cells: Table, key: bytes) -> pl.Series:
     return pl.Series(map(encoded, texts.to_series()), dtype=pl.String)
 
 
+def encoded_sample(table: Table) -> Table:
+    return table.select("id", filter=_filters(table.drop("id"), b"a secret for trying it out"))
+
+
+def filter_bits(records: Table) -> Array:
+    """A row of 64-bit words for each record."""
+    content = _column(records).str.extract(FILTER, 2).str.decode("base64")
+    return np.frombuffer(b"".join(content), np.uint64).reshape(-1, BITS // 64)
+
+
 def _column(records: Table) -> pl.Series:
     return records["cells"].struct.field("filter")
 
 
-def _check_filters(work: Work) -> None:
+def check_filters(work: Work) -> None:
     if "filter" not in work.columns:
         raise Mistake("The input has no column 'filter'. Give it the folders that Encode wrote.")
     checks = work.collect(
