@@ -5,30 +5,26 @@ import json
 import os
 import re
 import tempfile
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-import luigi.scheduler
-import luigi.worker
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.errors import Mistake, WashError, explaining_storage
+from pipeline.errors import Mistake, explaining_storage
 from pipeline.files.claims import release
 from pipeline.files.tables import distinct_names
 from pipeline.results.writing import read_ours
 from pipeline.storage.place import Place
-from pipeline.tasks.base import Task
 from pipeline.tasks.job import Job
+from pipeline.tasks.processes import run_here
 from pipeline.tasks.query import Prepared
 from pipeline.tasks.wash import Link, Wash
 
 J = TypeVar("J", bound=Job)
-_one_at_a_time = threading.Lock()  # Luigi's tasks are shared by the whole process
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,7 @@ def query(data: object, sql: str, **settings: Any) -> Iterator[dict[str, Any]]:
 
     def rows() -> Iterator[dict[str, Any]]:
         with _task(Prepared, data, settings, sql=sql) as task, explaining_storage():
-            _run(task)
+            run_here(task)
             session = task.session
             names, aggregates = zip(*session.statement.selected, strict=True)
             yield {}
@@ -87,7 +83,7 @@ def query(data: object, sql: str, **settings: Any) -> Iterator[dict[str, Any]]:
 def _result(kind: type[Link], data: object, settings: dict[str, Any]) -> Result:
     with _task(kind, data, settings) as task:
         folder = task.plan().folder
-        _run(task)
+        run_here(task)
     return Result(folder.place.address, folder.summary() or {})
 
 
@@ -109,15 +105,6 @@ def _task(kind: type[J], data: object, settings: dict[str, Any], **own: Any) -> 
             yield task
         finally:
             release(task.task_id)
-
-
-def _run(task: Job) -> None:
-    # Not `luigi.build`, which would set up logging and signals for the caller's process.
-    scheduler = luigi.scheduler.Scheduler(prune_on_get_work=True, record_task_history=False)
-    with _one_at_a_time, luigi.worker.Worker(scheduler, no_install_shutdown_handler=True) as worker:
-        Task.last_failure = None
-        if not (worker.add(task) and worker.run()):
-            raise Task.last_failure or WashError("Luigi could not schedule the run; see its log.")
 
 
 def _plain(value: Any) -> object:

@@ -1,5 +1,7 @@
 """Small things that let a plugin be fast and still give one answer."""
 
+import functools
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -32,11 +34,21 @@ def _compile(function: F, **options: Any) -> F:
         return register_jitable(**options)(function)
     # Numba's cache would not notice a change in another file, so its name covers the package.
     function.__qualname__ += "_" + package_fingerprint(function.__module__.partition(".")[0])[:8]
-    dispatcher = numba.njit(cache=True, nogil=True, **options)(function)
+    try:
+        dispatcher = numba.njit(cache=True, nogil=True, **options)(function)
+    except RuntimeError:  # no folder for the cache is writable, so each run compiles anew
+        _warn_of_no_cache()
+        return cast(F, numba.njit(nogil=True, **options)(function))
     if not options.get("_nrt", True):
         # Numba would first load all of its compiler, which a cached bare loop does not need.
         dispatcher._cache.load_overload = dispatcher._cache._load_overload
     return cast(F, dispatcher)
+
+
+@functools.cache
+def _warn_of_no_cache() -> None:
+    advice = "To start faster, set NUMBA_CACHE_DIR to a writable folder."
+    warnings.warn(f"Compiled loops cannot be kept. {advice}", stacklevel=3)
 
 
 def scrambled(record: pl.Expr) -> pl.Expr:

@@ -41,6 +41,9 @@ class _DiskLock:
 
     def release(self) -> None:
         self.lock.release()
+        # The file also marks the folder as ours, but some versions of filelock delete it.
+        with contextlib.suppress(OSError):
+            self.path.touch()
 
 
 class _Lease:

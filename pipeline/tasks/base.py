@@ -29,6 +29,7 @@ from pipeline.storage.place import Place
 from pipeline.tasks.defaults import quiet_interrupt
 
 P = TypeVar("P", bound="Phase")
+ALREADY_SHOWN = "dwm_already_shown"  # marks a failure that another process has told the user about
 
 
 class Task(luigi.Task):
@@ -45,7 +46,8 @@ class Task(luigi.Task):
 
     def on_failure(self, exception: BaseException) -> str:
         Task.last_failure = exception
-        terminal.failure(exception)
+        if not getattr(exception, ALREADY_SHOWN, False):
+            terminal.failure(exception)
         return str(exception if _is_explained(exception) else super().on_failure(exception))
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Generator, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import luigi
 
@@ -21,6 +21,7 @@ from pipeline.storage.place import Place
 from pipeline.tasks import graph
 from pipeline.tasks.base import Phase
 from pipeline.tasks.finishing import Verdicts
+from pipeline.tasks.processes import needs_its_own_process, run_apart, workers_share_the_run
 from pipeline.tasks.request import Request
 
 Steps = Iterator[Phase | list[Phase]]
@@ -28,6 +29,8 @@ Steps = Iterator[Phase | list[Phase]]
 
 class Job(Request):
     """Holds the result folder while its steps run."""
+
+    may_run_apart: ClassVar[bool] = True  # whether all that it gives is in its files
 
     def steps(self, read: Phase) -> Steps:
         raise NotImplementedError
@@ -50,12 +53,16 @@ class Job(Request):
             return False  # `run` reports it: Luigi would add a traceback here
 
     def deps(self) -> list[luigi.Task]:
-        # Luigi calls this in its main process, which so holds the folder for any forked workers.
-        with contextlib.suppress(WashError):
-            self.start()
+        # Luigi calls this in its main process, which so holds the folder for its forked workers.
+        if workers_share_the_run():
+            with contextlib.suppress(WashError):
+                self.start()
         return list(super().deps())
 
     def run(self) -> Steps:
+        if self.may_run_apart and needs_its_own_process():
+            run_apart(self)
+            return
         read = self.start()
         with explaining_storage():
             yield read

@@ -96,6 +96,7 @@ class Prepared(Query):
     """For `pipeline.query`, which takes the answers itself."""
 
     task_namespace = "dwm"
+    may_run_apart = False
     session: Session
 
     def complete(self) -> bool:
