@@ -73,6 +73,7 @@ class RunSettings(_Strict):
     previous: str | None = None
     fresh: bool = False
     format: Literal["csv", "parquet"] = "csv"
+    workbook: bool | None = None
     review_pairs: int = Field(default=200, ge=0, le=1_000_000)
     pairs: bool = False
     link_index: Literal["ids", "tokens"] | None = None

@@ -58,6 +58,7 @@ class Request(Task):
     )
     fresh: OptionalBoolParameter = _switch("start without earlier entity ids and verdicts")
     format: OptionalParameter = flag("of the result tables: csv (the default) or parquet")
+    workbook: OptionalBoolParameter = _switch("also write the tables as results.xlsx")
     truth: OptionalParameter = flag("a file of id,entity, used only for metrics")
     pairs: OptionalBoolParameter = _switch("also write pairs.csv, with every scored pair")
     memory: OptionalParameter = flag("the local engine's budget (default: 4GB)")

@@ -16,6 +16,7 @@ from pipeline.plan import Plan
 from pipeline.registry import installed
 from pipeline.results.contents import REPORT, Results, file_names
 from pipeline.results.report import write_report
+from pipeline.results.workbook import WORKBOOK, wants_workbook, write_workbook
 from pipeline.storage.place import Place
 from pipeline.tasks import finishing, graph
 from pipeline.tasks.base import Phase
@@ -40,7 +41,7 @@ class Link(Job):
         return luigi.LocalTarget((plan.out / f"links.{plan.settings.format}").address)
 
     def writes(self, plan: Plan) -> list[str]:
-        return file_names(plan, washing=isinstance(self, Wash))
+        return file_names(plan, washing=isinstance(self, Wash)) + [WORKBOOK] * wants_workbook(plan)
 
     def is_done(self, plan: Plan, summary: Summary) -> bool:
         return summary.get("key") == plan.key and summary["task"] in (self.kind, "Wash")
@@ -73,6 +74,10 @@ class Link(Job):
 
     def finish(self, files: Results, summary: Summary, used: set[Place]) -> None:
         plan = files.plan
+        if wants_workbook(plan):
+            summary["notes"] += write_workbook(
+                files.folder, plan.settings.format, summary["records"]
+            )
         summary["notes"] += plan.folder.publishing_notes()
         plan.folder.publish(summary)
         plan.folder.tidy(lambda checkpoint: checkpoint in used or self.spares(plan, checkpoint))

@@ -1,0 +1,81 @@
+"""The result tables as one workbook, since Excel garbles accents and long ids in a CSV file."""
+
+import datetime
+import io
+import itertools
+from typing import Any
+
+import polars as pl
+
+from pipeline.files.archives import unzipped
+from pipeline.files.workbooks import is_workbook
+from pipeline.flow.rows import Table
+from pipeline.plan import Plan
+from pipeline.results.writing import read_ours
+from pipeline.storage.place import Place
+
+WORKBOOK = "results.xlsx"
+FIRST_SHEETS = ["golden", "cleaned", "links"]
+LEFT_OUT = ["entities", "pairs"]  # which are for programs
+# Excel's limits. A sheet has one more row, for its header.
+MOST_ROWS, LONGEST_CELL = 1_048_575, 32_767
+
+
+def wants_workbook(plan: Plan) -> bool:
+    """As the user says, or else whether any input is a workbook."""
+    if plan.settings.workbook is not None:
+        return plan.settings.workbook
+    return any(is_workbook(unzipped(file)) for source in plan.sources for file in source.files)
+
+
+def write_workbook(folder: Place, table_format: str, records: int) -> list[str]:
+    """Copy each table of the folder to a sheet. Returns notes on what did not fit."""
+    import xlsxwriter
+
+    if records > MOST_ROWS:
+        return [f"{WORKBOOK} was not written, since Excel cannot hold so many records."]
+    ending, content, notes = f".{table_format}", io.BytesIO(), []
+    names = [
+        one.name.removesuffix(ending) for one in folder.children() if one.name.endswith(ending)
+    ]
+    names = [*(name for name in FIRST_SHEETS if name in names), *names]
+    with xlsxwriter.Workbook(content, {"constant_memory": True, "use_zip64": True}) as book:
+        book.set_properties({"created": datetime.datetime(2000, 1, 1)})  # so that repeats are equal
+        for name in (name for name in dict.fromkeys(names) if name not in LEFT_OUT):
+            table = read_ours(folder / f"{name}{ending}").cast(pl.String).fill_null("")
+            cut = 0
+            for number, start in enumerate(range(0, max(table.height, 1), MOST_ROWS), start=1):
+                title = name if number == 1 else f"{name} ({number})"
+                cut += _write_sheet(book, title, table.slice(start, MOST_ROWS))
+            if cut:
+                notes.append(
+                    f"{WORKBOOK} has only the start of {cut:,} of the cells of {name}{ending}, "
+                    "which are too long for Excel."
+                )
+    (folder / WORKBOOK).write(content.getbuffer())
+    return notes
+
+
+def _write_sheet(book: Any, title: str, table: Table) -> int:
+    """In text cells, which Excel turns into no number or formula. Returns how many were cut."""
+    sheet, cut = book.add_worksheet(title), 0
+    plain, heading = (book.add_format({"num_format": "@", "bold": bold}) for bold in (False, True))
+    sheet.set_column(0, table.width - 1, 18, plain)
+    sheet.freeze_panes(1, 0)
+    for row, cells in enumerate(itertools.chain([table.columns], table.iter_rows())):
+        style = plain if row else heading
+        for column, whole in enumerate(cells):
+            text = _fitting(whole)
+            cut += text != whole
+            if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter's own markup
+                sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
+            elif text:
+                sheet.write_string(row, column, text, style)
+    return cut
+
+
+def _fitting(text: str) -> str:
+    """Excel counts a cell's length in UTF-16, where an emoji takes two places."""
+    if 2 * len(text) <= LONGEST_CELL:
+        return text
+    return text.encode("utf-16-le")[: 2 * LONGEST_CELL].decode("utf-16-le", "ignore")
