@@ -3,6 +3,8 @@
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from people import people
 from test_reading import read, text
 
@@ -44,9 +46,9 @@ def test_a_lone_accent_is_taken_for_windows_1252(word):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
-@pytest.mark.parametrize("given", [None, "UTF8"])
-def test_utf8_needs_no_note(encoding, given):
-    assert read("id\nZoë\n".encode(encoding), notes=(notes := []), encoding=given)[0] == ["id"]
+@pytest.mark.parametrize("named", [None, "UTF8"])
+def test_utf8_needs_no_note(encoding, named):
+    assert read("id\nZoë\n".encode(encoding), notes=(notes := []), encoding=named)[0] == ["id"]
     assert notes == []
 
 
@@ -65,3 +67,15 @@ def test_the_user_overrules_the_guess():
     assert "t.csv was read as cp1250." in result.summary["notes"]
     with pytest.raises(Mistake, match="such as utf-8"):
         wash("t.csv", encoding="base64")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8", "ascii"])
+def test_a_wrong_encoding_gets_a_message(encoding):
+    with pytest.raises(Mistake, match="--encoding"):
+        read("id,name\n1,Peña\n".encode("cp1252"), encoding=encoding)
+
+
+@settings(max_examples=50)
+@given(st.text(st.characters(min_codepoint=0x80, exclude_categories=["Cs"]), max_size=4))
+def test_any_valid_utf8_is_read_as_such(word):
+    assert read(f"id,name\n1,a{word}\n")[1] == ["1", f"a{word}"]

@@ -16,7 +16,7 @@ from pipeline.errors import Mistake
 from pipeline.files.limits import LONGEST_LINE, check_unpacked
 from pipeline.storage.place import Place
 
-BLOCK, SAMPLE_WORDS = 2**20, 5_000
+BLOCK, SAMPLE_WORDS = 2**20, 500
 USUAL_LEGACY_ENCODING = "cp1252"
 
 
@@ -32,6 +32,8 @@ def open_text(place: Place, encoding: str | None = None) -> Iterator[TextIO]:
             f"{place}, line {_undecodable_line(place, encoding)}, is not valid {encoding}.\n"
             "Correct that line, or name the file's encoding with --encoding."
         ) from None
+    except UnicodeError as error:  # such as UTF-16 without its byte-order mark
+        raise Mistake(f"{place} is not {encoding}: {error}. Check --encoding.") from None
 
 
 def read_lines(file: Place | Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
