@@ -17,6 +17,7 @@ from pipeline.protocols.plugin import Plugin
 from pipeline.references import by_reference, referenced_files
 from pipeline.registry import Entry, installed
 from pipeline.settings import (
+    EDIT_THRESHOLD,
     SINGLE_KINDS,
     Layer,
     RunSettings,
@@ -86,7 +87,19 @@ class Plan(BaseModel, frozen=True):
 
     @property
     def pasts_with_verdicts(self) -> list[Past]:
-        return [past for past in self.pasts if past.verdicts_digest]
+        return [past for past in self.pasts if past.has_verdicts]
+
+    @property
+    def thresholds_for_edits(self) -> tuple[float, float]:
+        """The scores at which an edited record is still the same one, without and with its id.
+
+        They are the method's own, so that trying another threshold costs no id and no verdict.
+        """
+        method, given = installed().method(self.settings.method), self.settings.threshold
+        if method.get("comparator") != self.plugins["comparator"].name:
+            return given, given
+        own = method.get("threshold", given)
+        return own, method.get(EDIT_THRESHOLD, own)
 
     @property
     def folder(self) -> ResultFolder:

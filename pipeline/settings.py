@@ -20,6 +20,7 @@ Layer = Mapping[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
 ENGINES = ("spark", "hadoop")
 SINGLE_KINDS = ("tokenizer", "blocker", "comparator", "closure", "judge", "mender", "rule")
+EDIT_THRESHOLD = "edit_threshold"  # a method may have one, but it is no setting of a run
 CLEANING = {"mender": "slips", "rule": "agreement"}  # for any method that names none
 
 
@@ -133,7 +134,7 @@ def with_method(layers: Sequence[Layer], registry: Registry) -> list[Layer]:
     A layer that is written for another method, such as an old settings.yaml, loses its plugins.
     """
     method = next((str(layer["method"]) for layer in reversed(layers) if "method" in layer), "auto")
-    chosen = registry.method(method)
+    chosen = {key: value for key, value in registry.method(method).items() if key != EDIT_THRESHOLD}
     return [
         chosen,
         {kind: name for kind, name in CLEANING.items() if kind not in chosen},

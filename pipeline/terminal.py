@@ -107,6 +107,8 @@ def result(
         ]
     reused = "everything: nothing has changed" if unchanged else _reused(summary["phases"])
     _say("\n".join([*lines, f"Reused    {reused}", f"Results   {out}"]), sys.stdout)
+    for text in summary["warnings"]:
+        _say(f"\nWarning: {text}", sys.stderr)
 
 
 def say(*lines: str) -> None:

@@ -226,7 +226,7 @@ def _run_up_to(plugin: Plugin, work: Work, inputs: dict[str, Outcome]) -> Outcom
     if isinstance(plugin, Judge):
         return clusters.judge(work, fitted())
     inputs["clusters"] = clusters.judge(work, _Content())
-    inputs["entities"] = entities.entities(work, None)
+    inputs["entities"] = entities.first_entities(work)
     inputs["links"] = links.links(work)
     inputs["members"] = clean.gather(work)
     if isinstance(plugin, Mender):

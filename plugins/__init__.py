@@ -32,6 +32,7 @@ AUTO = {
     "closure": "average",
     "judge": "doubt",
     "threshold": 0.5,
+    "edit_threshold": 0.25,  # someone who has moved keeps little but a name and an id
 }
 CLASSIC = {
     "tokenizer": "splitter",

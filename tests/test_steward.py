@@ -96,7 +96,7 @@ def test_the_tutorials_two_months():
     assert billed["entity"].is_in(ours["entity"].implode()).mean() > 0.7
 
 
-def test_each_kind_of_change_is_listed_and_no_id_is_used_again():
+def test_each_kind_of_change_is_listed_and_no_id_goes_to_another():
     wash(month(a1=ADA, a2=ADA, t1=ALAN, g1=GRACE), out="out")
     before = entities()
     ada, alan, grace = before["a1"], before["t1"], before["g1"]
@@ -108,7 +108,8 @@ def test_each_kind_of_change_is_listed_and_no_id_is_used_again():
     wash("t.csv", out="out", verdicts=verdicts(["a1", "a2", "different"], ["n1", "t1", "same"]))
     assert changes() == {("split", entities()["a2"], ada), ("merged", alan, new)}
     wash(month(a1=ADA, a2=ADA, t1=ALAN, t2=ALAN, n1=tim, g1=GRACE), out="out")
-    assert {entities()["g1"], entities()["a2"]}.isdisjoint({*before.values(), new})
+    assert changes() == {("returned", grace, "")}
+    assert entities()["a2"] not in {*before.values(), new}
 
 
 @pytest.mark.parametrize("lost", [".work", "links.csv", "everything but the entities"])
@@ -173,8 +174,9 @@ def test_renumbering_moves_no_entity_and_no_verdict_to_a_relative():
     before = entities()
     for _ in range(2):
         link(numbered([ALAN, *rows]), **settings)
-        assert [n for n in before if entities()[str(int(n) + 1)] != before[n]] == ["2"]
-        assert summary()["verdicts"] == {"applied": 0, "not_applied": [["1", "2"]]}
+        assert {n: entities()[str(int(n) + 1)] for n in before} == before
+        assert frozenset("23") in clusters()
+        assert summary()["verdicts"] == {"applied": 1, "not_applied": []}
         Path("out/links.csv").unlink()
 
 
@@ -319,10 +321,13 @@ def test_bad_verdicts_are_named(rows, saying):
 )
 def test_a_verdict_on_someone_who_has_gone_is_reported_and_not_applied(successor):
     wash(month(a=ADA, b=ALAN), out="out", verdicts=verdicts(["a", "b", "same"]))
+    gone = f"(gone from {entities()['b']})"
     wash(month(a=ADA, **successor), out="out")
     assert frozenset("a") in clusters()
-    assert summary()["verdicts"] == {"applied": 0, "not_applied": [["a", "b"]]}
-    assert "'a' and 'b'" in summary()["notes"][0]
+    assert summary()["verdicts"] == {"applied": 0, "not_applied": [["a", gone]]}
+    assert f"'a' and '{gone}'" in summary()["notes"][0]
+    wash(month(a=ADA, b=ALAN), out="out")
+    assert frozenset("ab") in clusters()
 
 
 def doubtful_file(header):

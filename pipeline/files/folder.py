@@ -11,7 +11,7 @@ from pipeline.errors import Mistake
 from pipeline.storage.place import Place
 
 PRODUCT = "data-washing-machine"
-FORMAT = 1
+FORMAT = 2
 SUMMARY, ENTITIES = "summary.json", "entities.parquet"
 LOCK = "dwm.lock"
 OUR_WORK = re.compile(r"[a-z]+-[0-9a-f]{20}|draft")

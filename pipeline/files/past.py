@@ -11,33 +11,19 @@ from pydantic import BaseModel
 
 from pipeline.errors import Mistake
 from pipeline.files.folder import ENTITIES, FORMAT, PRODUCT, ResultFolder
+from pipeline.files.verdicts import Columns, Verdict
 from pipeline.fingerprints import fingerprint
 from pipeline.flow.rows import Table
 from pipeline.storage.place import Place
 
-SCHEMA = {
-    **dict.fromkeys(("source", "id", "text"), pl.String),
-    **dict.fromkeys(("entity", "was"), pl.UInt64),
+REMEMBERED = {
+    "entity": pl.UInt64(),
+    "was": pl.UInt64(),
+    "history": pl.List(pl.Struct({"entity": pl.UInt64, "version": pl.UInt32})),
+    "fingerprints": pl.List(pl.Struct({"content": pl.UInt64, "with_id": pl.UInt64})),
 }
+SCHEMA = {"source": pl.String(), "id": pl.String(), "text": pl.String(), **REMEMBERED}
 ROWS_IN_A_BATCH = 200_000
-
-Columns = tuple[tuple[str, ...], ...]  # the names of each cell of a text
-
-
-class Identity(BaseModel, frozen=True):
-    """A record as it was when someone judged it."""
-
-    name: str
-    source: str
-    id: str | None  # a row number is none
-    text: str
-    columns: Columns
-
-
-class Verdict(BaseModel, frozen=True):
-    left: Identity
-    right: Identity
-    same: bool
 
 
 class Past(BaseModel, frozen=True):
@@ -52,14 +38,17 @@ class Past(BaseModel, frozen=True):
     columns: Columns
     first_new: int
     next_entity: int
-    verdicts_digest: str | None
+    salt: str
+    layouts: tuple[Columns, ...]  # the columns from which any of the fingerprints were made
+    version: int  # the last that any entity can have
+    has_verdicts: bool
 
     def rows(self) -> Iterator[Table]:
         file, start = self._open(), 0
         yield Table(schema=SCHEMA).with_row_index("row")
         try:
-            for batch in file.iter_batches(ROWS_IN_A_BATCH, columns=list(SCHEMA)):
-                yield Table(batch).with_row_index("row", start)
+            for batch in file.iter_batches(ROWS_IN_A_BATCH):
+                yield _in_full(Table(batch)).with_row_index("row", start)
                 start += len(batch)
         except (pa.ArrowException, OSError):
             raise _damaged(self.place) from None
@@ -95,7 +84,7 @@ def write_past(place: Place, rows: Iterable[Table], about: dict[str, Any]) -> No
         pq.ParquetWriter(file, schema, store_schema=False, **options) as out,
     ):
         for table in rows:
-            out.write_table(table[list(SCHEMA)].to_arrow())
+            out.write_table(_in_full(table).to_arrow())
         out.add_key_value_metadata(schema.metadata)
 
 
@@ -105,8 +94,8 @@ def _read(place: Place) -> Past:
         about = _description(file)
         if about["format"] > FORMAT:
             raise Mistake(f"{place} was written by a newer release. Upgrade to read it.")
-        digest = fingerprint(about["verdicts"]) if about["verdicts"] else None
-        return Past(place=place, size=file.metadata.num_rows, verdicts_digest=digest, **about)
+        size = file.metadata.num_rows
+        return Past(place=place, size=size, has_verdicts=bool(about["verdicts"]), **about)
     except PermissionError:
         raise
     except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
@@ -114,7 +103,17 @@ def _read(place: Place) -> Past:
 
 
 def _description(file: pq.ParquetFile) -> dict[str, Any]:
-    return dict(json.loads(file.metadata.metadata[PRODUCT.encode()]))
+    about = dict(json.loads(file.metadata.metadata[PRODUCT.encode()]))
+    if about["format"] == 1:
+        verdicts = [Verdict.from_format_1(one).model_dump() for one in about["verdicts"]]
+        # Its name is a hash that covers the whole input, and so as hard to guess as a new salt.
+        about |= {"salt": about["name"], "layouts": [], "version": 0, "verdicts": verdicts}
+    return about
+
+
+def _in_full(rows: Table) -> Table:
+    """With the columns of the schema. Any that it lacks, as format 1 does, is null."""
+    return rows.match_to_schema(SCHEMA, missing_columns="insert", extra_columns="ignore")
 
 
 def _damaged(place: Place) -> Mistake:

@@ -2,15 +2,18 @@
 
 import base64
 import datetime
+import functools
 import io
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pipeline.errors import Mistake, suggest
 from pipeline.files.delimited import Dialect
-from pipeline.files.past import Identity
 from pipeline.files.tables import read_table
+from pipeline.files.verdicts import Identity, VerdictFile
+from pipeline.fingerprints import fingerprint
 from pipeline.storage.place import Place
 
 SHEET = "Review"
@@ -29,17 +32,27 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Answer:
+class AnsweredRow:
     """A record is only a name if its row was added by hand."""
 
     left: Identity | str
     right: Identity | str
     same: bool | None
 
+    @property
+    def names(self) -> tuple[str, str]:
+        left, right = (end if isinstance(end, str) else end.name for end in (self.left, self.right))
+        return left, right
 
-def write_review(place: Place, columns: Sequence[str], questions: Sequence[Question]) -> None:
+
+def write_review(
+    place: Place, columns: Sequence[str], questions: Sequence[Question], last_answer: int
+) -> None:
+    """Its keys carry the workbook's id, which differs if the questions follow a later answer."""
     import xlsxwriter
 
+    shown = [end.model_dump() for asked in questions for end in (asked.left, asked.right)]
+    key = functools.partial(_key, fingerprint(shown, last_answer))
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         book.set_properties({"created": datetime.datetime(2000, 1, 1)})  # so that repeats are equal
@@ -55,7 +68,7 @@ def write_review(place: Place, columns: Sequence[str], questions: Sequence[Quest
             sheet.write_string(0, column, name, heading)
         for row, asked in enumerate(questions, start=1):
             ends, now = (asked.left, asked.right), "together" if asked.together else "apart"
-            ours = [f"{asked.score:.2f}", now, *(end.name for end in ends), *map(_key, ends)]
+            ours = [f"{asked.score:.2f}", now, *(end.name for end in ends), *map(key, ends)]
             cells = [("", answer), *((text, plain) for text in ours)]
             for one, other in asked.cells:
                 style = plain if one.casefold() == other.casefold() else differing
@@ -72,23 +85,28 @@ def write_review(place: Place, columns: Sequence[str], questions: Sequence[Quest
     place.write(content.getbuffer())
 
 
-def read_answers(place: Place) -> Iterator[Answer]:
+def read_answers(place: Place) -> tuple[VerdictFile, list[AnsweredRow]]:
     """From the workbook, or from any table with the columns verdict, left and right."""
     table = read_table(place, Dialect(sheet=SHEET), lambda note: None)
     names = [name.lower() for name in table.names]
     for needed in ("verdict", "left", "right"):
         if needed not in names:
             raise Mistake(f"{place} has no column {needed!r}. Give --verdicts a review workbook.")
+    answered, workbooks = [], set()
     for cells in (row for batch in table.batches for row in batch.rows()):
         row = dict(zip(names, cells, strict=True))
+        keys = {side: _decoded(row.get(f"{side} key", "")) for side in ("left", "right")}
+        workbooks |= {str(key["workbook"]) for key in keys.values() if "workbook" in key}
         if verdict := row["verdict"].strip().lower():
             if verdict not in ANSWERS:
                 raise Mistake(
                     f"{place}: the verdict on {row['left']!r} and {row['right']!r} is "
                     f"{row['verdict']!r}. {suggest(verdict, ANSWERS)}"
                 )
-            left, right = (_record(row[side], row.get(f"{side} key")) for side in ("left", "right"))
-            yield Answer(left, right, ANSWERS[verdict])
+            left, right = (_record(row[side], key) for side, key in keys.items())
+            answered.append(AnsweredRow(left, right, ANSWERS[verdict]))
+    workbook = min(workbooks, default=None)
+    return VerdictFile(name=place.name, digest=place.digest(), workbook=workbook), answered
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
@@ -98,14 +116,24 @@ def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> Non
         sheet.write_string(row, column, text, style)
 
 
-def _key(record: Identity) -> str:
+def _key(workbook: str, record: Identity) -> str:
     """In letters and digits, which no spreadsheet changes."""
-    return "k" + base64.b32encode(record.model_dump_json().encode()).decode().replace("=", "0")
+    fields = {**record.model_dump(), "workbook": workbook}
+    text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+    return "k" + base64.b32encode(text.encode()).decode().replace("=", "0")
 
 
-def _record(name: str, key: str | None) -> Identity | str:
+def _decoded(key: str) -> dict[str, Any]:
+    """Empty for a key that is blank or damaged. One of format 1 names no workbook."""
     try:
-        record = Identity.model_validate_json(base64.b32decode((key or "")[1:].replace("0", "=")))
+        return dict(json.loads(base64.b32decode(key[1:].replace("0", "="))))
+    except (ValueError, TypeError, RecursionError):
+        return {}
+
+
+def _record(name: str, key: dict[str, Any]) -> Identity | str:
+    try:
+        record = Identity.model_validate(key)
     except ValueError:
         return name
     # A row may have been copied, and its names typed over. Excel may have dropped leading zeros.

@@ -1,117 +1,121 @@
 """Entities: a number for each cluster that lasts from one run to the next."""
 
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
 import polars as pl
 
-from pipeline.files.past import Past
+from pipeline.files.past import REMEMBERED, Past
 from pipeline.fingerprints import fingerprint
 from pipeline.flow.rows import Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.clusters import final_cluster
-from pipeline.phases.recognition import recognize
+from pipeline.phases.edits import EditJudge
+from pipeline.phases.inheritance import inherit
+from pipeline.phases.recognition import Earlier, recognize
 
 NOTHING = pl.lit(None, pl.UInt64)
+COLUMNS = ["record", "source", *REMEMBERED]
+FACTS = {"first_new", "next_entity", "numbering", "salt", "layouts", "version"}
 
 
-def entities(work: Work, past: Past | None, first_new: int = 1, input_key: str = "") -> Outcome:
-    """Each `record`'s `entity`, and what it `was`. Those that have gone come last, with none."""
-    clusters, size = work.clusters, work.size
-    known = kept = None
-    gone = []
-    if past:
-        found = work.save(recognize(work, past))
-        known = work.index(found.map(lambda part: part.drop_nulls()["record", "was"]))
-        kept = _inherited(work, known)
-        gone = [found.map(lambda part: _gone(part, size))]
+def first_entities(work: Work, input_key: str = "") -> Outcome:
+    """Each `record`'s `entity`, where there is no previous result. None `was` anything before."""
+    clusters, new = work.clusters, _founded(work, None)
+
+    def assign(part: Table) -> Table:
+        entity = new.get("entity", final_cluster(clusters, part["record"])) + 1
+        return part.select("record", entity=entity, was=NOTHING)
+
+    facts = {"salt": secrets.token_hex(16), "layouts": [], "version": 0}
+    saved = work.save(work.records.select("line").map(assign), key="record")
+    return Outcome(saved, facts | _numbers(work, 1, new, input_key))
+
+
+def entities(work: Work, past: Past, judge: EditJudge, first_new: int, input_key: str) -> Outcome:
+    """Each `record`'s `entity`, the one that it `was`, its `history` and its `fingerprints`.
+
+    Departed records come last, with no entity, and with their `source`.
+    """
+    clusters, size, version = work.clusters, work.size, past.version + 1
+    found = work.save(recognize(work, Earlier.of(work, past), judge).map(_with_history))
+    known = work.index(found.map(lambda part: part.drop_nulls("record").drop("source")))
+    kept = inherit(work, known)
+    new = _founded(work, kept)
+
+    def assign(part: Table) -> Table:
+        cluster = final_cluster(clusters, part["record"])
+        inherited = kept.select("entity", "version", "likeness").find(cluster)
+        part = part.select("record", cluster=cluster, new=new.get("entity", cluster) + first_new)
+        part = part.join(inherited, on="cluster", how="left", maintain_order="left")
+        part = part.join(known.find(part["record"]), on="record", how="left", maintain_order="left")
+        return _with_this_version(part, version)
+
+    def departed(part: Table) -> Table:
+        gone = part.filter(pl.col("record").is_null(), pl.col("fingerprints").is_not_null())
+        return gone.with_columns(record=pl.col("row") + size, entity=NOTHING).select(COLUMNS)
+
+    rows = work.records.select("line").map(assign)
+    saved = work.index(rows, found.map(departed), end=size + past.size)
+    facts = _numbers(work, first_new, new, input_key)
+    if _is_as_it_was(past, facts, found, saved):
+        return repeat(work, past)
+    layouts = list(dict.fromkeys([*past.layouts, past.columns]))
+    return Outcome(saved, facts | {"salt": past.salt, "layouts": layouts, "version": version})
+
+
+def repeat(work: Work, past: Past) -> Outcome:
+    """For the past's own input and clusters, what it holds, so that the changes stay listed."""
+    rows = work.load(past.rows()).map(lambda part: part.rename({"row": "record"})[COLUMNS])
+    return Outcome(work.save(rows, key="record"), past.model_dump(include=FACTS))
+
+
+def _is_as_it_was(past: Past, facts: Mapping[str, Any], found: Stored, saved: Stored) -> bool:
+    """Whether the input is the past's own, and no record has another number or entity."""
+    if (past.numbering, past.next_entity) != (facts["numbering"], facts["first_new"]):
+        return False
+    renumbered = found.total(records=pl.col("record") != pl.col("row"))
+    moved = saved.total(records=pl.col("entity").ne_missing(pl.col("was")))
+    return not renumbered["records"] and not moved["records"]
+
+
+def _founded(work: Work, kept: Stored | None) -> Stored:
+    """By `cluster`, for those that inherit no id: an `entity` number, counting from 0."""
+    clusters = work.clusters
 
     def founders(part: Table) -> Table:
         record = part["record"]
         record = record.filter(final_cluster(clusters, record) == record)
         return (record.filter(~kept.has(record)) if kept else record).to_frame("cluster")
 
-    records = work.records.select("line")
-    new = work.save(records.map(founders)).numbered("entity")
-    new = work.save(new.map(lambda part: part.cast({"entity": pl.UInt64})), key="cluster")
+    new = work.save(work.records.select("line").map(founders)).numbered("entity")
+    return work.save(new.map(lambda part: part.cast({"entity": pl.UInt64})), key="cluster")
 
-    def assign(part: Table) -> Table:
-        cluster = final_cluster(clusters, part["record"])
-        entity = new.get("entity", cluster) + first_new
-        return part.select(
-            "record",
-            entity=entity.fill_null(kept.get("was", cluster)) if kept else entity,
-            was=known.get("was", part["record"]) if known else NOTHING,
-        )
 
-    rows = records.map(assign)
-    saved = work.index(rows, *gone, end=size + past.size) if past else work.save(rows, key="record")
+def _numbers(work: Work, first_new: int, new: Stored, input_key: str) -> dict[str, Any]:
     read = work.inputs["records"].facts
     numbering = fingerprint(input_key, read["id_columns"], read["columns"], read["source_column"])
-    moved = pl.col("entity").ne_missing(pl.col("was"))
-    same_input = past and (past.numbering, past.next_entity) == (numbering, first_new)
-    if past and same_input and not saved.total(moved=moved)["moved"]:
-        return repeat(work, past)
-    facts = {"first_new": first_new, "next_entity": first_new + new.size, "numbering": numbering}
-    return Outcome(saved, facts)
+    return {"first_new": first_new, "next_entity": first_new + new.size, "numbering": numbering}
 
 
-def repeat(work: Work, past: Past) -> Outcome:
-    """For the past's own input and clusters, what it holds, so that the changes stay listed."""
-    rows = work.load(past.rows()).map(lambda part: part.select("entity", "was", record="row"))
-    facts = past.model_dump(include={"first_new", "next_entity", "numbering"})
-    return Outcome(work.save(rows, key="record"), facts)
+def _with_history(found: Table) -> Table:
+    """A row with no stored history has only ever been in the first version of its entity."""
+    first = pl.concat_list(pl.struct("entity", version=pl.lit(0, pl.UInt32)))
+    history = pl.col("history").fill_null(first)
+    return found.select("row", "record", "source", "fingerprints", history, was="entity")
 
 
-def changes(work: Work) -> Outcome:
-    """`change`, today's `entity`, the `previous` one, and how many `records` that concerns."""
-    facts = work.inputs["entities"].facts
-    entity, was = pl.col("entity"), pl.col("was")
+def _with_this_version(part: Table, version: int) -> Table:
+    """Put each record's present entity at the front of its history.
 
-    def count(part: Table) -> Table:
-        return part.group_by("entity", "was").agg(records=pl.len())
-
-    is_new = entity >= facts["first_new"]
-    lives_on = (entity == was).any().over("was")
-    kinds = {  # the first that fits
-        "new": was.is_null() & is_new,
-        "grown": was.is_null(),
-        "gone": entity.is_null().all().over("was"),
-        "split": (entity != was) & (lives_on | is_new),
-        "merged": entity != was,
-    }
-    change = pl.coalesce(pl.when(fits).then(pl.lit(kind)) for kind, fits in kinds.items())
-    previous = pl.when(pl.col("change") == "grown").then(entity).otherwise(was)
-
-    def describe(part: Table) -> Table:
-        found = part.group_by("entity", "was").sum().with_columns(change=change)
-        found = found.drop_nulls("change").sort(pl.coalesce(was, entity), "change", "entity")
-        return found.select(
-            "change", pl.coalesce(entity, was), previous.alias("previous"), "records"
-        )
-
-    counts = work.rows("entities").map(count)
-    side = counts.by_range(pl.coalesce(was, entity), facts["next_entity"])
-    saved = work.save(work.group(describe, side))
-    return Outcome(saved, {"changes": saved.total(**{k: pl.col("change") == k for k in kinds})})
-
-
-def _gone(found: Table, size: int) -> Table:
-    gone = found.filter(pl.col("record").is_null())
-    return gone.select(record=pl.col("row") + size, entity=NOTHING, was="was")
-
-
-def _inherited(work: Work, known: Stored) -> Stored:
-    """An entity goes where most of its records went. A cluster keeps the largest that comes."""
-    clusters = work.clusters
-
-    def overlaps(part: Table) -> Table:
-        placed = part.with_columns(cluster=final_cluster(clusters, part["record"]))
-        return placed.group_by("was", "cluster").len()
-
-    def best(part: Table, each: str) -> Table:
-        summed = part.group_by("was", "cluster").sum()
-        ranked = summed.sort("len", "was", "cluster", descending=[True, False, False])
-        return ranked.filter(pl.col(each).is_first_distinct())
-
-    offers = work.group(lambda part: best(part, "was"), known.map(overlaps).by("was"))
-    taken = work.group(lambda part: best(part, "cluster"), offers.by_range("cluster", work.size))
-    return work.save(taken, key="cluster")
+    A cluster that is exactly an earlier version of its entity is that version again.
+    """
+    is_new, is_exact = pl.col("entity").is_null(), pl.col("likeness") == 1
+    number = pl.when(is_new).then(0).when(is_exact).then("version").otherwise(version)
+    part = part.with_columns(pl.coalesce("entity", "new"), version=number.cast(pl.UInt32))
+    history = pl.concat_list(pl.struct("entity", "version"), pl.col("history").fill_null([]))
+    return part.with_columns(
+        history=history.list.unique(maintain_order=True), source=pl.lit(None, pl.String)
+    ).select(COLUMNS)

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from pipeline.errors import Mistake
-from pipeline.files.past import Columns
+from pipeline.files.verdicts import Columns
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Work
@@ -40,16 +40,16 @@ def find_named(work: Work, names: Sequence[str]) -> dict[str, int]:
     return {given: exact[one] for given, one in spellings if one in exact}
 
 
-def identifier(work: Work) -> Callable[[Table], Table]:
+def identifier(work: Work, columns: Sequence[str] | None = None) -> Callable[[Table], Table]:
     """Gives `record`, `name`, `source`, `id` unless it is a row number, and `text`.
 
-    The text has a cell for each of `known_columns`.
+    The text has a cell for each of the `columns`, which by default are the `known_columns`.
     """
-    columns, name = work.used_columns, record_name(work.has_several_sources)
+    chosen, name = columns or work.used_columns, record_name(work.has_several_sources)
 
     def identities(records: Table) -> Table:
         cells = cells_of(records)
-        heads = [cells[column].str.head(LONGEST_KEPT) for column in columns]
+        heads = [cells[column].str.head(LONGEST_KEPT) for column in chosen]
         text = pl.concat_str(heads or pl.lit(""), separator=BETWEEN_CELLS)
         return records.select(
             "record", "source", pl.when("has_id").then("id"), name=name, text=text
@@ -58,10 +58,11 @@ def identifier(work: Work) -> Callable[[Table], Table]:
     return identities
 
 
-def known_columns(work: Work) -> Columns:
+def known_columns(work: Work, columns: Sequence[str] | None = None) -> Columns:
     """The columns that records are known by, each with all the names that it has in any file."""
     aliases = work.inputs["records"].facts["aliases"]
-    return tuple((name, *(a for a in aliases if aliases[a] == name)) for name in work.used_columns)
+    names = columns or work.used_columns
+    return tuple((name, *(a for a in aliases if aliases[a] == name)) for name in names)
 
 
 def filled_columns(records: Table, header: Mapping[str, Sequence[Any]]) -> dict[str, pl.Series]:

@@ -1,65 +1,261 @@
-"""Finding an earlier run's records among the present ones."""
+"""Finding earlier records among the present ones: the one procedure for entities and verdicts."""
+
+from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from pipeline.files.past import Past
+from pipeline.files.verdicts import Columns
 from pipeline.flow.rows import Rows, Table
+from pipeline.flow.stored import Stored
 from pipeline.flow.work import Work
+from pipeline.phases.edits import EditJudge
+from pipeline.phases.fingerprints import fingerprint_of, fingerprints_of
 from pipeline.phases.names import identifier, known_columns
-from pipeline.phases.resemblance import FOR_AN_ENTITY, Recognizer, comparable, lasting
+from pipeline.phases.resemblance import (
+    CELLS,
+    MOST_HOLDERS,
+    comparable,
+    places_of,
+    shared,
+    stable_parts,
+)
 
-Pairing = Callable[[Table, Table], Table]
+TEXT = pl.col("text")
+MANY_WITHOUT_THEIR_IDS = 0.1  # above this share of the records that were found, ids are no guide
 
 
-def recognize(work: Work, past: Past) -> Rows:
-    """Each earlier `row` and what it `was`, with its present `record` if it has one.
+@dataclass(frozen=True)
+class Earlier:
+    """Records to look for, numbered by `row`.
+
+    Each has a `source`, and an `id` and `text` unless it has departed. It may have `fingerprints`
+    of earlier versions, and the `name` that a workbook showed.
+    """
+
+    rows: Stored
+    columns: Columns  # of the text
+    salt: str
+    layouts: Sequence[Columns] = ()  # the columns from which any of the fingerprints were made
+    from_workbook: bool = False
+
+    @classmethod
+    def of(cls, work: Work, past: Past) -> Earlier:
+        return cls(work.load(past.rows()), past.columns, past.salt, past.layouts)
+
+
+def recognize(
+    work: Work, earlier: Earlier, judge: EditJudge | None, taken: Stored | None = None
+) -> Rows:
+    """Each earlier row with the present `record` that it is, if any. No two get the same one.
+
+    The rows lose their `id` and `text`. One that is not found, or is found changed, gains the
+    fingerprints of that text instead. Without a `judge`, no edited record is found. Records that
+    are `taken` are left out.
 
     Content goes before an edited record's id, which renumbering may have given to a relative.
     """
-    recognizer, (old, new) = Recognizer.of(work), comparable(past.columns, known_columns(work))
-    present = work.records.map(identifier(work))
-    earlier = work.load(past.rows()).map(lambda part: part.drop_nulls("entity"))
-    old_core, new_core = lasting(work, earlier, past.size, present)
-    steps: list[tuple[str, Pairing]] = [
-        ("id", recognizer.unedited),
-        ("text", functools.partial(_copies, "text")),
-        ("core", functools.partial(_copies, "core")),
-        ("id", functools.partial(recognizer.by_id, least=FOR_AN_ENTITY)),
-    ]
-    rows = [
-        earlier.map(
-            lambda part: part.select("row", "source", "id", old, core=old_core, was="entity")
-        ),
-        present.map(lambda part: part.select("record", "source", "id", new, core=new_core)),
-    ]
-    for key, pairing in steps:
-        # Those that lack the key are spread out by whatever they have.
-        known = [pl.col(name).cast(pl.String) for name in (key, "^row$", "^record$")]
-        sides = [one.by(pl.coalesce(known)) for one in rows]
-        rows = [work.group(functools.partial(_paired, pairing), *sides)]
-    return rows[0].map(lambda part: part.drop_nulls("row")["row", "was", "record"])
+    search = _Search(work, earlier, [taken] if taken else [])
+    old, new = comparable(earlier.columns, known_columns(work))
+    search.by_equal(_with_id(old), _with_id(new))
+    search.by_fingerprint("with_id")
+    under_their_ids = search.found
+    search.by_equal(_hashed(old), _hashed(new))
+    search.by_fingerprint("content")
+    candidates = search.by_stable_columns()
+    ids_last = search.found - under_their_ids <= MANY_WITHOUT_THEIR_IDS * search.found
+    # A workbook's few records leave their duplicates unpaired, to be mistaken for them.
+    if not ids_last and not earlier.from_workbook:
+        candidates.append(search.sharing_a_rare_cell())
+    if judge:
+        search.by_comparator(judge, candidates, ids_last)
+    return earlier.rows.map(functools.partial(_with_records, search.by_row, earlier.salt))
 
 
-def _paired(pairing: Pairing, *parts: Table) -> Table:
-    """A row and a record that are paired become one, which has no text and waits no more."""
-    part = pl.concat(parts, how="diagonal")
-    waiting = part.drop_nulls("text")
-    found = pairing(
-        waiting.drop_nulls("record").drop("row"), waiting.drop_nulls("row").drop("record")
+@dataclass
+class _Search:
+    """Pairs rows with records in steps. Each step sees only those that are still unpaired."""
+
+    work: Work
+    earlier: Earlier
+    by_record: list[Stored]
+    by_row: list[Stored] = field(default_factory=list)
+
+    @property
+    def found(self) -> int:
+        return sum(one.size for one in self.by_row)
+
+    def by_equal(self, old_key: pl.Expr, new_key: pl.Expr) -> None:
+        self._accept(self._equal(lambda rows: rows.with_columns(key=old_key), new_key))
+
+    def by_fingerprint(self, kind: str) -> None:
+        """Finds a departed record that has returned, or an edit that has been undone."""
+
+        def versions(rows: Table) -> Table:
+            each = rows.drop_nulls("fingerprints").explode("fingerprints")
+            return each.with_columns(key=pl.col("fingerprints").struct.field(kind))
+
+        key = fingerprint_of(self.earlier.salt, kind)
+        for columns in self._fingerprinted_columns():
+            self._accept(self._equal(versions, key, columns), changed=True)
+
+    def by_stable_columns(self) -> list[Rows]:
+        """Pairs those that differ only in numbers that often change, such as a balance.
+
+        If words differ there too, the pair may be a flat and its new tenant. Those are returned.
+        """
+        work, earlier = self.work, self.earlier
+        present = work.records.map(identifier(work))
+        if self._is_over() or not (keys := stable_parts(work, earlier.rows, present)):
+            return []
+        texts = comparable(earlier.columns, known_columns(work))
+        self.by_equal(*map(_with_letters, keys, texts))
+        return [self._equal(lambda rows: rows.with_columns(key=keys[0]), keys[1])]
+
+    def by_comparator(self, judge: EditJudge, candidates: Sequence[Rows], ids_last: bool) -> None:
+        """Pairs edited records: those that have a row's id, and the other candidates."""
+        work, earlier = self.work, self.earlier
+        if self._is_over():
+            return
+
+        def with_text(rows: Table, same_id: Table, *others: Table) -> Table:
+            marked = (one.with_columns(has_its_id=False) for one in others)
+            pairs = pl.concat([same_id.with_columns(has_its_id=ids_last), *marked])
+            pairs = pairs.group_by("row", "record").agg(pl.col("has_its_id").any())
+            return pairs.join(rows["row", "text"], on="row").sort("row", "record")
+
+        sets = self._rows(), self._same_id(), *candidates
+        sides = (one.by_range("row", earlier.rows.size) for one in sets)
+        pairs = work.save(work.group(with_text, *sides))
+        if pairs.size:
+            places = places_of(earlier.columns, known_columns(work))
+            judged = judge.same_records(pairs, places).by("record")
+            self._accept(work.group(functools.partial(_best, "record"), judged), changed=True)
+
+    def sharing_a_rare_cell(self) -> Rows:
+        """Candidates for where there are no ids, or where they have been dealt anew."""
+
+        def cells(key: str, part: Table) -> Table:
+            each = part.select(key, cell=CELLS).explode("cell").filter(pl.col("cell") != "")
+            return each.with_columns(pl.col("cell").hash())
+
+        def pairs(rows: Table, records: Table) -> Table:
+            is_rare = pl.len().over("cell") <= MOST_HOLDERS
+            return rows.filter(is_rare).join(records.filter(is_rare), on="cell")["row", "record"]
+
+        rows = self._rows().map(functools.partial(cells, "row"))
+        records = self._records().map(functools.partial(cells, "record"))
+        return self.work.group(pairs, rows.by("cell"), records.by("cell"))
+
+    def _same_id(self) -> Rows:
+        """The `row`s and `record`s of one source and id. A file may have been renamed."""
+        facts = self.work.inputs["records"].facts
+        same_source = pl.col("source") == pl.col("source_right")
+        if not facts["source_column"]:
+            same_source |= ~pl.col("source").is_in(list(facts["id_columns"]))
+
+        def pairs(rows: Table, records: Table) -> Table:
+            return rows.join(records, on="id").filter(same_source)["row", "record"]
+
+        rows = self._rows().map(lambda part: part["row", "source", "id"].drop_nulls())
+        records = self._records().map(lambda part: part["record", "source", "id"].drop_nulls())
+        return self.work.group(pairs, rows.by("id"), records.by("id"))
+
+    def _fingerprinted_columns(self) -> list[tuple[str, ...]]:
+        """Each set of present columns that may be the one from which a fingerprint was made."""
+        work, layouts = self.work, self.earlier.layouts
+        every = known_columns(work, work.columns)
+        by_name = [tuple(work.columns[at] for at in shared(every, one)) for one in layouts]
+        found = [tuple(work.used_columns), *by_name] if layouts else []
+        return list(dict.fromkeys(filter(None, found)))
+
+    def _equal(
+        self,
+        with_key: Callable[[Table], Table],
+        new_key: pl.Expr,
+        columns: Sequence[str] | None = None,
+    ) -> Rows:
+        """The `row`s and `record`s whose keys are equal."""
+        hint = pl.col("name" if self.earlier.from_workbook else "source").hash().alias("hint")
+        rows = self._rows().map(lambda part: with_key(part).select("row", "key", hint))
+        records = self._records(columns).map(lambda part: part.select("record", hint, key=new_key))
+        sides = (one.map(lambda part: part.drop_nulls("key")).by("key") for one in (rows, records))
+        return self.work.group(_in_turn, *sides)
+
+    def _accept(self, pairs: Rows, changed: bool = False) -> None:
+        """Take pairs in which no record occurs twice. A row that does keeps its best one."""
+        if self._is_over():
+            return
+        side = pairs.by_range("row", self.earlier.rows.size)
+        best = self.work.group(functools.partial(_best, "row"), side)
+        found = self.work.save(best.map(lambda part: part.with_columns(changed=changed)), key="row")
+        if found.size:
+            self.by_row.append(found)
+            self.by_record.append(self.work.index(found.select("record")))
+
+    def _is_over(self) -> bool:
+        records = sum(one.size for one in self.by_record)
+        return self.found == self.earlier.rows.size or records == self.work.size
+
+    def _rows(self) -> Rows:
+        return self.earlier.rows.map(functools.partial(_unpaired, tuple(self.by_row), "row"))
+
+    def _records(self, columns: Sequence[str] | None = None) -> Rows:
+        unpaired = functools.partial(_unpaired, tuple(self.by_record), "record")
+        return self.work.records.map(unpaired).map(identifier(self.work, columns))
+
+
+def _unpaired(paired: Sequence[Stored], key: str, part: Table) -> Table:
+    for found in paired:
+        part = part.filter(~found.has(part[key]))
+    return part
+
+
+def _in_turn(rows: Table, records: Table) -> Table:
+    """Of several with one key, the first goes with the first. Those with one `hint` go before."""
+    rows, records, found = rows.sort("row"), records.sort("record"), []
+    for keys in (["key", "hint"], ["key"]):
+        turn = pl.struct(keys).cum_count().over(keys).alias("turn")
+        pairs = rows.with_columns(turn).join(records.with_columns(turn), on=[*keys, "turn"])
+        found.append(pairs["row", "record"])
+        rows = rows.join(pairs, on="row", how="anti", maintain_order="left")
+        records = records.join(pairs, on="record", how="anti", maintain_order="left")
+    return pl.concat(found)
+
+
+def _best(each: str, pairs: Table) -> Table:
+    """One pair for each row or each record: the best, where they have scores, or the first."""
+    order = [-pl.col("score")] if "score" in pairs.columns else []
+    return pairs.sort(*order, "row", "record").filter(pl.col(each).is_first_distinct())
+
+
+def _with_records(found: Sequence[Stored], salt: str, rows: Table) -> Table:
+    rows = rows.with_columns(record=pl.lit(None, pl.UInt32), changed=pl.lit(None, pl.Boolean))
+    for pairs in found:
+        rows = rows.with_columns(
+            rows[name].fill_null(pairs.get(name, rows["row"])) for name in ("record", "changed")
+        )
+    outdated = rows.filter(pl.col("changed").fill_null(True), TEXT.is_not_null())
+    known = pl.col("fingerprints").fill_null([])
+    outdated = outdated.select(
+        "row",
+        fingerprints=pl.concat_list(fingerprints_of(salt), known).list.unique(maintain_order=True),
     )
-    for each in ("row", "record"):
-        found = found.filter(pl.col(each).is_first_distinct())
-    rest = part.join(found, on="row", how="anti").join(found, on="record", how="anti")
-    return pl.concat([rest, part["row", "was"].join(found["row", "record"], "row")], how="diagonal")
+    return rows.drop("id", "text", "changed").update(outdated, on="row")
 
 
-def _copies(column: str, now: Table, before: Table) -> Table:
-    """Of several with the same content, the first goes with the first."""
-    copy = pl.int_range(pl.len()).over(column).alias("copy")
-    rows, records = (
-        side.sort(key).select(key, column, copy) for side, key in ((before, "row"), (now, "record"))
-    )
-    return rows.join(records, on=[column, "copy"])
+def _hashed(text: pl.Expr) -> pl.Expr:
+    return pl.when(TEXT.is_not_null()).then(text.hash())
+
+
+def _with_id(text: pl.Expr) -> pl.Expr:
+    return pl.when(pl.col("id").is_not_null()).then(pl.struct("id", text).hash())
+
+
+def _with_letters(key: pl.Expr, text: pl.Expr) -> pl.Expr:
+    letters = text.str.extract_all(r"\p{L}+").list.sort().list.join(" ")
+    return _hashed(pl.struct(key=key, letters=letters))

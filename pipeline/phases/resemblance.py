@@ -1,108 +1,86 @@
-"""Whether a record of an earlier run and a present one can be the same."""
-
-from dataclasses import dataclass
-from typing import Self
+"""Which cells of an earlier record's `text` and a present one's can be compared."""
 
 import polars as pl
 
-from pipeline.files.past import Columns
+from pipeline.files.verdicts import Columns
 from pipeline.flow.rows import Rows, Table
+from pipeline.flow.stored import Stored
 from pipeline.flow.work import Work
-from pipeline.phases.names import BETWEEN_CELLS, identifier
+from pipeline.phases.names import BETWEEN_CELLS
 from pipeline.protocols.tools import in_sample
 
-SAMPLE = 2_000
-# Someone who has moved keeps little but a name. For an entity id that is enough.
-FOR_AN_ENTITY, FOR_A_VERDICT = 0.25, 0.6
+SAMPLE = 500
 LEAST_PAIRS, MOST_HOLDERS, LEAST_UNCHANGED = 20, 5, 0.8
 CELLS = pl.col("text").str.split(BETWEEN_CELLS)
-
-
-@dataclass(frozen=True)
-class Recognizer:
-    """An id names the same record as before only if that still looks much as it did."""
-
-    common_words: list[str]
-    files: list[str] | None  # the sources, unless a column names them
-
-    @classmethod
-    def of(cls, work: Work) -> Self:
-        chosen, identities = in_sample(pl.col("record"), SAMPLE, work.size), identifier(work)
-        sample = work.collect(work.records.map(lambda part: identities(part.filter(chosen))))
-        counts = sample.select(word=_words("text").explode().drop_nulls()).group_by("word").len()
-        common = counts.filter(pl.col("len") > max(5, sample.height / 50))["word"].to_list()
-        facts = work.inputs["records"].facts
-        return cls(common, None if facts["source_column"] else list(facts["id_columns"]))
-
-    def by_id(self, now: Table, earlier: Table, least: float) -> Table:
-        """Each present `record` that an earlier `row` may be, and whether it was `edited`."""
-        edited = self._same_id(now, earlier, edited=True).filter(self._kept() >= least)
-        return pl.concat([self.unedited(now, earlier), edited["row", "record", "edited"]])
-
-    def unedited(self, now: Table, earlier: Table) -> Table:
-        return self._same_id(now, earlier, edited=False)["row", "record", "edited"]
-
-    def same_source(self) -> pl.Expr:
-        """Of `source` and `source now`. This month's file may have another name."""
-        same = pl.col("source") == pl.col("source now")
-        return same if self.files is None else same | ~pl.col("source").is_in(self.files)
-
-    def _same_id(self, now: Table, earlier: Table, edited: bool) -> Table:
-        pairs = earlier.join(now, on="id", suffix=" now").filter(self.same_source())
-        pairs = pairs.with_columns(edited=pl.col("text") != pl.col("text now"))
-        return pairs.filter(edited=edited).sort("row", "record")
-
-    def _kept(self) -> pl.Expr:
-        """The share of the shorter text's telling words that the other has."""
-        common = pl.lit(self.common_words, pl.List(pl.String))
-        old, new = (_words(name).list.set_difference(common) for name in ("text", "text now"))
-        shorter = pl.min_horizontal(old.list.len(), new.list.len())
-        return old.list.set_intersection(new).list.len() / shorter.clip(1)
 
 
 def comparable(earlier: Columns, now: Columns) -> tuple[pl.Expr, pl.Expr]:
     """An earlier `text` and a present one, cut down to the columns that both have, in any order."""
     if earlier == now:
         return pl.col("text"), pl.col("text")
-    sides = (earlier, now), (now, earlier)
-    shared = [
-        [at for at, names in enumerate(one) if any({*names} & {*others} for others in other)]
-        for one, other in sides
-    ]
-    renamed = 2 * len(shared[0]) <= min(len(earlier), len(now))
-    old, new = (_joined(CELLS) if renamed else _only(places) for places in shared)
-    return old, new
+    if _are_renamed(earlier, now):
+        return joined(CELLS), joined(CELLS)
+    return _only(shared(earlier, now)), _only(shared(now, earlier))
 
 
-def lasting(work: Work, earlier: Rows, size: int, present: Rows) -> tuple[pl.Expr, pl.Expr]:
-    """A hash of each side's `text`, less any column that often changes, such as a balance.
+def places_of(earlier: Columns, now: Columns) -> dict[str, int]:
+    """Where each present column is in an earlier text. Renamed columns are taken in order."""
+    places = {names[0]: at for names in now for at in shared(earlier, (names,))}
+    if _are_renamed(earlier, now):
+        free = (at for at in range(len(earlier)) if at not in places.values())
+        places |= zip([names[0] for names in now if names[0] not in places], free, strict=False)
+    return places
 
-    A sample of the earlier rows, each beside the present record that is most like it, shows which.
+
+def stable_parts(work: Work, earlier: Stored, present: Rows) -> tuple[pl.Expr, pl.Expr] | None:
+    """A hash of each side's `text` without the columns that often change, such as a balance.
+
+    A sample of the earlier rows, each beside the present record that is most like it, shows which
+    those are. There is none if the sample is too small, or if most columns change.
     """
-    chosen = in_sample(pl.col("row"), SAMPLE // 4, size)
+    chosen = in_sample(pl.col("row"), SAMPLE, earlier.size) & pl.col("text").is_not_null()
     sample = work.collect(earlier.map(lambda part: part.filter(chosen).select("row", old=CELLS)))
+    if sample.height < LEAST_PAIRS:
+        return None
     telling = sample.select("row", cell="old").explode("cell").filter(pl.col("cell") != "")
     telling = telling.filter(pl.len().over("cell") <= MOST_HOLDERS)
 
     def best(pairs: Table) -> Table:
         return pairs.sort("len", "record", descending=[True, False]).unique("row", keep="first")
 
-    def likest(part: Table) -> Table:
+    def most_alike(part: Table) -> Table:
         records = part.select("record", new=CELLS)
-        shared = records.explode("new").join(telling, left_on="new", right_on="cell")
-        return best(shared.group_by("row", "record").len()).join(records, on="record")
+        common = records.explode("new").join(telling, left_on="new", right_on="cell")
+        return best(common.group_by("row", "record").len()).join(records, on="record")
 
-    pairs = best(work.collect(present.map(likest))).join(sample, on="row")
+    pairs = best(work.collect(present.map(most_alike))).join(sample, on="row")
     alike = [
         (old, new)
         for old, new in pairs["old", "new"].rows()
         if 2 * len({*old} & {*new} - {""}) > min(len({*one} - {""}) for one in (old, new))
     ]
-    if len(alike) >= LEAST_PAIRS:
-        old, new = _unchanged(alike), _unchanged([pair[::-1] for pair in alike])
-        if 2 * len(old) > min(map(len, alike[0])):
-            return _only(old).hash(), _only(new).hash()
-    return pl.lit(None, pl.UInt64), pl.lit(None, pl.UInt64)
+    if len(alike) < LEAST_PAIRS:
+        return None
+    old, new = _unchanged(alike), _unchanged([pair[::-1] for pair in alike])
+    if 2 * len(old) <= min(map(len, alike[0])):
+        return None
+    has_text = pl.when(pl.col("text").is_not_null())
+    return has_text.then(_only(old).hash()), has_text.then(_only(new).hash())
+
+
+def joined(cells: pl.Expr) -> pl.Expr:
+    """The cells that are not blank, sorted, as one text."""
+    return cells.list.sort().list.join(BETWEEN_CELLS).str.strip_chars_start(BETWEEN_CELLS)
+
+
+def shared(columns: Columns, others: Columns) -> list[int]:
+    """The places of those columns that have a name in common with any of the others."""
+    known = {name for names in others for name in names}
+    return [at for at, names in enumerate(columns) if not known.isdisjoint(names)]
+
+
+def _are_renamed(earlier: Columns, now: Columns) -> bool:
+    return 2 * len(shared(earlier, now)) <= min(len(earlier), len(now))
 
 
 def _unchanged(pairs: list[tuple[list[str], list[str]]]) -> list[int]:
@@ -113,15 +91,4 @@ def _unchanged(pairs: list[tuple[list[str], list[str]]]) -> list[int]:
 
 
 def _only(places: list[int]) -> pl.Expr:
-    return _joined(CELLS.list.gather(pl.lit(places, pl.List(pl.Int64)), null_on_oob=True))
-
-
-def _joined(cells: pl.Expr) -> pl.Expr:
-    return cells.list.sort().list.join(BETWEEN_CELLS).str.strip_chars_start(BETWEEN_CELLS)
-
-
-def _words(column: str) -> pl.Expr:
-    # In a script without spaces, each character has to serve as a word.
-    pattern = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\w--\p{Han}]+"
-    whole = pl.col(column).str.to_lowercase().str.replace_all(r"[@.'/-]|(\d)[ ()]+(\d)", "${1}${2}")
-    return whole.str.extract_all(pattern).list.unique()
+    return joined(CELLS.list.gather(pl.lit(places, pl.List(pl.Int64)), null_on_oob=True))

@@ -1,159 +1,224 @@
-"""People's verdicts: which of the present records they are about."""
+"""People's verdicts: which of them stand, and which present records they bind."""
 
-import functools
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from pipeline.errors import Mistake
-from pipeline.files.past import Identity, Past, Verdict
-from pipeline.files.review import read_answers
+from pipeline.files.past import Past
+from pipeline.files.review import ANSWERS, AnsweredRow, read_answers
+from pipeline.files.verdicts import Answer, Departed, Verdict, VerdictFile, row_hash
 from pipeline.flow.arrays import union_find
-from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.binding import Decision, as_table
 from pipeline.phases.constraints import strongest_path
-from pipeline.phases.names import find_named, identifier, known_columns
-from pipeline.phases.resemblance import FOR_A_VERDICT, Recognizer, comparable
+from pipeline.phases.edits import EditJudge
+from pipeline.phases.names import find_named, record_name
+from pipeline.phases.subjects import Locator, Subject
 from pipeline.storage.place import Place
 
-Judged = tuple[Identity, Identity, bool | None]
-MOST_NAMED, MOST_COPIES = 20, 3
+Pair = tuple[Subject, Subject]
+WORDS = {same: word for word, same in ANSWERS.items()}
+MOST_NAMED = 20
 
 
-def verdicts(work: Work, pasts: Sequence[Past], workbook: Place | None) -> Outcome:
+def verdicts(
+    work: Work, pasts: Sequence[Past], judge: EditJudge, workbook: Place | None
+) -> Outcome:
     """The `verdicts` to hand on, and the `decisions` that they come to for the present records."""
-    earlier = [(one.left, one.right, one.same) for past in pasts for one in past.verdicts()]
-    answers, unknown = _answers(work, workbook, earlier) if workbook else ([], [])
-    copies = _locate(
-        work, {end for left, right, _ in (*earlier, *answers) for end in (left, right)}
+    locator, ledger = (
+        Locator(work, judge, pasts[0].salt if pasts else secrets.token_hex(16)),
+        _Ledger(),
     )
+    for past in pasts:
+        stored = past.verdicts()
+        subjects = locator.of_past(past, stored)
+        for one in stored:
+            ledger.carry(_pair(subjects[one.left], subjects[one.right]), one.answers)
 
-    def subject(left: Identity, right: Identity) -> frozenset[object]:
-        """The two records or, if one is not here, what they were."""
-        one = copies[left][:1]
-        other = [record for record in copies[right] if record not in one][:1]
-        return frozenset(one + other if one and other else (left, right))
+    unknown: list[tuple[str, str]] = []
+    if workbook:
+        file, rows = read_answers(workbook)
+        pairs = _pairs_of(rows, file, ledger, locator)
+        unknown = [row.names for row, pair in zip(rows, pairs, strict=True) if pair is None]
+        for pair, row in _one_row_a_pair(workbook, rows, pairs).items():
+            ledger.add(pair, row, file)
 
-    given: dict[frozenset[object], Verdict | None] = {}
-    for left, right, same in answers:
-        about = subject(left, right)
-        if (before := given.get(about)) and same is not None and before.same != same:
-            raise Mistake(
-                f"{workbook} calls {left.name!r} and {right.name!r} both same and different. "
-                "Change one of the two rows."
-            )
-        given[about] = before if same is None else Verdict(left=left, right=right, same=same)
-    carried = {subject(a, b): Verdict(left=a, right=b, same=same) for a, b, same in earlier}
-    standing = {about: one for about, one in (carried | given).items() if one}
-
-    applied = {}
-    for about, verdict in standing.items():
-        if records := [record for record in about if isinstance(record, int)]:
-            applied[min(records), max(records), verdict.same] = verdict
+    names, decisions = _names(work, list(ledger.answers)), []
+    for (left, right), answers in ledger.answers.items():
+        if (same := answers[-1].same) is None:
+            continue
+        if isinstance(left, int) and isinstance(right, int):
+            decisions.append((left, right, same))
         else:
-            unknown.append((verdict.left.name, verdict.right.name))
-    _refuse_contradictions(applied, {end: copies[end][:1] for end in copies})
+            unknown.append((names[left], names[right]))
+    _refuse_contradictions(decisions, names)
     facts = {
-        "verdicts": [one.model_dump() for one in standing.values()],
-        "decisions": sorted(applied),
+        "verdicts": [
+            Verdict(left=left, right=right, answers=tuple(answers)).model_dump()
+            for (left, right), answers in ledger.answers.items()
+        ],
+        "last_answer": ledger.last_number(),
+        "decisions": sorted(decisions),
         "not_applied": unknown,
-        "notes": [_not_applied(unknown)] if unknown else [],
+        "notes": list(_notes(unknown, ledger, names)),
     }
     return Outcome(None, facts)
 
 
-def _answers(
-    work: Work, workbook: Place, earlier: Sequence[Judged]
-) -> tuple[list[Judged], list[tuple[str, str]]]:
-    """The answers with whole identities, and the names in those whose records are unknown."""
-    rows = list(read_answers(workbook))
-    names = {end for row in rows for end in (row.left, row.right) if isinstance(end, str)}
-    numbers = find_named(work, sorted(names)) if names else {}
-    records = identifier(work)(
-        work.records.find(pl.Series(list(numbers.values()), dtype=pl.UInt32))
-    )
-    found, columns = {one.pop("record"): one for one in records.to_dicts()}, known_columns(work)
-    known = {
-        name: Identity(**found[at] | {"name": name}, columns=columns)
-        for name, at in numbers.items()
+@dataclass
+class _Ledger:
+    """Every answer about each pair, oldest first, and what the file of this run did to them."""
+
+    answers: dict[Pair, list[Answer]] = field(default_factory=dict)
+    replaced: list[Pair] = field(default_factory=list)
+    outdated: list[Pair] = field(default_factory=list)
+    stored_until: int = 0
+
+    def carry(self, pair: Pair, answers: Sequence[Answer]) -> None:
+        together = dict.fromkeys([*self.answers.get(pair, []), *answers])
+        self.answers[pair] = sorted(together, key=lambda answer: answer.number)
+        self.stored_until = max(self.stored_until, answers[-1].number)
+
+    def last_number(self) -> int:
+        return max((answers[-1].number for answers in self.answers.values()), default=0)
+
+    def add(self, pair: Pair, row: AnsweredRow, file: VerdictFile) -> None:
+        """Make the row's answer the verdict, unless its file has given that answer before."""
+        earlier = self.answers.setdefault(pair, [])
+        differs = bool(earlier) and earlier[-1].same != row.same
+        is_repeat = any(one.same == row.same and file.is_version_of(one.file) for one in earlier)
+        if is_repeat and not differs:
+            return
+        if is_repeat and not _is_changed_back(file, earlier):
+            self.outdated.append(pair)
+            return
+        if differs and earlier[-1].same is not None:
+            self.replaced.append(pair)
+        hashed = row_hash(file, row.left, row.right)
+        earlier.append(Answer(same=row.same, file=file, row=hashed, number=self.stored_until + 1))
+
+
+def _is_changed_back(file: VerdictFile, earlier: Sequence[Answer]) -> bool:
+    """Whether the file that gave the standing verdict has been edited to say the other again."""
+    last = earlier[-1].file
+    is_restored = file.is_workbook and any(one.file.digest == file.digest for one in earlier)
+    return (last.name, last.workbook) == (file.name, file.workbook) and not is_restored
+
+
+def _pair(one: Subject, other: Subject) -> Pair:
+    """The two in a fixed order, with present records first."""
+
+    def order(subject: Subject) -> tuple[int, int, int]:
+        if isinstance(subject, int):
+            return 0, subject, 0
+        return 1, subject.fingerprints[0].content, subject.row
+
+    return min(one, other, key=order), max(other, one, key=order)
+
+
+def _pairs_of(
+    rows: Sequence[AnsweredRow], file: VerdictFile, ledger: _Ledger, locator: Locator
+) -> list[Pair | None]:
+    """What each row is about, or None if it names a record that nobody knows.
+
+    A row that has been passed before is about the same records as then, whatever their names now.
+    """
+    before = {
+        answer.row: (answer.file, pair)
+        for pair, answers in ledger.answers.items()
+        for answer in answers
+        if file.is_version_of(answer.file) or file.digest == answer.file.digest
     }
-    # A row that has been applied before is about those who had its names then.
-    before: dict[object, tuple[Identity, Identity]] = {
-        frozenset((left.name, right.name)): (left, right) for left, right, _ in earlier
-    }
+    versions = dict.fromkeys(version for version, _ in before.values())
 
-    answers, unknown = [], []
-    for row in rows:
-        ends = row.left, row.right
-        left, right = before.get(frozenset(ends)) or (
-            known.get(end, end) if isinstance(end, str) else end for end in ends
-        )
-        if isinstance(left, Identity) and isinstance(right, Identity):
-            answers.append((left, right, row.same))
-        else:
-            unknown.append((getattr(left, "name", str(left)), getattr(right, "name", str(right))))
-    return answers, unknown
+    def as_before(row: AnsweredRow) -> Pair | None:
+        hashes = (row_hash(version, row.left, row.right) for version in versions)
+        return next((before[hashed][1] for hashed in hashes if hashed in before), None)
 
-
-def _locate(work: Work, wanted: Collection[Identity]) -> defaultdict[Identity, list[int]]:
-    """The present records that each may be, the likeliest first."""
-    recognizer, found = Recognizer.of(work), defaultdict(list)
-    schema = dict.fromkeys(("name", "source", "id", "text"), pl.String)
-    for columns in {one.columns for one in wanted}:
-        asked = [one for one in wanted if one.columns == columns]
-        old, new = comparable(columns, known_columns(work))
-        earlier = Table([one.model_dump() for one in asked], schema).with_columns(old)
-        search = functools.partial(_search, recognizer, earlier.with_row_index("row"), new)
-        matches = work.collect(work.records.map(identifier(work)).map(search))
-        for row, record, _ in _believed(matches).sort("edited", "record").rows():
-            found[asked[row]].append(record)
-    return found
+    pairs = {row: as_before(row) for row in rows}
+    unseen = [row for row in rows if pairs[row] is None]
+    subjects = locator.of_shown([(row.left, row.right) for row in unseen])
+    if names := {end for row in unseen for end in (row.left, row.right) if isinstance(end, str)}:
+        subjects |= find_named(locator.work, sorted(names)).items()
+    for row in unseen:
+        left, right = subjects.get(row.left), subjects.get(row.right)
+        if left is not None and right is not None and left != right:
+            pairs[row] = _pair(left, right)
+    return [pairs[row] for row in rows]
 
 
-def _search(recognizer: Recognizer, earlier: Table, text: pl.Expr, now: Table) -> Table:
-    """By id, and by content. Of copies, that in the same row is best."""
-    now = now.with_columns(text)
-    copies = earlier.join(now, on="text", suffix=" now").with_columns(
-        edited=pl.col("name") != pl.col("name now"), renumbered=pl.col("id") != pl.col("id now")
-    )
-    moved = pl.col("renumbered")
-    copies = copies.filter(moved.is_null() | (moved & recognizer.same_source()))
-    first = copies.sort("edited", "record").group_by("row").head(MOST_COPIES)
-    by_id = recognizer.by_id(now, earlier, FOR_A_VERDICT)
-    return pl.concat([by_id, first["row", "record", "edited", "renumbered"]], how="diagonal")
-
-
-def _believed(matches: Table) -> Table:
-    """If a record stands unchanged under another id, whoever has its old one is someone else."""
-    found = matches.filter(pl.col("renumbered").is_null())
-    unchanged = found.filter(~pl.col("edited"))  # each the subject of its own verdict
-    renumbered = matches.filter("renumbered").join(unchanged, on="record", how="anti")
-    usurped = pl.col("edited") & pl.col("row").is_in(renumbered["row"].implode())
-    return found.filter(~usurped).drop("renumbered")
-
-
-def _refuse_contradictions(
-    applied: dict[Decision, Verdict], records: dict[Identity, list[int]]
-) -> None:
-    names = {record: end.name for end in records for record in records[end]}
-    same = [(left, right, 1.0) for left, right, is_same in applied if is_same]
-    groups = dict(union_find(*as_table(list(applied)).filter("same")["left", "right"]).rows())
-    for (left, right, is_same), verdict in applied.items():
-        if not is_same and groups.get(left, left) == groups.get(right, right):
-            chain = " = ".join(repr(names.get(one)) for one in strongest_path(same, left, right))
+def _one_row_a_pair(
+    workbook: Place, rows: Sequence[AnsweredRow], pairs: Sequence[Pair | None]
+) -> dict[Pair, AnsweredRow]:
+    """Within one file, "unsure" yields to an answer, and two answers must agree."""
+    chosen: dict[Pair, AnsweredRow] = {}
+    for row, pair in zip(rows, pairs, strict=True):
+        if pair is None:
+            continue
+        first = chosen.setdefault(pair, row)
+        if first.same is None:
+            chosen[pair] = row
+        elif row.same not in (None, first.same):
+            left, right = row.names
             raise Mistake(
-                f"The verdicts contradict each other: {verdict.left.name!r} and "
-                f"{verdict.right.name!r} are different, but {chain}.\n"
+                f"{workbook} calls {left!r} and {right!r} both same and different. "
+                "Change one of the two rows."
+            )
+    return chosen
+
+
+def _names(work: Work, pairs: Sequence[Pair]) -> dict[Subject, str]:
+    """A departed record's id is erased with it, since it may be a name or an email address."""
+    subjects = {subject for pair in pairs for subject in pair}
+    present = pl.Series([one for one in subjects if isinstance(one, int)], dtype=pl.UInt32)
+    records = work.records.select("source", "id").find(present)
+    names = dict(records.select("record", record_name(work.has_several_sources)).rows())
+    for one in subjects:
+        if isinstance(one, Departed):
+            names[one] = f"(gone from E{one.entity})" if one.entity else "(gone)"
+    return names
+
+
+def _refuse_contradictions(decisions: Sequence[Decision], names: Mapping[Subject, str]) -> None:
+    same = [(left, right, 1.0) for left, right, is_same in decisions if is_same]
+    groups = dict(union_find(*as_table(decisions).filter("same")["left", "right"]).rows())
+    for left, right, is_same in decisions:
+        if not is_same and groups.get(left, left) == groups.get(right, right):
+            chain = " = ".join(repr(names[one]) for one in strongest_path(same, left, right))
+            raise Mistake(
+                f"The verdicts contradict each other: {names[left]!r} and "
+                f"{names[right]!r} are different, but {chain}.\n"
                 "Change one of these pairs in the workbook. An earlier verdict yields to a new row."
             )
 
 
-def _not_applied(pairs: list[tuple[str, str]]) -> str:
-    listed = "; ".join(f"{left!r} and {right!r}" for left, right in pairs[:MOST_NAMED])
-    more = "; more in summary.json" if len(pairs) > MOST_NAMED else ""
-    return (
-        f"Verdicts not applied, since a record has gone, or its id now seems to be another's: "
-        f"{listed}{more}."
-    )
+def _notes(
+    unknown: Sequence[tuple[str, str]], ledger: _Ledger, names: Mapping[Subject, str]
+) -> Iterator[str]:
+    def both(pair: Pair) -> str:
+        return f"{names[pair[0]]!r} and {names[pair[1]]!r}"
+
+    def said(answer: Answer) -> str:
+        return WORDS[answer.same] + (f" ({answer.file.name})" if answer.file.name else "")
+
+    if unknown:
+        listed = _listed([f"{left!r} and {right!r}" for left, right in unknown])
+        yield f"Verdicts not applied, since a record has gone, or its id is another's: {listed}."
+    if ledger.replaced:
+        changes = {pair: map(said, ledger.answers[pair][-2:]) for pair in ledger.replaced}
+        listed = _listed([f"{both(pair)}, from {a} to {b}" for pair, (a, b) in changes.items()])
+        yield f"Verdicts replaced: {listed}."
+    if ledger.outdated:
+        listed = _listed([f"{both(p)}, {said(ledger.answers[p][-1])}" for p in ledger.outdated])
+        yield (
+            f"Old answers were passed again, and these later verdicts stand: {listed}. "
+            "To change one, edit the file that gave it."
+        )
+
+
+def _listed(items: Sequence[str]) -> str:
+    more = [f"and {len(items) - MOST_NAMED:,} more"] if len(items) > MOST_NAMED else []
+    return "; ".join([*items[:MOST_NAMED], *more])

@@ -9,9 +9,10 @@ import yaml
 
 from pipeline.files.folder import ENTITIES
 from pipeline.files.parms import parms_text
-from pipeline.files.past import SCHEMA, Identity, write_past
+from pipeline.files.past import write_past
 from pipeline.files.review import Question, write_review
 from pipeline.files.sources import stem
+from pipeline.files.verdicts import Identity
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Work
 from pipeline.phases.names import as_given, entity_name, identifier, known_columns
@@ -88,18 +89,19 @@ class Results:
             )
             for a, b, score, together in pairs.rows()
         ]
-        write_review(self.folder / name, list(header), questions)
+        last_answer = (
+            work.inputs["verdicts"].facts["last_answer"] if "verdicts" in work.inputs else 0
+        )
+        write_review(self.folder / name, list(header), questions, last_answer)
 
     def write_past(self, clusters: str, basis: str | None) -> None:
         work, entities = self.work, self.work.rows("entities")
 
         def rows() -> Iterator[Table]:
             for part in work.records.tables():
-                numbers = (entities.get(name, part["record"]) for name in ("entity", "was"))
-                yield identifier(work)(part).with_columns(numbers)
+                yield entities.find(part["record"]).with_columns(identifier(work)(part))
             for part in entities.tables():
-                gone = part.filter(pl.col("record") >= work.size)
-                yield pl.concat([Table(schema=SCHEMA), gone], how="diagonal")
+                yield part.filter(pl.col("record") >= work.size)
 
         verdicts = work.inputs["verdicts"].facts["verdicts"] if "verdicts" in work.inputs else []
         about = {"clusters": clusters, "basis": basis, **work.inputs["entities"].facts}

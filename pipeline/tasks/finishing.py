@@ -4,6 +4,7 @@ from pipeline.files.past import Past
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases import (
     binding,
+    changes,
     clean,
     entities,
     golden,
@@ -13,25 +14,54 @@ from pipeline.phases import (
     survey,
     verdicts,
 )
+from pipeline.phases.edits import EditJudge
 from pipeline.plan import Choice
 from pipeline.storage.place import Place
 from pipeline.tasks.base import Phase
-from pipeline.tasks.graph import Count, InRound, Judge, Read, Truth
+from pipeline.tasks.graph import Compare, Count, InRound, Judge, Read, Tokenize, Truth
 
 
-class Verdicts(InRound):
-    """It runs before the rounds, so that a slip in the workbook is found early."""
+class Recognizing(InRound):
+    """A phase that looks for earlier records, and so has the comparator judge edited ones."""
+
+    def needs(self) -> dict[str, Phase]:
+        theirs = {
+            f"{name} of {type(step).__name__}": need
+            for step in self._steps()
+            for name, need in step.requires().items()
+        }
+        return {**super().needs(), **theirs}
+
+    def edit_judge(self, work: Work) -> EditJudge:
+        tokenize, compare = self._steps()
+        tokenizing, comparing = (step.work(work.engine, work.folder) for step in self._steps())
+        tokenizer, comparator = tokenize.plugin(tokenizing), compare.plugin(comparing)
+        return EditJudge(
+            tokenizer, tokenizing, comparator, comparing, *self.plan.thresholds_for_edits
+        )
+
+    def _steps(self) -> tuple[Phase, Phase]:
+        return self.other(Tokenize), self.other(Compare, 1, self.corrections)
+
+
+class Verdicts(Recognizing):
+    """It runs before any pair is scored, so that a slip in the workbook is found early."""
 
     checks_input = True
 
     def recipe(self) -> object:
-        return [past.verdicts_digest for past in self.plan.pasts_with_verdicts]
+        plan = self.plan
+        comparator = plan.plugins["comparator"].model_dump(exclude={"files"})
+        pasts = [past.name for past in plan.pasts_with_verdicts]
+        return pasts, plan.workbook and plan.workbook.name, comparator, plan.thresholds_for_edits
 
     def files(self) -> list[Place]:
-        return [self.plan.workbook] if self.plan.workbook else []
+        workbooks = [self.plan.workbook] if self.plan.workbook else []
+        return [*workbooks, *self.plan.plugins["comparator"].files]
 
     def perform(self, work: Work) -> Outcome:
-        return verdicts.verdicts(work, self.plan.pasts_with_verdicts, self.plan.workbook)
+        pasts = self.plan.pasts_with_verdicts
+        return verdicts.verdicts(work, pasts, self.edit_judge(work), self.plan.workbook)
 
 
 class Finishing(InRound):
@@ -62,8 +92,12 @@ class Bind(Finishing):
         return binding.bind(work, self.plan.decisions, self.plan.settings.threshold)
 
 
-class Entities(Finishing):
-    """A run that comes to the clusters of its own past is a repeat, and has that one's basis."""
+class Entities(Recognizing, Finishing):
+    """A run that finds the previous result's own clusters again hands on that result's entities.
+
+    It also takes over that result's recipe, which is stored as its `basis`, so that the
+    checkpoints from here on have the same names as before and are reused.
+    """
 
     def recipe(self) -> str | None:
         if repeated := self._repeated():
@@ -73,7 +107,10 @@ class Entities(Finishing):
     def perform(self, work: Work) -> Outcome:
         if repeated := self._repeated():
             return entities.repeat(work, repeated)
-        return entities.entities(work, self.plan.past, self._first_new(), self.plan.input_key)
+        past, input_key = self.plan.past, self.plan.input_key
+        if past is None:
+            return entities.first_entities(work, input_key)
+        return entities.entities(work, past, self.edit_judge(work), self._first_new(), input_key)
 
     def _first_new(self) -> int:
         """No id that the replaced result has given is given again."""
@@ -91,7 +128,7 @@ class Changes(Finishing):
         return {"entities": Entities}
 
     def perform(self, work: Work) -> Outcome:
-        return entities.changes(work)
+        return changes.changes(work)
 
 
 class Links(Finishing):

@@ -31,6 +31,7 @@ def summarize(last: Judge, phases: list[Phase]) -> dict[str, Any]:
         },
         **{key: facts[name][key] for name, key in WASHED.items() if name in facts},
         "notes": [note for one in manifests.values() for note in one["facts"].get("notes", [])],
+        "warnings": [text for one in facts.values() for text in one.get("warnings", [])],
         "metrics": facts.get("Measure"),
         "candidates": last.candidates().checkpoint.outcome().facts["candidates"],
         "rounds": [_round(last.other(Judge, n + 1, last.corrections)) for n in range(last.round)],
