@@ -69,6 +69,15 @@ def test_a_record_returns_under_another_id_in_a_file_with_another_column():
     assert entities()["z"] == ada
 
 
+def test_ids_return_after_a_wrong_file_that_has_one_of_the_columns():
+    run(month())
+    before = entities()
+    towns = [[f"q{n}", row[3]] for n, row in enumerate(people(60)[0][::-1])]
+    run(write_csv("t.csv", towns, ["id", "town"]))
+    run(month())
+    assert entities() == before
+
+
 def test_a_record_returns_as_it_was_before_an_edit():
     run(month(a=ADA))
     ada = entities()["a"]

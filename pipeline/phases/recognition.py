@@ -59,21 +59,22 @@ def recognize(
 
     Content goes before an edited record's id, which renumbering may have given to a relative.
     """
-    search = _Search(work, earlier, [taken] if taken else [])
-    old, new = comparable(earlier.columns, known_columns(work))
+    records = _without(work, work.records, taken, "record") if taken else work.records
+    search, columns = _Search(work, earlier, earlier.rows, records), known_columns(work)
+    old, new = comparable(earlier.columns, columns)
     search.by_equal(_with_id(old), _with_id(new))
     search.by_fingerprint("with_id")
     under_their_ids = search.found
     search.by_equal(_hashed(old), _hashed(new))
     search.by_fingerprint("content")
     candidates = search.by_stable_columns()
-    ids_last = search.found - under_their_ids <= MANY_WITHOUT_THEIR_IDS * search.found
+    ids_are_stable = search.found - under_their_ids <= MANY_WITHOUT_THEIR_IDS * search.found
     # A workbook's few records leave their duplicates unpaired, to be mistaken for them.
-    if not ids_last and not earlier.from_workbook:
+    if not ids_are_stable and not earlier.from_workbook:
         candidates.append(search.sharing_a_rare_cell())
     if judge:
-        search.by_comparator(judge, candidates, ids_last)
-    return earlier.rows.map(functools.partial(_with_records, search.by_row, earlier.salt))
+        search.by_comparator(judge, candidates, ids_are_stable)
+    return earlier.rows.map(functools.partial(_with_records, search.pairs, earlier.salt))
 
 
 @dataclass
@@ -82,15 +83,19 @@ class _Search:
 
     work: Work
     earlier: Earlier
-    by_record: list[Stored]
-    by_row: list[Stored] = field(default_factory=list)
+    rows: Stored
+    records: Stored
+    pairs: list[Stored] = field(default_factory=list)  # those of each step, by `row`
 
     @property
     def found(self) -> int:
-        return sum(one.size for one in self.by_row)
+        return sum(one.size for one in self.pairs)
 
     def by_equal(self, old_key: pl.Expr, new_key: pl.Expr) -> None:
-        self._accept(self._equal(lambda rows: rows.with_columns(key=old_key), new_key))
+        """A row's text has changed all the same, if the input has lost any of its columns."""
+        before = self.earlier.columns
+        changed = len(shared(before, known_columns(self.work))) < len(before)
+        self._accept(self._equal(lambda rows: rows.with_columns(key=old_key), new_key), changed)
 
     def by_fingerprint(self, kind: str) -> None:
         """Finds a departed record that has returned, or an edit that has been undone."""
@@ -116,7 +121,9 @@ class _Search:
         self.by_equal(*map(_with_letters, keys, texts))
         return [self._equal(lambda rows: rows.with_columns(key=keys[0]), keys[1])]
 
-    def by_comparator(self, judge: EditJudge, candidates: Sequence[Rows], ids_last: bool) -> None:
+    def by_comparator(
+        self, judge: EditJudge, candidates: Sequence[Rows], ids_are_stable: bool
+    ) -> None:
         """Pairs edited records: those that have a row's id, and the other candidates."""
         work, earlier = self.work, self.earlier
         if self._is_over():
@@ -124,11 +131,11 @@ class _Search:
 
         def with_text(rows: Table, same_id: Table, *others: Table) -> Table:
             marked = (one.with_columns(has_its_id=False) for one in others)
-            pairs = pl.concat([same_id.with_columns(has_its_id=ids_last), *marked])
+            pairs = pl.concat([same_id.with_columns(has_its_id=ids_are_stable), *marked])
             pairs = pairs.group_by("row", "record").agg(pl.col("has_its_id").any())
             return pairs.join(rows["row", "text"], on="row").sort("row", "record")
 
-        sets = self._rows(), self._same_id(), *candidates
+        sets = self.rows, self._same_id(), *candidates
         sides = (one.by_range("row", earlier.rows.size) for one in sets)
         pairs = work.save(work.group(with_text, *sides))
         if pairs.size:
@@ -147,8 +154,8 @@ class _Search:
             is_rare = pl.len().over("cell") <= MOST_HOLDERS
             return rows.filter(is_rare).join(records.filter(is_rare), on="cell")["row", "record"]
 
-        rows = self._rows().map(functools.partial(cells, "row"))
-        records = self._records().map(functools.partial(cells, "record"))
+        rows = self.rows.map(functools.partial(cells, "row"))
+        records = self._identities().map(functools.partial(cells, "record"))
         return self.work.group(pairs, rows.by("cell"), records.by("cell"))
 
     def _same_id(self) -> Rows:
@@ -161,8 +168,8 @@ class _Search:
         def pairs(rows: Table, records: Table) -> Table:
             return rows.join(records, on="id").filter(same_source)["row", "record"]
 
-        rows = self._rows().map(lambda part: part["row", "source", "id"].drop_nulls())
-        records = self._records().map(lambda part: part["record", "source", "id"].drop_nulls())
+        rows = self.rows.map(lambda part: part["row", "source", "id"].drop_nulls())
+        records = self._identities().map(lambda part: part["record", "source", "id"].drop_nulls())
         return self.work.group(pairs, rows.by("id"), records.by("id"))
 
     def _fingerprinted_columns(self) -> list[tuple[str, ...]]:
@@ -181,12 +188,14 @@ class _Search:
     ) -> Rows:
         """The `row`s and `record`s whose keys are equal."""
         hint = pl.col("name" if self.earlier.from_workbook else "source").hash().alias("hint")
-        rows = self._rows().map(lambda part: with_key(part).select("row", "key", hint))
-        records = self._records(columns).map(lambda part: part.select("record", hint, key=new_key))
+        rows = self.rows.map(lambda part: with_key(part).select("row", "key", hint))
+        records = self._identities(columns).map(
+            lambda part: part.select("record", hint, key=new_key)
+        )
         sides = (one.map(lambda part: part.drop_nulls("key")).by("key") for one in (rows, records))
         return self.work.group(_in_turn, *sides)
 
-    def _accept(self, pairs: Rows, changed: bool = False) -> None:
+    def _accept(self, pairs: Rows, changed: bool) -> None:
         """Take pairs in which no record occurs twice. A row that does keeps its best one."""
         if self._is_over():
             return
@@ -194,37 +203,40 @@ class _Search:
         best = self.work.group(functools.partial(_best, "row"), side)
         found = self.work.save(best.map(lambda part: part.with_columns(changed=changed)), key="row")
         if found.size:
-            self.by_row.append(found)
-            self.by_record.append(self.work.index(found.select("record")))
+            self.pairs.append(found)
+            self.rows = _without(self.work, self.rows, found, "row")
+            if self.rows.size:
+                by_record = self.work.index(found.select("record"))
+                self.records = _without(self.work, self.records, by_record, "record")
 
     def _is_over(self) -> bool:
-        records = sum(one.size for one in self.by_record)
-        return self.found == self.earlier.rows.size or records == self.work.size
+        return not self.rows.size or not self.records.size
 
-    def _rows(self) -> Rows:
-        return self.earlier.rows.map(functools.partial(_unpaired, tuple(self.by_row), "row"))
-
-    def _records(self, columns: Sequence[str] | None = None) -> Rows:
-        unpaired = functools.partial(_unpaired, tuple(self.by_record), "record")
-        return self.work.records.map(unpaired).map(identifier(self.work, columns))
+    def _identities(self, columns: Sequence[str] | None = None) -> Rows:
+        return self.records.map(identifier(self.work, columns))
 
 
-def _unpaired(paired: Sequence[Stored], key: str, part: Table) -> Table:
-    for found in paired:
-        part = part.filter(~found.has(part[key]))
-    return part
+def _without(work: Work, rows: Stored, paired: Stored, key: str) -> Stored:
+    return work.save(rows.map(lambda part: part.filter(~paired.has(part[key]))))
 
 
 def _in_turn(rows: Table, records: Table) -> Table:
     """Of several with one key, the first goes with the first. Those with one `hint` go before."""
-    rows, records, found = rows.sort("row"), records.sort("record"), []
-    for keys in (["key", "hint"], ["key"]):
-        turn = pl.struct(keys).cum_count().over(keys).alias("turn")
-        pairs = rows.with_columns(turn).join(records.with_columns(turn), on=[*keys, "turn"])
+    found = []
+    for key in (pl.col("key") ^ pl.col("hint"), pl.col("key")):
+        pairs = _numbered(rows, key, "row").join(_numbered(records, key, "record"), ["key", "turn"])
         found.append(pairs["row", "record"])
-        rows = rows.join(pairs, on="row", how="anti", maintain_order="left")
-        records = records.join(pairs, on="record", how="anti", maintain_order="left")
+        rows = rows.join(pairs, on="row", how="anti")
+        records = records.join(pairs, on="record", how="anti")
     return pl.concat(found)
+
+
+def _numbered(side: Table, key: pl.Expr, number: str) -> Table:
+    """Each one's `turn` among those with its key."""
+    ordered = side.select(key, number).sort("key", number)
+    place = pl.int_range(pl.len())
+    first = pl.when(pl.col("key").is_first_distinct()).then(place).forward_fill()
+    return ordered.with_columns(turn=place - first)
 
 
 def _best(each: str, pairs: Table) -> Table:
