@@ -12,9 +12,7 @@ from pipeline.flow.rows import Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.clusters import final_cluster
-from pipeline.phases.edits import EditJudge
 from pipeline.phases.inheritance import inherit
-from pipeline.phases.recognition import Earlier, recognize
 
 NOTHING = pl.lit(None, pl.UInt64)
 COLUMNS = ["record", "source", *REMEMBERED]
@@ -34,13 +32,14 @@ def first_entities(work: Work, input_key: str = "") -> Outcome:
     return Outcome(saved, facts | _numbers(work, 1, new, input_key))
 
 
-def entities(work: Work, past: Past, judge: EditJudge, first_new: int, input_key: str) -> Outcome:
+def entities(work: Work, past: Past, recognized: Stored, first_new: int, input_key: str) -> Outcome:
     """Each `record`'s `entity`, the one that it `was`, its `history` and its `fingerprints`.
 
-    Departed records come last, with no entity, and with their `source`.
+    `recognized` is what `recognize_past` gives. Departed records come last, with their `source`
+    and no entity.
     """
     clusters, size, version = work.clusters, work.size, past.version + 1
-    found = work.save(recognize(work, Earlier.of(work, past), judge).map(_with_history))
+    found = recognized.map(_with_history)
     known = work.index(found.map(lambda part: part.drop_nulls("record").drop("source")))
     kept = inherit(work, known)
     new = _founded(work, kept)
@@ -60,7 +59,7 @@ def entities(work: Work, past: Past, judge: EditJudge, first_new: int, input_key
     rows = work.records.select("line").map(assign)
     saved = work.index(rows, found.map(departed), end=size + past.size)
     facts = _numbers(work, first_new, new, input_key)
-    if _is_as_it_was(past, facts, found, saved):
+    if _is_as_it_was(past, facts, recognized, saved):
         return repeat(work, past)
     layouts = list(dict.fromkeys([*past.layouts, past.columns]))
     return Outcome(saved, facts | {"salt": past.salt, "layouts": layouts, "version": version})

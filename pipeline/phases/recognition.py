@@ -1,7 +1,5 @@
 """Finding earlier records among the present ones: the one procedure for entities and verdicts."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -43,10 +41,6 @@ class Earlier:
     layouts: Sequence[Columns] = ()  # the columns from which any of the fingerprints were made
     from_workbook: bool = False
 
-    @classmethod
-    def of(cls, work: Work, past: Past) -> Earlier:
-        return cls(work.load(past.rows()), past.columns, past.salt, past.layouts)
-
 
 def recognize(
     work: Work, earlier: Earlier, judge: EditJudge | None, taken: Stored | None = None
@@ -75,6 +69,12 @@ def recognize(
     if judge:
         search.by_comparator(judge, candidates, ids_are_stable)
     return earlier.rows.map(functools.partial(_with_records, search.pairs, earlier.salt))
+
+
+def recognize_past(work: Work, past: Past, judge: EditJudge | None) -> Stored:
+    """The same for all the rows of an earlier result, saved by `row`."""
+    earlier = Earlier(work.load(past.rows()), past.columns, past.salt, past.layouts)
+    return work.save(recognize(work, earlier, judge), key="row")
 
 
 @dataclass

@@ -25,16 +25,13 @@ class Locator:
     judge: EditJudge
     salt: str  # for the fingerprints of a workbook's records, if they are not here
 
-    def of_past(self, past: Past, verdicts: Sequence[Verdict]) -> Subjects:
-        """What has become of the records of a result's verdicts."""
-        pairs = [(verdict.left, verdict.right) for verdict in verdicts]
+    def of_past(self, past: Past, found: Stored, verdicts: Sequence[Verdict]) -> Subjects:
+        """What has become of the records of a result's verdicts, given its `found` rows."""
+        work, pairs = self.work, [(verdict.left, verdict.right) for verdict in verdicts]
         ends, subjects = dict.fromkeys(end for pair in pairs for end in pair), self.of_shown(pairs)
-        if len(subjects) == len(ends):
-            return subjects
-
-        work, rows = self.work, [end for end in ends if isinstance(end, int)]
-        found = work.save(recognize(work, Earlier.of(work, past), self.judge), key="row")
-        wanted = found.find(pl.Series(rows, dtype=pl.UInt32))
+        wanted = found.find(
+            pl.Series([end for end in ends if isinstance(end, int)], dtype=pl.UInt32)
+        )
         subjects |= zip(wanted["row"], _subjects(wanted, past.salt, past.columns), strict=True)
 
         if departed := [end for end in ends if isinstance(end, Departed)]:

@@ -16,6 +16,7 @@ from pipeline.phases.binding import Decision, as_table
 from pipeline.phases.constraints import strongest_path
 from pipeline.phases.edits import EditJudge
 from pipeline.phases.names import find_named, record_name
+from pipeline.phases.recognition import recognize_past
 from pipeline.phases.subjects import Locator, Subject
 from pipeline.storage.place import Place
 
@@ -27,14 +28,18 @@ MOST_NAMED = 20
 def verdicts(
     work: Work, pasts: Sequence[Past], judge: EditJudge, workbook: Place | None
 ) -> Outcome:
-    """The `verdicts` to hand on, and the `decisions` that they come to for the present records."""
+    """The `verdicts` to hand on, and the `decisions` that they come to for the present records.
+
+    The rows are what `recognize_past` has found of the first past, so that it need not run twice.
+    """
     locator, ledger = (
         Locator(work, judge, pasts[0].salt if pasts else secrets.token_hex(16)),
         _Ledger(),
     )
-    for past in pasts:
+    found = [recognize_past(work, past, judge) for past in pasts]
+    for past, rows_found in zip(pasts, found, strict=True):
         stored = past.verdicts()
-        subjects = locator.of_past(past, stored)
+        subjects = locator.of_past(past, rows_found, stored)
         for one in stored:
             ledger.carry(_pair(subjects[one.left], subjects[one.right]), one.answers)
 
@@ -65,7 +70,7 @@ def verdicts(
         "not_applied": unknown,
         "notes": list(_notes(unknown, ledger, names)),
     }
-    return Outcome(None, facts)
+    return Outcome(found[0] if found else None, facts)
 
 
 @dataclass

@@ -10,7 +10,7 @@ from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.components import components
 from pipeline.phases.names import filled_columns
-from pipeline.phases.recognition import Earlier, recognize
+from pipeline.phases.recognition import recognize_past
 from pipeline.protocols.tools import in_sample
 from pipeline.protocols.values import as_number
 from pipeline.sql.conditions import combined, foretold, rarest
@@ -24,7 +24,7 @@ def washed(work: Work, past: Past | None) -> Outcome:
     """As candidates, just enough pairs to join each entity of an earlier result."""
     if past is None:
         raise Mistake("MATCHER washed needs a result. Run Wash first, or name one with --previous.")
-    found = recognize(work, Earlier.of(work, past), judge=None)
+    found = recognize_past(work, past, judge=None)
     known = work.save(found.map(lambda part: part.select("record", was="entity").drop_nulls()))
     if known.size < work.size:
         raise Mistake(f"{past.place.parent} lacks some of these records. Wash them first.")

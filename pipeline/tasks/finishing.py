@@ -1,6 +1,7 @@
 """The phases that follow the last round, which their `round` names."""
 
 from pipeline.files.past import Past
+from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases import (
     binding,
@@ -15,6 +16,7 @@ from pipeline.phases import (
     verdicts,
 )
 from pipeline.phases.edits import EditJudge
+from pipeline.phases.recognition import recognize_past
 from pipeline.plan import Choice
 from pipeline.storage.place import Place
 from pipeline.tasks.base import Phase
@@ -110,7 +112,14 @@ class Entities(Recognizing, Finishing):
         past, input_key = self.plan.past, self.plan.input_key
         if past is None:
             return entities.first_entities(work, input_key)
-        return entities.entities(work, past, self.edit_judge(work), self._first_new(), input_key)
+        recognized = self._recognized(work, past)
+        return entities.entities(work, past, recognized, self._first_new(), input_key)
+
+    def _recognized(self, work: Work, past: Past) -> Stored:
+        """Verdicts has just found the same rows. As one of the needs it would rename a repeat."""
+        shared = self.other(Verdicts, 1, self.corrections).checkpoint
+        rows = shared.outcome().rows if past.has_verdicts and shared.is_whole() else None
+        return rows or recognize_past(work, past, self.edit_judge(work))
 
     def _first_new(self) -> int:
         """No id that the replaced result has given is given again."""
