@@ -21,6 +21,7 @@ from pipeline.protocols.kinds import (
     Tuner,
 )
 from pipeline.protocols.plugin import TOLERANCE, InputFile, Plugin, Settings
+from pipeline.protocols.roles import ENTITIES, Column, Entity, Habits, Identifies, Role, Sample
 from pipeline.protocols.texts import cell_places, emphases, is_number
 from pipeline.protocols.tools import compiled, compiled_bare, in_sample, scrambled
 from pipeline.protocols.values import (
@@ -34,21 +35,27 @@ from pipeline.protocols.values import (
     folded,
     is_day_first,
     is_filler,
+    rewritten_where,
     with_plain_dates,
 )
 from pipeline.registry import plugin_named
 
 __all__ = [
+    "ENTITIES",
     "FILLER",
     "TOLERANCE",
     "Array",
     "Blocker",
     "Closure",
     "Clusters",
+    "Column",
     "Comparator",
     "Convention",
     "Corrector",
     "Encoder",
+    "Entity",
+    "Habits",
+    "Identifies",
     "InputFile",
     "Judge",
     "Match",
@@ -57,8 +64,10 @@ __all__ = [
     "Pairs",
     "Plugin",
     "Ragged",
+    "Role",
     "Rows",
     "Rule",
+    "Sample",
     "Settings",
     "Stored",
     "Table",
@@ -85,6 +94,7 @@ __all__ = [
     "is_number",
     "plugin_named",
     "read_lines",
+    "rewritten_where",
     "roots",
     "runs",
     "scrambled",

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from pipeline.errors import Mistake
 from pipeline.files.config import read_config
 from pipeline.files.folder import ENTITIES, ResultFolder
+from pipeline.files.ids import is_plain_id
 from pipeline.files.parms import read_parms
 from pipeline.files.past import Past, read_past
 from pipeline.files.sources import Source, existing_file, find_sources, stem
@@ -60,10 +61,12 @@ class Plan(BaseModel, frozen=True):
     plugins: dict[str, Choice]
     correctors: list[Choice]
     rules: dict[str, Choice]
+    role_packages: list[Choice]  # one role of each, which stands for its code
     tuner: Choice | None
     workbook: Place | None
     past: Past | None
     replaced: Past | None  # what `out` holds besides, whose verdicts still stand
+    kept_ids: list[str | None] | None  # the id columns of the past, which are not chosen afresh
     digests: dict[str, str]  # by address, for every file that the run reads, but the past
     decisions: list[tuple[int, int, bool]] = []  # once the verdicts have been read
 
@@ -156,7 +159,7 @@ def make_plan(
         "out": None,
     }
     out = Place.of(settings.out or f"{stem(sources[0].place)}-{suffix}")
-    return Plan(
+    plan = Plan(
         settings=settings.model_copy(update=absolute),
         out=out,
         sources=sources,
@@ -164,12 +167,26 @@ def make_plan(
         plugins=plugins,
         correctors=correctors,
         rules=rules,
+        role_packages=_role_packages(),
         tuner=choose("tuner", tuner, {}) if (tuner := tuner_name(layers)) else None,
         workbook=workbook,
         past=_past(settings, out),
         replaced=read_past(out) if settings.previous and (out / ENTITIES).exists() else None,
+        kept_ids=None,
         digests={file.address: file.digest() for file in files},
     )
+    return plan.model_copy(update={"kept_ids": _kept_ids(plan)})
+
+
+def _kept_ids(plan: Plan) -> list[str | None] | None:
+    """The past's id columns. A repeat of its run keeps what that one did, so as to reuse it."""
+    summary = plan.past and ResultFolder(plan.past.place.parent).summary()
+    if not summary or plan.settings.id_column or "id_columns" not in summary:
+        return None
+    if summary["input"] == plan.input_key and "kept_id_columns" in summary:
+        return summary["kept_id_columns"]  # type: ignore[no-any-return]
+    columns = list(dict.fromkeys(summary["id_columns"].values()))
+    return None if all(map(is_plain_id, columns)) else columns
 
 
 def _past(settings: RunSettings, out: Place) -> Past | None:
@@ -180,6 +197,12 @@ def _past(settings: RunSettings, out: Place) -> Past | None:
     if (past := read_past(Place.of(settings.previous))) is None:
         raise Mistake(f"{settings.previous} holds no result. Give --previous the --out of a Wash.")
     return past
+
+
+def _role_packages() -> list[Choice]:
+    roles = (entry for entry in installed().entries if entry.plugin.kind == "role")
+    one_of_each = {entry.plugin.__module__.partition(".")[0]: entry.plugin for entry in roles}
+    return [choose("role", plugin.name, {}) for plugin in one_of_each.values()]
 
 
 def choose(kind: str, name: str, values: Layer) -> Choice:

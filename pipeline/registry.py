@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any
+from typing import Any, cast
 
 import pluggy
 
@@ -13,6 +13,7 @@ from pipeline.errors import Mistake, suggest
 from pipeline.protocols import hooks
 from pipeline.protocols.kinds import KINDS
 from pipeline.protocols.plugin import Plugin, Settings
+from pipeline.protocols.roles import Role
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class Registry:
             packages = " and ".join(entry.package for entry in named)
             raise Mistake(f"Both {packages} have a {kind} named {name!r}. Uninstall one of them.")
         return named[0]
+
+    def roles(self) -> list[Role]:
+        names = (entry.plugin.name for entry in self.entries if entry.plugin.kind == Role.kind)
+        return [cast(Role, self.entry(Role.kind, name).plugin()) for name in names]
 
     def method(self, name: str) -> Mapping[str, Any]:
         if name not in self.methods:

@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from pipeline.errors import Mistake, suggest
+from pipeline.protocols.roles import Entity
 from pipeline.registry import Registry
 
 Layer = Mapping[str, Any]
@@ -69,6 +70,8 @@ class RunSettings(_Strict):
     same_columns: dict[str, str | None] = {}
     day_first: bool | None = None
     decimal_comma: bool | None = None
+    entity: Entity | None = None
+    roles: dict[str, str] = {}
     truth: str | None = None
     verdicts: str | None = None
     previous: str | None = None
@@ -86,6 +89,15 @@ class RunSettings(_Strict):
     rows_per_file: int = Field(default=20_000_000, ge=1)
     spark: SparkSettings = SparkSettings()
     hadoop: HadoopSettings = HadoopSettings()
+
+    @property
+    def columns_with_the_role_of_ids(self) -> list[str | None]:
+        return [column for column, role in self.roles.items() if role == "id"]
+
+    @field_validator("entity", mode="before")
+    @classmethod
+    def _either_spelling(cls, value: object) -> object:
+        return "organisation" if value == "organization" else value
 
     @field_validator("delimiter")
     @classmethod
@@ -159,10 +171,10 @@ def tuner_name(layers: Sequence[Layer]) -> str | None:
 def run_settings(layers: Sequence[Layer]) -> RunSettings:
     plugin_keys = [*SINGLE_KINDS, "correctors", "rules", "tuner", "encoder"]
     merged = {key: value for layer in layers for key, value in layer.items()}
-    for engine in ENGINES:
-        sections = [layer[engine] for layer in layers if engine in layer]
+    for name in (*ENGINES, "roles"):
+        sections = [layer[name] for layer in layers if name in layer]
         if all(isinstance(section, Mapping) for section in sections):
-            merged[engine] = {key: value for section in sections for key, value in section.items()}
+            merged[name] = {key: value for section in sections for key, value in section.items()}
     own = {key: value for key, value in merged.items() if key not in plugin_keys}
     return validated(RunSettings, own, "the run", also=plugin_keys)
 

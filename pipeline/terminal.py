@@ -14,7 +14,7 @@ from pipeline.registry import Registry
 from pipeline.storage.place import Place
 
 CONTROLS = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-WIDEST_CELL = 40
+WIDEST_CELL, MOST_ROLES = 40, 30
 SHOWN_FACTS = (
     "records",
     "tokens",
@@ -81,12 +81,15 @@ def result(
 ) -> None:
     for text in (*faults, *summary["notes"]):
         note(text)
+    for text in summary.get("doubts", []):
+        _say(f"Doubt: {text}", sys.stderr)
     ids = {
         f"the column {name!r}" if name else "row numbers" for name in summary["id_columns"].values()
     }
     repeated = summary["clusters"] - summary["cluster_sizes"].get("1", 0)
     lines = [
         f"Records   {summary['records']:,}, with ids from {' and '.join(sorted(ids))}",
+        *_understood(summary),
         f"Clusters  {summary['clusters']:,}, {repeated:,} of them with more than one record",
     ]
     changes = {kind: count for kind, count in summary["changes"].items() if count}
@@ -109,6 +112,23 @@ def result(
     _say("\n".join([*lines, f"Reused    {reused}", f"Results   {out}"]), sys.stdout)
     for text in summary["warnings"]:
         _say(f"\nWarning: {text}", sys.stderr)
+
+
+def _understood(summary: Mapping[str, Any]) -> list[str]:
+    """The kind of entity and each column's role, in a few lines."""
+    if "roles" not in summary:  # A result of format 1 has none.
+        return []
+    roles, ignored = summary["roles"], summary["ignored"]
+    used = [name for name in summary["evidence_columns"] if name not in ignored]
+    lines = [f"Entity    {summary['entity']}"]
+    for label, names in (("Roles", used), ("Ignored", ignored)):
+        listed = [f"{name[:WIDEST_CELL]}={roles[name]}" for name in names[:MOST_ROLES]]
+        more = [f"and {len(names) - MOST_ROLES:,} more"] if names[MOST_ROLES:] else []
+        indents = {"initial_indent": f"{label:10}", "subsequent_indent": " " * 10}
+        # A line may break between two columns, but not within a name.
+        text = ", ".join([*listed, *more]).replace(" ", "\0").replace(",\0", ", ")
+        lines += [line.replace("\0", " ") for line in textwrap.wrap(text, 100, **indents)]  # type: ignore[arg-type]
+    return lines
 
 
 def say(*lines: str) -> None:

@@ -28,12 +28,14 @@ from pipeline.api import (
     Judge,
     Mender,
     Plugin,
+    Role,
     Rows,
     Rule,
     Table,
     Token,
     Tokenizer,
     Tuner,
+    cells_of,
 )
 from pipeline.engines.local import LocalEngine
 from pipeline.files.sources import find_sources
@@ -50,7 +52,9 @@ from pipeline.phases import (
     links,
     read,
     tokens,
+    understand,
 )
+from pipeline.registry import installed
 from pipeline.settings import RunSettings
 from pipeline.storage.place import Place
 
@@ -201,6 +205,9 @@ def _run_up_to(plugin: Plugin, work: Work, inputs: dict[str, Outcome]) -> Outcom
         model = json.loads(json.dumps(plugin.fit(work))) if plugin.defines("fit") else None
         return type(plugin)(plugin.settings, model)
 
+    if isinstance(plugin, Role):
+        return _read_by_role(work, plugin)
+    inputs["roles"] = understand.understand(work, installed().roles())
     if isinstance(plugin, Encoder):
         return encode.encode(work, fitted(), work.columns)
     if isinstance(plugin, Tokenizer):
@@ -234,6 +241,27 @@ def _run_up_to(plugin: Plugin, work: Work, inputs: dict[str, Outcome]) -> Outcom
     assert isinstance(plugin, Rule), "a plugin subclasses one of the kinds in pipeline.api"
     inputs["corrections"] = clean.mend(work, _Idle())
     return golden.golden(work, plugin, {})
+
+
+def _read_by_role(work: Work, role: Role) -> Outcome:
+    """The labelled words of each column, after the role has claimed or been given it."""
+    understand.understand(work, [role])
+    given = dict.fromkeys(work.columns, role.name)
+    habits = understand.understand(work, [role], given).facts["habits"]
+    json.dumps(habits)
+
+    def labelled(records: Table) -> Table:
+        found = []
+        for name, cells in cells_of(records).items():
+            words = role.spell(cells, habits[name]).str.to_lowercase().str.extract_all(r"\w+")
+            tokens = Table({"cell": records["record"], "text": words}).explode("text").drop_nulls()
+            tokens = role.label(tokens, habits[name])
+            unknown = set(tokens["role"]) - {role.name, "other", *role.parts}
+            assert not unknown, f"`label` gives the roles {unknown}, which `parts` does not list"
+            found.append(tokens.select("text", "role", record="cell", column=pl.lit(name)))
+        return pl.concat(found)
+
+    return Outcome(work.save(work.records.map(labelled), key="record"))
 
 
 def _assert_same(expected: Table, found: Table, how: str) -> None:

@@ -20,6 +20,7 @@ from .encoders.dice import Dice
 from .judges.doubt import DoubtJudge
 from .judges.entropy import EntropyJudge
 from .menders.slips import Slips
+from .roles import ROLES
 from .rules.numbers import Greatest, Least, Mean, Median, Sum
 from .rules.preferences import Agreement, Longest, MostFrequent, Newest, PreferredSource
 from .tuners.classic import ClassicDiscovery
@@ -49,6 +50,7 @@ CLASSIC = {
 @hookimpl
 def dwm_plugins() -> list[type[Plugin]]:
     return [
+        *ROLES,
         GlobalCorrection,
         BlockCorrection,
         Neighbours,

@@ -181,7 +181,11 @@ def average_link(scores, least, expected, rivals):
         labels = [rivals[record] for record in one | other if record in rivals]
         fewer, more = sorted((len(one), len(other)))
         allowed = len(set(labels)) == len(labels)
-        return allowed * sum(between) / max(len(between), fewer * min(more, expected))
+        return (
+            allowed
+            * sum(between)
+            / max(len(between), min(fewer, (4 * fewer) ** 0.5) * min(more, expected))
+        )
 
     while (
         len(clusters) > 1

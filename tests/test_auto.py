@@ -153,7 +153,6 @@ def test_next_to_nothing_to_learn_from(rows, method):
     assert wash(write_csv("t.csv", rows, HEADER), method=method).summary["records"] == len(rows)
 
 
-@pytest.mark.xfail(strict=True, reason="the networks link them: see the limits in docs/auto.md")
 @pytest.mark.parametrize("ending", ["", "a"])
 def test_spouses_with_one_long_address_and_phone_stay_apart(ending):
     chance, rows, entities = random.Random(1), [], []

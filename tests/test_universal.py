@@ -12,7 +12,9 @@ from pipeline import wash
 
 def tokens(text):
     cells = pl.DataFrame({"record": [0], "column": "c", "text": text})
-    return Universal(model={"bookkeeping": [], "with_nulls": []}).tokenize(cells)["text"].to_list()
+    habits = {"day_first": None, "mixed_scripts": False, "null_words": False}
+    model = {"entity": "other", "roles": {"c": "other"}, "habits": {"c": habits}}
+    return Universal(model=model).tokenize(cells)["text"].to_list()
 
 
 @pytest.mark.parametrize(

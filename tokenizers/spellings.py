@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from pipeline.api import ungarbled, with_plain_dates
+from pipeline.api import rewritten_where, ungarbled, with_plain_dates
 
 Rewrites = list[tuple[str, str]]
 
@@ -44,22 +44,35 @@ _MAY_CHANGE = rf"\d[-,./() ]+\d|\d[-/]|-\d|^\+\d|{_DATE_IN_WORDS}|{_MEASURE}"
 def normalized(cells: pl.Series, day_first: bool | None = None) -> pl.Series:
     """Lower case with no accents, and with each date, phone number and amount in one spelling."""
     cells = ungarbled(cells).str.to_lowercase().str.strip_chars()
-    cells = _where(cells, r"[&<'[^\x00-\x7f]]", _plain)
-    cells = _where(cells, _PLAIN_DATE_OR_PHONE, _without_hyphens)
-    return _where(cells, _MAY_CHANGE, lambda some: _numeric(with_plain_dates(some, day_first)))
+    cells = rewritten_where(cells, r"[&<'[^\x00-\x7f]]", _plain)
+    cells = rewritten_where(cells, _PLAIN_DATE_OR_PHONE, _without_hyphens)
+    return rewritten_where(
+        cells, _MAY_CHANGE, lambda some: _numeric(with_plain_dates(some, day_first))
+    )
+
+
+def in_latin_letters(cells: pl.Series) -> pl.Series:
+    """Transliterate, so that Черемцев is Cheremtsev."""
+    from anyascii import anyascii
+
+    def transliterated(some: pl.Series) -> pl.Series:
+        letters = set(some.str.extract_all(r"[^\x00-\x7f]").explode().drop_nulls().unique())
+        return some.str.replace_many({letter: anyascii(letter) for letter in letters})
+
+    return rewritten_where(cells, r"[\p{L}--\p{Latin}]", transliterated)
 
 
 def shortened(tokens: pl.Series, longest: int) -> pl.Series:
     """With no leading zeros, and no more than so many characters."""
-    tokens = _where(
+    tokens = rewritten_where(
         tokens, r"^0\d+$", lambda some: some.str.strip_chars_start("0").replace("", "0")
     )
     return tokens.str.head(longest) if (tokens.str.len_bytes() > longest).any() else tokens
 
 
 def _plain(cells: pl.Series) -> pl.Series:
-    cells = _where(cells, r"[^\x00-\x7f]", _folded)
-    return _where(cells, "[&<]", _rewriter(MARKUP)).str.replace_all("'", "", literal=True)
+    cells = rewritten_where(cells, r"[^\x00-\x7f]", _folded)
+    return rewritten_where(cells, "[&<]", _rewriter(MARKUP)).str.replace_all("'", "", literal=True)
 
 
 def _without_hyphens(cells: pl.Series) -> pl.Series:
@@ -73,11 +86,11 @@ def _folded(cells: pl.Series) -> pl.Series:
 
 
 def _numeric(cells: pl.Series) -> pl.Series:
-    cells = _where(cells, r"^-?\d{1,3}\.\d{3,}$", _coordinate)
-    cells = _where(cells, r"^\+?[(\d]\d*([ ()/-]+\d+)+$|^\+\d+$", _lone_number)
-    cells = _where(cells, r"\d{3}\D{1,2}\d{3}\D{1,2}\d{4}", _rewriter(PHONES))
-    cells = _where(cells, r"\d[,/-]|-\d", _rewriter(NUMBERS))
-    return _where(cells, _MEASURE, _rewriter(UNITS))
+    cells = rewritten_where(cells, r"^-?\d{1,3}\.\d{3,}$", _coordinate)
+    cells = rewritten_where(cells, r"^\+?[(\d]\d*([ ()/-]+\d+)+$|^\+\d+$", _lone_number)
+    cells = rewritten_where(cells, r"\d{3}\D{1,2}\d{3}\D{1,2}\d{4}", _rewriter(PHONES))
+    cells = rewritten_where(cells, r"\d[,/-]|-\d", _rewriter(NUMBERS))
+    return rewritten_where(cells, _MEASURE, _rewriter(UNITS))
 
 
 def _coordinate(cells: pl.Series) -> pl.Series:
@@ -100,9 +113,3 @@ def _rewriter(rewrites: Rewrites) -> Callable[[pl.Series], pl.Series]:
         return cells.to_frame().select(text).to_series()
 
     return rewrite
-
-
-def _where(cells: pl.Series, pattern: str, rewrite: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """Rewrite only the cells that match, since most match few patterns."""
-    rows = cells.str.contains(pattern).arg_true()
-    return cells.clone().scatter(rows, rewrite(cells.gather(rows))) if len(rows) else cells

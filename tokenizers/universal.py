@@ -1,6 +1,7 @@
 """The default tokenizer: any script, any spelling, and nothing that is no evidence."""
 
-import re
+import json
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -8,17 +9,20 @@ from pydantic import Field, JsonValue
 
 from pipeline.api import (
     FILLER,
+    Habits,
+    Role,
     Settings,
     Table,
     Tokenizer,
     Work,
-    cells_of,
     distinct,
-    in_sample,
     indices,
+    is_filler,
+    plugin_named,
+    runs,
 )
 
-from .spellings import normalized, shortened
+from .spellings import in_latin_letters, normalized, shortened
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 TOKEN = (
@@ -27,14 +31,7 @@ TOKEN = (
     rf"|[\p{{L}}\p{{N}}\p{{M}}--[{UNSPACED}]]+"
 )
 LONGEST_TOKEN = 40
-SAMPLE = 5_000
-
-NULL_WORDS = ["null", "nan", "na", "nil"]  # also names, so filler only where they are common
-BOOKKEEPING_NAME = re.compile(
-    r"(?i)^(date|time|last)?[ _]?(created|updated|modified|loaded|imported|exported|ingested)"
-    r"([ _]?(at|on|by|date|time))?$|^(batch|load|etl|import)([ _]?(id|no|date|time))$"
-)
-TIMESTAMP = r"^[\d/.-]{8,10}[ T]\d\d?:\d\d"
+NULL_WORDS = ["null", "nan", "na", "nil"]
 
 
 class UniversalSettings(Settings):
@@ -42,50 +39,74 @@ class UniversalSettings(Settings):
     """Only this many of a cell's tokens count, so that a long text costs little."""
 
 
+class Reading(NamedTuple):
+    """Columns that are read in the same way."""
+
+    role: Role
+    habits: Habits
+    columns: list[str]
+
+
 class Universal(Tokenizer):
-    """Reads any script, folds accents, dates and phones, and drops filler and bookkeeping."""
+    """Reads each column by its role, in any script, and gives every token a `role` of its own."""
 
     name = "universal"
+    uses_roles = True
     settings: UniversalSettings
 
     def fit(self, work: Work) -> JsonValue:
-        chosen, size = in_sample(pl.col("record"), SAMPLE, work.size), work.size
-        sample = work.collect(work.records.select("cells").map(lambda part: part.filter(chosen)))
-        columns = cells_of(sample)
-        bookkeeping = [name for name in columns if _is_bookkeeping(name, columns[name], size)]
-        return {
-            "bookkeeping": [*bookkeeping] if len(bookkeeping) < len(columns) else [],
-            "with_nulls": [name for name in columns if _has_null_words(columns[name])],
-        }
+        return {"entity": work.entity, "roles": dict(work.roles), "habits": dict(work.habits)}
 
     def tokenize(self, cells: Table) -> Table:
-        column = pl.col("column")
-        if self.model["bookkeeping"]:
-            cells = cells.filter(~column.is_in(self.model["bookkeeping"]))
+        readings, kept = _readings(self.model)
+        numbers = {name: at for at, reading in enumerate(readings) for name in reading.columns}
+        reading_of = cells["column"].replace_strict(numbers, return_dtype=pl.UInt16).to_numpy()
         # Most cells repeat another, so each distinct text is worked on once.
-        firsts, which = distinct(cells["text"].hash().to_numpy())
-        texts = normalized(cells["text"].gather(firsts))
-        if self.model["with_nulls"]:
-            is_null = texts.is_in(NULL_WORDS).gather(which)
-            kept = ~(cells["column"].is_in(self.model["with_nulls"]) & is_null)
-            cells, which = cells.filter(kept), which[kept.to_numpy()]
+        firsts, which = distinct(cells["text"].hash().to_numpy() ^ reading_of)
+        texts = Table({"text": cells["text"].gather(firsts), "reading": reading_of[firsts]})
+        found = [Table(schema={"cell": pl.UInt32, "text": pl.String, "role": kept})]
+        for (number,), some in texts.with_row_index("cell").group_by("reading"):
+            found.append(_tokens(some, readings[number], kept))
+        tokens = pl.concat(found, rechunk=True)
 
-        tokens = _split(texts)
-        counts = np.bincount(tokens["cell"].to_numpy(), minlength=len(texts))
-        starts = (np.cumsum(counts) - counts)[which]
-        counts = np.minimum(counts, self.settings.most_in_a_cell)[which]
-        found = tokens["text"].gather(indices(starts, starts + counts))
-        return cells.drop("text").gather(np.repeat(np.arange(len(which)), counts)).hstack([found])
+        cell, counts, starts = tokens["cell"].to_numpy(), *np.zeros((2, texts.height), np.int64)
+        borders = runs(cell)
+        starts[cell[borders[:-1]]], counts[cell[borders[:-1]]] = borders[:-1], np.diff(borders)
+        starts, counts = starts[which], np.minimum(counts, self.settings.most_in_a_cell)[which]
+        own = tokens.drop("cell").gather(indices(starts, starts + counts))
+        return cells.drop("text").gather(np.repeat(np.arange(len(which)), counts)).hstack(own)
 
 
-def _split(texts: pl.Series) -> Table:
-    """The `text` of each distinct token of each `cell`, which is its index."""
-    text = pl.col("text")
-    cells = texts.to_frame("text").with_row_index("cell")
-    cells = cells.filter(~text.str.contains(rf"^\s*({FILLER}|0+)\s*$"))
+def _readings(model: dict[str, Any]) -> tuple[list[Reading], pl.Enum]:
+    """The ways in which the columns are read, and the roles of the tokens that are evidence."""
+    readings: dict[str, Reading] = {}
+    for column, name in model["roles"].items():
+        habits = model["habits"][column]
+        if (key := json.dumps([name, habits], sort_keys=True)) not in readings:
+            readings[key] = Reading(plugin_named("role", name), habits, [])
+        readings[key].columns.append(column)
+    names = {name for role, _, _ in readings.values() for name in (role.name, *role.parts)}
+    kept = (name for name in names if model["entity"] not in plugin_named("role", name).ignored_for)
+    return list(readings.values()), pl.Enum(sorted({*kept, "other"}))
+
+
+def _tokens(cells: Table, reading: Reading, kept: pl.Enum) -> Table:
+    """The `text` and `role` of each distinct token of each `cell`."""
+    role, habits, text = reading.role, reading.habits, pl.col("text")
+    if role.defines("spell"):
+        cells = cells.filter(~is_filler(text))
+        cells = cells.with_columns(text=role.spell(cells["text"], habits))
+    texts = in_latin_letters(cells["text"]) if habits["mixed_scripts"] else cells["text"]
+    cells = cells.select("cell", text=normalized(texts, habits["day_first"]))
+    nothing = [FILLER, "0+", *(NULL_WORDS if habits["null_words"] else [])]
+    cells = cells.filter(~text.str.contains(rf"^\s*({'|'.join(nothing)})\s*$"))
+
     tokens = _character_pairs(cells.with_columns(text.str.extract_all(TOKEN)).explode("text"))
-    tokens = tokens.with_columns(shortened(tokens["text"], LONGEST_TOKEN))
-    return tokens.filter((text.hash() ^ pl.col("cell")).is_first_distinct())
+    tokens = role.label(tokens.with_columns(shortened(tokens["text"], LONGEST_TOKEN)), habits)
+    labelled = tokens.select("cell", "text", pl.col("role").cast(kept, strict=False)).drop_nulls()
+    # A flat and its house may have the same number.
+    numbered = pl.col("role").to_physical() * text.str.contains(r"^\d")
+    return labelled.filter((text.hash() ^ pl.col("cell") + numbered.hash()).is_first_distinct())
 
 
 def _character_pairs(tokens: Table) -> Table:
@@ -99,17 +120,3 @@ def _character_pairs(tokens: Table) -> Table:
     pairs = pl.when("unspaced").then(text.str.len_chars().clip(2) - 1).otherwise(1)
     pair = pl.when("unspaced").then(text.str.slice(pl.col("at"), 2)).otherwise(text)
     return runs.with_columns(at=pl.int_ranges(pairs)).explode("at").select("cell", pair)
-
-
-def _is_bookkeeping(name: str, cells: pl.Series, records: int) -> bool:
-    """Whether a column tells of the export, and not of the thing: a load time or a row counter."""
-    filled = cells.filter(cells != "")
-    timed = filled.str.contains(TIMESTAMP) & ~filled.str.contains("[ T]0?0:00(:00|$)")
-    numbers = cells.cast(pl.UInt32, strict=False).drop_nulls().unique()
-    counts_rows = 20 <= len(numbers) == len(cells) and (numbers <= records).all()
-    return bool(BOOKKEEPING_NAME.search(name) or timed.sum() > len(filled) / 2 or counts_rows)
-
-
-def _has_null_words(cells: pl.Series) -> bool:
-    nulls = cells.str.strip_chars().str.to_lowercase().is_in(NULL_WORDS).sum()
-    return nulls >= max(3, 0.04 * len(cells))

@@ -16,13 +16,14 @@ from dwm_comparators.calibrated.profile import MOST_FIELDS, Profile
 from dwm_plugins.blockers.neighbours import Neighbours
 from dwm_plugins.closures.average import AverageLink
 from dwm_plugins.judges.doubt import DoubtJudge
+from dwm_plugins.roles.bookkeeping import Other
 from dwm_tokenizers.universal import Universal
 from pipeline.api import Array, Plugin, Table
 from pipeline.engines.local import LocalEngine
 from pipeline.files.sources import find_sources
 from pipeline.flow.stored import forget_shards
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases import block, clusters, compare, read, tokens
+from pipeline.phases import block, clusters, compare, read, tokens, understand
 from pipeline.settings import RunSettings
 from pipeline.storage.place import Place
 from training.tables import Invented, invent
@@ -98,6 +99,8 @@ def _run(
 
     settings = RunSettings(source_column="from", delimiter=",", header=True)
     inputs["records"] = read.read(work(), find_sources([str(folder / "table.csv")]), settings)
+    # The networks decide where roles cannot, so they learn with none.
+    inputs["roles"] = understand.understand(work(), [Other()])
     inputs["tokens"] = tokens.tokenize(work(), fitted(Universal()))
     inputs["tokens"] = tokens.count(work())
     inputs["candidates"] = block.block(work(), Neighbours())

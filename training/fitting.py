@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from dwm_comparators.calibrated.features import OF_THE_TABLE
 from dwm_comparators.calibrated.network import Arithmetic, logits
 from pipeline.api import Array
 from training.examples import Examples
@@ -15,7 +16,7 @@ CHANNELS, GATE, WIDE, NARROW = 6, 32, 64, 32
 TABLES_IN_A_STEP, PAIRS_IN_A_STEP = 24, 24
 # Real tables differ from invented ones, so nothing that describes a whole table is trusted exactly.
 TRAIT_NOISE, CONTEXT_NOISE, TABLE_NOISE, EVIDENCE_NOISE = 0.06, 0.04, 0.1, 0.12
-TABLE_WIDE = 38  # how many of the last context columns describe the table
+TABLE_WIDE = len(OF_THE_TABLE)  # the last columns of the context
 
 DIFFERENTIABLE = Arithmetic(
     jnp, jnp.matmul, lambda evidence, shares: jnp.einsum("pfa,fc->pca", evidence, shares)

@@ -7,8 +7,8 @@ import numpy as np
 from pipeline.api import Array, Ragged, compiled_bare
 
 from ..distances import ONE, WORD_BITS, _short_distance
-from .describing import BASE, HASHES, MINUS, POINT, ZERO
-from .packing import AMOUNT, COORDINATE, DATE, FULL, MEASURE, TOKEN, WORD
+from .describing import MINUS, POINT, ZERO
+from .packing import AMOUNT, BASE, COORDINATE, DATE, FULL, HASHES, MEASURE, TOKEN, WORD
 
 FUZZY_PLACES = 20  # later in a cell, only equal tokens are found
 POWERS = np.array([pow(BASE, length, HASHES) for length in range(FULL + 1)])

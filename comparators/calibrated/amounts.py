@@ -1,5 +1,7 @@
 """What is added up for each field of a pair. Weights are rarities, unless the name says more."""
 
+from .features import EVIDENCE
+
 (
     AGREED,
     AGREED_COUNT,
@@ -14,4 +16,4 @@
     SURPRISE,  # unfound, weighted by how seldom such tokens are lost
     CELL_AGREES,
     CELL_CONFLICTS,
-) = range(AMOUNTS := 13)
+) = range(AMOUNTS := len(EVIDENCE))

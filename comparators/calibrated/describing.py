@@ -4,9 +4,20 @@ import numpy as np
 
 from pipeline.api import Array, Ragged, compiled_bare
 
-from .packing import AMOUNT, CODE, COORDINATE, DATE, FULL, LONG_NUMBER, MEASURE, SHORT_NUMBER, WORD
+from .packing import (
+    AMOUNT,
+    BASE,
+    CODE,
+    COORDINATE,
+    DATE,
+    FULL,
+    HASHES,
+    LONG_NUMBER,
+    MEASURE,
+    SHORT_NUMBER,
+    WORD,
+)
 
-BASE, HASHES = 1_000_003, 2**31  # the hash of two words joined follows from theirs
 ZERO, POINT, MINUS = map(ord, "0.-")
 DEGREE = 128 + int.from_bytes("°".encode()) % 127
 SLOT_OF_WORD = np.array([0, 1, 2, 3, 3, 3, 4], np.uint8)
@@ -42,7 +53,7 @@ def describe(texts: Ragged, records: Ragged, letters: Ragged) -> None:
             copies = 0
             for other in range(first, last):
                 copies += tokens[other]["hash"] == tokens[at]["hash"]
-            tokens[at]["copies"] = copies
+            tokens[at]["copies"] = min(copies, FULL)
 
 
 @compiled_bare

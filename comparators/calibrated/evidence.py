@@ -8,7 +8,9 @@ import numpy as np
 from pipeline.api import Array, Ragged, compiled_bare
 
 from . import amounts
+from .agreement import Tally, _agree
 from .alignment import Pair, _align, _fetch, _load
+from .facts import Schema
 from .profile import PRIOR_PAIRS, Habits
 
 FETCHED = 32
@@ -19,6 +21,8 @@ class Found(NamedTuple):
     logit: Array  # by the profile's linear model
     evidence: Array  # the `AMOUNTS` of each field, if there is a row for each pair
     tally: Array  # for each token, the belief in its pairs that had it, and that could have
+    levels: Array  # of agreement in each fact, if there is a row for each pair
+    information: Array  # in what agrees of each fact
 
 
 class Sums(NamedTuple):
@@ -38,6 +42,8 @@ def measure(
     habits: Habits,
     pair: Pair,
     sums: Sums,
+    schema: Schema,
+    tally: Tally,
     found: Found,
 ) -> None:
     in_full = len(found.evidence) == len(left)
@@ -52,6 +58,9 @@ def measure(
         if in_full:
             _add_details(middle, end, pair, habits, sums.cells, out)
         found.logit[number] = _add_up(middle, end, pair, habits, sums, out)
+        if len(found.levels):
+            levels, information = found.levels[number], found.information[number]
+            _agree(middle, end, letters.values, pair, schema, tally, levels, information)
 
         for at in range(end if len(beliefs) else 0):
             credit, side = pair.credit[at], int(at >= middle)

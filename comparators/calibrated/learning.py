@@ -1,22 +1,23 @@
 """Learns a table's profile from a sample of its pairs. No label has any part in it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from pipeline.api import Array, Table, Work
 
-from . import amounts
+from . import amounts, features
+from .features import PATTERNS, RANKS, SHIFTS
 from .linear import fit_linear
 from .packing import FULL, SLOTS, WORD_SLOTS
-from .profile import MOST_FIELDS, OTHER_FIELDS, PATTERNS, Profile
+from .profile import MOST_FIELDS, OTHER_FIELDS, Profile
 from .sample import Sample
 from .surroundings import both_ways, by_rank
 
 MOST_LEARNED_TOKENS = 4_000
 RIDGE = 1.5
-RANKS = (0, 1, 3, 9)
 BINS = 100
 
 
@@ -41,8 +42,10 @@ def learn(work: Work, sample: Sample) -> Profile:
     sums = records.measure(pairs, found, in_full=True).evidence
     typical = np.stack([np.tensordot(b, sums, 1) / (b.sum() + 1) for b in (duplicate, near_miss)])
     same_column = np.array([[one == other for one, _ in fields] for other, _ in fields])
-    habits = [_habits(view) for mean in typical for view in (mean, same_column @ mean)]
-    sure = np.full(len(fields), np.log1p(duplicate.sum()) / 8)
+    traits = looks | {"survival": field_survival, "duplicates seen": np.log1p(duplicate.sum()) / 8}
+    for kind, mean in zip(("duplicates", "near misses"), typical, strict=True):
+        for scope, view in (("field", mean), ("column", same_column @ mean)):
+            traits |= {f"{scope} {name} in {kind}": one for name, one in _habits(view).items()}
     pattern, fair = (
         found.pattern(sums)[0],
         pairs.select(sample.is_fair("left", "right")).to_series(),
@@ -55,7 +58,7 @@ def learn(work: Work, sample: Sample) -> Profile:
     return replace(
         found,
         typical=typical,
-        traits=np.column_stack([looks, field_survival, *habits, sure]),
+        traits=features.in_order(features.TRAITS, traits),
         prevalence=np.sqrt(np.sqrt(np.array(prevalence) / sample.size)),
         by_similarity=_by_similarity(
             work, both_ways(pairs).filter(sample.is_fair("record")), sample.size
@@ -63,7 +66,7 @@ def learn(work: Work, sample: Sample) -> Profile:
     )
 
 
-def _fields(tokens: Table, names: list[str]) -> tuple[list[tuple[int, int]], Array]:
+def _fields(tokens: Table, names: list[str]) -> tuple[list[tuple[int, int]], dict[str, Array]]:
     """The weightiest fields, and what each looks like. The order of columns has no part in it."""
     tokens = tokens.with_columns(pl.col("rarity") / FULL)
     sampled = max(tokens["record"].n_unique(), 1)
@@ -79,18 +82,20 @@ def _fields(tokens: Table, names: list[str]) -> tuple[list[tuple[int, int]], Arr
         **looks, length=pl.mean("cell_length").log() / 3, wordy=(pl.col("slot") < WORD_SLOTS).mean()
     )
     name = pl.lit(pl.Series(names)).gather(pl.col("column"))
+    of_column = pl.exclude("column").name.prefix("column ")
     fields = (
         tokens.group_by("column", "slot")
         .agg(**looks)
         .filter(pl.col("mass") > 0.045)
         .sort(-pl.col("mass").round(6), name, "slot")
         .head(MOST_FIELDS - 1)
-        .join(columns, on="column", maintain_order="left")
+        .join(columns.select("column", of_column), on="column", maintain_order="left")
         .with_columns(columns=np.log(max(columns.height, 1)) / 3)
     )
-    looks_of = fields.drop("column", "slot").to_numpy()
-    traits = np.column_stack([np.eye(SLOTS)[fields["slot"]], looks_of])
-    return [*fields["column", "slot"].rows(), OTHER_FIELDS], np.pad(traits, [(0, 1), (0, 0)])
+    traits = dict(zip(features.SLOTS, np.eye(SLOTS)[fields["slot"]].T, strict=True))
+    traits |= {look.name: look.to_numpy() for look in fields.drop("column", "slot")}
+    with_others = {name: np.append(trait, 0) for name, trait in traits.items()}
+    return [*fields["column", "slot"].rows(), OTHER_FIELDS], with_others
 
 
 def _by_similarity(work: Work, neighbours: Table, records: int) -> Array:
@@ -98,15 +103,19 @@ def _by_similarity(work: Work, neighbours: Table, records: int) -> Array:
     ranked = by_rank(neighbours)
     bin_of = np.minimum(ranked["similarity"].to_numpy() * BINS, BINS - 1).astype(int)
     rank = ranked["rank"].to_numpy()
-    counts = np.array([np.bincount(bin_of[rank == wanted], minlength=BINS) for wanted in RANKS])
-    reach = np.cumsum(counts[:, ::-1], axis=1)[:, ::-1] / records
-    shifted = [
-        reach[row, np.clip(np.arange(BINS) + shift, 0, BINS - 1)]
-        for row, shift in ((0, -15), (0, 10), (1, -15))
-    ]
-    small = np.sqrt(min(work.size, 400) / 400)
-    overall = [*reach.mean(axis=1), *reach[:3, 70], work.clean_sources, small]
-    return np.column_stack([*np.sqrt(np.sqrt([*reach, *shifted])), np.tile(overall, (BINS, 1))])
+    reach = {
+        wanted: np.cumsum(np.bincount(bin_of[rank == wanted], minlength=BINS)[::-1])[::-1] / records
+        for wanted in RANKS
+    }
+    curves = {f"rank {rank} reaches it": reach[rank] for rank in RANKS} | {
+        f"rank {rank} reaches it {shift:+}": reach[rank].take(np.arange(BINS) + shift, mode="clip")
+        for rank, shift in SHIFTS
+    }
+    found: dict[str, Any] = {name: np.sqrt(np.sqrt(curve)) for name, curve in curves.items()}
+    found |= {f"mean reach of rank {rank}": reach[rank].mean() for rank in RANKS}
+    found |= {f"rank {rank} reaches 0.7": reach[rank][70] for rank in RANKS[:3]}
+    found |= {"clean sources": work.clean_sources, "size": np.sqrt(min(work.size, 400) / 400)}
+    return features.in_order(features.BY_SIMILARITY, found)
 
 
 def _clusters(work: Work, records: pl.Series) -> pl.Series:
@@ -144,7 +153,7 @@ def _token_tallies(work: Work, tokens: Table) -> tuple[list[int], Array]:
     return learned["token"].to_list(), learned["survived", "could"].to_numpy()
 
 
-def _habits(sums: Array) -> Array:
+def _habits(sums: Array) -> dict[str, Array]:
     """The shares of a field's weight that agree, nearly agree, conflict and face an empty cell."""
     unfound = (sums[:, amounts.LIGHTER_UNFOUND] + sums[:, amounts.HEAVIER_UNFOUND]) / 2
     opposed = sums[:, amounts.AGREED] + unfound + 0.005
@@ -156,4 +165,5 @@ def _habits(sums: Array) -> Array:
         np.stack([sums[:, amounts.AGREED], near, sums[:, amounts.CONFLICT]], axis=1)
         / opposed[:, None]
     )
-    return np.column_stack([np.sqrt(shares), unopposed / (unopposed + 2 * opposed)])
+    habits = *np.sqrt(shares).T, unopposed / (unopposed + 2 * opposed)
+    return dict(zip(features.HABITS, habits, strict=True))

@@ -15,7 +15,7 @@ import numpy as np
 
 from pipeline.api import Array, Table
 
-from . import amounts
+from . import amounts, features
 from .linear import probabilities
 from .packing import LEADING_SLOTS
 from .profile import Profile
@@ -92,6 +92,8 @@ class Network:
 def shipped_networks() -> tuple[Network, Network]:
     """For the first round, and for later ones."""
     with np.load(WEIGHTS) as file:
+        if file["features"].tolist() != features.ALL:
+            raise ValueError(f"{WEIGHTS} was fitted to other features. Run `python -m training`.")
         first, later = (
             {
                 name.partition("/")[2]: file[name].astype(np.float32)

@@ -3,13 +3,14 @@
 import numpy as np
 import polars as pl
 
-from pipeline.api import Ragged, Table, cell_places, emphases, runs
+from pipeline.api import Array, Ragged, Table, cell_places, emphases, runs
 
 # A token's shapes, as in ada, 12, 94103, ab12, 32gb, 19710309, 29.99 and 51.45°.
 WORD, SHORT_NUMBER, LONG_NUMBER, CODE, MEASURE, DATE, AMOUNT, COORDINATE = range(8)
 # A field is a column and a slot: a word's place among its cell's words, or another token's shape.
 SLOTS, WORD_SLOTS, LEADING_SLOTS = 11, 5, 3
 FULL = 255  # stands for 1
+BASE, HASHES = 1_000_003, 2**31  # the hash of two words joined follows from theirs
 
 TOKEN = np.dtype(
     [
@@ -25,19 +26,29 @@ TOKEN = np.dtype(
         ("emphasis", np.uint8),
         ("rarity", np.uint8),
         ("frequency", np.uint8),
-        ("copies", np.uint16),  # a word that a record repeats in several columns counts once in all
+        ("fact", np.uint8),
+        ("copies", np.uint8),  # a word that a record repeats in several columns counts once in all
     ],
     align=True,
 )
 
 
-def pack(table: Table, size: int) -> Table:
-    """`record`, and its `tokens` and `letters` as bytes."""
+def crowd_of(size: int) -> float:
+    """The number of records among which a token's rarity is reckoned.
+
+    In a small table nothing is known to be common. It is rounded, so that a few more records
+    seldom change it.
+    """
+    return float(2 ** (round(8 * np.log2(size + 300)) / 8))
+
+
+def pack(table: Table, size: int, facts: Array | int = 0) -> Table:
+    """`record`, and its `tokens` and `letters` as bytes. `facts` has the number of each token's."""
     from .describing import describe
 
     tokens, starts = np.zeros(table.height, TOKEN), runs(table["record"].to_numpy())
     (place, length), frequency = cell_places(table), table["frequency"].to_numpy()
-    crowd = size + 300  # in a small table, nothing is known to be common
+    crowd, tokens["fact"] = crowd_of(size), facts
     tokens["column"] = table["column"].to_physical().to_numpy()
     tokens["emphasis"] = FULL * emphases(place, length) + 0.5
     tokens["rarity"] = np.log(1 + crowd / frequency) * (FULL / np.log(1 + crowd)) + 0.5

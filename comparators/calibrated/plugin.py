@@ -8,7 +8,8 @@ pairs. A small network turns that into a probability, reading each field's worth
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -16,10 +17,12 @@ from pydantic import JsonValue
 
 from pipeline.api import Array, Comparator, Match, Pairs, Rows, Table, Work
 
+from .bounds import Bounds
+from .facts import Facts
 from .network import Network, shipped_networks
 from .packing import pack
-from .profile import Profile
-from .scorer import Rescorer, Scorer
+from .profile import OTHER_FIELDS, Profile
+from .scorer import FirstScorer, Rescorer, Scorer
 from .surroundings import END, Surroundings, both_ways, by_rank, ends, to_score
 
 if TYPE_CHECKING:
@@ -38,8 +41,8 @@ class Calibrated(Comparator):
     few_pairs = 120_000  # up to here, finding shortcuts would take longer than they save
 
     def prepare(self, work: Work) -> Rows:
-        size = work.size
-        return work.tokens.map(lambda tokens: pack(tokens, size))
+        size, facts = work.size, Facts.of(work)
+        return work.tokens.map(lambda tokens: pack(tokens, size, facts.numbers(tokens)))
 
     def fit(self, work: Work) -> JsonValue:
         from .learning import learn
@@ -47,24 +50,28 @@ class Calibrated(Comparator):
 
         sample = Sample.of(work, self.sampled_records)
         profile = learn(work, sample)
+        if work.round == 1:
+            facts = Facts.of(work)
+            bounds = Bounds.fit(facts, sample.compared(profile, facts)).to_json()
+        else:
+            bounds = None  # The first round has given every pair its floor and its ceiling.
+        if work.clean_sources:
+            scorer = self._scorer(work, profile, bounds)
+            pairs = sample.pairs.with_columns(count=sample.counts())
+            neighbours = _neighbours(work, scorer, pairs)
+            most_matches = _most_matches(work) * sample.size / max(work.size, 1)
+            profile = scorer.with_standouts(pairs, neighbours, sample.records, most_matches)
+            if bounds and profile.differs_throughout:
+                bounds = Bounds.from_json(facts, bounds).without_words().to_json()
         if work.candidates.size > self.few_pairs:
-            scorer, records = self._scorer(work, profile), _mapped(work)
-            pairs = sample.pairs.gather_every(sample.pairs.height // PAIRS_TAUGHT + 1)
+            scorer = self._scorer(work, profile, bounds)
+            pairs = sample.some_pairs(PAIRS_TAUGHT)
             pairs = pairs.filter(scorer.roughly(pairs, sample.records)["score"].is_null())
-            touched = pl.any_horizontal(pl.col("left", "right").is_in(ends(pairs).implode()))
-            around = to_score(work).map(
-                lambda part: scorer.roughly(part.filter(touched), records())
-            )
-            neighbours = by_rank(
-                both_ways(work.collect(around)).filter(
-                    pl.col("record").is_in(ends(pairs).implode())
-                )
-            )
-            profile = scorer.with_shortcuts(pairs, neighbours, sample.records)
-        return profile.to_json()
+            profile = scorer.with_shortcuts(pairs, _neighbours(work, scorer, pairs), sample.records)
+        return {"profile": profile.to_json(), "bounds": bounds}
 
     def compare(self, work: Work) -> Rows:
-        scorer = self._scorer(work, Profile.from_json(self.model))
+        scorer = self._fitted_scorer(work)
         records, size = _mapped(work), work.size
 
         def unsure_records(part: Table) -> Table:
@@ -72,7 +79,9 @@ class Calibrated(Comparator):
 
         def around_the_unsure(part: Table) -> Table:
             sides = (part.filter(unsure.has(part[end])).rename(END[end]) for end in END)
-            return pl.concat((side.drop("score") for side in sides), how="diagonal")
+            return pl.concat(
+                (side.drop("score", "floor", "ceiling") for side in sides), how="diagonal"
+            )
 
         def finish(part: Table) -> Table:
             scores = part["score"].to_numpy(writable=True)
@@ -81,7 +90,7 @@ class Calibrated(Comparator):
             ):
                 around = neighbours.find(ends(batch))
                 scores[batch["index"]] = scorer.in_full(batch, around, records())
-            return part.select("left", "right", "similarity", score=scores)
+            return part.select("left", "right", "similarity", "floor", "ceiling", score=scores)
 
         rough = work.save(
             to_score(work).map(lambda part: scorer.roughly(part, records())), key="left"
@@ -99,9 +108,32 @@ class Calibrated(Comparator):
     ) -> Callable[[Table], Array]:
         from .on_demand import OnDemand
 
-        return OnDemand(
-            self._scorer(work, Profile.from_json(self.model)), work.prepared, around
-        ).scores
+        return OnDemand(self._fitted_scorer(work), work.prepared, around).scores
+
+    def differences(self, work: Work) -> Callable[[Table], Table]:
+        bounds, records = Bounds.from_json(Facts.of(work), self.model["bounds"]), _mapped(work)
+        plain = Profile(len(work.columns), [OTHER_FIELDS])
+
+        def of_pairs(pairs: Table) -> Table:
+            found = records().measure(pairs, plain, facts=bounds.facts)
+            return bounds.differences(found.levels, found.information)
+
+        return of_pairs
+
+    def table_doubts(self, work: Work) -> list[str]:
+        if not self.model["bounds"]:
+            return []
+        doubts = [
+            f"Many records differ only in {columns}. They were kept apart, for you to "
+            "review. If that column does not say what they are, pass it to --ignore-columns."
+            for columns in Bounds.from_json(Facts.of(work), self.model["bounds"]).doubted()
+        ]
+        if Profile.from_json(self.model["profile"]).differs_throughout:
+            doubts.append(
+                "The sources are written so differently that records were matched by how far they "
+                "stand out from the runner-up. Check some of the matches."
+            )
+        return doubts
 
     def align(self, pair: Pairs) -> list[Match]:
         from .explaining import matches
@@ -112,9 +144,29 @@ class Calibrated(Comparator):
         first, later = shipped_networks()
         return first if round == 1 else later
 
-    def _scorer(self, work: Work, profile: Profile) -> Scorer:
-        kind = Scorer if work.round == 1 else Rescorer
-        return kind(profile, self.network(work.round), Surroundings.of(work))
+    def _fitted_scorer(self, work: Work) -> Scorer:
+        return self._scorer(work, Profile.from_json(self.model["profile"]), self.model["bounds"])
+
+    def _scorer(self, work: Work, profile: Profile, bounds: dict[str, Any] | None) -> Scorer:
+        parts = profile, self.network(work.round), Surroundings.of(work)
+        return (
+            FirstScorer(*parts, Bounds.from_json(Facts.of(work), bounds))
+            if bounds
+            else Rescorer(*parts)
+        )
+
+
+def _neighbours(work: Work, scorer: Scorer, pairs: Table) -> Table:
+    """All the pairs of these pairs' records, roughly scored and ranked."""
+    records, wanted = _mapped(work), ends(pairs).implode()
+    touched = pl.any_horizontal(pl.col("left", "right").is_in(wanted))
+    around = to_score(work).map(lambda part: scorer.roughly(part.filter(touched), records()))
+    return by_rank(both_ways(work.collect(around)).filter(pl.col("record").is_in(wanted)))
+
+
+def _most_matches(work: Work) -> int:
+    """How many pairs there would be if every record had a match in each larger source."""
+    return sum(map(min, combinations(work.sources().values(), 2)))
 
 
 def _mapped(work: Work) -> Callable[[], Records]:

@@ -12,11 +12,11 @@ import numpy as np
 from pipeline.api import Array
 
 from . import amounts
+from .features import PATTERNS
 from .packing import LEADING_SLOTS, SLOTS
 
 MOST_FIELDS = 40
 OTHER_FIELDS = (-1, 0)
-PATTERNS = 9
 PRIOR_PAIRS = 3  # a token's own record counts for as much as its field's once it has this many
 LINEAR_AMOUNTS = [
     amounts.AGREED,
@@ -57,6 +57,10 @@ class Profile:
     # Of the linear model. The last is the intercept.
     coefficients: Array = field(default_factory=_zeros(MOST_FIELDS * len(LINEAR_AMOUNTS) + 1))
 
+    # Between clean sources, the belief in a pair for each step of `standouts.py`.
+    by_network: Array = field(default_factory=_zeros(0))
+    by_decoys: Array = field(default_factory=_zeros(0))
+
     # The shortcuts of a large table, each with its coefficients and its bounds. See `cascade.py`.
     least_closeness: int = 0
     standing: Array = field(default_factory=_zeros(1))
@@ -77,6 +81,12 @@ class Profile:
         arrays = model.keys() - {"columns", "fields", "tokens", "least_closeness"}
         converted: dict[str, Any] = {name: np.array(model[name], np.float32) for name in arrays}
         return cls(**model | converted)
+
+    @property
+    def differs_throughout(self) -> bool:
+        """Whether the network rejects most of the pairs that stand out beyond chance."""
+        standing_out = self.by_decoys > 0.5
+        return bool(standing_out.any() and self.by_network[standing_out].max() < 0.5)
 
     @cached_property
     def habits(self) -> Habits:

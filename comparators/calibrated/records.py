@@ -8,9 +8,11 @@ import polars as pl
 
 from pipeline.api import Array, Ragged, Stored, Table
 
+from .agreement import Tally
 from .alignment import Pair
 from .amounts import AMOUNTS
 from .evidence import Found, Sums, measure
+from .facts import NO_FACTS, Facts
 from .packing import TOKEN
 from .profile import Profile
 
@@ -40,22 +42,28 @@ class Records:
         in_full: bool = False,
         beliefs: Array | None = None,
         room: Pair | None = None,
+        facts: Facts | None = None,
     ) -> Found:
-        """A `room` is left as the last pair was aligned in it."""
+        """Only `facts` get levels. A `room` is left as the last pair was aligned in it."""
         ends = [pairs[end].to_numpy().astype(np.int64) for end in ("left", "right")]
         if self.numbers is not None:
             ends = [np.searchsorted(self.numbers, end) for end in ends]
         starts, fields = self.tokens.starts, len(profile.fields)
         longest = sum((starts[end + 1] - starts[end]).max(initial=0) for end in ends)
         sums = Sums(*(np.zeros((2, rows, 2), np.float32) for rows in (profile.columns, fields)))
+        schema = (facts or NO_FACTS).schema
+        by_fact = pairs.height if facts else 0, len(schema.styles)
         found = Found(
             np.empty(pairs.height, np.float32),
             np.empty(pairs.height),
             np.zeros((pairs.height if in_full else 1, fields, AMOUNTS), np.float32),
             np.zeros((2, 0 if beliefs is None else len(self.tokens.values))),
+            np.empty(by_fact, np.uint8),
+            np.empty(by_fact, np.float32),
         )
         beliefs = np.array([] if beliefs is None else beliefs, float)
         left, right = ends
         room = room or Pair.room(longest + 1)
-        measure(left, right, beliefs, self.tokens, self.letters, profile.habits, room, sums, found)
+        known = self.tokens, self.letters, profile.habits
+        measure(left, right, beliefs, *known, room, sums, schema, Tally.room(by_fact[1]), found)
         return found

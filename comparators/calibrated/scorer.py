@@ -10,49 +10,106 @@ import polars as pl
 
 from pipeline.api import Array, Table
 
+from . import standouts
+from .bounds import Bounds
 from .cascade import FIRST, LAST, STANDING, find_bounds, is_clear, least_closeness
 from .linear import blend, fit_linear, fit_logistic, logits_of, probabilities
 from .network import Network
 from .profile import Profile
-from .surroundings import Surroundings
+from .surroundings import MARGIN, Surroundings
 
 if TYPE_CHECKING:
     from .records import Records
 
 LEAST_SIMILARITY = 0.1
+HOPELESS = 0.005  # A pair with a lower ceiling scores 0.
 PAIRS_IN_A_SLICE = 1_000  # so that the network works within the processor's cache
 RIDGE = 0.1
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """For the first round, in which a linear model that the network has taught goes first."""
+    """What the scorers of all rounds share."""
 
     profile: Profile
     network: Network
     surroundings: Surroundings
 
     def roughly(self, pairs: Table, records: Records) -> Table:
-        """With `similarity`, a `rough` score, and a `score` only if the pair is clear."""
-        if self.profile.least_closeness:
-            pairs = pairs.filter(pl.col("closeness") >= self.profile.least_closeness)
-        similarity, logits, *_ = records.measure(pairs, self.profile)
-        possible = similarity >= LEAST_SIMILARITY
-        score = np.where(possible, self._if_clear(logits, similarity), 0)
-        rough = {"similarity": similarity, "rough": similarity * possible}
-        return pairs.select("left", "right", **rough, score=pl.Series(score, nan_to_null=True))
+        """With `similarity`, a `rough` score, a `floor` and a `ceiling`, and a `score` if clear."""
+        raise NotImplementedError
+
+    def with_shortcuts(self, pairs: Table, neighbours: Table, records: Records) -> Profile:
+        """The profile, with what the network's scores for these pairs show can be skipped."""
+        raise NotImplementedError
 
     def in_full(self, pairs: Table, neighbours: Table, records: Records) -> Array:
-        standings, scores = self.surroundings.describe(pairs, neighbours), np.empty(pairs.height)
+        standings = self.surroundings.describe(pairs, neighbours)
+        scores = self._by_network(pairs, standings, records)
+        floor, ceiling = (pairs[bound].to_numpy() for bound in ("floor", "ceiling"))
+        if self.surroundings.sources and len(self.profile.by_decoys):
+            step = standouts.steps(standings[:, MARGIN])
+            scores = standouts.raised(
+                scores, self.profile.by_network[step], self.profile.by_decoys[step]
+            )
+        return scores.clip(floor, ceiling).round(6)
+
+    def _by_network(self, pairs: Table, standings: Array, records: Records) -> Array:
+        scores = np.empty(pairs.height)
         for start in range(0, pairs.height, PAIRS_IN_A_SLICE):
             rows = slice(start, start + PAIRS_IN_A_SLICE)
-            similarity, _, evidence, _ = records.measure(pairs[rows], self.profile, in_full=True)
+            similarity, _, evidence, *_ = records.measure(pairs[rows], self.profile, in_full=True)
             context = np.hstack([standings[rows], self.profile.context(similarity, evidence)])
             scores[rows] = self.network.probabilities(pairs[rows], evidence, context, self.profile)
         return scores
 
+    def with_standouts(
+        self, pairs: Table, neighbours: Table, records: Records, most_matches: float
+    ) -> Profile:
+        """The profile, with what the best pairs are worth. Each of `pairs` has its `count`."""
+        rough = self.roughly(pairs, records).with_columns(pairs["count"])
+        rough = rough.filter(pl.col("similarity") >= LEAST_SIMILARITY)
+        standings, scores = self.surroundings.describe(rough, neighbours), np.zeros(rough.height)
+        is_best = standings[:, MARGIN] > 0
+        scores[is_best] = self._by_network(rough.filter(is_best), standings[is_best], records)
+        scored = rough.with_columns(score=scores)
+        by_network, by_decoys = standouts.fit(scored, neighbours, self.surroundings, most_matches)
+        return replace(self.profile, by_network=by_network, by_decoys=by_decoys)
+
+    def _teach(self, pairs: Table, neighbours: Table, records: Records) -> tuple[Array, Array]:
+        rough = self.roughly(pairs, records)
+        return rough["similarity"].to_numpy(), self.in_full(rough, neighbours, records)
+
+    def _if_clear(self, logits: Array, similarity: Array) -> Array:
+        clear = is_clear(logits, similarity, self.profile.linear_bounds)
+        return np.where(clear, probabilities(logits), np.nan)
+
+
+@dataclass(frozen=True)
+class FirstScorer(Scorer):
+    """For the first round, in which a linear model that the network has taught goes first."""
+
+    bounds: Bounds
+
+    def roughly(self, pairs: Table, records: Records) -> Table:
+        if self.profile.least_closeness:
+            pairs = pairs.filter(pl.col("closeness") >= self.profile.least_closeness)
+        found = records.measure(pairs, self.profile, facts=self.bounds.facts)
+        similarity, possible = found.similarity, found.similarity >= LEAST_SIMILARITY
+        floor, ceiling = self.bounds.of(found.levels, found.information)
+        score = self._if_clear(found.logit, similarity)
+        score = np.where(possible & (ceiling > HOPELESS), score.clip(floor, ceiling), 0)
+        return pairs.select(
+            "left",
+            "right",
+            similarity=similarity,
+            rough=similarity * possible,
+            floor=floor,
+            ceiling=ceiling,
+            score=pl.Series(score, nan_to_null=True),
+        )
+
     def with_shortcuts(self, pairs: Table, neighbours: Table, records: Records) -> Profile:
-        """The profile, with what the network's scores for these pairs show can be skipped."""
         similarity, taught = self._teach(pairs, neighbours, records)
         least = 0
         if "closeness" in pairs.columns:
@@ -65,14 +122,6 @@ class Scorer:
         logits = records.measure(pairs, profile).logit
         return replace(profile, linear_bounds=find_bounds(logits, similarity, taught, FIRST))
 
-    def _teach(self, pairs: Table, neighbours: Table, records: Records) -> tuple[Array, Array]:
-        rough = self.roughly(pairs, records)
-        return rough["similarity"].to_numpy(), self.in_full(rough, neighbours, records)
-
-    def _if_clear(self, logits: Array, similarity: Array) -> Array:
-        clear = is_clear(logits, similarity, self.profile.linear_bounds)
-        return np.where(clear, probabilities(logits), np.nan)
-
 
 class Rescorer(Scorer):
     """For later rounds. A clear score stands, and the linear model is fitted to the clusters."""
@@ -84,12 +133,16 @@ class Rescorer(Scorer):
         )
         signs = self._signs(pairs)
         stands = is_clear(blend(signs, profile.standing), similarity, profile.standing_bounds)
-        rows = np.flatnonzero(~stands & (similarity >= LEAST_SIMILARITY))
+        floor, ceiling = (pairs[bound].to_numpy() for bound in ("floor", "ceiling"))
+        rows = np.flatnonzero(~stands & (similarity >= LEAST_SIMILARITY) & (ceiling > HOPELESS))
         rows = rows[~self.surroundings.any_settled(pairs.gather(rows))]
 
         logits, rough = records.measure(pairs.gather(rows), profile).logit, score.astype(np.float32)
         blended = blend([logits, *(sign[rows] for sign in signs)], profile.blend)
         rough[rows], score[rows] = probabilities(logits), self._if_clear(blended, similarity[rows])
+        rough[rows], score[rows] = (
+            one[rows].clip(floor[rows], ceiling[rows]) for one in (rough, score)
+        )
         return pairs.with_columns(rough=rough, score=pl.Series(score, nan_to_null=True))
 
     def with_shortcuts(self, pairs: Table, neighbours: Table, records: Records) -> Profile:

@@ -5,7 +5,26 @@ from typing import NamedTuple
 
 from pipeline.api import Array, compiled_bare
 
-VIEWS = 16
+from .features import VIEWS
+
+(
+    BETTER_RIVALS,
+    MARGIN,
+    MARGIN_OVER_NEXT,
+    THIRD,
+    SIXTH,
+    TWELFTH,
+    SHARED,
+    BRIDGE,
+    SURE_BRIDGE,
+    ELSEWHERE,
+    SCORE_THERE,
+    SIMILARITY_THERE,
+    BEST_THERE,
+    SCORED_THERE,
+    SIMILARITY_AT_HOME,
+    SIZE_OF_HOME,
+) = range(len(VIEWS))
 
 
 class Neighbours(NamedTuple):
@@ -70,11 +89,13 @@ def _view(
                     bridge = max(bridge, min(theirs, near.similarity[there]))
                     sure_bridge = max(sure_bridge, min(near.score[at], near.score[there]))
 
-    out[0], out[1], out[2] = math.sqrt(better) / 3, similarity - rival, similarity - below
-    for slot in range(3):
-        rank = (3 << slot) - 1
-        out[3 + slot] = near.similarity[start + rank] if start + rank < stop else 0.0
-    out[6], out[7], out[8], out[9] = shared / (offered + 0.05), bridge, sure_bridge, elsewhere
-    out[10], out[11], out[12] = toward_score / toward, toward_similarity / toward, toward_best
-    out[13] = toward / min(ends.size[you], 12)
-    out[14], out[15] = home_similarity / (at_home + 1e-9), 1 - 1 / math.sqrt(ends.size[me])
+    out[BETTER_RIVALS] = math.sqrt(better) / 3
+    out[MARGIN], out[MARGIN_OVER_NEXT] = similarity - rival, similarity - below
+    for view, rank in ((THIRD, 2), (SIXTH, 5), (TWELFTH, 11)):
+        out[view] = near.similarity[start + rank] if start + rank < stop else 0.0
+    out[SHARED], out[ELSEWHERE] = shared / (offered + 0.05), elsewhere
+    out[BRIDGE], out[SURE_BRIDGE] = bridge, sure_bridge
+    out[SCORE_THERE], out[SIMILARITY_THERE] = toward_score / toward, toward_similarity / toward
+    out[BEST_THERE], out[SCORED_THERE] = toward_best, toward / min(ends.size[you], 12)
+    out[SIMILARITY_AT_HOME] = home_similarity / (at_home + 1e-9)
+    out[SIZE_OF_HOME] = 1 - 1 / math.sqrt(ends.size[me])

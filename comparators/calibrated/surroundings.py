@@ -9,7 +9,10 @@ import polars as pl
 
 from pipeline.api import Array, Stored, Table, Work, runs, spans
 
+from .features import STANDINGS, VIEWS
+
 MOST_NEIGHBOURS = 32
+MARGIN = STANDINGS.index("lesser margin over any rival")
 END = {"left": {"left": "record", "right": "other"}, "right": {"right": "record", "left": "other"}}
 
 
@@ -49,7 +52,7 @@ class Surroundings:
 
     def describe(self, pairs: Table, neighbours: Table) -> Array:
         """From `similarity` and `rough` score, of the pairs and of their records' neighbours."""
-        from .standing import VIEWS, Ends, Neighbours, standings
+        from .standing import Ends, Neighbours, standings
 
         records = pl.concat([pairs["left"], pairs["right"]])
         starts, stops = spans(neighbours["record"].to_numpy(), records.to_numpy())
@@ -59,10 +62,14 @@ class Surroundings:
             [table[name].to_numpy().astype(np.float32) for name in ("similarity", "rough")]
             for table in (pairs, neighbours)
         )
-        views = np.zeros((2, pairs.height, VIEWS), np.float32)
+        views = np.zeros((2, pairs.height, len(VIEWS)), np.float32)
         near = Neighbours(other, theirs[0], theirs[1], cluster, source)
         standings(own[0], own[1], both, near, views)
         return np.column_stack([*own, np.minimum(*views), np.maximum(*views)])
+
+    def margins(self, pairs: Table, neighbours: Table) -> Array:
+        """How far each pair is more similar than any other that its records have in that source."""
+        return self.describe(pairs, neighbours)[:, MARGIN]
 
     def together(self, pairs: Table) -> Array:
         """Whether each pair is within one of the last round's clusters."""

@@ -23,7 +23,7 @@ def engine_for(plan: Plan) -> Engine:
     if settings.backend == "spark":
         from pipeline.engines.spark import SparkEngine
 
-        return SparkEngine(settings.spark, Courier(plan.choices))
+        return SparkEngine(settings.spark, Courier([*plan.choices, *plan.role_packages]))
     from pipeline.engines.hadoop import HadoopEngine
 
-    return HadoopEngine(settings.hadoop, Courier(plan.choices))
+    return HadoopEngine(settings.hadoop, Courier([*plan.choices, *plan.role_packages]))

@@ -1,7 +1,7 @@
 """The input files' columns, brought under one header."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 from pipeline.errors import Mistake, suggest
 from pipeline.files.columns import Vocabulary, same_by_name, same_by_values, vocabularies
 from pipeline.files.delimited import Dialect
-from pipeline.files.headers import ID_COLUMNS, Note
+from pipeline.files.headers import Note
+from pipeline.files.ids import find_id_column
 from pipeline.files.sources import Source
 from pipeline.files.tables import TextTable, distinct_names, read_id_lines, read_table
 from pipeline.flow.rows import Table
@@ -31,8 +32,13 @@ class File:
 
 
 class Layout:
-    def __init__(self, sources: list[Source], settings: RunSettings) -> None:
-        self.settings = settings
+    def __init__(
+        self,
+        sources: list[Source],
+        settings: RunSettings,
+        kept_ids: Sequence[str | None] | None = None,
+    ) -> None:
+        self.settings, self.kept_ids = settings, kept_ids
         self.notes: list[str] = []
         self.wholes: dict[str, str] = {}  # such as `name`, for another file's `first` and `last`
         self.files = [
@@ -104,7 +110,10 @@ class Layout:
         table = self._open(place)
         names, asked = table.names, self.settings.id_column
         if asked is None:
-            found = [name for known in ID_COLUMNS for name in names if name.lower() == known]
+            kept = self.settings.columns_with_the_role_of_ids or self.kept_ids
+            usable = [name for name in kept or () if name != self.settings.source_column]
+            chosen = find_id_column(names, lambda: table.batches, usable)
+            found = [chosen] if chosen and chosen != self.settings.source_column else []
         else:
             listed = [asked, *map(str.strip, asked.split(","))]
             found = [name for name in listed if name in names]
@@ -112,7 +121,8 @@ class Layout:
                 raise Mistake(f"{place} has no column {asked!r}. {suggest(asked, names)}")
         if (name := self.settings.source_column) is not None and name not in names:
             raise Mistake(f"{place} has no column {name!r}. {suggest(name, names)}")
-        if asked is None and not found and (likely := next(filter(ID_LIKE.search, names), None)):
+        likely = next(filter(ID_LIKE.search, names), None)
+        if asked is None and not found and likely:
             self.notes.append(
                 f"The ids in {place} are row numbers. If no two records have the same {likely!r}, "
                 "pass it as --id-column, so that edited records keep their entity."

@@ -50,7 +50,10 @@ class Work:
 
     @property
     def records(self) -> Stored:
-        """`record`, `source`, `id`, `line`, and `cells`: a struct of the evidence columns."""
+        """`record`, `source`, `id`, `line`, and `cells`: a struct of the evidence columns.
+
+        Its `lot` is a hash of those cells, by which samples are drawn.
+        """
         return self.rows("records")
 
     @property
@@ -104,8 +107,38 @@ class Work:
     @property
     def used_columns(self) -> list[str]:
         """Those of them in which the tokenizer found anything."""
-        facts, wholes = self.inputs["tokens"].facts, self.inputs["records"].facts["wholes"]
-        return [name for name in self.columns if wholes.get(name, name) in facts["by_column"]]
+        facts = self.inputs["tokens"].facts
+        dates = self.inputs["roles"].facts["dates"] if "roles" in self.inputs else []
+        homes = self.wholes | {name: names[0] for names in dates for name in names}
+        return [name for name in self.columns if homes.get(name, name) in facts["by_column"]]
+
+    @property
+    def wholes(self) -> dict[str, str]:
+        """For each column that is part of another file's, as `first` is of `name`, that one."""
+        return dict(self.inputs["records"].facts["wholes"])
+
+    @property
+    def entity(self) -> str:
+        """What the records describe, such as `person`."""
+        return str(self.inputs["roles"].facts["entity"])
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The name of each evidence column's role."""
+        return dict(self.inputs["roles"].facts["roles"])
+
+    @property
+    def habits(self) -> dict[str, dict[str, Any]]:
+        """How each evidence column writes its values."""
+        return dict(self.inputs["roles"].facts["habits"])
+
+    def sample(self, wanted: int) -> pl.Series:
+        """The numbers of so many records, or of 5,000 at most, in the order of drawing.
+
+        They are chosen by content, so that adding a record changes one of them at most.
+        """
+        chosen = self.inputs["records"].facts["sample"][:wanted]
+        return pl.Series("record", chosen, pl.UInt32)
 
     @property
     def header(self) -> dict[str, tuple[str, str]]:

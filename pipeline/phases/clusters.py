@@ -10,7 +10,7 @@ from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.components import components
-from pipeline.phases.constraints import named, without_rivals
+from pipeline.phases.constraints import Differences, named, parted, without_rivals
 from pipeline.protocols.batches import Clusters
 from pipeline.protocols.kinds import Closure, Judge
 from pipeline.protocols.plugin import TOLERANCE
@@ -20,8 +20,13 @@ LARGEST_REFINED, MOST_CUTS = 1_000_000, 6
 IS_LEAST = pl.col("record") == pl.col("cluster")
 
 
-def close(work: Work, closure: Closure, threshold: float) -> Outcome:
-    """This round's clusters, among the records that are not settled yet."""
+def close(
+    work: Work, closure: Closure, threshold: float, differences: Differences | None = None
+) -> Outcome:
+    """This round's clusters, among the records that are not settled yet.
+
+    Whatever the closure says, none has two records of a clean source or a decisive difference.
+    """
     earlier = work.clusters if work.round > 1 else None
 
     def strong(scores: Table) -> Table:
@@ -36,12 +41,15 @@ def close(work: Work, closure: Closure, threshold: float) -> Outcome:
 
     def refine(batch: Clusters) -> Table:
         found = named(closure.refine(batch)) if refines else batch.table
-        if not batch.clean_sources:
+        rivals = batch.rivals
+        if differences:
+            rivals = pl.concat([rivals, parted(found, batch.pairs, differences)])
+        if rivals.is_empty():
             return found
         links = batch.pairs.filter(pl.col("score") >= threshold - TOLERANCE)
-        return named(without_rivals(found, links, batch.rivals))
+        return named(without_rivals(found, links, rivals))
 
-    if refines or work.clean_sources:
+    if refines or work.clean_sources or differences:
         clusters = work.index(_whole(work, _cut(work, links, threshold), threshold, refine))
     else:
         clusters = components(work, links)

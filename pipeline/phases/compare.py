@@ -19,4 +19,4 @@ def compare(work: Work, comparator: Comparator) -> Outcome:
         raise WashError(
             f"The comparator {comparator.name!r} gave {wrong:,} pairs a score outside 0 to 1."
         )
-    return Outcome(scores, {"pairs": scores.size})
+    return Outcome(scores, {"pairs": scores.size, "doubts": comparator.table_doubts(work)})

@@ -2,13 +2,16 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import polars as pl
 
 from pipeline.flow.rows import Table
 
 FORCED = 2.0  # the score of a link that holds whatever the rivals
+MEMBERS_HELD_AGAINST_ALL = 30
+
+Differences = Callable[[Table], Table]  # as `Comparator.differences` gives
 
 
 def named(labelled: Table) -> Table:
@@ -20,6 +23,28 @@ def named(labelled: Table) -> Table:
         .select(records, cluster=records.list.min())
         .explode("record")
     )
+
+
+def parted(clusters: Table, scores: Table, differences: Differences) -> Table:
+    """A `rival` for each two `record`s of one cluster that have a decisive difference.
+
+    Pairs that were never scored count too, or a sparse record could bridge two people. In a large
+    cluster, those are only the pairs of its first members.
+    """
+    members = clusters.select("record", "cluster").sort("record")
+    members = members.filter(pl.len().over("cluster") > 1)
+    first = members.filter(pl.int_range(pl.len()).over("cluster") < MEMBERS_HELD_AGAINST_ALL)
+    pairs = first.rename({"record": "left"}).join(members.rename({"record": "right"}), on="cluster")
+    pairs = pairs.filter(pl.col("left") < pl.col("right"))["left", "right"]
+
+    home = pl.col("left", "right").replace_strict(*members, default=None)
+    left, right = scores.select(home)
+    inner = scores.filter(left == right)
+    unscored = pairs.join(inner, on=["left", "right"], how="anti")
+    open_ = pl.concat([unscored, inner.filter(pl.col("score") < 0.5)["left", "right"]])
+    apart = open_.filter(differences(open_)["decisive"])
+    rival = pl.format("{} {}", "left", "right")
+    return pl.concat(apart.select(record=end, rival=rival) for end in ("left", "right"))
 
 
 def without_rivals(clusters: Table, links: Table, rivals: Table) -> Table:

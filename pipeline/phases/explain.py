@@ -10,11 +10,13 @@ from pipeline.flow.rows import Table
 from pipeline.flow.work import Work
 from pipeline.phases.binding import decisions_of
 from pipeline.phases.clusters import final_cluster
-from pipeline.phases.constraints import FORCED, strongest_path
+from pipeline.phases.constraints import FORCED, Differences, strongest_path
 from pipeline.phases.names import find_named, record_name
 from pipeline.protocols.batches import Match, Pairs
 from pipeline.protocols.kinds import Comparator
 from pipeline.protocols.plugin import TOLERANCE
+
+MEMBERS_SEARCHED = 100
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,9 @@ class Explanation:
     matches: list[Match]
 
 
-def explain(work: Work, comparator: Comparator, ids: str, threshold: float) -> Explanation:
+def explain(
+    work: Work, comparator: Comparator, differences: Differences | None, ids: str, threshold: float
+) -> Explanation:
     one, other = _two_records(work, ids)
     ends = pl.Series([one, other], dtype=pl.UInt32)
     pair = Table({"left": ends.sort()[:1], "right": ends.sort()[1:]})
@@ -51,6 +55,8 @@ def explain(work: Work, comparator: Comparator, ids: str, threshold: float) -> E
         reasons.append("They were candidates, but too distant for the comparator to score.")
     else:
         reasons.append("They were never candidates: the blocker did not pair them.")
+    if differences and not together and verdict is None:
+        reasons += _differences(work, differences, pair, homes)
     if work.clean_sources and work.records.get("source", ends).n_unique() == 1:
         reasons.append("They are from one source, which is said to hold no entity twice.")
     if together:
@@ -59,6 +65,25 @@ def explain(work: Work, comparator: Comparator, ids: str, threshold: float) -> E
 
     matches = comparator.align(Pairs(pair, work.records, work.tokens))
     return Explanation(names[:: 1 if one < other else -1], reasons, matches)
+
+
+def _differences(work: Work, differences: Differences, pair: Table, homes: pl.Series) -> list[str]:
+    """What speaks against the pair or, failing that, what decides against their two clusters."""
+    if reason := differences(pair)["reason"].item():
+        return [f"They {reason}."]
+    wanted = pl.col("cluster").is_in(homes.implode()) & pl.col("settled")
+    members = work.collect(work.clusters.map(lambda part: part.filter(wanted)))["record"]
+    records = pl.concat([pair["left"], pair["right"], members]).unique(maintain_order=True)
+    homes_of = final_cluster(work.clusters, records)
+    one, other = (records.filter(homes_of == home).head(MEMBERS_SEARCHED) for home in homes)
+    across = one.to_frame("left").join(other.to_frame("right"), how="cross").sort("left", "right")
+    for left, right, reason, _ in (
+        across.hstack(differences(across)).filter("decisive").head(1).rows()
+    ):
+        return [
+            "{!r} and {!r}, of their two clusters, {}.".format(*_names(work, [left, right]), reason)
+        ]
+    return []
 
 
 def _two_records(work: Work, ids: str) -> tuple[int, int]:

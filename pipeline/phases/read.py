@@ -1,9 +1,11 @@
 """Read: the sources as one data set of records, numbered in an order that rows cannot change."""
 
+import functools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import polars as pl
 
 from pipeline.errors import Mistake
@@ -15,15 +17,22 @@ from pipeline.flow.work import Outcome, Work
 from pipeline.settings import RunSettings
 
 SAMPLES_IN_A_BATCH = 256
+LARGEST_SAMPLE, COPIES_SAMPLED = 5_000, 100
 
 
-def read(work: Work, sources: list[Source], settings: RunSettings) -> Outcome:
-    layout = Layout(sources, settings)
+def read(
+    work: Work,
+    sources: list[Source],
+    settings: RunSettings,
+    kept_ids: Sequence[str | None] | None = None,
+) -> Outcome:
+    layout = Layout(sources, settings, kept_ids)
     reader = _Reader(layout)
     loaded = work.load(reader.batches())
     records = _in_order(work, loaded, reader.samples, work.parts_for(reader.bytes))
     _refuse_repeated_ids(records, layout.has_several_sources)
-    return Outcome(records, {"records": records.size, "bytes": reader.bytes, **layout.facts()})
+    facts = {"records": records.size, "bytes": reader.bytes, "sample": _sample(records)}
+    return Outcome(records, facts | layout.facts())
 
 
 class _Reader:
@@ -71,7 +80,7 @@ class _Reader:
                 "line": numbers + line,
                 **{group: cells.to_struct() for group, cells in groups.items()},
             }
-        ).with_columns(has_id=file.id_column is not None)
+        ).with_columns(has_id=file.id_column is not None, lot=_lots(groups["cells"]))
         # Without an id, content decides the order. The line only spreads identical rows out.
         keys = [ids]
         if not file.id_column:
@@ -82,6 +91,24 @@ class _Reader:
         sample = records["order"].gather_every(batch.height // SAMPLES_IN_A_BATCH + 1)
         self.samples += sample.to_list()  # a copy, since a view would keep the whole batch alive
         return records
+
+
+def _lots(cells: Table) -> pl.Series:
+    """A hash of each row, in which the order of the columns has no part."""
+    sums = functools.reduce(np.add, (column.hash().to_numpy() >> 32 for column in cells))
+    return pl.Series(sums).hash().cast(pl.UInt32, wrap_numerical=True)
+
+
+def _sample(records: Stored) -> list[int]:
+    """The records with the least lots. A crowd of identical ones must not fill the sample."""
+    copy = pl.int_range(pl.len()).over("lot")
+    chosen = records.select("lot").read(0).clear()
+    for part in records.select("lot").tables():
+        if chosen.height == LARGEST_SAMPLE:
+            part = part.filter(pl.col("lot") <= chosen["lot"][-1])
+        both = pl.concat([chosen, part]).sort("lot", "record")
+        chosen = both.filter(copy < COPIES_SAMPLED).head(LARGEST_SAMPLE)
+    return chosen["record"].to_list()
 
 
 def _ahead(batches: Iterator[Table]) -> Iterator[Table]:

@@ -71,7 +71,7 @@ def _columns(work: Work) -> dict[str, dict[str, Any]]:
     return {
         name: {"use": uses[home]}
         if home in uses
-        else {"use": "evidence" if key in used else "bookkeeping or filler", **counts[key]}
+        else {"use": "evidence" if key in used else "says nothing", **counts[key]}
         for name, (home, key) in work.header.items()
     }
 

@@ -1,22 +1,48 @@
 """Tokenize, correct and count: the records as tokens that know how common they are."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from pipeline.flow.arrays import runs
-from pipeline.flow.rows import Table
+from pipeline.flow.rows import Rows, Table
 from pipeline.flow.work import Outcome, Work
 from pipeline.protocols.kinds import Corrector, Tokenizer
-from pipeline.protocols.values import filled_cells
+from pipeline.protocols.values import cells_of, filled_cells
 
 
 def tokenize(work: Work, tokenizer: Tokenizer) -> Outcome:
-    wholes = work.inputs["records"].facts["wholes"]
-    cells = work.records.select("cells").map(lambda part: filled_cells(part, wholes))
-    saved = work.save(cells.map(tokenizer.tokenize), key="record")
+    records: Rows = work.records.select("cells")
+    if tokenizer.uses_roles:
+        found = work.inputs["roles"].facts
+        records = records.map(partial(_understood, dates=found["dates"], ignored=found["ignored"]))
+    tokens = records.map(filled_cells).map(tokenizer.tokenize)
+    if wholes := work.wholes:
+        tokens = tokens.map(partial(_under_wholes, wholes=wholes))
+    saved = work.save(tokens, key="record")
     return Outcome(saved, {"tokens": saved.size})
+
+
+def _understood(records: Table, dates: list[list[str]], ignored: list[str]) -> Table:
+    """Empty the ignored columns, and move each date's month and day into its year's column."""
+    cells, blank = cells_of(records), pl.repeat("", records.height, dtype=pl.String, eager=True)
+    for names in dates:
+        year, month, day = (cells[name].str.strip_chars().str.strip_suffix(".0") for name in names)
+        whole = (year + "-" + month + "-" + day).zip_with((month != "") & (day != ""), year)
+        cells |= dict(zip(names, (whole.zip_with(year != "", blank), blank, blank), strict=True))
+    cells |= dict.fromkeys(ignored, blank)
+    columns = Table([column.alias(name) for name, column in cells.items()])
+    return records.with_columns(cells=columns.to_struct())
+
+
+def _under_wholes(tokens: Table, wholes: dict[str, str]) -> Table:
+    """Move the tokens of a column that is part of another, as `first` is of `name`, into it."""
+    renamed = tokens.with_columns(
+        tokens["column"].cast(str).replace(wholes).cast(tokens["column"].dtype)
+    )
+    return renamed.sort("record", "column", maintain_order=True)
 
 
 def correct(work: Work, corrector: Corrector) -> Outcome:

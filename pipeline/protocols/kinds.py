@@ -17,6 +17,7 @@ from pipeline.flow.work import Outcome, Work
 from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule
 from pipeline.protocols.plugin import Plugin
+from pipeline.protocols.roles import Role
 
 PAIRS_IN_A_BATCH = 500_000
 
@@ -25,6 +26,9 @@ class Tokenizer(Plugin):
     """Cuts cells into tokens."""
 
     kind = "tokenizer"
+
+    uses_roles: ClassVar[bool] = False
+    """Whether to leave out the columns that say nothing, and to join a date's three columns."""
 
     def tokens(self, text: str) -> Iterable[str]:
         """The tokens of one cell."""
@@ -131,6 +135,19 @@ class Comparator(Plugin):
 
         return scores
 
+    def differences(self, work: Work) -> Callable[[Table], Table]:
+        """Optional: a function that says of any pairs, scored or not, what speaks against them.
+
+        For each row of `left` and `right` it gives a `reason`, such as "differ in size", or null,
+        and whether that is `decisive`. No cluster will hold a decisive pair, which must
+        score under 0.5. It is called with the model of the first round.
+        """
+        raise NotImplementedError
+
+    def table_doubts(self, work: Work) -> list[str]:
+        """Sentences on any doubt about the whole table, which the user is shown."""
+        return []
+
     def align(self, pair: Pairs) -> list[Match]:
         """For `Explain`: how the tokens of one pair meet. By default, only equal ones do."""
         lists = token_lists(pair.tokens)
@@ -222,5 +239,5 @@ class Encoder(Plugin):
 
 KINDS: tuple[type[Plugin], ...] = (
     *(Tokenizer, Corrector, Blocker, Comparator, Closure, Judge, Tuner),
-    *(Mender, Rule, Encoder),
+    *(Role, Mender, Rule, Encoder),
 )

@@ -16,6 +16,7 @@ from pipeline.files.verdicts import Identity
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Work
 from pipeline.phases.names import as_given, entity_name, identifier, known_columns
+from pipeline.phases.understand import all_roles
 from pipeline.plan import Choice, Plan
 from pipeline.results.writing import csv_bytes, write_table
 from pipeline.storage.place import Place
@@ -113,10 +114,12 @@ class Results:
 
     def write_settings(self, tuned: bool) -> None:
         """All but where the result and its past are, so that a copy can serve as a template."""
-        plan = self.plan
+        plan, inputs = self.plan, self.work.inputs
         settings = {
             **plan.settings.model_dump(mode="json", exclude={"out", "previous", "fresh"}),
             **self.work.inputs["records"].facts["discovered"],
+            "entity": self.work.entity,
+            "roles": all_roles(inputs["records"].facts, inputs["roles"].facts),
             **{kind: _described(choice) for kind, choice in plan.plugins.items()},
             "correctors": [_described(choice) for choice in plan.correctors],
             "rules": {column: _described(choice) for column, choice in plan.rules.items()},

@@ -11,7 +11,6 @@ from pipeline.storage.place import Place
 
 MOST_ROWS, LONGEST_TEXT = 200, 600
 SIZES = {"1": 1, "2": 2, "3": 3, "4 to 5": 5, "6 to 10": 10, "11 to 100": 100, "over 100": 2**32}
-FEW_RECORDS, FEW_TOKENS, MANY_UNSURE = 50, 4, 0.2
 WORD = re.compile(r"(\w+)")
 
 
@@ -34,7 +33,6 @@ def write_report(
         tokens=tokens,
         sizes={label: sizes[label] for label in SIZES},
         seconds=seconds,
-        doubts=_doubts(summary["records"], survey, sum(tokens.values())),
         most_rows=MOST_ROWS,
     )
     place.write(text.encode())
@@ -53,20 +51,6 @@ def _page() -> Any:
     )
     pages.filters |= {"count": "{:,}".format, "share": _share, "marked": _marked}
     return pages.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
-
-
-def _doubts(records: int, survey: Mapping[str, Any], tokens: int) -> list[str]:
-    doubts = []
-    if records < FEW_RECORDS:
-        doubts.append(f"{records} records are too few to tell rare values from common ones.")
-    if tokens < FEW_TOKENS * records:
-        doubts.append(
-            f"A record has {tokens / records:.1f} words on average, so namesakes look alike."
-        )
-    if survey["unsure"] > MANY_UNSURE * survey["linked"]:
-        share = _share(survey["unsure"], survey["linked"])
-        doubts.append(f"{share} of the linked records are in clusters that are far from certain.")
-    return doubts
 
 
 def _share(part: float, whole: float) -> str:

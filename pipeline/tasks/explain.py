@@ -20,7 +20,7 @@ class Finished(Finishing):
     """Never run: it only names all that a finished matching has."""
 
     def needs(self) -> dict[str, Phase]:
-        return {**super().needs(), "candidates": self.candidates()}
+        return {**super().needs(), "candidates": self.candidates(), **self.for_differences()}
 
 
 class Explain(Job):
@@ -48,7 +48,15 @@ class Explain(Job):
         work = finished.work(LocalEngine(plan.settings.memory), plan.folder.draft())
         comparator = plan.plugins["comparator"].build()
         try:
-            _show(explain(work, comparator, str(self.ids), plan.settings.threshold))
+            _show(
+                explain(
+                    work,
+                    comparator,
+                    finished.differences(work),
+                    str(self.ids),
+                    plan.settings.threshold,
+                )
+            )
         finally:
             plan.folder.tidy()
         self.explained = True

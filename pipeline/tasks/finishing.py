@@ -20,7 +20,7 @@ from pipeline.phases.recognition import recognize_past
 from pipeline.plan import Choice
 from pipeline.storage.place import Place
 from pipeline.tasks.base import Phase
-from pipeline.tasks.graph import Compare, Count, InRound, Judge, Read, Tokenize, Truth
+from pipeline.tasks.graph import Compare, Count, InRound, Judge, Read, Tokenize, Truth, Understand
 
 
 class Recognizing(InRound):
@@ -70,6 +70,7 @@ class Finishing(InRound):
     def needs(self) -> dict[str, Phase]:
         return {
             "records": self.other(Read),
+            "roles": self.other(Understand),
             "tokens": self.other(Count, 1, self.corrections),
             "scores": self.scores(),
             "clusters": self.clusters(),

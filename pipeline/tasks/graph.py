@@ -4,9 +4,11 @@ import luigi
 from luigi.parameter import ParameterVisibility
 
 from pipeline.flow.work import Outcome, Work
-from pipeline.phases import block, clusters, compare, metrics, read, tokens
+from pipeline.phases import block, clusters, compare, metrics, read, tokens, understand
+from pipeline.phases.constraints import Differences
 from pipeline.plan import Choice
-from pipeline.protocols.kinds import Corrector
+from pipeline.protocols.kinds import Comparator, Corrector
+from pipeline.registry import installed
 from pipeline.storage.place import Place
 from pipeline.tasks.base import Phase
 
@@ -29,13 +31,15 @@ class Read(Phase):
 
     def recipe(self) -> object:
         sources = [(source.name, len(source.files)) for source in self.plan.sources]
-        return sources, self.plan.settings.model_dump(include=READING)
+        given = self.plan.settings
+        ids = None if given.id_column else given.columns_with_the_role_of_ids or self.plan.kept_ids
+        return sources, given.model_dump(include=READING), ids
 
     def files(self) -> list[Place]:
         return [file for source in self.plan.sources for file in source.files]
 
     def perform(self, work: Work) -> Outcome:
-        return read.read(work, self.plan.sources, self.plan.settings)
+        return read.read(work, self.plan.sources, self.plan.settings, self.plan.kept_ids)
 
 
 class Truth(Phase):
@@ -51,9 +55,24 @@ class Truth(Phase):
         return metrics.read_truth(work, self.files()[0], self.plan.settings.layout == "lines")
 
 
-class Tokenize(Phase):
+class Understand(Phase):
+    checks_input = True
+
     def needs(self) -> dict[str, Phase]:
         return {"records": self.other(Read)}
+
+    def recipe(self) -> object:
+        code = [choice.code for choice in self.plan.role_packages]
+        return code, self.plan.settings.roles, self.plan.settings.entity
+
+    def perform(self, work: Work) -> Outcome:
+        given = self.plan.settings
+        return understand.understand(work, installed().roles(), given.roles, given.entity)
+
+
+class Tokenize(Phase):
+    def needs(self) -> dict[str, Phase]:
+        return {"records": self.other(Read), "roles": self.other(Understand)}
 
     def choice(self) -> Choice:
         return self.plan.plugins["tokenizer"]
@@ -92,6 +111,7 @@ class InRound(Phase):
     def needs(self) -> dict[str, Phase]:
         needs: dict[str, Phase] = {
             "records": self.other(Read),
+            "roles": self.other(Understand),
             "tokens": self.other(Count, 1, self.corrections),
         }
         if self.round > 1:
@@ -104,6 +124,21 @@ class InRound(Phase):
 
     def scores(self) -> Phase:
         return self.other(Compare, self._round_of("blocker", "comparator"), self.corrections)
+
+    def for_differences(self) -> dict[str, Phase]:
+        """What the comparator needs to find differences: its first model and prepared records."""
+        if not self.plan.plugins["comparator"].plugin_class.defines("differences"):
+            return {}
+        first = self.other(Compare, 1, self.corrections).requires()
+        names = {"model": "comparator's model", "prepared": "prepared"}
+        return {names[name]: first[name] for name in names if name in first}
+
+    def differences(self, work: Work) -> Differences | None:
+        choice, fitted = self.plan.plugins["comparator"], work.inputs.get("comparator's model")
+        if not choice.plugin_class.defines("differences"):
+            return None
+        comparator: Comparator = choice.build(fitted and fitted.facts["model"])
+        return comparator.differences(work)
 
     def _round_of(self, *kinds: str) -> int:
         adapts = any(self.plan.plugins[kind].plugin_class.adapts for kind in kinds)
@@ -152,7 +187,7 @@ class BetweenScores(InRound):
 
 class Close(BetweenScores):
     def needs(self) -> dict[str, Phase]:
-        return {**super().needs(), "scores": self.scores()}
+        return {**super().needs(), "scores": self.scores(), **self.for_differences()}
 
     def choice(self) -> Choice:
         return self.plan.plugins["closure"]
@@ -164,7 +199,7 @@ class Close(BetweenScores):
         threshold = self.plan.settings.threshold
         if self.round > 1:
             threshold = work.inputs["clusters"].facts["next_threshold"]
-        return clusters.close(work, self.plugin(work), threshold)
+        return clusters.close(work, self.plugin(work), threshold, self.differences(work))
 
 
 class Judge(BetweenScores):

@@ -95,9 +95,8 @@ class Job(Request):
             return {}
         # Left to be found again, so that the same checkpoints serve. The verdicts are in the past.
         again = {*summary["discovered"], "verdicts", "truth"}
-        return {
-            key: value for key, value in read_config(out / SETTINGS).items() if key not in again
-        }
+        written = {**read_config(out / SETTINGS), **summary.get("overruled", {})}
+        return {key: value for key, value in written.items() if key not in again}
 
     def tuned(self, read: Phase, more: list[Phase]) -> Generator[Phase, object, Phase]:
         """The Read of the plan that the method's tuner comes to. Its phase is added to `more`."""

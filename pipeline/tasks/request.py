@@ -45,6 +45,10 @@ class Request(Task):
     source_column: OptionalParameter = flag("the column that says where each record came from")
     clean_sources: OptionalBoolParameter = _switch("no source holds an entity twice")
     ignore_columns: OptionalParameter = flag("columns that are no evidence, separated by commas")
+    entity: OptionalParameter = flag(
+        "what the records describe: person, household, organisation, place, product, work, event "
+        "or other (default: found from the table)"
+    )
     delimiter: OptionalParameter = flag(
         "the character between cells, or 'tab' (default: found from the file)"
     )

@@ -1,5 +1,6 @@
 """The compiled loop of average link."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from pipeline.api import Array, compiled_bare, roots
 
 UNIT = 2**30  # scores are added as integers, so that their order cannot matter
 NONE = -1
+CROWDED = 4
 
 
 class Clusters(NamedTuple):
@@ -88,7 +90,9 @@ def merge_all(clusters: Clusters, edges: Edges, least: float, expected: float) -
 @compiled_bare
 def _mean(edge: int, clusters: Clusters, edges: Edges, expected: float) -> float:
     one, other = clusters.size[edges.cluster[2 * edge]], clusters.size[edges.cluster[2 * edge + 1]]
-    due = min(one, other) * min(max(one, other), expected)
+    # In a large cluster a record's candidates are mostly its own members, so fewer are due.
+    smaller = min(one, other, math.sqrt(min(one, other) * CROWDED))
+    due = smaller * min(max(one, other), expected)
     return float(edges.total[edge] / UNIT / max(edges.scored[edge], due))
 
 

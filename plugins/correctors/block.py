@@ -64,27 +64,26 @@ def _read_aliases(path: Path) -> dict[str, str]:
 
 
 class _Record:
-    """A record's tokens and their columns. A new token takes the column of its place."""
+    """A record's tokens and the rows that they came from. A new token takes that of its place."""
 
-    def __init__(self, words: list[str], columns: list[str]) -> None:
-        self.words, self.columns = words, columns
+    def __init__(self, words: list[str], origins: list[int]) -> None:
+        self.words, self.origins = words, origins
 
     def put(self, start: int, end: int, words: list[str]) -> None:
-        self.columns[start:end] = self.columns[start : start + 1] * len(words)
+        self.origins[start:end] = self.origins[start : start + 1] * len(words)
         self.words[start:end] = words
 
 
 def _mended(tokens: Table, pairs: Table, names: dict[str, str]) -> Table:
-    lists = tokens.group_by("record").agg("text", "column")
-    records = {record: _Record(words, columns) for record, words, columns in lists.iter_rows()}
+    lists = tokens.with_row_index("origin").group_by("record").agg("text", "origin")
+    records = {record: _Record(words, origins) for record, words, origins in lists.iter_rows()}
     mender = _Mender(Counter(dict(tokens["text", "frequency"].unique().iter_rows())), names)
     for left, right in pairs.iter_rows():
         if left in records and right in records and records[left].words != records[right].words:
             mender.mend(records[left], records[right])
-    rows = [(number, record.columns, record.words) for number, record in records.items()]
-    schema = pl.Schema({"record": pl.UInt32, "column": list[str], "text": list[str]})
-    table = Table(rows, schema=schema, orient="row").explode("column", "text")
-    return table.cast({"column": tokens["column"].dtype})
+    origins = pl.Series([at for one in records.values() for at in one.origins], dtype=pl.UInt32)
+    words = pl.Series([word for one in records.values() for word in one.words], dtype=pl.String)
+    return tokens.drop("frequency").gather(origins).with_columns(text=words)
 
 
 class _Mender:

@@ -1,7 +1,7 @@
 """What a cell means: an amount, a date, or nothing at all. The whole product reads cells here."""
 
 from pipeline.protocols.values.amounts import as_number
-from pipeline.protocols.values.cells import cells_of, filled_cells, folded
+from pipeline.protocols.values.cells import cells_of, filled_cells, folded, rewritten_where
 from pipeline.protocols.values.conventions import Convention
 from pipeline.protocols.values.dates import as_date, check_sortable, is_day_first, with_plain_dates
 from pipeline.protocols.values.filler import FILLER, is_filler
@@ -17,5 +17,6 @@ __all__ = [
     "folded",
     "is_day_first",
     "is_filler",
+    "rewritten_where",
     "with_plain_dates",
 ]

@@ -26,21 +26,14 @@ def cells_of(records: Table, group: str = "cells") -> dict[str, pl.Series]:
     return {column.name: column.alias("cell") for column in records[group].struct.unnest()}
 
 
-def filled_cells(records: Table, wholes: dict[str, str] | None = None) -> Table:
-    """`record`, `column` and `text`, record by record and from left to right.
-
-    A column that `wholes` lists as a part of another goes under that one's name.
-    """
-    columns, wholes = records["cells"].struct.unnest(), wholes or {}
-    kinds = pl.Enum(columns.columns)
-    ordered = sorted(
-        columns, key=lambda one: columns.get_column_index(wholes.get(one.name, one.name))
-    )
-    names = pl.Series([wholes.get(one.name, one.name) for one in ordered], dtype=kinds)
+def filled_cells(records: Table) -> Table:
+    """`record`, `column` and `text`, record by record and from left to right."""
+    columns = records["cells"].struct.unnest()
+    names = pl.Series(columns.columns, dtype=pl.Enum(columns.columns))
     row, column = np.divmod(np.arange(columns.height * columns.width), columns.width)
     cells = {
         "record": records["record"].gather(row),
         "column": names.gather(column),
-        "text": pl.concat(ordered).gather(column * columns.height + row),
+        "text": pl.concat(columns.get_columns()).gather(column * columns.height + row),
     }
     return Table(cells).filter(pl.col("text") != "")

@@ -1,0 +1,283 @@
+"""Compiled loops that say, for an aligned pair, how far it agrees in each fact."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pipeline.api import Array, compiled_bare
+
+from ..distances import ONE, WORD_BITS, _short_distance
+from . import packing
+from .alignment import Pair, _length, _likeness
+from .describing import ZERO
+from .facts import BLANK, CODE, DATE, DIFFERENT, EQUAL, NAME, NEAR, OMITTED, SLIP, WORDS, Schema
+
+WEIGHT, FOUND, MISSED, MISSED_ESTABLISHED, FIRST = range(5)
+# A pair's own two tokens make a frequency of 2, so the few others count for more than they seem.
+RARER = np.array([math.log(max(count, 2) / (max(count, 2) - 1.7)) for count in range(256)])
+ESTABLISHED = 3  # A token with this frequency is a word in its own right, and no typing error.
+LESS_COMMON = 2.0  # That is, unless the other spelling is commoner by this many nats.
+MOSTLY_MISSED = 0.6
+ONE_WRONG_DIGIT, WITHIN_A_YEAR = 5.0, 2.7  # the information in two such dates, in nats
+A, E, O = map(ord, "aeo")  # noqa: E741
+
+
+class Tally(NamedTuple):
+    """Room for one pair."""
+
+    sums: Array  # by side, fact, and `WEIGHT` and so on
+    texts: Array  # of one fact, for each side
+
+    @classmethod
+    def room(cls, facts: int) -> Self:
+        return cls(np.zeros((2, facts, 5), np.float32), np.zeros(2 * WORD_BITS, np.uint8))
+
+
+@compiled_bare
+def _agree(
+    middle: int,
+    end: int,
+    letters: Array,
+    pair: Pair,
+    schema: Schema,
+    tally: Tally,
+    levels: Array,
+    information: Array,
+) -> None:
+    """Fill in each fact's level, and the information in what agrees, in nats."""
+    sums = tally.sums
+    for fact in range(len(levels)):
+        information[fact] = 0
+        for side in range(2):
+            for amount in range(FIRST):
+                sums[side, fact, amount] = 0
+    for at in range(end - 1, -1, -1):
+        token, credit, side = pair.tokens[at], pair.credit[at], int(at >= middle)
+        fact, rarity = token["fact"], np.float32(token["rarity"])
+        sums[side, fact, WEIGHT] += rarity
+        sums[side, fact, FOUND] += rarity * credit
+        sums[side, fact, FIRST] = at
+        if credit == 0:
+            sums[side, fact, MISSED] += rarity
+            sums[side, fact, MISSED_ESTABLISHED] += token["frequency"] >= ESTABLISHED
+        elif schema.styles[fact] == NAME:  # It may stand in several columns, and counts once.
+            nats = credit * _nats(at, pair.mate[at] if credit < 1 else at, pair, schema)
+            information[fact] = max(information[fact], nats)
+        else:
+            nats = credit * _nats(at, pair.mate[at] if credit < 1 else at, pair, schema)
+            information[fact] += nats / (2 * token["copies"])
+
+    for fact in range(len(levels)):
+        style, one, other = schema.styles[fact], sums[0, fact], sums[1, fact]
+        if one[WEIGHT] == 0 or other[WEIGHT] == 0:
+            is_missed = one[MISSED] + other[MISSED] > 0
+            level = OMITTED if schema.may_be_omitted[fact] and is_missed else BLANK
+        elif style == NAME:
+            level = _names(fact, middle, end, letters, pair, schema, tally)
+        elif style in (CODE, DATE):
+            level = _codes(fact, middle, end, letters, pair, style == DATE, tally)
+        elif one[FOUND] == one[WEIGHT] and other[FOUND] == other[WEIGHT]:
+            level = EQUAL
+        elif style == WORDS:
+            level = _words(fact, middle, end, letters, pair, tally)
+        else:
+            is_near = 2 * one[FOUND] >= one[WEIGHT] or 2 * other[FOUND] >= other[WEIGHT]
+            level = NEAR if is_near else DIFFERENT
+        levels[fact] = level
+        if level == DIFFERENT and (style in (CODE, DATE) or schema.is_address[fact]):
+            information[fact] = 0  # An email's domain or an address's province says little.
+        elif level == SLIP and style == DATE:
+            information[fact] = ONE_WRONG_DIGIT if information[fact] else WITHIN_A_YEAR
+        elif information[fact] == 0 and level in (NEAR, SLIP):  # The aligner knows no nicknames.
+            information[fact] = _nats(int(one[FIRST]), int(other[FIRST]), pair, schema) / 2
+
+
+@compiled_bare
+def _nats(at: int, there: int, pair: Pair, schema: Schema) -> float:
+    """The information in the commoner of two tokens."""
+    one, other = pair.tokens[at], pair.tokens[there]
+    rarity = min(one["rarity"], other["rarity"])
+    return float(schema.nats[rarity] + RARER[max(one["frequency"], other["frequency"])])
+
+
+@compiled_bare
+def _names(
+    fact: int, middle: int, end: int, letters: Array, pair: Pair, schema: Schema, tally: Tally
+) -> int:
+    """The best level of any two words. Names may also have changed places, or be shifted."""
+    tokens, level = pair.tokens, DIFFERENT
+    for at in range(int(tally.sums[0, fact, FIRST]), middle):
+        for there in range(
+            int(tally.sums[1, fact, FIRST]), end if tokens[at]["fact"] == fact else 0
+        ):
+            if tokens[there]["fact"] == fact:
+                level = min(level, _two_names(at, there, letters, pair, schema))
+                if level == EQUAL:
+                    return level
+    if level == NEAR:
+        return level
+
+    found_left = found_right = False
+    for at in range(end):
+        if tokens[at]["fact"] == fact and pair.credit[at] > 0.5:
+            # A word with full credit and no equal was found joined to its neighbour.
+            is_found, is_joined = False, pair.credit[at] == 1
+            for there in range(middle if at < middle else 0, end if at < middle else middle):
+                is_equal, other_fact = pair.hashes[there] == pair.hashes[at], tokens[there]["fact"]
+                is_joined &= not is_equal
+                is_mate = is_equal or (pair.credit[at] < 1 and there == pair.mate[at])
+                is_free = schema.styles[other_fact] < CODE and not schema.is_address[other_fact]
+                is_found |= is_mate and other_fact != fact and is_free
+            found_left |= (is_found or is_joined) and at < middle
+            found_right |= (is_found or is_joined) and at >= middle
+    return NEAR if found_left and found_right else SLIP if found_left or found_right else level
+
+
+@compiled_bare
+def _two_names(at: int, there: int, letters: Array, pair: Pair, schema: Schema) -> int:
+    one, other = pair.hashes[at], pair.hashes[there]
+    short, long = (there, at) if _length(at, pair) > _length(there, pair) else (at, there)
+    start, first = pair.starts[short], pair.starts[long]
+    least, most = _length(short, pair), _length(long, pair)
+    if one == other:
+        return EQUAL if least > 1 or letters[start] >= 128 else NEAR
+    common = 0
+    while common < least and letters[start + common] == letters[first + common]:
+        common += 1
+    if least == 1:
+        return NEAR if common and letters[start] < 128 else DIFFERENT
+    # Paula is not Paul, and Mario is not Maria.
+    ending = letters[first + most - 1]
+    is_gendered = common == most - 1 and ending in (A, E, O) and ending != letters[first + most - 2]
+    if not is_gendered and _has(
+        schema.synonyms, min(one, other) * packing.HASHES + max(one, other)
+    ):
+        return NEAR
+    credit = _likeness(short, long, True, letters, pair)
+    same_letters = pair.tokens[at]["letter_set"] == pair.tokens[there]["letter_set"]
+    if credit == 0:
+        return SLIP if same_letters and common and least > 3 else DIFFERENT
+    frequency = min(pair.tokens[at]["frequency"], pair.tokens[there]["frequency"])
+    if pair.tokens[short]["shape"] != packing.WORD:  # A model code may have a longer form.
+        is_longer = common == least and not ZERO <= letters[first + common] < ZERO + 10
+        if is_longer and most == least + 1 and frequency >= ESTABLISHED:
+            return DIFFERENT
+        return NEAR if is_longer or most > least + 2 else DIFFERENT
+    gap = abs(schema.nats[pair.tokens[at]["rarity"]] - schema.nats[pair.tokens[there]["rarity"]])
+    is_established = frequency >= ESTABLISHED and gap < LESS_COMMON
+    if is_gendered or (is_established and not same_letters):
+        return SLIP
+    is_typo = (credit > 0.8 or most == 3) and (common > 0 or same_letters or most > 5)
+    return NEAR if is_typo or (common == least and most > least + 2) else SLIP
+
+
+@compiled_bare
+def _has(ordered: Array, wanted: int) -> bool:
+    at, count = 0, len(ordered)
+    while count > 1:
+        at += count // 2 if ordered[at + count // 2] <= wanted else 0
+        count -= count // 2
+    return count > 0 and bool(ordered[at] == wanted)
+
+
+@compiled_bare
+def _words(fact: int, middle: int, end: int, letters: Array, pair: Pair, tally: Tally) -> int:
+    """They differ if each side lacks most of the other. A word for another word is a slip."""
+    one, other = tally.sums[0, fact], tally.sums[1, fact]
+    missed = min(one[MISSED] / one[WEIGHT], other[MISSED] / other[WEIGHT])
+    is_replaced = missed > 0 and one[MISSED_ESTABLISHED] + other[MISSED_ESTABLISHED] > 0
+    if missed < MOSTLY_MISSED and not is_replaced:
+        return NEAR
+    edits, length = _edits(fact, middle, end, letters, pair, tally.texts)
+    if edits <= 1 and length > 4:
+        return NEAR
+    return SLIP if missed < MOSTLY_MISSED or (edits <= 2 and length > 3) else DIFFERENT
+
+
+@compiled_bare
+def _codes(
+    fact: int, middle: int, end: int, letters: Array, pair: Pair, is_date: bool, tally: Tally
+) -> int:
+    tokens, lacking = pair.tokens, 0
+    left, right = int(tally.sums[0, fact, FIRST]), int(tally.sums[1, fact, FIRST])
+    if is_date and (_is_dated(left, pair) or _is_dated(right, pair)):
+        return _dates(left, right, letters, pair)
+    for side in range(2):
+        is_lacking = False
+        for at in range(right if side else left, end if side else middle):
+            if tokens[at]["fact"] == fact:
+                is_found = False
+                for there in range(left if side else right, middle if side else end):
+                    is_found |= (
+                        pair.hashes[there] == pair.hashes[at] and tokens[there]["fact"] == fact
+                    )
+                is_lacking |= not is_found
+        lacking += is_lacking
+    if lacking < 2:
+        return NEAR if lacking else EQUAL
+    if tokens[left]["shape"] == tokens[right]["shape"] == packing.SHORT_NUMBER:
+        one = _number(letters, pair.starts[left], _length(left, pair))
+        other = _number(letters, pair.starts[right], _length(right, pair))
+        if 20 * abs(one - other) < one + other:  # A large building has several numbers.
+            return SLIP
+    edits, length = _edits(fact, middle, end, letters, pair, tally.texts)
+    return EQUAL if edits == 0 else SLIP if edits <= min(2, (length + 6) // 8) else DIFFERENT
+
+
+@compiled_bare
+def _is_dated(at: int, pair: Pair) -> bool:
+    """Whether a token is a date or a year."""
+    shape = pair.tokens[at]["shape"]
+    return bool(shape == packing.DATE or (shape == packing.SHORT_NUMBER and _length(at, pair) == 4))
+
+
+@compiled_bare
+def _dates(left: int, right: int, letters: Array, pair: Pair) -> int:
+    one, other = pair.starts[left], pair.starts[right]
+    length = min(_length(left, pair), _length(right, pair))
+    if not (_is_dated(left, pair) and _is_dated(right, pair)):
+        return SLIP if pair.credit[left] > 0 else BLANK  # One of them cannot be read.
+    years = abs(_number(letters, one, 4) - _number(letters, other, 4))
+    if length == 4:
+        return NEAR if years == 0 else SLIP if years in (1, 10) else DIFFERENT
+    month, day = _number(letters, one + 4, 2), _number(letters, one + 6, 2)
+    other_month, other_day = _number(letters, other + 4, 2), _number(letters, other + 6, 2)
+    parts = (years > 0) + (month != other_month) + (day != other_day)
+    if parts == 0:
+        return EQUAL
+    if years == 0 and month == other_day and day == other_month:
+        return NEAR
+    is_typo = pair.credit[left] > 0 and pair.mate[left] == right
+    return SLIP if parts == 1 or years <= 1 or is_typo else DIFFERENT
+
+
+@compiled_bare
+def _number(letters: Array, start: int, length: int) -> int:
+    value = 0
+    for at in range(start, start + length):
+        value = 10 * value + letters[at] - ZERO
+    return value
+
+
+@compiled_bare
+def _edits(
+    fact: int, middle: int, end: int, letters: Array, pair: Pair, texts: Array
+) -> tuple[int, int]:
+    """The edit distance between the two sides' tokens, each run together, and the lesser length."""
+    left = right = 0
+    for at in range(end):
+        if pair.tokens[at]["fact"] == fact:
+            for letter in range(pair.starts[at], pair.starts[at] + _length(at, pair)):
+                if at < middle and left < WORD_BITS:
+                    texts[left], left = letters[letter], left + 1
+                elif at >= middle and right < WORD_BITS:
+                    texts[WORD_BITS + right], right = letters[letter], right + 1
+    if abs(left - right) > 2:
+        return abs(left - right), min(left, right)
+    for at in range(left):
+        pair.masks[texts[at]] |= ONE << np.uint64(at)
+    edits = _short_distance(pair.masks, left, texts, WORD_BITS, WORD_BITS + right)
+    for at in range(left):
+        pair.masks[texts[at]] = 0
+    return edits, min(left, right)

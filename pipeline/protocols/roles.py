@@ -1,0 +1,217 @@
+"""Roles: what a column is, and what it says about the kind of thing that the records describe."""
+
+from __future__ import annotations
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, get_args
+
+import polars as pl
+
+from pipeline.flow.rows import Table
+from pipeline.protocols.plugin import Plugin
+
+Entity = Literal[
+    "person", "household", "organisation", "place", "product", "work", "event", "other"
+]
+ENTITIES: tuple[Entity, ...] = get_args(Entity)
+UNKNOWN = "other"
+"""The role of a column that no role claims, and the entity of a table that suggests none."""
+
+Habits = Mapping[str, Any]
+"""How one column writes its values, such as whether the day comes before the month."""
+
+LEAST_ADMITTED = 0.5
+
+
+@dataclass(frozen=True)
+class Identifies:
+    """How far a role tells a thing from its neighbours: relatives, sister firms or sequels."""
+
+    shared: float
+    """How often two neighbours have the same value."""
+
+    differs: float = 0.0
+    """How often two records of one thing have different values, in any table."""
+
+    differs_at_most: float = 0.3
+    """How far a table's own clear duplicates can raise that."""
+
+    slips: float = 0.0
+    """Takes the place of `differs`, if higher, for values so alike that one may be an error."""
+
+    alike: float = 1.0
+    """How often two neighbours' different values are that much alike.
+
+    Numbers in a sequence always are. If it is lower, such errors show how unreliable a column is.
+    """
+
+    omitted: float = 1.0
+    """How often only one record of a thing has a value. It is low for `Jr` or `(Live)`."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A sample of one column."""
+
+    name: str
+    cells: pl.Series
+    """One for each sampled record, without outer spaces. Blanks and filler are null."""
+
+    notes: dict[Any, Any] = field(default_factory=dict, compare=False)
+    """Room for roles to keep what they have worked out about the column."""
+
+    @functools.cached_property
+    def values(self) -> pl.Series:
+        """The cells that are filled."""
+        return self.cells.drop_nulls()
+
+    @functools.cached_property
+    def variety(self) -> float:
+        """The number of distinct values for each filled cell."""
+        return self.values.n_unique() / max(len(self.values), 1)
+
+    @functools.cached_property
+    def header(self) -> list[str]:
+        """The words of the name, in lower case and without accents or numbers."""
+        return _words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name))
+
+    def share(self, pattern: str) -> float:
+        """The share of the filled cells in which a regular expression is found."""
+        if pattern not in self.notes:
+            self.notes[pattern] = self.values.str.contains(pattern).sum() / max(len(self.values), 1)
+        return float(self.notes[pattern])
+
+    def is_headed(self, phrases: str) -> float:
+        """The share of the header that one of these phrases covers. See `Role.headers`."""
+        whole, (anywhere, alone) = "".join(self.header), _phrases(phrases)
+        if whole in alone:
+            return 1.0
+        covered = [len(piece) for piece in self._pieces if piece in anywhere]
+        return max(covered) / len(whole) if covered else 0.0
+
+    @functools.cached_property
+    def _pieces(self) -> set[str]:
+        """Runs of the header's words, and what may be a part of a compound word."""
+        words = [word[:30] for word in self.header[:12]]
+        pieces = {"".join(words[start:end]) for start, end in _spans(len(words))}
+        for word in words:
+            if word[0] >= "\u2e80":  # Chinese, Japanese and Korean have short words and no spaces.
+                pieces |= {word[start:end] for start, end in _spans(len(word)) if end > start + 1}
+            else:
+                pieces |= {word[start:] for start in range(3, len(word) - 4)}
+        return pieces
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A sample of the table, and what is known of it so far."""
+
+    columns: list[Column]
+    size: int
+    """The number of records in the whole table."""
+
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """Each column's role. Claims are made twice, and the second time this has the first result."""
+
+    notes: dict[Any, Any] = field(default_factory=dict, compare=False)
+    """Room for roles to keep what they have worked out about the table."""
+
+    @functools.cached_property
+    def _found(self) -> set[str]:
+        return set(self.roles.values())
+
+    def has(self, *roles: str) -> bool:
+        return not self._found.isdisjoint(roles)
+
+    def with_role(self, *roles: str) -> list[Column]:
+        return [column for column in self.columns if self.roles.get(column.name) in roles]
+
+
+class Role(Plugin):
+    """What a column can be. All installed roles compete for each column."""
+
+    kind = "role"
+
+    headers: ClassVar[str] = ""
+    """Phrases, separated by commas, that mark a header. One with a leading = must be all of it."""
+
+    admits: ClassVar[str] = ""
+    """A regular expression that most cells must have, or else the header is not believed."""
+
+    recognises: ClassVar[str] = ""
+    """A regular expression that is proof enough, whatever the header, if most cells have it."""
+
+    names: ClassVar[tuple[Entity, ...]] = ()
+    """The entities that this role can name. A table is only of one that some column names."""
+
+    suggests: ClassVar[Mapping[Entity, float]] = {}
+    """Points for entities. The table is of the one that its roles give most points."""
+
+    identifies: ClassVar[Mapping[Entity, Identifies]] = {}
+    """The entities for which a difference in this role tells two things apart."""
+
+    ignored_for: ClassVar[tuple[Entity, ...]] = ()
+    """The entities of which this role says nothing. For any other it is evidence."""
+
+    compared_as: ClassVar[Literal["name", "words", "code", "date"]] = "words"
+    """A name agrees if any word does. Words differ if each side has some that the other lacks.
+    A code or a date agrees only as a whole.
+    """
+
+    group: ClassVar[str] = ""
+    """Roles of one group are one fact, as a street, a town and a postcode are."""
+
+    columns_differ: ClassVar[bool] = False
+    """Whether two columns of this role hold different things, as two kinds of id would."""
+
+    parts: ClassVar[tuple[str, ...]] = ()
+    """The other roles that `label` finds within a cell."""
+
+    def claim(self, column: Column, table: Sample) -> float:
+        """How sure it is of a column, from 0 to 1. The highest claim of 0.3 or more wins."""
+        covered = column.is_headed(self.headers)
+        if covered and (column.values.is_empty() or column.share(self.admits) >= LEAST_ADMITTED):
+            return 0.6 + 0.3 * covered
+        return 0.55 if self.recognises and column.share(self.recognises) >= 0.7 else 0.0
+
+    def habits(self, column: Column, entity: Entity) -> Habits:
+        """What `spell` and `label` need to know of a column. It must fit in JSON."""
+        return {}
+
+    def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
+        """Rewrite cells so that spellings of one value are alike. They are then cut into tokens."""
+        return cells
+
+    def label(self, tokens: Table, habits: Habits) -> Table:
+        """From the `cell` and `text` of some cells' tokens, in order, those and each one's `role`.
+
+        It may also rewrite tokens or leave some out.
+        """
+        return tokens.with_columns(role=pl.lit(self.name))
+
+    def synonyms(self) -> Iterator[tuple[str, str]]:
+        """Pairs of tokens that may stand for each other."""
+        return iter(())
+
+
+def _spans(length: int) -> Iterator[tuple[int, int]]:
+    return ((start, end) for end in range(length + 1) for start in range(end))
+
+
+def _words(text: str) -> list[str]:
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+    bare = unicodedata.normalize("NFC", bare).replace("#", " no ").replace("\u0142", "l")
+    return re.findall(r"[^\W\d_]+", bare.replace("\u0131", "i"))
+
+
+@functools.cache
+def _phrases(phrases: str) -> tuple[set[str], set[str]]:
+    """Those that may stand anywhere in a header, and those that must be all of it."""
+    anywhere, alone = set[str](), set[str]()
+    for phrase in filter(str.strip, phrases.split(",")):
+        (alone if phrase.strip().startswith("=") else anywhere).add("".join(_words(phrase)))
+    return anywhere, alone

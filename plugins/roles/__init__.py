@@ -1,0 +1,15 @@
+"""The built-in roles."""
+
+from pipeline.api import Role
+
+from . import addresses, bookkeeping, codes, contacts, dates, people, titles
+
+ROLES: list[type[Role]] = [
+    *people.ROLES,
+    *dates.ROLES,
+    *addresses.ROLES,
+    *contacts.ROLES,
+    *titles.ROLES,
+    *codes.ROLES,
+    *bookkeeping.ROLES,
+]

@@ -1,0 +1,242 @@
+"""The roles of an address. All but the numbers of the house and the flat are one fact."""
+
+from typing import ClassVar
+
+import polars as pl
+
+from pipeline.api import Column, Entity, Habits, Identifies, Role, Sample, Table
+
+from .labels import HAS_DIGIT, TEXT, after, before, first_of, so_far, spellings
+
+STREET_WORDS = spellings(
+    "st street str strasse, rd road, ave avenue av avda avenida, blvd boulevard bd bv, dr drive,"
+    "ln lane, ct court, pl place platz plaza piazza, sq square, ter terrace tce, cres crescent,"
+    "hwy highway, pkwy parkway, cir circle, trl trail, cl close, pde parade, gdns gardens, way,"
+    "row, aly alley allee, weg, gasse, ring, damm, rue, chemin ch, impasse, quai, calle, paseo,"
+    "camino, via, viale, corso, rua, travessa, straat, laan, ul ulica, ул улица, пр проспект,"
+    "пер переулок, бул бульвар, наб набережная, ш шоссе, д дом"
+)
+ORDINALS = spellings(
+    "1 first, 2 second, 3 third, 4 fourth, 5 fifth, 6 sixth, 7 seventh, 8 eighth, 9 ninth, 10 tenth"
+)
+DIRECTIONS = spellings("n north, s south, e east, w west")
+UNIT_WORDS = spellings(
+    "apt apartment appt appartement apto app flat unit u suite ste room rm whg wohnung top piso "
+    "puerta кв квартира офис"
+)
+_SUFFIXES = "stra(?:ß|ss)e|str|weg|gasse|platz|allee|straat|laan|gatan|vej"
+_HAS_STREET_WORD = (
+    rf"(?i)\b({'|'.join(word for word in STREET_WORDS if len(word) > 1)})\b|\p{{L}}({_SUFFIXES})\b"
+    r"|[街路丁号길]|\S[로가] "
+)
+HAS_PHONE = r"\d{3}\W{1,2}\d{3}\W\d{4}|[ ,(][+0]\d([ /-]?\d){8}"
+ABODES: tuple[Entity, ...] = ("household", "place")
+
+
+class Street(Role):
+    """A street, perhaps with the numbers of a house and a flat, or a whole address."""
+
+    name = "street"
+    headers = (
+        "address, addr, street, road, =office, residence, strasse, anschrift, adresse, =buro, "
+        "=rue, voie, direccion, domicilio, calle, endereco, morada, logradouro, =rua, indirizzo, "
+        "=via, adres, straat, adress, gata, osoite, ulica, адрес, улица, 地址, 住所, 所在地, 주소, "
+        "العنوان, כתובת, alamat"
+    )
+    admits = r"^[^@]*\p{L}[^@]*$"
+    names = ABODES
+    suggests: ClassVar = {"person": 2.5, "organisation": 2.5, "place": 2.5}
+    identifies: ClassVar = dict.fromkeys(
+        ("organisation", *ABODES),
+        Identifies(shared=0.6, differs=0.005, differs_at_most=0.005, slips=0.33),
+    )
+    group = "address"
+    parts = ("house_number", "unit", "street_word")
+
+    def claim(self, column: Column, table: Sample) -> float:
+        short = (
+            column.share(r"^[^@]{3,80}$") > 0.8
+            and column.share(HAS_PHONE) < 0.3
+            and column.variety > 0.1
+        )
+        numbered = column.share(r"\d\S*,? +\p{L}|\p{L}\S*,? +\d|\d[号號]|[街路]") if short else 0.0
+        worded = column.share(_HAS_STREET_WORD) if short else 0.0
+        beside_town = (
+            table.has("postcode", "phone", "email", "tax_number")
+            and column.share(r"^\d+ \p{Lu}") > 0.7
+        )
+        by_values = (numbered > 0.5 and worded > 0.25) or worded > 0.6 or (short and beside_town)
+        return max(super().claim(column, table), 0.52 * by_values)
+
+    def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
+        """Part a street's name from its kind, and name a flat that is written as #4."""
+        return cells.str.replace(rf"(?i)(\p{{L}}{{3}})({_SUFFIXES})\b", "${1} ${2}").str.replace(
+            "#", " apt ", literal=True
+        )
+
+    def label(self, tokens: Table, habits: Habits) -> Table:
+        tokens = tokens.with_columns(
+            TEXT.replace(STREET_WORDS | UNIT_WORDS | DIRECTIONS | ORDINALS), numeric=HAS_DIGIT
+        )
+        numeric, letter = pl.col("numeric"), TEXT.str.len_bytes() == 1
+        tokens = tokens.with_columns(
+            unit=(before(TEXT == "apt") & (numeric | letter)).fill_null(False)
+        )
+        is_house = numeric & ~pl.col("unit")
+        is_ordinal = after(TEXT.is_in(["th", "nd"])).fill_null(False)
+        tokens = tokens.with_columns(house=is_house & ~is_ordinal & (so_far(is_house) == 1))
+        # The letter of 12a belongs to its number.
+        lettered = TEXT.is_in([*"abcd"])
+        role = first_of(
+            self.name,
+            unit=pl.col("unit") | (lettered & before(pl.col("unit"))),
+            house_number=pl.col("house") | (lettered & before(pl.col("house"))),
+            street_word=TEXT.is_in([*{*STREET_WORDS.values()}, "apt", "th", "nd"]),
+        )
+        return tokens.select("cell", "text", role=role)
+
+
+class StreetWord(Role):
+    """The kind of a street, such as Road."""
+
+    name = "street_word"
+    headers = "street type, street suffix"
+    group = "address"
+
+    def label(self, tokens: Table, habits: Habits) -> Table:
+        return tokens.with_columns(TEXT.replace(STREET_WORDS), role=pl.lit(self.name))
+
+
+class HouseNumber(Role):
+    """The number of a building in its street."""
+
+    name = "house_number"
+    headers = (
+        "house number, house no, house nr, street number, street no, building number, hausnummer, "
+        "hausnr, huisnummer, civico, numero de rue, =дом"
+    )
+    admits = r"^\d{1,5}\D?.{0,5}$"
+    identifies: ClassVar = {
+        **dict.fromkeys(ABODES, Identifies(shared=0.6, differs=0.01, differs_at_most=0.05)),
+        "organisation": Identifies(shared=0.6, differs=0.05, slips=0.4),
+    }
+    compared_as = "code"
+
+    def claim(self, column: Column, table: Sample) -> float:
+        """A column of small numbers beside a street that has none is one too."""
+        at = (
+            next(at for at, one in enumerate(table.columns) if one is column)
+            if table.has("street")
+            else None
+        )
+        neighbours = [] if at is None else table.columns[max(at - 1, 0) : at + 2]
+        beside = any(
+            table.roles[one.name] == "street" and one.share(r"\d") < 0.3 for one in neighbours
+        )
+        return max(
+            super().claim(column, table),
+            0.53 * (beside and column.share(r"^\d{1,4} ?\p{L}?$") > 0.8),
+        )
+
+
+class Unit(Role):
+    """A flat or a suite within a building."""
+
+    name = "unit"
+    headers = (
+        "=unit, unit number, unit no, apartment, apt, flat, suite, =room, room number, wohnung, "
+        "appartement, apartamento, квартира"
+    )
+    admits = r"^(\p{L}+\.? ?)?#?\p{L}?\d{1,4} ?\p{L}?$|^\p{L}$"
+    recognises = r"(?i)^(apt|apartment|flat|unit|u|suite|ste)\.? ?\w{1,4}$"
+    identifies: ClassVar = {
+        **dict.fromkeys(ABODES, Identifies(shared=1, differs_at_most=0.05, omitted=0.3)),
+        "organisation": Identifies(shared=1, differs=0.1, slips=0.4),
+    }
+    compared_as = "code"
+
+    def label(self, tokens: Table, habits: Habits) -> Table:
+        numbers = tokens.filter(~TEXT.is_in(list(UNIT_WORDS)))
+        return numbers.with_columns(
+            TEXT.str.replace(r"^(u|apt|unit)(\d)", "${2}"), role=pl.lit(self.name)
+        )
+
+
+class Town(Role):
+    """A city, a village or a district."""
+
+    name = "town"
+    headers = (
+        "city, town, suburb, locality, village, municipality, district, =ort, wohnort, stadt, "
+        "ville, commune, ciudad, localidad, municipio, poblacion, cidade, citta, comune, plaats, "
+        "woonplaats, miasto, miejscowosc, sehir, город, 城市, 市区町村, 도시, 시군구"
+    )
+    admits = r"\p{L}"
+    identifies: ClassVar = {"organisation": Identifies(shared=1, differs=0.28, slips=1)}
+    group = "address"
+
+    def claim(self, column: Column, table: Sample) -> float:
+        """Words that a postcode decides are its town."""
+        by_values = False
+        if (postcodes := table.with_role("postcode")) and column.share(r"^\D+$") > 0.9:
+            rows = Table({"postcode": postcodes[0].cells, "town": column.cells}).drop_nulls()
+            repeats = rows.height - rows.n_unique("postcode")
+            is_decided = rows.height - rows.n_unique() > 0.8 * repeats > 0.3 * rows.height
+            by_values = is_decided and column.variety < 0.3
+        return max(super().claim(column, table), 0.54 * by_values)
+
+
+class Postcode(Role):
+    """A postal code."""
+
+    name = "postcode"
+    headers = (
+        "postcode, postal code, zip, zipcode, =postal, pincode, plz, postleitzahl, code postal, "
+        "=cp, codigo postal, =cep, =cap, postnummer, kod pocztowy, =psc, posta kodu, индекс, 邮编, "
+        "邮政编码, 郵便番号, 우편번호"
+    )
+    admits = r"\d"
+    recognises = (
+        r"^(\d{5,6}|\d{5}-\d{3,4}|\d{3}-\d{4}|\d\d-\d{3}"
+        r"|\d{4} ?[A-Z]{2}|[A-Z]{1,2}\d\w? ?\d[A-Z][A-Z\d])$"
+    )
+    identifies: ClassVar = dict.fromkeys(ABODES, Identifies(shared=1, differs=0.2))
+    compared_as = "code"
+    group = "address"
+
+
+class Region(Role):
+    """A state, a province or a county."""
+
+    name = "region"
+    headers = (
+        "state, province, county, region, bundesland, kanton, departement, provincia, estado, "
+        "область, регион, =省, 省份, 都道府県"
+    )
+    admits = r"\p{L}"
+    group = "address"
+
+
+class Country(Role):
+    """A country."""
+
+    name = "country"
+    headers = "country, =land, pays, pais, paese, nazione, kraj, ulke, страна, 国家, =国, 국가"
+    group = "address"
+
+
+class Coordinate(Role):
+    """A latitude or a longitude."""
+
+    name = "coordinate"
+    headers = "latitude, longitude, lat, lon, lng, =long, breitengrad, langengrad, широта, долгота"
+    admits = r"\d"
+    recognises = r"^-?\d{1,3}\.\d{4,}$"
+    suggests: ClassVar = {"place": 1}
+    group = "address"
+
+
+ROLES: list[type[Role]] = [
+    *(Street, StreetWord, HouseNumber, Unit),
+    *(Town, Postcode, Region, Country, Coordinate),
+]

@@ -1,0 +1,157 @@
+"""The roles of dates and times."""
+
+from typing import ClassVar
+
+import polars as pl
+
+from pipeline.api import ENTITIES, Column, Entity, Habits, Identifies, Role, Sample, as_date
+
+TIME = r"[ T]\d\d?:\d\d"
+YEAR = r"^(1[5-9]|20)\d\d(\.0?)?$"
+YEARS_OF_BIRTHS = 20  # Dates of birth spread over more years than those of orders or visits.
+
+
+def _years(column: Column) -> pl.Series:
+    """The years of the column's first dates, or none if most cells are no dates."""
+    if _years not in column.notes:
+        years = pl.Series(dtype=pl.Int32)
+        if (
+            column.share(r"^.{0,20}\d\d.{0,30}$") > 0.7
+            and column.share(r"\d[\W年년].*\d|^\d{8}$") > 0.6
+        ):
+            cells = column.values.head(300).to_frame()
+            years = cells.select(as_date(pl.first(), True).dt.year()).to_series()
+            years = years.filter(years.is_between(1500, 2100))
+        column.notes[_years] = (
+            years if len(years) > 0.6 * min(len(column.values), 300) else years[:0]
+        )
+    found: pl.Series = column.notes[_years]
+    return found
+
+
+def _spans_lives(years: pl.Series) -> bool:
+    ordered = years.sort()
+    return (
+        len(years) > 0
+        and ordered[len(years) * 9 // 10] - ordered[len(years) // 10] >= YEARS_OF_BIRTHS
+    )
+
+
+def _split_dates(table: Sample) -> dict[str, bool]:
+    """The neighbouring columns that hold a year, a month and a day, and whether it is a birth."""
+    if _split_dates not in table.notes:
+        found = table.notes[_split_dates] = {}
+        shapes = [_part_of_a_date(column) for column in table.columns]
+        for start in range(len(shapes) - 2):
+            if sorted(shapes[start : start + 3]) == ["day", "month", "year"]:
+                three = table.columns[start : start + 3]
+                years = three[shapes[start : start + 3].index("year")].values.cast(
+                    pl.Float64, strict=False
+                )
+                found |= dict.fromkeys(
+                    (one.name for one in three), _spans_lives(years.drop_nulls())
+                )
+    return dict(table.notes[_split_dates])
+
+
+def _part_of_a_date(column: Column) -> str:
+    if column.share(YEAR) > 0.9:
+        return "year"
+    if column.share(r"^(0?[1-9]|1[0-2])(\.0)?$") > 0.95:
+        return "month"
+    return "day" if column.share(r"^(0?[1-9]|[12]\d|3[01])(\.0)?$") > 0.95 else ""
+
+
+class BirthDate(Role):
+    """A date of birth, or its year, month or day."""
+
+    name = "birth_date"
+    headers = (
+        "birth, birthdate, birthday, birthyear, dob, yob, born, geburtsdatum, geburtstag, "
+        "geburtsjahr, geburtsmonat, geboren, =geb, geb datum, jahrgang, naissance, ne le, "
+        "nacimiento, nascimento, nascita, geboortedatum, fodelsedatum, fodselsdato, syntymaaika, "
+        "urodzenia, narozeni, dogum, рождения, народження, 出生, 生日, 生年, 생년, 생일, الميلاد, "
+        "לידה, tanggal lahir"
+    )
+    admits = r"\d|^\p{L}{3}$"
+    suggests: ClassVar = {"person": 3}
+    identifies: ClassVar = {"person": Identifies(shared=0.02, slips=0.05, alike=0.1)}
+    ignored_for = ("household", "organisation", "place")
+    compared_as = "date"
+
+    def claim(self, column: Column, table: Sample) -> float:
+        by_values = _spans_lives(_years(column)) or _split_dates(table).get(column.name, False)
+        return max(super().claim(column, table), 0.58 * (by_values and not table.has("author")))
+
+    def habits(self, column: Column, entity: Entity) -> Habits:
+        """Where the first of January is far too common, it stands for a day that is not known."""
+        firsts = column.share(r"^\d{4}[/.-]?01[/.-]?01\b|^0?1[/.-]0?1[/.-]\d{4}") * len(
+            column.values
+        )
+        return {"stand_in_days": firsts > 3 + 0.015 * len(column.values)}
+
+    def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
+        cells = cells.str.replace(f"{TIME}.*$", "")
+        if habits["stand_in_days"]:
+            stand_in = r"^\s*(?:(\d{4})[/.-]?01[/.-]?01|0?1[/.-]0?1[/.-](\d{4}))\s*$"
+            cells = cells.str.replace(stand_in, "${1}${2}").replace(["1900", "1901", "0001"], "")
+        return cells
+
+
+class Date(Role):
+    """The day on which something happened."""
+
+    name = "date"
+    headers = "date, =day, datum, fecha, =data, tarih, дата, 日期, 日付, 年月日, 날짜, 일자, تاريخ"
+    admits = r"\d"
+    names = ("event",)
+    suggests: ClassVar = {"event": 1.5}
+    identifies: ClassVar = {"event": Identifies(shared=0.3, differs_at_most=0.1)}
+    ignored_for = ("household",)
+    compared_as = "date"
+    columns_differ = True
+
+    def claim(self, column: Column, table: Sample) -> float:
+        is_date = len(_years(column)) > 0 or column.name in _split_dates(table)
+        # Its header is weak evidence, so that a date of birth or of loading is seen as that.
+        return min(max(super().claim(column, table), 0.5 * is_date), 0.59)
+
+
+class Timestamp(Role):
+    """A date with a time of day. Except in a table of events, it tells only of the export."""
+
+    name = "timestamp"
+    names = ("event",)
+    suggests: ClassVar = {"event": 1}
+    identifies: ClassVar = {"event": Identifies(shared=0.05, differs_at_most=0.1)}
+    ignored_for = tuple(entity for entity in ENTITIES if entity != "event")
+    compared_as = "code"
+    columns_differ = True
+
+    def claim(self, column: Column, table: Sample) -> float:
+        if column.share(rf"^[\d/.-]{{8,10}}{TIME}") <= 0.5:
+            return 0.0
+        # A few times of day throughout are a time zone's midnight.
+        times = column.values.str.extract(f"({TIME})")
+        return 0.595 * (times.n_unique() > 3 or column.values.str.head(10).n_unique() <= 3)
+
+    def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
+        return cells.str.replace(r"[ T](\d\d?):(\d\d)\S*", " t${1}${2}")
+
+
+class Year(Role):
+    """The year of a work or a product."""
+
+    name = "year"
+    headers = "year, jahr, annee, ano, anno, jaar, =rok, год, 年份, 연도, released, published"
+    admits = r"\d\d"
+    recognises = YEAR
+    suggests: ClassVar = {"work": 0.5}
+
+    def claim(self, column: Column, table: Sample) -> float:
+        return (
+            0.0 if column.name in _split_dates(table) else min(super().claim(column, table), 0.595)
+        )
+
+
+ROLES: list[type[Role]] = [BirthDate, Date, Timestamp, Year]

@@ -1,0 +1,334 @@
+"""The roles of the names of things, and of the words within them that tell a series apart."""
+
+import functools
+from typing import ClassVar
+
+import polars as pl
+
+from pipeline.api import Column, Entity, Habits, Identifies, Role, Sample, Table, rewritten_where
+
+from . import legal_forms
+from .addresses import HAS_PHONE
+from .labels import HAS_DIGIT, IS_FIRST, IS_LAST, TEXT, before, first_of, so_far, spellings
+
+# Each unit with the least of its kind, and how many of those it is.
+UNITS = {
+    "g": ("g", 1), "gr": ("g", 1), "gram": ("g", 1), "kg": ("g", 1000),
+    "ml": ("ml", 1), "cl": ("ml", 10), "l": ("ml", 1000), "ltr": ("ml", 1000),
+    "litre": ("ml", 1000), "liter": ("ml", 1000),
+    "gb": ("gb", 1), "go": ("gb", 1), "tb": ("gb", 1000), "mg": ("mg", 1), "oz": ("oz", 1),
+}  # fmt: skip
+QUANTITY = rf"(?i)\b(\d+(?:[.,]\d+)?) ?({'|'.join(UNITS)})\b"
+IS_SIZE = TEXT.str.contains(rf"^\d+(\.\d+)?({'|'.join({unit: 0 for unit, _ in UNITS.values()})})$")
+MODEL = r"^([a-z]+\d+[a-z\d]*|\d+[a-z]+\d[a-z\d]*)$"
+VERSIONS = spellings("live, remix rmx, acoustic unplugged, instrumental, karaoke, demo, reprise")
+NUMBERED = "part pt vol volume teil band partie parte tome phase fund series season episode chapter"
+NUMBER_WORDS = spellings("1 one, 2 two, 3 three, 4 four, 5 five, 6 six")
+JOINING_WORDS = "the and of for at in und et y de la le der die das и"
+THINGS: tuple[Entity, ...] = ("organisation", "place", "product", "work")
+
+
+@functools.cache
+def _roman_numerals() -> dict[str, str]:
+    from roman import toRoman
+
+    return {toRoman(number).lower(): str(number) for number in range(1, 40)}
+
+
+def _is_legal_form() -> pl.Expr:
+    return TEXT.is_in([*legal_forms.legal_words(), *JOINING_WORDS.split()])
+
+
+def _in_least_units(cells: pl.Series) -> pl.Series:
+    """Write the first quantity of each cell in the least unit of its kind: 1.5 l as 1500ml."""
+    number, unit = cells.str.extract_groups(QUANTITY).struct.unnest()
+    unit = unit.str.to_lowercase()
+    least, times = (
+        unit.replace_strict({name: to[at] for name, to in UNITS.items()}) for at in (0, 1)
+    )
+    amount = (number.str.replace(",", ".").cast(pl.Float64, strict=False) * times).round(3)
+    written = amount.cast(pl.String).str.strip_suffix(".0") + least
+    marked = cells.str.replace(QUANTITY, "\0").str.splitn("\0", 2).struct.unnest()
+    return marked.select(pl.concat_str(pl.first(), written.fill_null(""), pl.last())).to_series()
+
+
+class Name(Role):
+    """The name or title of a thing of any kind."""
+
+    name = "name"
+    headers = (
+        "=name, =title, =label, =nom, =nombre, =nome, =naam, =namn, =navn, =titel, =titre, "
+        "=titulo, =titolo, =bezeichnung, =nazwa, =название, =наименование, =名称, =名前, =标题, "
+        "=タイトル, =이름, =제목, song, track name, track title, article title, paper title, "
+        "place name, event name, =event"
+    )
+    admits = r"\p{L}"
+    names = THINGS
+    identifies: ClassVar = {
+        "organisation": Identifies(shared=0.3, differs=0.03),
+        "place": Identifies(shared=0.3, differs=0.03, slips=1),
+        "work": Identifies(shared=0.3, differs=0.1, slips=1),
+    }
+    parts = ("series", "legal_form", "size", "model_code", "version")
+
+    def claim(self, column: Column, table: Sample) -> float:
+        if table.has("given_name", "family_name") or (
+            table.has("person_name") and table.roles[column.name] != "person_name"
+        ):
+            return 0.0  # Beside a person's name, a title is that of a job.
+        unnamed = bool(table.roles) and not table.has("name", "organisation_name", "product_name")
+        by_ending = column.header[-1:] in (["name"], ["title"]) and column.variety > 0.3
+        # Words that open a row with an address or a phone say whose those are.
+        leads = table.has("street", "phone") and column is table.columns[0] and column.variety > 0.3
+        by_place = leads and column.share(r"^\p{L}\D+$") > 0.8
+        return max(
+            super().claim(column, table),
+            0.45 * (unnamed and by_ending),
+            0.33 * (unnamed and by_place),
+        )
+
+    def habits(self, column: Column, entity: Entity) -> Habits:
+        return {"entity": entity}
+
+    def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
+        if habits["entity"] == "product":
+            return rewritten_where(cells, QUANTITY, _in_least_units)
+        if habits["entity"] == "work":
+            return cells
+        cells = cells.str.replace_all(legal_forms.EAST_ASIAN, " ")
+        # L.P. is LP.
+        dotted = r"\b\p{L}\.\p{L}\b"
+        return rewritten_where(
+            cells, dotted, lambda some: some.str.replace_all(r"\b(\p{L})\.", "${1}")
+        )
+
+    def label(self, tokens: Table, habits: Habits) -> Table:
+        entity = habits["entity"]
+        # A lone I, V or X is more often a word or an initial.
+        announced = before(TEXT.is_in(NUMBERED.split())).fill_null(False)
+        is_roman = ~IS_FIRST & (
+            announced | (TEXT.str.len_chars() > 1) | (IS_LAST & (entity != "organisation"))
+        )
+        text = pl.when(is_roman).then(TEXT.replace(_roman_numerals())).otherwise(TEXT)
+        tokens = tokens.with_columns(text).with_columns(
+            pl.when(announced).then(TEXT.replace(NUMBER_WORDS)).otherwise(TEXT)
+        )
+        parts = {"series": TEXT.str.contains(r"^\d{1,4}$") & ~(IS_FIRST & (entity == "work"))}
+        if entity == "product":
+            parts |= {
+                "size": IS_SIZE,
+                "model_code": TEXT.str.contains(MODEL) & (TEXT.str.len_chars() > 2),
+            }
+        elif entity == "work":
+            tokens = tokens.with_columns(TEXT.replace(VERSIONS))
+            parts["version"] = ~IS_FIRST & IS_LAST & TEXT.is_in(list(VERSIONS))
+        else:
+            parts["legal_form"] = _is_legal_form()
+        return tokens.with_columns(role=first_of(self.name, **parts))
+
+
+class OrganisationName(Name):
+    """The name of a firm or an institution. In a table of people it is their employer."""
+
+    name = "organisation_name"
+    headers = (
+        "company, organisation, organization, org name, business, firm, employer, supplier, "
+        "vendor, payee, merchant, account name, legal name, trading name, institution, "
+        "affiliation, hospital, restaurant, charity, firma, firmenname, unternehmen, lieferant, "
+        "arbeitgeber, empfanger, societe, entreprise, raison sociale, fournisseur, empresa, "
+        "razon social, razao social, proveedor, fornecedor, azienda, ragione sociale, fornitore, "
+        "bedrijf, bedrijfsnaam, foretag, компания, организация, поставщик, 公司, 企业, 会社, 企業, "
+        "供应商, 회사, 상호, 업체"
+    )
+    names = ("organisation",)
+    suggests: ClassVar = {"organisation": 2.5}
+    identifies: ClassVar = {"organisation": Name.identifies["organisation"]}
+    ignored_for = ("household",)
+
+    def claim(self, column: Column, table: Sample) -> float:
+        by_values = (
+            legal_forms.legal_share(column) > 0.15
+            and column.share("^.{1,100}$") > 0.9
+            and column.variety > 0.02
+        )
+        is_named = column.is_headed(Name.headers)
+        by_header = (
+            Role.claim(self, column, table) * (column.variety > 0.02) * (not table.has("author"))
+        )
+        return max(by_header, (0.93 if is_named else 0.53) * by_values)
+
+
+class OrganisationRecord(Role):
+    """A whole record in one cell: a name, and then an address and a phone."""
+
+    name = "organisation_record"
+    names = ("organisation",)
+    suggests: ClassVar = {"organisation": 5}
+    parts = ("organisation_name", "legal_form", "phone")
+
+    def claim(self, column: Column, table: Sample) -> float:
+        is_whole = (
+            column.share(r"^\p{L}\D+ \d{1,5},? \p{L}") > 0.6 and column.share(HAS_PHONE) > 0.5
+        )
+        return 0.54 * (is_whole and len(table.columns) <= 2)
+
+    def label(self, tokens: Table, habits: Habits) -> Table:
+        numbers = so_far(HAS_DIGIT & ~IS_FIRST)
+        role = first_of(
+            "other",
+            legal_form=(numbers == 0) & _is_legal_form(),
+            organisation_name=numbers == 0,
+            phone=TEXT.str.contains(r"^\d{9,12}$"),
+        )
+        return tokens.with_columns(role=role)
+
+
+class ProductName(Name):
+    """The name of an article for sale. In a table of people it is what they bought."""
+
+    name = "product_name"
+    headers = (
+        "=product, product name, product title, =item, item name, =article, item description, "
+        "=artikel, artikelname, artikelbezeichnung, =produkt, produktname, =produit, =producto, "
+        "=produto, =prodotto, =товар, 商品, 产品, 品名, 상품"
+    )
+    names = ("product",)
+    suggests: ClassVar = {"product": 4}
+    identifies: ClassVar = {}
+    ignored_for = ("person", "household", "organisation")
+
+    def claim(self, column: Column, table: Sample) -> float:
+        specified = column.share(rf"{QUANTITY}|\b[a-z]{{1,4}}-?\d{{2,}}[a-z]*\b") > 0.2
+        unnamed = bool(table.roles) and not table.has("name", "product_name", "organisation_name")
+        if specified and column.is_headed(Name.headers):
+            return 0.93
+        is_text = (
+            column.share(r"^(\S+ ){2}") > 0.7
+            and unnamed
+            and not table.has("person_name", "given_name")
+        )
+        return max(Role.claim(self, column, table), 0.45 * (specified and is_text))
+
+
+class Series(Role):
+    """A number within a name, as in Fund II or Part 2."""
+
+    name = "series"
+    identifies: ClassVar = {
+        "organisation": Identifies(shared=1, differs=0.002),
+        "place": Identifies(shared=1, differs=0.01),
+        "work": Identifies(shared=1, differs=0.002),
+        "event": Identifies(shared=1, differs=0.01),
+        "product": Identifies(shared=1, differs=0.3, differs_at_most=1),
+    }
+    compared_as = "code"
+
+
+class Version(Role):
+    """A word that makes another work of the same title, such as Live or Remix."""
+
+    name = "version"
+    identifies: ClassVar = {"work": Identifies(shared=1, differs=0.01, omitted=0.05)}
+    compared_as = "code"
+
+
+class LegalForm(Role):
+    """Ltd, GmbH and the like, which records of one firm often lack."""
+
+    name = "legal_form"
+    headers = "legal form, rechtsform, forme juridique"
+
+
+class Size(Role):
+    """A weight, a volume, a capacity or a size of clothes."""
+
+    name = "size"
+    headers = (
+        "=size, pack size, capacity, net weight, =grosse, =inhalt, =taille, =talla, =tamano, "
+        "размер, 容量"
+    )
+    recognises = rf"{QUANTITY[:4]}^{QUANTITY[4:]}$"
+    suggests: ClassVar = {"product": 1}
+    identifies: ClassVar = {"product": Identifies(shared=1, differs=0.02)}
+    compared_as = "code"
+
+    def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
+        return rewritten_where(cells, QUANTITY, _in_least_units)
+
+
+class Colour(Role):
+    """The colour of a product."""
+
+    name = "colour"
+    headers = "colour, color, farbe, couleur, colore, =cor, kleur, цвет, 颜色, 색상"
+    suggests: ClassVar = {"product": 1}
+    identifies: ClassVar = {"product": Identifies(shared=1, differs=0.05)}
+    compared_as = "name"
+
+
+class ModelCode(Role):
+    """A maker's code for a product, such as DU1055."""
+
+    name = "model_code"
+    headers = (
+        "model, modelno, mpn, part number, part no, modell, modele, modelo, модель, 型号, 型番"
+    )
+    admits = r"\d"
+    suggests: ClassVar = {"product": 2}
+    identifies: ClassVar = {"product": Identifies(shared=0.1, differs=0.1, slips=1)}
+    compared_as = "name"
+
+    def label(self, tokens: Table, habits: Habits) -> Table:
+        return tokens.with_columns(role=first_of("other", model_code=HAS_DIGIT))
+
+
+class Brand(Role):
+    """The maker of a product."""
+
+    name = "brand"
+    headers = (
+        "brand, manufacturer, =make, =maker, marke, hersteller, marque, fabricant, marca, "
+        "fabricante, merk, бренд, производитель, 品牌, メーカー, 브랜드"
+    )
+    suggests: ClassVar = {"product": 2}
+    identifies: ClassVar = {"product": Identifies(shared=1, differs=0.1)}
+    compared_as = "name"
+
+
+class Author(Role):
+    """Those who wrote or recorded a work."""
+
+    name = "author"
+    headers = (
+        "author, authors, artist, artists, composer, =director, autor, autoren, auteur, auteurs, "
+        "autore, interpret, автор, 作者, 著者, 저자"
+    )
+    admits = r"\p{L}"
+    suggests: ClassVar = {"work": 4}
+
+
+class Publication(Role):
+    """Where a work appeared: its journal, volume, pages or album."""
+
+    name = "publication"
+    headers = (
+        "journal, =venue, booktitle, =volume, =issue, =pages, publisher, album, zeitschrift, verlag"
+    )
+    suggests: ClassVar = {"work": 1}
+    columns_differ = True
+
+
+class Category(Role):
+    """A trade, a genre or another class of things."""
+
+    name = "category"
+    headers = (
+        "category, =type, industry, sector, cuisine, genre, kategorie, branche, warengruppe, "
+        "categorie, categoria, категория, 类别, 業種, 업종"
+    )
+
+
+ROLES: list[type[Role]] = [
+    *(Name, OrganisationName, OrganisationRecord, ProductName, Series, Version, LegalForm),
+    *(Size, Colour, ModelCode, Brand, Author, Publication, Category),
+]
