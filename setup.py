@@ -51,6 +51,7 @@ setup(
         "psutil>=6",
         "pyarrow>=21",
         "pydantic>=2.10",
+        "pyspellchecker>=0.8",
         "pyyaml>=6",
         "rapidfuzz>=3.10",
         "rich>=14",

@@ -36,6 +36,7 @@ from pipeline.protocols.values import (
     is_day_first,
     is_filler,
     rewritten_where,
+    says_yes,
     with_plain_dates,
 )
 from pipeline.registry import plugin_named
@@ -97,6 +98,7 @@ __all__ = [
     "rewritten_where",
     "roots",
     "runs",
+    "says_yes",
     "scrambled",
     "spans",
     "suggest",

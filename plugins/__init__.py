@@ -21,6 +21,7 @@ from .judges.doubt import DoubtJudge
 from .judges.entropy import EntropyJudge
 from .menders.slips import Slips
 from .roles import ROLES
+from .rules.collecting import AllValues, AnyMember
 from .rules.numbers import Greatest, Least, Mean, Median, Sum
 from .rules.preferences import Agreement, Longest, MostFrequent, Newest, PreferredSource
 from .tuners.classic import ClassicDiscovery
@@ -64,6 +65,7 @@ def dwm_plugins() -> list[type[Plugin]]:
         Slips,
         *(Agreement, MostFrequent, Longest, Newest, PreferredSource),
         *(Least, Greatest, Mean, Median, Sum),
+        *(AnyMember, AllValues),
     ]
 
 

@@ -73,6 +73,7 @@ def test_slips_are_mended(changed, expected):
         {"last": "Løvelace"},
         {"first": "Augusto"},
         {"first": "August"},
+        {"street": "12 Mill Street"},
         {"email": "ida@example.org"},
     ],
 )
@@ -105,12 +106,99 @@ def test_amounts_and_dates_are_left():
     assert (result.summary["clusters"], result.summary["corrections"]) == (1, 0)
 
 
+def washed(header, *rows, **settings):
+    """Ada's records with these further cells, in one cluster."""
+    write_csv(
+        "t.csv", [[f"a{n}", *ADA[:2], *row] for n, row in enumerate(rows)], NAMES[:3] + header
+    )
+    same = [["a0", f"a{n}", "same"] for n in range(1, len(rows))]
+    write_csv("v.csv", same, ["left", "right", "verdict"])
+    return wash("t.csv", verdicts="v.csv", mender={"certainty": 0}, **CLASSIC, **settings)
+
+
+def test_references_and_real_words_are_no_typos():
+    header = ["order_no", "account", "voucher code", "item", "Artikel", "tv"]
+    usual = [
+        "4500012301",
+        "88-01234-501",
+        "QRTX-ZKPA1",
+        "Cable Stand",
+        "Tasse für Tee",
+        "Sony XBRA-40",
+    ]
+    other = [
+        "4500012302",
+        "88-01234-511",
+        "QRTX-ZKPB1",
+        "Table Stand",
+        "Kasse für Tee",
+        "Sony XBSA-40",
+    ]
+    assert washed(header, usual, usual, other).table("corrections").is_empty()
+
+
+def test_a_date_of_birth_is_mended_only_if_it_is_impossible():
+    days = ["1815-12-10", "1815-12-10", "18155-12-10", "1815-12-11"]
+    assert washed(["born"], *zip(days[:3])).table("corrections")["new"].to_list() == [days[0]]
+    assert washed(["born"], *zip(days[:2] + days[3:])).table("corrections").is_empty()
+
+
+@pytest.mark.parametrize("rule", ["agreement", "longest"])
+def test_a_golden_record_keeps_any_restriction(rule):
+    cells = {
+        "HasOptedOutOfEmail": ["false", "true"],
+        "do_not_call": ["0", "1"],
+        "Verstorben": ["nein", "x"],
+        "Marketing Consent": ["Yes", "No"],
+        "Status": ["Active donor", "Deceased"],
+        "Notes": ["Met at the spring fair", "Do not contact!"],
+    }
+    usual, odd = zip(*cells.values(), strict=True)
+    rows = [*usual, "No"], [*usual, "No"], [*odd, "Y"]
+    result = washed([*cells, "VIP"], *rows, rule=rule, ignore_columns="do_not_call")
+    assert result.table("golden")[[*cells, "VIP"]].row() == (*odd, "No")
+
+
+def test_each_address_comes_whole_from_one_member():
+    header = [f"{kind} {part}" for part in ("Street", "City", "Zip") for kind in ("Home", "Work")]
+    rows = [
+        ["12 Hill Street", "", "Bath", "", "", ""],
+        ["12 Hill St", "", "Bath", "", "10001", ""],
+        ["12 Hill Street", "1 Quay", "Bath", "Hull", "", ""],
+        ["9 Elm Way", "", "York", "", "20002", "30003"],
+    ]
+    golden = washed(header, *rows).table("golden")[header].row()
+    assert golden == ("12 Hill St", "1 Quay", "Bath", "Hull", "10001", "")
+    rules = {"Home Street": "greatest"}
+    golden = washed(header, *rows, rules=rules).table("golden")[header].row()
+    assert golden[::2] == ("9 Elm Way", "York", "20002")
+
+
+def test_conflicts_are_real_disagreements_and_merges_are_pairs_of_ids():
+    cells = {
+        "street": ["12 Hill Street", "12 HILL ST.", "14 Hill Street"],
+        "phone": ["020 7946 0958", "+44 20 7946 0958", "020 7946 0111"],
+        "born": ["1971-03-09", "09/03/1971", "1971-09-03"],
+        "balance": ["1,200.00", "$1200", "-1,200.00"],
+        "contact": ["José A. Roe", "Roe, Jose", "Josef A. Roe"],
+        "title": ["Mr", "n/a", "Mrs"],
+    }
+    usual, respelled, other = zip(*cells.values(), strict=True)
+    result = washed(list(cells), usual, usual, usual, respelled, other)
+    assert result.table("conflicts").rows() == [
+        ("E1", name, chosen, "a0", value, "a4") for name, (chosen, _, value) in cells.items()
+    ]
+    assert result.table("merges").to_dicts() == [
+        {"keep": "a0", "merge": f"a{n}"} for n in range(1, 5)
+    ]
+
+
 def test_quality_on_customers_whose_right_values_are_known(tmp_path):
     found = figures(3_000, tmp_path)
     assert found["corrections right"] >= 0.99
-    assert found["errors mended"] > 0.3
+    assert found["errors mended"] >= 0.4
     assert found["golden values right"] > found["a random member's"] + 0.05
-    assert found["addresses not mixed"] > 0.95
+    assert found["addresses not mixed"] == 1
     assert found["ids kept after 10% more"] >= 0.98
 
 
@@ -160,6 +248,8 @@ class Shortest(Rule):
         ("greatest", "100.5", "shop:1"),
         ("mean", "32.625", ""),
         ("median", "10.5", ""),
+        ("any", "9", "web:2"),
+        ("all-values", "12; 100.5; 9", ""),
         ("shortest", "9", "web:2"),
     ],
 )

@@ -7,14 +7,16 @@ import numpy as np
 import polars as pl
 
 from pipeline.errors import Mistake, suggest
-from pipeline.flow.arrays import distinct
+from pipeline.flow.arrays import distinct, runs
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
+from pipeline.phases.addresses import addresses
 from pipeline.phases.clean import with_corrections
 from pipeline.phases.conventions import conventions
 from pipeline.phases.names import as_given, or_null
+from pipeline.phases.restrictions import is_restriction
 from pipeline.protocols.cleaning import Rule
-from pipeline.protocols.values import cells_of
+from pipeline.protocols.values import cells_of, same_value
 
 
 def golden(
@@ -32,18 +34,13 @@ def golden(
     for name in rules.keys() - columns:
         raise Mistake(f"There is a rule for {name!r}, which is no column. {suggest(name, columns)}")
 
-    for rule in (default, *rules.values()):
-        rule.model = rule.fit(work) if rule.defines("fit") else None
-    rules = {name: copy.copy(rules.get(name, default)) for name in columns}
-    read = {name: other for name, rule in rules.items() if (other := rule.reads(name))}
-    for name, other in read.items():
-        if other not in header:
-            raise Mistake(
-                f"The rule {rules[name].name} goes by {other!r}, but there is no such column."
-            )
-    settled = conventions(work, set(read.values()), day_first, decimal_comma)
-    for name, other in read.items():
-        rules[name].convention = settled[other]
+    fitted = _fitted(work, columns, default, rules, day_first, decimal_comma)
+    restrictions = _restrictions(work, [name for name in columns if name not in rules])
+    # A column with a rule of its own keeps its value, and the rest of its address follows it.
+    followers = [
+        (sorted(address, key=lambda name: name not in rules), set(address) - rules.keys())
+        for address in addresses(work.roles)
+    ]
 
     def merge(part: Table) -> Table:
         escaped = pl.col("name").str.replace_all(r"[;\\]", r"\$0")
@@ -62,23 +59,93 @@ def golden(
             record=pl.int_range(pl.len(), dtype=pl.UInt32),
             cells=Table(cells).to_struct(),
         )
+        chosen = {}
+        for name, rule in fitted.items():
+            offered = members.with_columns(value=or_null(cells[name]))
+            if name in restrictions:
+                offered = _only_restrictions(offered, restrictions[name])
+            chosen[name] = _chosen(rule, offered, found.height)
+        for address, following in followers:
+            wanted = [(cells[name], chosen[name][0]) for name in address]
+            rows = _best_address(members["cluster"], wanted)
+            for name in following:
+                values = cells[name].gather(rows)
+                chosen[name] = values, rows.set(values == "", None)
+
         for number, name in enumerate(columns):
             values = origins = found["cluster_name"]
-            if header[name][0] != "id":
-                values, rows = _chosen(rules[name], members, cells[name], found.height)
+            if name in chosen:
+                values, rows = chosen[name]
                 origins = part["name"].gather(rows).fill_null("")
             found = found.hstack(
                 [values.alias(f"value {number}"), origins.alias(f"origin {number}")]
             )
         return found
 
-    return Outcome(work.save(work.members.map(merge)), {"columns": columns})
+    return Outcome(work.save(work.members.map(merge), key="cluster"), {"columns": columns})
+
+
+def _fitted(
+    work: Work,
+    columns: list[str],
+    default: Rule,
+    rules: Mapping[str, Rule],
+    day_first: bool | None,
+    decimal_comma: bool | None,
+) -> dict[str, Rule]:
+    """The rule of each column but the ids, with its model and the convention that it reads by."""
+    for rule in (default, *rules.values()):
+        rule.model = rule.fit(work) if rule.defines("fit") else None
+    header = work.header
+    found = {
+        name: copy.copy(rules.get(name, default)) for name in columns if header[name][0] != "id"
+    }
+    read = {name: other for name, rule in found.items() if (other := rule.reads(name))}
+    for name, other in read.items():
+        if other not in header:
+            raise Mistake(
+                f"The rule {found[name].name} goes by {other!r}, but there is no such column."
+            )
+    settled = conventions(work, sorted(set(read.values())), day_first, decimal_comma)
+    for name, other in read.items():
+        found[name].convention = settled[other]
+    return found
+
+
+def _restrictions(work: Work, columns: list[str]) -> dict[str, pl.Expr]:
+    roles = work.roles
+    found = {name: is_restriction(name, roles.get(name, "other")) for name in columns}
+    return {name: test for name, test in found.items() if test is not None}
+
+
+def _only_restrictions(members: Table, is_restriction: pl.Expr) -> Table:
+    """In a cluster that has a restriction, the rule gets no other value to choose."""
+    restricts = members.select(is_restriction.fill_null(False)).to_series()
+    restricted = members["cluster"].is_in(members["cluster"].filter(restricts).implode())
+    return members.with_columns(members["value"].set(restricted & ~restricts, None))
+
+
+def _best_address(clusters: pl.Series, columns: list[tuple[pl.Series, pl.Series]]) -> pl.Series:
+    """Each cluster's member whose address is most like the values that the rules have chosen.
+
+    Each column comes as the members' cells and the clusters' chosen values. The first column says
+    which address is meant. Among its spellings, the one with most of the other values wins.
+    """
+    equal = [(cells == chosen.gather(clusters)) & (cells != "") for cells, chosen in columns]
+    cells, chosen = columns[0]
+    alike, rows = equal[0].clone(), (~equal[0] & (cells != "")).arg_true()
+    if len(rows):
+        alike.scatter(rows, same_value(cells.gather(rows), chosen.gather(clusters.gather(rows))))
+    others = np.sum([one.to_numpy() for one in equal[1:]], axis=0)
+    filled = np.sum([(cells != "").to_numpy() for cells, _ in columns], axis=0)
+    keys = -filled, ~equal[0].to_numpy(), -others, ~alike.to_numpy(), clusters.to_numpy()
+    return pl.Series(np.lexsort(keys)[runs(clusters.to_numpy())[:-1]], dtype=pl.UInt32)
 
 
 def _most_typical_first(members: Table) -> Table:
     """By how many cells each has in common with its cluster, and then by their length.
 
-    Ties in all columns so go to one member, and a street is not put in another address's town.
+    Ties in all columns so go to one member.
     """
     cluster, (votes, length) = members["cluster"].hash(), np.zeros((2, members.height), np.int64)
     for cells in cells_of(members).values():
@@ -89,11 +156,9 @@ def _most_typical_first(members: Table) -> Table:
     return members.gather(np.lexsort((-length, -votes, members["cluster"].to_numpy())))
 
 
-def _chosen(
-    rule: Rule, members: Table, cells: pl.Series, clusters: int
-) -> tuple[pl.Series, pl.Series]:
+def _chosen(rule: Rule, members: Table, clusters: int) -> tuple[pl.Series, pl.Series]:
     """For each of the clusters, its value and the member that has it."""
-    chosen = rule.merge(members.with_columns(value=or_null(cells))).cast({"record": pl.UInt32})
+    chosen = rule.merge(members).cast({"record": pl.UInt32})
     rows = np.full(clusters, chosen.height, np.uint32)
     rows[chosen["cluster"].to_numpy()] = np.arange(chosen.height)
     values, records = (chosen[name].gather(rows, null_on_oob=True) for name in ("value", "record"))

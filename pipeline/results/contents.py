@@ -22,7 +22,8 @@ from pipeline.results.writing import csv_bytes, write_table
 from pipeline.storage.place import Place
 
 SETTINGS, PARMS, REPORT = "settings.yaml", "parms.txt", "report.html"
-LINKED, WASHED = ("links", "changes"), ("cleaned", "corrections", "golden", "origins")
+LINKED = ("links", "changes")
+WASHED = ("cleaned", "corrections", "golden", "origins", "conflicts", "merges")
 
 
 def file_names(plan: Plan, washing: bool) -> list[str]:
@@ -76,6 +77,8 @@ class Results:
         self._table(
             "origins", lambda part: part.select(entity, *origins), ["entity", *columns], "golden"
         )
+        self._table("conflicts", lambda part: part.select(entity, pl.exclude("cluster")))
+        self._write_merges()
 
     def write_review(self, name: str) -> None:
         work, pairs = self.work, pl.concat(self.work.rows("review").tables())
@@ -140,6 +143,13 @@ class Results:
         write_table(
             self.folder, name, map(shape, rows.tables()), rows.size, self.plan.settings, header
         )
+
+    def _write_merges(self) -> None:
+        """Each cluster keeps the record that it is named after, as its golden record does."""
+        members = self.work.rows("members").select("cluster_name", "name")
+        pairs = (part.filter(pl.col("name") != pl.col("cluster_name")) for part in members.tables())
+        size = members.size - self.work.rows("golden").size
+        write_table(self.folder, "merges", pairs, size, self.plan.settings, ["keep", "merge"])
 
     def _write_link_index(self) -> None:
         """The original's format, with each record's tokens if they are asked for."""

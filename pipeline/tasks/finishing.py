@@ -7,6 +7,7 @@ from pipeline.phases import (
     binding,
     changes,
     clean,
+    conflicts,
     entities,
     golden,
     links,
@@ -210,6 +211,14 @@ class Golden(Finishing):
         rules = {column: one.build() for column, one in self.plan.rules.items()}
         default, given = self.plan.plugins["rule"].build(), self.plan.settings
         return golden.golden(work, default, rules, given.day_first, given.decimal_comma)
+
+
+class Conflicts(Finishing):
+    def follows(self) -> dict[str, type[Phase]]:
+        return {"members": Gather, "corrections": Mend, "golden": Golden}
+
+    def perform(self, work: Work) -> Outcome:
+        return conflicts.conflicts(work)
 
 
 class Review(Finishing):

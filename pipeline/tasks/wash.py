@@ -102,6 +102,8 @@ class Wash(Link):
         "corrections": finishing.Mend,
         "cleaned": finishing.Clean,
         "golden": finishing.Golden,
+        "conflicts": finishing.Conflicts,
+        "members": finishing.Gather,
         "review": finishing.Review,
         "survey": finishing.Survey,
     }

@@ -6,11 +6,20 @@ from pydantic import Field
 
 from pipeline.api import Mender, Rows, Settings, Stored, Table, Work, cells_of, distinct
 
+from .dates import impossible_dates
+from .dictionary import is_real, languages
 from .garbled import garbled, repaired
 from .suspects import misplaced, respaced
 from .typos import corrected, near_words
 from .words import counted, word_counts
 
+# In these columns, two values that are one keystroke apart are usually both right.
+EXACT_ROLES = (
+    *("reference", "code", "product_number", "work_number", "serial_number", "model_code"),
+    *("amount", "size", "date", "timestamp", "year", "flag", "id", "row_number"),
+)
+# Digits are mended only in these, of which a person or a firm has one that lasts.
+OWN_NUMBER_ROLES = ("phone", "personal_number", "tax_number")
 # A slip is this much rarer in its column than the right spelling, or else stands alone.
 TIMES_RARER = 20
 # Where the cluster is evenly divided, the rest of the column has to decide.
@@ -30,7 +39,17 @@ class Slips(Mender):
 
     def mend(self, work: Work) -> Rows:
         sure = (pl.col("size") > 1) & (pl.col("certainty") >= self.settings.certainty)
-        used, counts = work.used_columns, word_counts(work)
+        roles, spoken = work.roles, languages(work)
+        used = [name for name in work.used_columns if roles[name] not in EXACT_ROLES]
+        numbered = [name for name in used if roles[name] in OWN_NUMBER_ROLES]
+        born = [name for name in used if roles[name] == "birth_date"]
+        counts = word_counts(work, [name for name in used if name not in born])
+        column, word = pl.col("column"), pl.col("word")
+
+        def typos(disputed: Table) -> Table:
+            near = near_words(disputed.filter(~column.is_in(born)))
+            near = _rare(near.filter(column.is_in(numbered) | ~word.str.contains(r"^\d")), counts)
+            return corrected(near.filter(~is_real(near["word"], spoken)))
 
         def slips(part: Table) -> Table:
             cells = _differing(repaired(part.filter(sure)), used)
@@ -39,7 +58,8 @@ class Slips(Mender):
             found = [
                 _no_rarer_there(misplaced(cells, spellings), counts),
                 _rare(respaced(disputed), counts),
-                corrected(_rare(near_words(disputed), counts)),
+                typos(disputed),
+                impossible_dates(disputed.filter(column.is_in(born))),
                 garbled(part),
             ]
             changes = pl.concat(one["record", "column", "value", "reason"] for one in found)

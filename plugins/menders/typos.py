@@ -3,14 +3,13 @@
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Table, distinct, folded
+from pipeline.api import Array, Table, as_date, distinct, folded
 
 from .suspects import in_the_same_case
 from .words import LETTERS, words
 
 SHORTEST_RIGHT, LONGEST_CELL, MOST_SPELLINGS = 4, 300, 50
 LEAST_CONTEXT = 75
-NAMED_DATE = r"^(\d\d?\.?[ -])?\p{L}+\.?[ -](19|20)\d\d$"
 
 
 def near_words(spellings: Table) -> Table:
@@ -26,7 +25,7 @@ def near_words(spellings: Table) -> Table:
         (length - length2).abs() <= 1,
         length2 >= SHORTEST_RIGHT,
     )
-    pairs = pairs.filter(_edits(pairs["word"], pairs["word2"]) == 1)
+    pairs = pairs.filter(edits(pairs["word"], pairs["word2"]) == 1)
     own = found.filter(~pl.col("first")).select("record", "column", word2="word")
     pairs = pairs.join(own, on=own.columns, how="anti")
     each = ["record", "column", "word"]
@@ -65,7 +64,7 @@ def corrected(pairs: Table) -> Table:
     is_number = mine.str.contains(r"^\d")
     with_prefix = mine.str.ends_with(theirs) | theirs.str.ends_with(mine)  # such as a country's
     numbers = pairs.filter(is_number, pl.col("votes2") > 1, ~with_prefix)
-    typos = _in_like_cells(_in_their_letters(pairs.filter(~is_number)))
+    typos = _in_like_cells(_in_their_letters(_outside_codes(pairs.filter(~is_number))))
     cell, piece = ["record", "column"], rf"{LETTERS}|\w+|\W+"
     lettered = (
         typos.unique(cell)
@@ -85,9 +84,17 @@ def corrected(pairs: Table) -> Table:
     return found.with_columns(reason=pl.lit("typo"))
 
 
+def _outside_codes(pairs: Table) -> Table:
+    """The letters of a model's number or a reference, such as XBRA-40 or 12-ABCD, are no word."""
+    codes = pl.col("text").str.extract_all(r"[\w-]*\d-[\w-]*|[\w-]*\p{Lu}-?\d[\w-]*").list.join(" ")
+    return pairs.filter(~codes.str.contains(pl.col("written"), literal=True))
+
+
 def _in_their_letters(pairs: Table) -> Table:
     """An accent is no typo, nor is its absence. And one month's name may be close to another's."""
-    pairs = pairs.filter(~pl.col("text").str.contains(NAMED_DATE))
+    dated = pairs["text"].filter(pairs["text"].str.contains(r"(19|20)\d\d|-\d\d$")).to_frame()
+    dates = dated.filter(as_date(pl.col("text"), day_first=True).is_not_null())["text"]
+    pairs = pairs.filter(~pl.col("text").is_in(dates.implode()))
     mine, theirs = pl.col("word"), pl.col("word2")
     is_plain, is_plain2 = (one.str.len_bytes() == one.str.len_chars() for one in (mine, theirs))
     accented = pairs.filter(~is_plain2).filter(folded(mine) != folded(theirs))
@@ -115,11 +122,11 @@ def _in_like_cells(pairs: Table) -> Table:
         texts.str.to_lowercase().str.replace_all(" ", "", literal=True)
         for texts in pairs["text", "mended", "text2"]
     )
-    closer = _edits(after, model) <= _edits(before, model)
+    closer = edits(after, model) <= edits(before, model)
     return pl.concat([plain, pairs.filter((likeness >= LEAST_CONTEXT) & closer)])
 
 
-def _edits(one: pl.Series, other: pl.Series) -> Array:
+def edits(one: pl.Series, other: pl.Series) -> Array:
     from rapidfuzz import process
     from rapidfuzz.distance import OSA
 

@@ -6,32 +6,27 @@ from pipeline.api import Stored, Table, Work, cells_of
 
 # Only scripts with cases: in others, one character more or less is another word.
 LETTERS = r"\b[\p{Lu}\p{Ll}][\p{Lu}\p{Ll}\p{M}]*"
-# A phone or an id. A date, an amount or a short number may well differ in one digit.
-LONG_NUMBER = r"^\+?[ ()/-]*(\d[ ()/-]*){7,}$"
-DATE_OR_AMOUNT = "|".join(
-    [
-        r"^(\d{1,4}[ /-]\d\d?[ /-]\d{1,4}|(19|20)\d\d[01]\d[0-3]\d(\d\d){2,3})$",
-        r"^[+ ]*(\d{7,8}|\d{1,3}( \d{3})+)$|^ *-|000$",
-    ]
-)
+PHONE_OR_ID = r"^\+?[ ()/-]*(\d[ ()/-]*){7,}$"
 KEYS = 2**63
 
 
 def words(texts: pl.Series) -> Table:
     """Each `word` of each `row`: its runs of letters, or all the digits of a long number."""
     rows, text = texts.to_frame("word").with_row_index("row"), pl.col("word")
-    is_number = texts.str.contains(LONG_NUMBER)
-    numbers = rows.filter(is_number).filter(~text.str.contains(DATE_OR_AMOUNT))
+    is_number = texts.str.contains(PHONE_OR_ID)
+    numbers = rows.filter(is_number)
     lettered = rows.filter(~is_number).with_columns(text.str.extract_all(LETTERS)).explode("word")
     return pl.concat([lettered.drop_nulls(), numbers.with_columns(text.str.replace_all(r"\D", ""))])
 
 
-def word_counts(work: Work) -> Stored:
-    """Of each word that is repeated in a column of the whole table."""
+def word_counts(work: Work, columns: list[str]) -> Stored:
+    """Of each word that is repeated in one of these columns of the whole table."""
 
     def count(part: Table) -> Table:
-        counts = []
-        for number, cells in enumerate(cells_of(part).values()):
+        counts = [Table(schema={"key": pl.UInt64, "len": pl.UInt32})]
+        for number, (name, cells) in enumerate(cells_of(part).items()):
+            if name not in columns:
+                continue
             texts = cells.filter(cells != "").to_frame("text").group_by("text").len()
             found = words(texts["text"].str.to_lowercase())
             key = _key(found["word"], number)

@@ -5,6 +5,8 @@ from pipeline.protocols.values.cells import cells_of, filled_cells, folded, rewr
 from pipeline.protocols.values.conventions import Convention
 from pipeline.protocols.values.dates import as_date, check_sortable, is_day_first, with_plain_dates
 from pipeline.protocols.values.filler import FILLER, is_filler
+from pipeline.protocols.values.flags import says_no, says_yes
+from pipeline.protocols.values.sameness import same_phone, same_value
 
 __all__ = [
     "FILLER",
@@ -18,5 +20,9 @@ __all__ = [
     "is_day_first",
     "is_filler",
     "rewritten_where",
+    "same_phone",
+    "same_value",
+    "says_no",
+    "says_yes",
     "with_plain_dates",
 ]

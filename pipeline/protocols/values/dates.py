@@ -81,6 +81,16 @@ def as_date(text: pl.Expr, day_first: bool) -> pl.Expr:
 
 def moments(cells: pl.Series, day_first: bool) -> pl.Series:
     """`as_date` for a series."""
+    # Most dates are written in the one way that is quick to read.
+    is_plain = cells.cast(pl.String).str.contains("^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}$")
+    plain = cells.cast(pl.String).set(~is_plain.fill_null(False), None)
+    found = plain.str.strptime(pl.Datetime("us"), "%Y-%m-%d", strict=False)
+    if len(rows := (~is_plain).arg_true()):
+        found.scatter(rows, _any_moments(cells.gather(rows), day_first))
+    return found
+
+
+def _any_moments(cells: pl.Series, day_first: bool) -> pl.Series:
     text = cells.cast(pl.String).str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
     days = _with_first_day(text.str.replace(_TIME, "").str.replace(_WEEKDAY, ""))
     digits = with_plain_dates(days, day_first).str.extract(r"^([1-9][0-9]{7})(?:\.| ?\u0433\.?)?$")

@@ -1,0 +1,42 @@
+"""Telling real words and names, which are never typos, by pyspellchecker's word lists."""
+
+import functools
+
+import polars as pl
+
+from pipeline.api import Work, cells_of
+
+SAMPLE, LEAST_SHARE = 2_000, 0.01
+# A list takes up to half a second to load, so only those of the table's languages are used.
+SIGNS = {
+    "de": r"[äöüß]|(strasse|str\.)|\b(und|für|mit|gmbh)\b",
+    "es": r"ñ|ción\b|\b(calle|avenida|con|para|los)\b",
+    "fr": r"[èêœ]|\b(rue|les|pour|avec|sarl)\b",
+    "it": r"zione\b|\b(della|degli|piazza|srl)\b|^via ",
+    "nl": r"straat\b|\b(het|voor|een)\b",
+    "pt": r"[ãõ]|\b(rua|ltda)\b",
+    "ru": r"\p{Cyrillic}",
+}
+
+
+def languages(work: Work) -> tuple[str, ...]:
+    """English, and each other language of which a sample of the records shows signs."""
+    chosen = pl.col("record").is_in(work.sample(SAMPLE).implode())
+    sample = work.collect(work.records.select("cells").map(lambda part: part.filter(chosen)))
+    cells = pl.concat(cells_of(sample).values()).str.to_lowercase()
+    least = LEAST_SHARE * sample.height
+    return "en", *(name for name, sign in SIGNS.items() if cells.str.contains(sign).sum() > least)
+
+
+def is_real(words: pl.Series, languages: tuple[str, ...]) -> pl.Series:
+    """Whether each lower-case word is known in one of the languages."""
+    if words.is_empty():
+        return pl.Series(dtype=pl.Boolean)
+    return words.is_in(_known(languages).implode())
+
+
+@functools.lru_cache(maxsize=1)
+def _known(languages: tuple[str, ...]) -> pl.Series:
+    from spellchecker import SpellChecker
+
+    return pl.concat(pl.Series(list(SpellChecker(language=name))) for name in languages)
