@@ -13,6 +13,7 @@ from people import people, write_csv
 
 from dwm_comparators.calibrated.plugin import Calibrated
 from pipeline import Mistake, link, query, wash
+from pipeline.api import Comparator
 
 HEADER = ["id", "brand", "model", "type", "mp", "price"]
 CAMERAS = [
@@ -229,6 +230,28 @@ def test_one_stray_match_does_not_join_two_entities(closure, sizes):
     blocker = {"by_pairs": False, "min_length": 2, "beta": 6}
     found = query("t.csv", sql, method="classic", blocker=blocker, closure=closure, threshold=0.7)
     assert [row["n"] for row in found] == sizes
+
+
+class Wary(Comparator):
+    """It matches every pair but that of the first and the third record, who are two people."""
+
+    name = "wary"
+
+    def scores(self, pairs):
+        return (pairs.table["right"] - pairs.table["left"] != 2).cast(pl.Float64).to_numpy()
+
+    def differences(self, work):
+        is_apart = pl.col("right") - pl.col("left") == 2
+        reason = pl.when(is_apart).then(pl.lit("differ in generation"))
+        return lambda pairs: pairs.select(reason=reason, decisive=is_apart)
+
+
+def test_no_chain_crosses_a_decisive_difference(register):
+    register(Wary)
+    write_csv("t.csv", [[n, "Henry Lovelace"] for n in "abc"], ["id", "name"])
+    sql = "SELECT COUNT(*) AS n FROM t GROUP BY ENTITY WITH MATCHER wary ORDER BY n"
+    found = query("t.csv", sql, method="classic", blocker={"beta": 4})
+    assert [row["n"] for row in found] == [1, 2]
 
 
 def test_verdicts_bind_a_query():

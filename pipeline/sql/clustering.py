@@ -9,6 +9,7 @@ from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.binding import Decision, bind
 from pipeline.phases.clusters import close
+from pipeline.phases.constraints import Differences
 from pipeline.protocols.kinds import Closure
 
 
@@ -16,6 +17,7 @@ def clustered(
     work: Work,
     closure: Closure,
     threshold: float,
+    differences: Differences | None,
     decisions: Sequence[Decision],
     records: pl.Series,
     scores: Table,
@@ -23,7 +25,9 @@ def clustered(
     """The `record` and `cluster` of those that are not alone, from all scores among the records."""
     work = replace(work, fixed_parts=1)
     work = _with(work, scores=Outcome(work.save(work.load([scores]), key="left")))
-    work = _with(work, clusters=close(work, closure, threshold))
+    if closure.defines("fit"):
+        closure.model = closure.fit(work)
+    work = _with(work, clusters=close(work, closure, threshold, differences))
     present = set(records)
     if applying := [one for one in decisions if one[0] in present and one[1] in present]:
         settled = work.clusters.map(

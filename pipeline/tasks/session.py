@@ -143,6 +143,7 @@ class Session:
             self.scoring = self.phases["truth"] = read.other(graph.Truth)
         elif self.matcher != "washed":
             self.scoring = adjacent.then(graph.Compare)
+            self.phases |= adjacent.for_differences()
         self.phases |= self.scoring.requires()
 
     def answers(self) -> Iterator[Answer]:
@@ -171,9 +172,12 @@ class Session:
             return None
         plan, closure = self.plan, self.plan.plugins["closure"].build()
         refines = closure.defines("split") or closure.defines("refine")
-        if not (refines or work.clean_sources or plan.decisions):
+        differences = self.scoring.then(graph.Close).differences(work)
+        if not (refines or differences or work.clean_sources or plan.decisions):
             return None
-        return partial(clustered, work, closure, plan.settings.threshold, plan.decisions)
+        return partial(
+            clustered, work, closure, plan.settings.threshold, differences, plan.decisions
+        )
 
     def _matcher(self, work: Work) -> Callable[[Table], Array]:
         def by_truth(pairs: Table) -> Array:
