@@ -34,6 +34,11 @@ class Least(Greatest):
 
 
 class Computed(ReadingRule):
+    @classmethod
+    def sample(cls, table: Table) -> Table:
+        """With amounts in place of the streets and phones, which it would refuse."""
+        return table.with_columns(pl.col("street", "phone").str.extract("([0-9]+)"))
+
     def of(self, numbers: list[float]) -> float:
         raise NotImplementedError
 
