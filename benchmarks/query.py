@@ -59,8 +59,9 @@ def comparisons(data: Path, top: int) -> list[int]:
     made, found = [0], []
 
     def counting(decisions: Decisions, pairs: object, scores: object = Decisions.scores) -> object:
-        made[0] += len(pairs)
-        return scores(decisions, pairs)
+        found = scores(decisions, pairs)
+        made[0] = len(decisions.used)
+        return found
 
     with mock.patch.object(Decisions, "scores", counting), quietly():
         found += (made[0] for _ in pipeline.query(data, SQL.format(top), out=data.parent / "out"))
