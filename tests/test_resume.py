@@ -36,7 +36,7 @@ EVERY_PHASE = [
 ]
 STRICTER = ["--method", "classic", "--threshold", 0.95]
 AFTER_COMPARE = {"Close", *AFTER_CLOSE, "Measure"}
-AFTER_READ = {"Tokenize", "Count", "Block", "Compare", *AFTER_COMPARE}
+AFTER_READ = {"Understand", "Tokenize", "Count", "Block", "Compare", *AFTER_COMPARE}
 
 SCORER = """
 from pipeline.api import Comparator, hookimpl
@@ -127,7 +127,7 @@ def test_a_changed_setting_redoes_what_depends_on_it(table, change, expected):
     [
         ("people.csv", {"Read", "Truth", "Correct", *AFTER_READ}),
         ("truth.csv", {"Truth", "Measure"}),
-        ("words.txt", {"Correct", *AFTER_READ} - {"Tokenize"}),
+        ("words.txt", {"Correct", *AFTER_READ} - {"Understand", "Tokenize"}),
     ],
 )
 def test_one_changed_byte_redoes_what_depends_on_it(table, file, expected):

@@ -13,12 +13,13 @@ from .alignment import Pair, _length, _likeness
 from .describing import ZERO
 from .facts import BLANK, CODE, DATE, DIFFERENT, EQUAL, NAME, NEAR, OMITTED, SLIP, WORDS, Schema
 
-WEIGHT, FOUND, MISSED, MISSED_ESTABLISHED, FIRST = range(5)
+WEIGHT, FOUND, FIRST = range(3)
 # A pair's own two tokens make a frequency of 2, so the few others count for more than they seem.
 RARER = np.array([math.log(max(count, 2) / (max(count, 2) - 1.7)) for count in range(256)])
 ESTABLISHED = 3  # A token with this frequency is a word in its own right, and no typing error.
 LESS_COMMON = 2.0  # That is, unless the other spelling is commoner by this many nats.
 MOSTLY_MISSED = 0.6
+TYPING_ERROR = 0.8  # the least credit for one
 ONE_WRONG_DIGIT, WITHIN_A_YEAR = 5.0, 2.7  # the information in two such dates, in nats
 A, E, O = map(ord, "aeo")  # noqa: E741
 
@@ -31,7 +32,7 @@ class Tally(NamedTuple):
 
     @classmethod
     def room(cls, facts: int) -> Self:
-        return cls(np.zeros((2, facts, 5), np.float32), np.zeros(2 * WORD_BITS, np.uint8))
+        return cls(np.zeros((2, facts, 3), np.float32), np.zeros(2 * WORD_BITS, np.uint8))
 
 
 @compiled_bare
@@ -50,28 +51,24 @@ def _agree(
     for fact in range(len(levels)):
         information[fact] = 0
         for side in range(2):
-            for amount in range(FIRST):
-                sums[side, fact, amount] = 0
+            sums[side, fact, WEIGHT] = sums[side, fact, FOUND] = 0
     for at in range(end - 1, -1, -1):
         token, credit, side = pair.tokens[at], pair.credit[at], int(at >= middle)
         fact, rarity = token["fact"], np.float32(token["rarity"])
         sums[side, fact, WEIGHT] += rarity
         sums[side, fact, FOUND] += rarity * credit
         sums[side, fact, FIRST] = at
-        if credit == 0:
-            sums[side, fact, MISSED] += rarity
-            sums[side, fact, MISSED_ESTABLISHED] += token["frequency"] >= ESTABLISHED
-        elif schema.styles[fact] == NAME:  # It may stand in several columns, and counts once.
+        if credit > 0:
             nats = credit * _nats(at, pair.mate[at] if credit < 1 else at, pair, schema)
-            information[fact] = max(information[fact], nats)
-        else:
-            nats = credit * _nats(at, pair.mate[at] if credit < 1 else at, pair, schema)
-            information[fact] += nats / (2 * token["copies"])
+            if schema.is_one_value[fact]:
+                information[fact] = max(information[fact], nats)
+            else:
+                information[fact] += nats / (2 * token["copies"])
 
     for fact in range(len(levels)):
         style, one, other = schema.styles[fact], sums[0, fact], sums[1, fact]
         if one[WEIGHT] == 0 or other[WEIGHT] == 0:
-            is_missed = one[MISSED] + other[MISSED] > 0
+            is_missed = one[FOUND] + other[FOUND] == 0 < one[WEIGHT] + other[WEIGHT]
             level = OMITTED if schema.may_be_omitted[fact] and is_missed else BLANK
         elif style == NAME:
             level = _names(fact, middle, end, letters, pair, schema, tally)
@@ -153,7 +150,9 @@ def _two_names(at: int, there: int, letters: Array, pair: Pair, schema: Schema) 
     if not is_gendered and _has(
         schema.synonyms, min(one, other) * packing.HASHES + max(one, other)
     ):
-        return NEAR
+        # Ian is short for John, but has so little of it that brothers have the two.
+        shared = pair.tokens[at]["letter_set"] & pair.tokens[there]["letter_set"]
+        return NEAR if common or shared & (shared - 1) else SLIP
     credit = _likeness(short, long, True, letters, pair)
     same_letters = pair.tokens[at]["letter_set"] == pair.tokens[there]["letter_set"]
     if credit == 0:
@@ -168,7 +167,7 @@ def _two_names(at: int, there: int, letters: Array, pair: Pair, schema: Schema) 
     is_established = frequency >= ESTABLISHED and gap < LESS_COMMON
     if is_gendered or (is_established and not same_letters):
         return SLIP
-    is_typo = (credit > 0.8 or most == 3) and (common > 0 or same_letters or most > 5)
+    is_typo = (credit >= TYPING_ERROR or most == 3) and (common > 0 or same_letters or most > 5)
     return NEAR if is_typo or (common == least and most > least + 2) else SLIP
 
 
@@ -184,15 +183,39 @@ def _has(ordered: Array, wanted: int) -> bool:
 @compiled_bare
 def _words(fact: int, middle: int, end: int, letters: Array, pair: Pair, tally: Tally) -> int:
     """They differ if each side lacks most of the other. A word for another word is a slip."""
-    one, other = tally.sums[0, fact], tally.sums[1, fact]
-    missed = min(one[MISSED] / one[WEIGHT], other[MISSED] / other[WEIGHT])
-    is_replaced = missed > 0 and one[MISSED_ESTABLISHED] + other[MISSED_ESTABLISHED] > 0
-    if missed < MOSTLY_MISSED and not is_replaced:
+    tokens, by_weight, by_count, is_established = pair.tokens, 1.0, 1.0, False
+    for side in range(2):
+        count = missed = weight = 0
+        for at in range(middle if side else 0, end if side else middle):
+            count += tokens[at]["fact"] == fact
+            if tokens[at]["fact"] == fact and _is_missed(at, middle, end, letters, pair):
+                missed, weight = missed + 1, weight + tokens[at]["rarity"]
+                is_established |= tokens[at]["frequency"] >= ESTABLISHED
+        by_weight = min(by_weight, weight / tally.sums[side, fact, WEIGHT])
+        by_count = min(by_count, missed / count)
+    if by_count == 0 or (by_weight < MOSTLY_MISSED and not is_established):
         return NEAR
     edits, length = _edits(fact, middle, end, letters, pair, tally.texts)
     if edits <= 1 and length > 4:
         return NEAR
-    return SLIP if missed < MOSTLY_MISSED or (edits <= 2 and length > 3) else DIFFERENT
+    # A name that many records have is common, and would weigh too little by its rarity alone.
+    is_mostly_missed = min(by_weight, by_count) >= MOSTLY_MISSED
+    return DIFFERENT if is_mostly_missed and (edits > 2 or length <= 3) else SLIP
+
+
+@compiled_bare
+def _is_missed(at: int, middle: int, end: int, letters: Array, pair: Pair) -> bool:
+    """The aligner finds no typing error in a word whose right spelling is found elsewhere."""
+    is_missed = pair.credit[at] == 0
+    for there in range(middle if at < middle else 0, end if at < middle else middle):
+        if (
+            is_missed
+            and pair.credit[there] == 1
+            and pair.tokens[there]["fact"] == pair.tokens[at]["fact"]
+        ):
+            short, long = (there, at) if _length(at, pair) > _length(there, pair) else (at, there)
+            is_missed = _likeness(short, long, False, letters, pair) < TYPING_ERROR
+    return bool(is_missed)
 
 
 @compiled_bare

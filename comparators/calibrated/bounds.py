@@ -11,14 +11,18 @@ import polars as pl
 from pipeline.api import Array, Table
 
 from . import chance, identity
-from .facts import DIFFERENT, WORDS, Facts
-from .linear import probabilities
+from .facts import DIFFERENT, EQUAL, WORDS, Facts
+from .linear import logits_of, probabilities
 
 ASKED = 0.4  # The highest score of a pair that is kept apart. It is within the range of review.
 WORTH_ASKING = np.log(8)  # A decisive difference is still put to review against such odds.
+LENIENCE = 2  # in logits, since one thing may have so many records that its words look common
 FLOOR_MARGIN = 3  # in logits, since the facts are less independent than the model takes them for
-# Of other entities, neighbours share so many words that agreement beyond chance proves nothing.
+# Neighbours among other things share so many words that agreement beyond chance proves nothing.
+# There, an equal code or date only adds to the network's own evidence.
 WITH_A_FLOOR = ("person", "household", "organisation")
+
+BOUNDS = ("floor", "ceiling", "support")
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,7 @@ class Bounds:
 
     def without_words(self) -> Bounds:
         """For sources that differ throughout, where a name or a street is seldom written alike."""
-        is_words = np.array([fact.style == WORDS for fact in self.facts.listed])
-        return replace(
-            self, weights=np.where(is_words[:, None], self.weights.clip(0), self.weights)
-        )
+        return replace(self, weights=np.where(self._is_words, self.weights.clip(0), self.weights))
 
     def to_json(self) -> dict[str, Any]:
         # Rounded, since the last bits of a sum may differ from one processor to another.
@@ -58,33 +59,33 @@ class Bounds:
     def from_json(cls, facts: Facts, model: dict[str, Any]) -> Bounds:
         return cls(facts, np.array(model["weights"]), np.array(model["rates"]), model["prior"])
 
-    def of(self, levels: Array, information: Array) -> tuple[Array, Array]:
-        """The floor and the ceiling of each pair's score."""
+    def of(self, levels: Array, information: Array) -> Table:
+        """For each pair, a `floor`, a `ceiling`, and any `support` in logits."""
         agrees, differs = identity.odds(self.weights, levels)
-        known, unknown = chance.odds(self.facts, self.rates, levels, information)
-        beyond_chance = self._beyond_chance(known + unknown)
-        ceiling = np.where(beyond_chance < 0, np.minimum(probabilities(beyond_chance), ASKED), 1)
+        telling, rest = chance.odds(self.facts, self.rates, levels, information)
+        balance, is_contested = agrees + differs, agrees >= WORTH_ASKING
 
-        is_out = self._is_decisive(levels, agrees + differs) & (agrees < WORTH_ASKING)
-        if_different = np.where(is_out, probabilities(agrees + differs), ASKED)
-        ceiling = np.where(agrees + differs < 0, np.minimum(ceiling, if_different), ceiling)
+        beyond_chance = self._beyond_chance(levels, information, telling + rest)
+        against = np.where(self._is_decisive(levels, balance) & ~is_contested, balance, 0)
+        doubt = probabilities(np.minimum(beyond_chance, against)).clip(max=ASKED)
+        ceiling = np.where((beyond_chance < 0) | (balance < 0), doubt, 1)
 
-        floor = probabilities(self.prior + known - FLOOR_MARGIN) * (
-            self.facts.entity in WITH_A_FLOOR
-        )
-        # Where one decisive fact joins a pair and another parts it, the floor brings it to review.
-        floor *= np.where(
-            agrees + differs < 0, agrees >= WORTH_ASKING, (agrees > 1) & (differs == 0)
-        )
-        return np.minimum(floor, ceiling).astype(np.float32), ceiling.astype(np.float32)
+        floor, support = np.zeros((2, len(levels)))
+        if self.facts.entity in WITH_A_FLOOR:
+            is_borne_out = (agrees > 1) & (differs == 0)
+            floor = probabilities(self.prior + telling - FLOOR_MARGIN) * is_borne_out
+        else:
+            support = identity.odds(self.weights * ~self._is_words, levels)[0] * (differs == 0)
+        # A pair that one decisive fact joins and another parts is put to review.
+        floor = np.where(is_contested & (balance < 0) & (beyond_chance >= 0), ASKED, floor)
+        bounds = {"floor": np.minimum(floor, ceiling), "ceiling": ceiling, "support": support}
+        return Table(bounds).cast(pl.Float32)
 
     def differences(self, levels: Array, information: Array) -> Table:
         """For each pair, the `reason` against it, if any, and whether that is `decisive`."""
         balance = np.add(*identity.odds(self.weights, levels))
-        by_chance = (
-            self._beyond_chance(np.add(*chance.odds(self.facts, self.rates, levels, information)))
-            < 0
-        )
+        evidence = np.add(*chance.odds(self.facts, self.rates, levels, information))
+        by_chance = self._beyond_chance(levels, information, evidence) < 0
         reasons: list[str | None] = [f"differ in {fact}" for fact in self.facts.listed]
         reasons += ["agree no more than strangers in this table often do", None]
         weightiest = self.weights[np.arange(levels.shape[1]), levels].argmin(axis=1)
@@ -97,10 +98,18 @@ class Bounds:
         listed = zip(self.facts.listed, self.weights[:, DIFFERENT], strict=True)
         return [str(fact) for fact, weight in listed if weight and not fact.identifies]
 
-    def _beyond_chance(self, evidence: Array) -> Array:
-        """Where records have many duplicates, a rare word's frequency is mostly due to those."""
-        found: Array = self.prior + evidence + 2 * np.log1p(np.exp(self.prior) * self.facts.size)
-        return found
+    @property
+    def _is_words(self) -> Array:
+        return np.array([[fact.style == WORDS] for fact in self.facts.listed])
+
+    def _beyond_chance(self, levels: Array, information: Array, evidence: Array) -> Array:
+        # Where records have many duplicates, a rare word's frequency is mostly due to those.
+        odds: Array = self.prior + 2 * np.log1p(np.exp(self.prior) * self.facts.size)
+        if self.facts.entity == "person":
+            return odds + evidence
+        # Other things are told in words of one's own choosing, so only what agrees counts.
+        agreed = np.add(*chance.odds(self.facts, 0 * self.rates, levels, information))
+        return np.where(levels.max(axis=1) <= EQUAL, np.inf, odds + agreed + LENIENCE)
 
     def _is_decisive(self, levels: Array, balance: Array) -> Array:
         found = np.zeros(len(levels), bool)
@@ -109,3 +118,11 @@ class Bounds:
             found |= is_reliable[number].take(levels[:, number])
         found &= balance < identity.DECISIVE_BALANCE
         return found
+
+
+def bounded(scores: Array, bounds: Table) -> Array:
+    """These scores, as the `BOUNDS` of their pairs allow them. NaN stays NaN."""
+    floor, ceiling, support = (bounds[name].to_numpy() for name in BOUNDS)
+    if support.any():
+        scores = np.where(support > 0, probabilities(logits_of(scores) + support), scores)
+    return scores.clip(floor, ceiling).round(6)

@@ -10,11 +10,12 @@ import numpy as np
 
 from pipeline.api import Array
 
-from .facts import BLANK, LEVELS, OMITTED, Facts
+from .facts import BLANK, EQUAL, LEVELS, OMITTED, Facts
 from .linear import probabilities
 
 USUAL_LEVELS = np.array([0, 0.85, 0.08, 0.02, 0.05, 0])  # their rates among duplicates
 PRIOR_PAIRS, ITERATIONS = 5, 6
+DISTINCTIVE = 5.0  # the least information in a distinctive fact, in nats
 LEAST_DUPLICATES = 0.01  # for each record
 
 
@@ -33,6 +34,8 @@ def odds(facts: Facts, rates: Array, levels: Array, information: Array) -> tuple
     groups: dict[tuple[bool, str], Array] = {}
     for number, fact in enumerate(facts.listed):
         level, nats = levels[:, number], information[:, number]
+        if fact.is_distinctive:  # A customer with many orders has made her own email common.
+            nats = np.maximum(nats, DISTINCTIVE * (level == EQUAL), dtype=np.float32)
         weight = rates[number].astype(np.float32).take(level) + nats
         weight[(level == BLANK) & (nats == 0)] = np.nan
         key = not fact.is_telling, fact.group

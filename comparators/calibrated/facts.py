@@ -32,26 +32,36 @@ STYLES = {"name": NAME, "words": WORDS, "code": CODE, "date": DATE}
 @dataclass(frozen=True)
 class Fact:
     role: str
-    columns: tuple[str, ...]
-    group: str
-    style: int
-    identifies: Identifies | None
+    columns: tuple[str, ...] = ()
+    group: str = ""
+    style: int = ROUGHLY
+    identifies: Identifies | None = None
+    is_distinctive: bool = False
     is_wordy: bool = False  # It has a word or two of many, as a name would.
 
     @property
     def is_telling(self) -> bool:
         """Whether it is known to be independent of the others, as a description is not."""
-        return bool(self.identifies) or self.group == "address" or self.role == "phone"
+        return bool(self.identifies) or self.is_distinctive or self.group == "address"
+
+    @property
+    def is_one_value(self) -> bool:
+        """Whether its tokens say no more together than the rarest does, as a town's words do."""
+        return self.style == NAME or (self.group == "address" and not self.is_distinctive)
 
     def __str__(self) -> str:
         columns = ", ".join(map(repr, self.columns))
         return columns if self.role == "other" else f"{self.role.replace('_', ' ')} ({columns})"
 
 
+REST = Fact("other")
+
+
 class Schema(NamedTuple):
     """What the compiled loops need to know of the facts."""
 
     styles: Array
+    is_one_value: Array
     is_address: Array
     may_be_omitted: Array
     synonyms: Array  # the hashes of two tokens in one number, in order
@@ -84,15 +94,14 @@ class Facts:
             own = tuple(dict.fromkeys(columns[role.name, apart]))
             is_wordy = habits[own[0]].get("wordy", False)
             group = role.group or f"{role.name} {apart}"
-            return Fact(role.name, own, group, style, identifies, is_wordy)
+            return Fact(role.name, own, group, style, identifies, role.is_distinctive, is_wordy)
 
         found = [fact(roles[name], apart) for name, apart in columns]
         found.sort(key=lambda fact: (not fact.identifies, fact.role == "other", fact.role))
         pairs = [pair for role in roles.values() for pair in role.synonyms()]
         hashes = [sorted(map(_hash, pair)) for pair in pairs]
         synonyms = np.unique(np.array([one * HASHES + other for one, other in hashes], np.int64))
-        rest = Fact("other", (), "", ROUGHLY, None)
-        return cls(work.entity, [rest, *found[: MOST_FACTS - 1]], synonyms, work.size)
+        return cls(work.entity, [REST, *found[: MOST_FACTS - 1]], synonyms, work.size)
 
     def numbers(self, tokens: Table) -> Array:
         """The fact of each token. A tokenizer that gives no `role` leaves them all over."""
@@ -109,6 +118,7 @@ class Facts:
     def schema(self) -> Schema:
         return Schema(
             np.array([fact.style for fact in self.listed]),
+            np.array([fact.is_one_value for fact in self.listed]),
             np.array([one.group == "address" for one in self.listed]),
             np.array([bool(one.identifies and one.identifies.omitted < 1) for one in self.listed]),
             self.synonyms,
@@ -116,7 +126,7 @@ class Facts:
         )
 
 
-NO_FACTS = Facts("other", [Fact("other", (), "", ROUGHLY, None)], np.zeros(0, np.int64), 0)
+NO_FACTS = Facts("other", [REST], np.zeros(0, np.int64), 0)
 
 
 def _hash(word: str) -> int:

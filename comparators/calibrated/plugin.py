@@ -17,7 +17,7 @@ from pydantic import JsonValue
 
 from pipeline.api import Array, Comparator, Match, Pairs, Rows, Table, Work
 
-from .bounds import Bounds
+from .bounds import BOUNDS, Bounds
 from .facts import Facts
 from .network import Network, shipped_networks
 from .packing import pack
@@ -66,7 +66,7 @@ class Calibrated(Comparator):
         if work.candidates.size > self.few_pairs:
             scorer = self._scorer(work, profile, bounds)
             pairs = sample.some_pairs(PAIRS_TAUGHT)
-            pairs = pairs.filter(scorer.roughly(pairs, sample.records)["score"].is_null())
+            pairs = pairs.filter(scorer.is_open(scorer.roughly(pairs, sample.records)))
             profile = scorer.with_shortcuts(pairs, _neighbours(work, scorer, pairs), sample.records)
         return {"profile": profile.to_json(), "bounds": bounds}
 
@@ -79,9 +79,7 @@ class Calibrated(Comparator):
 
         def around_the_unsure(part: Table) -> Table:
             sides = (part.filter(unsure.has(part[end])).rename(END[end]) for end in END)
-            return pl.concat(
-                (side.drop("score", "floor", "ceiling") for side in sides), how="diagonal"
-            )
+            return pl.concat((side.drop("score", *BOUNDS) for side in sides), how="diagonal")
 
         def finish(part: Table) -> Table:
             scores = part["score"].to_numpy(writable=True)
@@ -90,7 +88,7 @@ class Calibrated(Comparator):
             ):
                 around = neighbours.find(ends(batch))
                 scores[batch["index"]] = scorer.in_full(batch, around, records())
-            return part.select("left", "right", "similarity", "floor", "ceiling", score=scores)
+            return part.select("left", "right", "similarity", *BOUNDS, score=scores)
 
         rough = work.save(
             to_score(work).map(lambda part: scorer.roughly(part, records())), key="left"

@@ -11,7 +11,7 @@ import polars as pl
 from pipeline.api import Array, Table
 
 from . import standouts
-from .bounds import Bounds
+from .bounds import BOUNDS, Bounds, bounded
 from .cascade import FIRST, LAST, STANDING, find_bounds, is_clear, least_closeness
 from .linear import blend, fit_linear, fit_logistic, logits_of, probabilities
 from .network import Network
@@ -36,23 +36,26 @@ class Scorer:
     surroundings: Surroundings
 
     def roughly(self, pairs: Table, records: Records) -> Table:
-        """With `similarity`, a `rough` score, a `floor` and a `ceiling`, and a `score` if clear."""
+        """With `similarity`, a `rough` score, the `BOUNDS`, and a `score` if clear."""
         raise NotImplementedError
 
     def with_shortcuts(self, pairs: Table, neighbours: Table, records: Records) -> Profile:
         """The profile, with what the network's scores for these pairs show can be skipped."""
         raise NotImplementedError
 
+    def is_open(self, rough: Table) -> pl.Series:
+        """Which of these roughly scored pairs a shortcut might save work on."""
+        return rough["score"].is_null()
+
     def in_full(self, pairs: Table, neighbours: Table, records: Records) -> Array:
         standings = self.surroundings.describe(pairs, neighbours)
         scores = self._by_network(pairs, standings, records)
-        floor, ceiling = (pairs[bound].to_numpy() for bound in ("floor", "ceiling"))
         if self.surroundings.sources and len(self.profile.by_decoys):
             step = standouts.steps(standings[:, MARGIN])
             scores = standouts.raised(
                 scores, self.profile.by_network[step], self.profile.by_decoys[step]
             )
-        return scores.clip(floor, ceiling).round(6)
+        return bounded(scores, pairs)
 
     def _by_network(self, pairs: Table, standings: Array, records: Records) -> Array:
         scores = np.empty(pairs.height)
@@ -91,22 +94,20 @@ class FirstScorer(Scorer):
 
     bounds: Bounds
 
+    def is_open(self, rough: Table) -> pl.Series:
+        return rough["rough"] > 0  # Those that the roles rule out need not even be aligned.
+
     def roughly(self, pairs: Table, records: Records) -> Table:
         if self.profile.least_closeness:
             pairs = pairs.filter(pl.col("closeness") >= self.profile.least_closeness)
         found = records.measure(pairs, self.profile, facts=self.bounds.facts)
         similarity, possible = found.similarity, found.similarity >= LEAST_SIMILARITY
-        floor, ceiling = self.bounds.of(found.levels, found.information)
-        score = self._if_clear(found.logit, similarity)
-        score = np.where(possible & (ceiling > HOPELESS), score.clip(floor, ceiling), 0)
+        bounds = self.bounds.of(found.levels, found.information)
+        score = bounded(self._if_clear(found.logit, similarity), bounds)
+        score = np.where(possible & (bounds["ceiling"].to_numpy() > HOPELESS), score, 0)
+        rough = {"similarity": similarity, "rough": similarity * possible}
         return pairs.select(
-            "left",
-            "right",
-            similarity=similarity,
-            rough=similarity * possible,
-            floor=floor,
-            ceiling=ceiling,
-            score=pl.Series(score, nan_to_null=True),
+            "left", "right", *bounds, **rough, score=pl.Series(score, nan_to_null=True)
         )
 
     def with_shortcuts(self, pairs: Table, neighbours: Table, records: Records) -> Profile:
@@ -133,15 +134,15 @@ class Rescorer(Scorer):
         )
         signs = self._signs(pairs)
         stands = is_clear(blend(signs, profile.standing), similarity, profile.standing_bounds)
-        floor, ceiling = (pairs[bound].to_numpy() for bound in ("floor", "ceiling"))
+        ceiling = pairs["ceiling"].to_numpy()
         rows = np.flatnonzero(~stands & (similarity >= LEAST_SIMILARITY) & (ceiling > HOPELESS))
         rows = rows[~self.surroundings.any_settled(pairs.gather(rows))]
 
         logits, rough = records.measure(pairs.gather(rows), profile).logit, score.astype(np.float32)
         blended = blend([logits, *(sign[rows] for sign in signs)], profile.blend)
-        rough[rows], score[rows] = probabilities(logits), self._if_clear(blended, similarity[rows])
+        found = probabilities(logits), self._if_clear(blended, similarity[rows])
         rough[rows], score[rows] = (
-            one[rows].clip(floor[rows], ceiling[rows]) for one in (rough, score)
+            bounded(one, pairs.select(BOUNDS).gather(rows)) for one in found
         )
         return pairs.with_columns(rough=rough, score=pl.Series(score, nan_to_null=True))
 

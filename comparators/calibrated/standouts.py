@@ -9,13 +9,15 @@ import numpy as np
 
 from pipeline.api import Array, Table
 
+from .linear import logits_of, probabilities
 from .surroundings import Surroundings, by_rank
 
 MARGINS = np.array([1e-6, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3])  # where each step starts
 # A thing with no match still has relatives in the other source, so decoys understate chance.
 CAUTION = 8
 LEAST_PAIRS = 5
-SUREST, FIRMLY_REJECTED = 0.9, 0.01
+SUREST = 0.9
+MOST_SUPPORT = 5  # in logits
 
 
 def steps(margins: Array) -> Array:
@@ -56,6 +58,6 @@ def fit(
 def raised(scores: Array, by_network: Array, by_decoys: Array) -> Array:
     """The scores of pairs, given the beliefs in their steps.
 
-    That the network accepts most such pairs is no help to one that it firmly rejects.
+    That the network accepts most such pairs speaks for one that it is unsure of.
     """
-    return scores.clip(np.maximum(by_decoys, by_network * (scores > FIRMLY_REJECTED)))
+    return probabilities(logits_of(scores) + MOST_SUPPORT * by_network).clip(by_decoys)

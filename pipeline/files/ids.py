@@ -38,7 +38,7 @@ def find_id_column(
     hashes: dict[str, list[pl.Series]] = {name: [] for name in likely}
     for batch in batches() if likely else ():
         for name in list(hashes):
-            cells = batch.to_series(names.index(name))
+            cells = batch.to_series(names.index(name)).alias("id")
             hashes[name].append(cells.hash())
             if (cells.str.strip_chars() == "").any():
                 del hashes[name]

@@ -95,7 +95,7 @@ class _Reader:
 
 def _lots(cells: Table) -> pl.Series:
     """A hash of each row, in which the order of the columns has no part."""
-    sums = functools.reduce(np.add, (column.hash().to_numpy() >> 32 for column in cells))
+    sums = functools.reduce(np.add, (one.alias("").hash().to_numpy() >> 32 for one in cells))
     return pl.Series(sums).hash().cast(pl.UInt32, wrap_numerical=True)
 
 

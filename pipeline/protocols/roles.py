@@ -165,6 +165,9 @@ class Role(Plugin):
     group: ClassVar[str] = ""
     """Roles of one group are one fact, as a street, a town and a postcode are."""
 
+    is_distinctive: ClassVar[bool] = False
+    """Whether strangers never share a value by chance, however many records have it."""
+
     columns_differ: ClassVar[bool] = False
     """Whether two columns of this role hold different things, as two kinds of id would."""
 

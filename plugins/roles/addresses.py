@@ -51,6 +51,7 @@ class Street(Role):
         Identifies(shared=0.6, differs=0.005, differs_at_most=0.005, slips=0.33),
     )
     group = "address"
+    is_distinctive = True
     parts = ("house_number", "unit", "street_word")
 
     def claim(self, column: Column, table: Sample) -> float:
@@ -179,7 +180,12 @@ class Town(Role):
         """Words that a postcode decides are its town."""
         by_values = False
         if (postcodes := table.with_role("postcode")) and column.share(r"^\D+$") > 0.9:
-            rows = Table({"postcode": postcodes[0].cells, "town": column.cells}).drop_nulls()
+            rows = Table({"postcode": postcodes[0].cells, "town": column.cells})
+            for street in table.with_role("street")[
+                :1
+            ]:  # Duplicates would seem to decide anything.
+                rows = rows.filter(street.cells.is_first_distinct())
+            rows = rows.drop_nulls()
             repeats = rows.height - rows.n_unique("postcode")
             is_decided = rows.height - rows.n_unique() > 0.8 * repeats > 0.3 * rows.height
             by_values = is_decided and column.variety < 0.3

@@ -19,7 +19,7 @@ class Code(Role):
     admits = r"^[\w./ -]*\d[\w./ -]*$"
     recognises = r"^[A-Z]{0,4}[\d-]{7,}[A-Z]?$"
     identifies: ClassVar = dict.fromkeys(
-        ("person", "organisation"), Identifies(shared=0.1, differs=0.3, differs_at_most=1)
+        ("person", "organisation"), Identifies(shared=0.1, differs=0.3, differs_at_most=1, slips=1)
     )
     compared_as = "code"
     columns_differ = True
@@ -34,7 +34,7 @@ class Identifier(Role):
 
     admits = r"\d"
     compared_as = "code"
-    columns_differ = True
+    is_distinctive = columns_differ = True
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
         """As one token, however it is punctuated."""

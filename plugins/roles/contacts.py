@@ -21,6 +21,7 @@ class Email(Role):
     }
     ignored_for = ("household", "place")
     compared_as = "code"
+    is_distinctive = True
 
 
 class Phone(Role):
@@ -36,6 +37,7 @@ class Phone(Role):
     recognises = r"^(\+\d|\(?0\d|\(?\d{3}\)?[ ./-]{1,2}\d{3}[ .-]\d{4}$)"
     suggests: ClassVar = {"person": 2.5, "organisation": 2.5}
     compared_as = "code"
+    is_distinctive = True
 
     def claim(self, column: Column, table: Sample) -> float:
         has_digits = column.share(r"^\+?([ ()./-]*\d){9,15}$") > 0.6

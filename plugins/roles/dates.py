@@ -6,6 +6,9 @@ import polars as pl
 
 from pipeline.api import ENTITIES, Column, Entity, Habits, Identifies, Role, Sample, as_date
 
+from .given_names import name_columns
+
+THINGS = ("organisation_name", "product_name", "author", "amount")
 TIME = r"[ T]\d\d?:\d\d"
 YEAR = r"^(1[5-9]|20)\d\d(\.0?)?$"
 YEARS_OF_BIRTHS = 20  # Dates of birth spread over more years than those of orders or visits.
@@ -75,13 +78,17 @@ class BirthDate(Role):
     )
     admits = r"\d|^\p{L}{3}$"
     suggests: ClassVar = {"person": 3}
-    identifies: ClassVar = {"person": Identifies(shared=0.02, slips=0.05, alike=0.1)}
+    identifies: ClassVar = dict.fromkeys(
+        ("person", "other"), Identifies(shared=0.02, slips=0.05, alike=0.1)
+    )
     ignored_for = ("household", "organisation", "place")
     compared_as = "date"
 
     def claim(self, column: Column, table: Sample) -> float:
         by_values = _spans_lives(_years(column)) or _split_dates(table).get(column.name, False)
-        return max(super().claim(column, table), 0.58 * (by_values and not table.has("author")))
+        named = table.has("given_name", "family_name", "person_name", "sex") or name_columns(table)
+        may_be_people = bool(named or not table.roles or not table.has(*THINGS))
+        return max(super().claim(column, table), 0.58 * (by_values and may_be_people))
 
     def habits(self, column: Column, entity: Entity) -> Habits:
         """Where the first of January is far too common, it stands for a day that is not known."""

@@ -103,12 +103,7 @@ class GivenName(Name):
         return first_of("middle_name", given_name=IS_FIRST)
 
     def synonyms(self) -> Iterator[tuple[str, str]]:
-        """Not those, such as Ian for John, that have nothing of the name: brothers have them."""
-        return (
-            (name, other)
-            for name, other in nicknames()
-            if other[0] == name[0] or other[1:3] in name
-        )
+        return iter(nicknames())
 
 
 class MiddleName(Name):
@@ -136,7 +131,7 @@ class FamilyName(Name):
         "soyad, soyadi, фамилия, прізвище, =姓, 姓氏, 苗字, =성, επώνυμο, اسم العائلة, שם משפחה"
     )
     suggests: ClassVar = {"person": 1}
-    identifies: ClassVar = {"person": Identifies(shared=0.6, differs=0.02, slips=0.6, alike=0.01)}
+    identifies: ClassVar = {"person": Identifies(shared=0.6, differs=0.04, slips=0.6, alike=0.01)}
     ignored_for = ("organisation", "place")
     parts = ("sex", "generation")
 

@@ -67,6 +67,7 @@ class Name(Role):
     identifies: ClassVar = {
         "organisation": Identifies(shared=0.3, differs=0.03),
         "place": Identifies(shared=0.3, differs=0.03, slips=1),
+        "event": Identifies(shared=0.7, differs=0.1, slips=1),
         "work": Identifies(shared=0.3, differs=0.1, slips=1),
     }
     parts = ("series", "legal_form", "size", "model_code", "version")
@@ -142,7 +143,7 @@ class OrganisationName(Name):
     )
     names = ("organisation",)
     suggests: ClassVar = {"organisation": 2.5}
-    identifies: ClassVar = {"organisation": Name.identifies["organisation"]}
+    identifies: ClassVar = {one: Name.identifies[one] for one in ("organisation", "event")}
     ignored_for = ("household",)
 
     def claim(self, column: Column, table: Sample) -> float:
