@@ -206,7 +206,7 @@ def test_random_queries_on_random_tables(seed):
 
 
 @pytest.mark.parametrize(
-    ("few_pairs", "closure"), [(0, "transitive"), (Calibrated.few_pairs, "average")]
+    ("few_pairs", "closure"), [(0, "average"), (Calibrated.few_pairs, "average")]
 )
 def test_the_default_matcher_gives_the_first_rounds_clusters(few_pairs, closure, monkeypatch):
     monkeypatch.setattr(Calibrated, "few_pairs", few_pairs)

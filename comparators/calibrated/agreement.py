@@ -183,24 +183,20 @@ def _has(ordered: Array, wanted: int) -> bool:
 @compiled_bare
 def _words(fact: int, middle: int, end: int, letters: Array, pair: Pair, tally: Tally) -> int:
     """They differ if each side lacks most of the other. A word for another word is a slip."""
-    tokens, by_weight, by_count, is_established = pair.tokens, 1.0, 1.0, False
+    tokens, missed, is_established = pair.tokens, 1.0, False
     for side in range(2):
-        count = missed = weight = 0
+        weight = 0
         for at in range(middle if side else 0, end if side else middle):
-            count += tokens[at]["fact"] == fact
             if tokens[at]["fact"] == fact and _is_missed(at, middle, end, letters, pair):
-                missed, weight = missed + 1, weight + tokens[at]["rarity"]
+                weight += tokens[at]["rarity"]
                 is_established |= tokens[at]["frequency"] >= ESTABLISHED
-        by_weight = min(by_weight, weight / tally.sums[side, fact, WEIGHT])
-        by_count = min(by_count, missed / count)
-    if by_count == 0 or (by_weight < MOSTLY_MISSED and not is_established):
+        missed = min(missed, weight / tally.sums[side, fact, WEIGHT])
+    if missed == 0 or (missed < MOSTLY_MISSED and not is_established):
         return NEAR
     edits, length = _edits(fact, middle, end, letters, pair, tally.texts)
     if edits <= 1 and length > 4:
         return NEAR
-    # A name that many records have is common, and would weigh too little by its rarity alone.
-    is_mostly_missed = min(by_weight, by_count) >= MOSTLY_MISSED
-    return DIFFERENT if is_mostly_missed and (edits > 2 or length <= 3) else SLIP
+    return DIFFERENT if missed >= MOSTLY_MISSED and (edits > 2 or length <= 4) else SLIP
 
 
 @compiled_bare
@@ -269,8 +265,6 @@ def _dates(left: int, right: int, letters: Array, pair: Pair) -> int:
     parts = (years > 0) + (month != other_month) + (day != other_day)
     if parts == 0:
         return EQUAL
-    if years == 0 and month == other_day and day == other_month:
-        return NEAR
     is_typo = pair.credit[left] > 0 and pair.mate[left] == right
     return SLIP if parts == 1 or years <= 1 or is_typo else DIFFERENT
 
@@ -287,7 +281,7 @@ def _number(letters: Array, start: int, length: int) -> int:
 def _edits(
     fact: int, middle: int, end: int, letters: Array, pair: Pair, texts: Array
 ) -> tuple[int, int]:
-    """The edit distance between the two sides' tokens, each run together, and the lesser length."""
+    """The edit distance between the two sides' tokens, each run together, and the greater length."""
     left = right = 0
     for at in range(end):
         if pair.tokens[at]["fact"] == fact:
@@ -297,10 +291,10 @@ def _edits(
                 elif at >= middle and right < WORD_BITS:
                     texts[WORD_BITS + right], right = letters[letter], right + 1
     if abs(left - right) > 2:
-        return abs(left - right), min(left, right)
+        return abs(left - right), max(left, right)
     for at in range(left):
         pair.masks[texts[at]] |= ONE << np.uint64(at)
     edits = _short_distance(pair.masks, left, texts, WORD_BITS, WORD_BITS + right)
     for at in range(left):
         pair.masks[texts[at]] = 0
-    return edits, min(left, right)
+    return edits, max(left, right)

@@ -15,6 +15,7 @@ from .facts import DIFFERENT, EQUAL, WORDS, Facts
 from .linear import logits_of, probabilities
 
 ASKED = 0.4  # The highest score of a pair that is kept apart. It is within the range of review.
+UNSETTLED = 0.3  # The same for one that only chance speaks against, at least.
 WORTH_ASKING = np.log(8)  # A decisive difference is still put to review against such odds.
 LENIENCE = 2  # in logits, since one thing may have so many records that its words look common
 FLOOR_MARGIN = 3  # in logits, since the facts are less independent than the model takes them for
@@ -67,7 +68,8 @@ class Bounds:
 
         beyond_chance = self._beyond_chance(levels, information, telling + rest)
         against = np.where(self._is_decisive(levels, balance) & ~is_contested, balance, 0)
-        doubt = probabilities(np.minimum(beyond_chance, against)).clip(max=ASKED)
+        doubt = probabilities(np.minimum(beyond_chance, against))
+        doubt = doubt.clip(np.where(balance < 0, 0, UNSETTLED), ASKED)
         ceiling = np.where((beyond_chance < 0) | (balance < 0), doubt, 1)
 
         floor, support = np.zeros((2, len(levels)))

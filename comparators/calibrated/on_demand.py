@@ -35,7 +35,7 @@ class OnDemand:
         found = pairs.join(
             rough.with_columns(score=scores), PAIR, how="left", maintain_order="left"
         )
-        return found["score"].fill_null(0).to_numpy()
+        return found["score"].to_numpy()
 
     def _roughly(self, pairs: Table) -> Table:
         new = pairs.join(pl.concat(self.known), on=PAIR, how="anti") if self.known else pairs

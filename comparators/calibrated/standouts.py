@@ -15,9 +15,9 @@ from .surroundings import Surroundings, by_rank
 MARGINS = np.array([1e-6, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3])  # where each step starts
 # A thing with no match still has relatives in the other source, so decoys understate chance.
 CAUTION = 8
-LEAST_PAIRS = 5
+LEAST_PAIRS, ITERATIONS = 5, 4
 SUREST = 0.9
-MOST_SUPPORT = 5  # in logits
+MOST_SUPPORT = 6  # in logits
 
 
 def steps(margins: Array) -> Array:
@@ -45,14 +45,14 @@ def fit(
         return np.bincount(step, weights, len(MARGINS) + 1)[1:]
 
     seen, by_chance = tally(real, counts), tally(decoys, counts)
-    accepted = tally(real, counts * (pairs["score"].to_numpy() >= 0.5))
+    by_network = np.zeros(len(MARGINS))
+    for _ in range(ITERATIONS):  # The pairs that this support brings in add to it in turn.
+        scores = raised(pairs["score"].to_numpy(), np.append(0, by_network)[real], 0 * counts)
+        by_network = (tally(real, counts * (scores >= 0.5)) / (seen + LEAST_PAIRS)).clip(0, SUREST)
     unmatched = max(0.0, 1 - np.maximum(seen - by_chance, 0).sum() / max(most_matches, 1))
     expected = (CAUTION * unmatched**2 + 0.2) * by_chance
-    by_network, by_decoys = (
-        accepted / (seen + LEAST_PAIRS),
-        (seen - expected) / (seen + LEAST_PAIRS),
-    )
-    return np.append(0, by_network.clip(0, SUREST)), np.append(0, by_decoys.clip(0, SUREST))
+    by_decoys = ((seen - expected) / (seen + LEAST_PAIRS)).clip(0, SUREST)
+    return np.append(0, by_network), np.append(0, by_decoys)
 
 
 def raised(scores: Array, by_network: Array, by_decoys: Array) -> Array:

@@ -59,9 +59,10 @@ def golden(
             record=pl.int_range(pl.len(), dtype=pl.UInt32),
             cells=Table(cells).to_struct(),
         )
-        chosen = {}
+        chosen, narrow = {}, members.drop("cells")
         for name, rule in fitted.items():
-            offered = members.with_columns(value=or_null(cells[name]))
+            given = members if rule.needs_cells else narrow
+            offered = given.with_columns(value=or_null(cells[name]))
             if name in restrictions:
                 offered = _only_restrictions(offered, restrictions[name])
             chosen[name] = _chosen(rule, offered, found.height)
@@ -72,15 +73,14 @@ def golden(
                 values = cells[name].gather(rows)
                 chosen[name] = values, rows.set(values == "", None)
 
+        added: list[pl.Series] = []
         for number, name in enumerate(columns):
             values = origins = found["cluster_name"]
             if name in chosen:
                 values, rows = chosen[name]
                 origins = part["name"].gather(rows).fill_null("")
-            found = found.hstack(
-                [values.alias(f"value {number}"), origins.alias(f"origin {number}")]
-            )
-        return found
+            added += [values.alias(f"value {number}"), origins.alias(f"origin {number}")]
+        return found.hstack(added)
 
     return Outcome(work.save(work.members.map(merge), key="cluster"), {"columns": columns})
 

@@ -23,6 +23,7 @@ def understand(
     roles: Sequence[Role],
     given_roles: Mapping[str, str] | None = None,
     given_entity: Entity | None = None,
+    day_first: bool | None = None,
 ) -> Outcome:
     """Find what the user has not said. The facts are those that `Work` gives access to."""
     by_name, given = {role.name: role for role in roles}, _by_evidence_column(work, given_roles)
@@ -54,7 +55,9 @@ def understand(
 
     habits = {}
     for column in table.columns:
-        habits[column.name] = _spelling(column) | {"null_words": column.name in with_nulls}
+        habits[column.name] = _spelling(column, day_first) | {
+            "null_words": column.name in with_nulls
+        }
         if column.name in chosen:
             habits[column.name] |= chosen[column.name].habits(column, entity)
     facts = {
@@ -98,15 +101,15 @@ def _sample(work: Work) -> tuple[Sample, set[str]]:
             pl.when(~is_filler(text)).then(text), null=text.str.to_lowercase().is_in(NULL_WORDS)
         )
     )
-    columns, with_nulls = [], set()
+    columns, with_nulls = {}, set()
     for number, name in enumerate(work.columns):
         rows = slice(number * records.height, (number + 1) * records.height)
         own = cells[rows]
         if is_null[rows].sum() >= max(3, 0.04 * records.height):
             own = own.set(is_null[rows], None)
             with_nulls.add(name)
-        columns.append(Column(name, own))
-    return Sample(columns, work.size), with_nulls
+        columns[name] = own
+    return Sample.of(columns, work.size), with_nulls
 
 
 def _best_claim(column: Column, table: Sample, roles: Sequence[Role]) -> str:
@@ -123,13 +126,14 @@ def _entity(roles: set[Role]) -> Entity:
     return max((one for one in named if points[one] > 0), key=points.__getitem__, default="other")
 
 
-def _spelling(column: Column) -> dict[str, Any]:
+def _spelling(column: Column, day_first: bool | None) -> dict[str, Any]:
     """The habits that a column of any role has."""
     latin = column.share(r"^[^\p{L}]*\p{Latin}[\p{Latin}[^\p{L}]]*$")
     foreign = column.share(r"^[^\p{L}]*[\p{L}--\p{Latin}][^\p{Latin}]*$")
     has_dates = column.share(r"\d[/.-]\s?\d\d?[/.-]\s?\d\d") > 0
+    found = is_day_first(column.values) if has_dates else None
     return {
-        "day_first": is_day_first(column.values) if has_dates else None,
+        "day_first": day_first if found is None else found,
         "mixed_scripts": min(latin, foreign) > 0 and latin > FEW_OF_A_SCRIPT,
     }
 

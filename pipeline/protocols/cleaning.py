@@ -25,6 +25,9 @@ class Rule(Plugin):
 
     kind = "rule"
 
+    needs_cells = True
+    """Whether it looks at the members' other columns. In a wide table they are slow to pass on."""
+
     convention: Convention | None = None
     """How the column that `reads` names writes its dates or amounts. It is set before `merge`."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, get_args
 
@@ -61,6 +61,9 @@ class Column:
     cells: pl.Series
     """One for each sampled record, without outer spaces. Blanks and filler are null."""
 
+    share: Callable[[str], float]
+    """The share of the filled cells in which a regular expression is found."""
+
     notes: dict[Any, Any] = field(default_factory=dict, compare=False)
     """Room for roles to keep what they have worked out about the column."""
 
@@ -78,12 +81,6 @@ class Column:
     def header(self) -> list[str]:
         """The words of the name, in lower case and without accents or numbers."""
         return _words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name))
-
-    def share(self, pattern: str) -> float:
-        """The share of the filled cells in which a regular expression is found."""
-        if pattern not in self.notes:
-            self.notes[pattern] = self.values.str.contains(pattern).sum() / max(len(self.values), 1)
-        return float(self.notes[pattern])
 
     def is_headed(self, phrases: str) -> float:
         """The share of the header that one of these phrases covers. See `Role.headers`."""
@@ -120,6 +117,25 @@ class Sample:
     notes: dict[Any, Any] = field(default_factory=dict, compare=False)
     """Room for roles to keep what they have worked out about the table."""
 
+    @classmethod
+    def of(cls, cells: Mapping[str, pl.Series], size: int) -> Sample:
+        """From each column's cells. A pattern is slow to compile, so it is tried on all at once."""
+        everything = pl.concat(cells.values())
+        filled = everything.is_not_null().to_numpy().reshape(len(cells), -1).sum(axis=1).clip(1)
+
+        @functools.cache
+        def shares(pattern: str) -> list[float]:
+            found = everything.str.contains(pattern).fill_null(False).to_numpy()
+            return (found.reshape(len(cells), -1).sum(axis=1) / filled).tolist()  # type: ignore[no-any-return]
+
+        def share(number: int, pattern: str) -> float:
+            return shares(pattern)[number]
+
+        named = enumerate(cells.items())
+        return cls(
+            [Column(name, own, functools.partial(share, n)) for n, (name, own) in named], size
+        )
+
     @functools.cached_property
     def _found(self) -> set[str]:
         return set(self.roles.values())
@@ -128,7 +144,18 @@ class Sample:
         return not self._found.isdisjoint(roles)
 
     def with_role(self, *roles: str) -> list[Column]:
-        return [column for column in self.columns if self.roles.get(column.name) in roles]
+        if roles not in self.notes:
+            self.notes[roles] = [one for one in self.columns if self.roles.get(one.name) in roles]
+        return list(self.notes[roles])
+
+    def beside(self, column: Column) -> list[Column]:
+        """The columns on either side of one."""
+        at = self._places[column.name]
+        return self.columns[max(at - 1, 0) : at] + self.columns[at + 1 : at + 2]
+
+    @functools.cached_property
+    def _places(self) -> dict[str, int]:
+        return {column.name: at for at, column in enumerate(self.columns)}
 
 
 class Role(Plugin):

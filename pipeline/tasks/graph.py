@@ -63,11 +63,13 @@ class Understand(Phase):
 
     def recipe(self) -> object:
         code = [choice.code for choice in self.plan.role_packages]
-        return code, self.plan.settings.roles, self.plan.settings.entity
+        return code, self.plan.settings.model_dump(include={"roles", "entity", "day_first"})
 
     def perform(self, work: Work) -> Outcome:
         given = self.plan.settings
-        return understand.understand(work, installed().roles(), given.roles, given.entity)
+        return understand.understand(
+            work, installed().roles(), given.roles, given.entity, given.day_first
+        )
 
 
 class Tokenize(Phase):

@@ -78,10 +78,10 @@ def _differing(members: Table, columns: list[str]) -> Table:
         differs[cluster[follows & texts.ne_missing(texts.shift()).to_numpy()]] = name in columns
         found = members["record", "source", "cluster"].with_columns(text=texts)
         return found.filter((texts != "") & pl.Series(differs[cluster])).with_columns(
-            column=pl.lit(name, names)
+            column=pl.lit(name)
         )
 
-    return pl.concat(map(of_column, by_name), rechunk=True)
+    return pl.concat(map(of_column, by_name), rechunk=True).cast({"column": names})
 
 
 def _spellings(cells: Table) -> Table:

@@ -6,7 +6,7 @@ import polars as pl
 
 from pipeline.api import Column, Entity, Habits, Identifies, Role, Sample, Table
 
-from .labels import HAS_DIGIT, TEXT, after, before, first_of, so_far, spellings
+from .labels import TEXT, after, before, first_of, so_far, spellings
 
 STREET_WORDS = spellings(
     "st street str strasse, rd road, ave avenue av avda avenida, blvd boulevard bd bv, dr drive,"
@@ -61,7 +61,9 @@ class Street(Role):
             and column.variety > 0.1
         )
         numbered = column.share(r"\d\S*,? +\p{L}|\p{L}\S*,? +\d|\d[号號]|[街路]") if short else 0.0
-        worded = column.share(_HAS_STREET_WORD) if short else 0.0
+        worded = (
+            column.share(_HAS_STREET_WORD) - column.share(r"(?i)^(dr|st)\b\D*$") if short else 0
+        )
         beside_town = (
             table.has("postcode", "phone", "email", "tax_number")
             and column.share(r"^\d+ \p{Lu}") > 0.7
@@ -77,7 +79,8 @@ class Street(Role):
 
     def label(self, tokens: Table, habits: Habits) -> Table:
         tokens = tokens.with_columns(
-            TEXT.replace(STREET_WORDS | UNIT_WORDS | DIRECTIONS | ORDINALS), numeric=HAS_DIGIT
+            TEXT.replace(STREET_WORDS | UNIT_WORDS | DIRECTIONS | ORDINALS),
+            numeric=TEXT.str.contains(r"^\p{L}?\d"),
         )
         numeric, letter = pl.col("numeric"), TEXT.str.len_bytes() == 1
         tokens = tokens.with_columns(
@@ -125,14 +128,9 @@ class HouseNumber(Role):
 
     def claim(self, column: Column, table: Sample) -> float:
         """A column of small numbers beside a street that has none is one too."""
-        at = (
-            next(at for at, one in enumerate(table.columns) if one is column)
-            if table.has("street")
-            else None
-        )
-        neighbours = [] if at is None else table.columns[max(at - 1, 0) : at + 2]
         beside = any(
-            table.roles[one.name] == "street" and one.share(r"\d") < 0.3 for one in neighbours
+            table.roles.get(other.name) == "street" and other.share(r"\d") < 0.3
+            for other in table.beside(column)
         )
         return max(
             super().claim(column, table),

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from pipeline.api import Column, Entity, Habits, Identifies, Role, Sample, as_number
+from pipeline.api import Column, Convention, Entity, Habits, Identifies, Role, Sample, as_number
 
 OWNERS: tuple[Entity, ...] = ("person", "household", "organisation", "place")
 
@@ -47,10 +47,10 @@ class PersonalNumber(Identifier):
     name = "personal_number"
     headers = (
         "ssn, social security, soc sec, national id, national insurance, nino, nhs, passport, "
-        "drivers license, driving licence, personal id, personal number, "
-        "sozialversicherungsnummer, steuer id, =nir, securite sociale, dni, curp, cpf, "
-        "codice fiscale, bsn, personnummer, =cpr, pesel, rodne cislo, kimlik, aadhaar, снилс, "
-        "паспорт, 身份证, 주민등록번호, 個人番号"
+        "pasaporte, passaporte, passeport, passaporto, reisepass, drivers license, "
+        "driving licence, personal id, personal number, sozialversicherungsnummer, steuer id, "
+        "=nir, securite sociale, dni, curp, cpf, codice fiscale, bsn, personnummer, =cpr, pesel, "
+        "rodne cislo, kimlik, aadhaar, снилс, паспорт, 身份证, 주민등록번호, 個人番号"
     )
     recognises = r"^\d{3}-\d\d-\d{4}$"
     suggests: ClassVar = {"person": 3}
@@ -166,13 +166,19 @@ class Amount(Role):
     columns_differ = True
 
     def habits(self, column: Column, entity: Entity) -> Habits:
-        return {"exact": entity == "event"}
+        if entity != "event":
+            return {"exact": False}
+        return {
+            "exact": True,
+            "decimal_comma": Convention.of(column.name, column.values).decimal_comma,
+        }
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
         """A payment's amount is one token with its sign, so that a refund is another payment."""
         if not habits["exact"]:
             return cells
-        cents = (as_number(pl.first()) * 100).round().cast(pl.Int64, strict=False)
+        plain = Convention("", "amount", decimal_comma=habits["decimal_comma"]).plain(cells)
+        cents = (as_number(pl.lit(plain)) * 100).round().cast(pl.Int64, strict=False)
         exact = "c" + cents.cast(pl.String).str.replace("-", "m", literal=True)
         return cells.to_frame().select(pl.coalesce(exact, pl.first())).to_series()
 

@@ -79,7 +79,7 @@ class BirthDate(Role):
     admits = r"\d|^\p{L}{3}$"
     suggests: ClassVar = {"person": 3}
     identifies: ClassVar = dict.fromkeys(
-        ("person", "other"), Identifies(shared=0.02, slips=0.05, alike=0.1)
+        ("person", "other"), Identifies(shared=0.02, slips=0.1, alike=0.1)
     )
     ignored_for = ("household", "organisation", "place")
     compared_as = "date"
@@ -146,6 +146,26 @@ class Timestamp(Role):
         return cells.str.replace(r"[ T](\d\d?):(\d\d)\S*", " t${1}${2}")
 
 
+class Time(Role):
+    """A time of day in a column of its own."""
+
+    name = "time"
+    headers = (
+        "=time, start time, end time, =start, =end, uhrzeit, heure, =hora, =ora, время, 时间, 時刻"
+    )
+    admits = r"\d[:.h]\d\d|\d ?[apAP][mM]"
+    identifies: ClassVar = {"event": Identifies(shared=0.7, differs=0.01, differs_at_most=0.1)}
+    compared_as = "code"
+    columns_differ = True
+
+    def claim(self, column: Column, table: Sample) -> float:
+        return min(super().claim(column, table), 0.59) * (not table.has("author"))  # or a length
+
+    def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
+        """As one token, and without seconds."""
+        return cells.str.replace(r"0?(\d\d?)[:.h](\d\d)(:\d\d)?\s*", "t${1}${2}")
+
+
 class Year(Role):
     """The year of a work or a product."""
 
@@ -161,4 +181,4 @@ class Year(Role):
         )
 
 
-ROLES: list[type[Role]] = [BirthDate, Date, Timestamp, Year]
+ROLES: list[type[Role]] = [BirthDate, Date, Timestamp, Time, Year]

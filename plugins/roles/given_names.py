@@ -30,17 +30,21 @@ def _known() -> frozenset[str]:
     return frozenset(name for pair in nicknames() for name in pair if len(name) > 2)
 
 
-def known_share(column: Column, place: int = 0) -> float:
-    """The share of cells in which the word at this place is a well-known given name."""
-    if (known_share, place) not in column.notes:
+def known_share(column: Column, place: int = 0, unless: str = "@") -> float:
+    """The share of cells whose word at this place is a well-known given name.
+
+    Cells that hold the mark `unless` are left out.
+    """
+    if (known_share, place, unless) not in column.notes:
         from anyascii import anyascii
 
         words = folded(pl.first()).str.extract_all(rf"[\p{{L}}--[{EAST_ASIAN}]]+")
-        cells = column.values.head(WORDS_LOOKED_UP).to_frame()
+        some = column.values.head(WORDS_LOOKED_UP)
+        cells = some.filter(~some.str.contains(unless, literal=True)).to_frame()
         found = cells.select(words.list.get(place, null_on_oob=True)).to_series().drop_nulls()
         count = sum(anyascii(word) in _known() for word in found)
-        column.notes[known_share, place] = count / max(cells.height, 5)
-    return float(column.notes[known_share, place])
+        column.notes[known_share, place, unless] = count / max(cells.height, 5)
+    return float(column.notes[known_share, place, unless])
 
 
 def name_columns(table: Sample) -> dict[str, str]:

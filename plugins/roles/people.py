@@ -169,10 +169,10 @@ class PersonName(Name):
             return 0.0
         known = max(known_share(column), known_share(column, 1))
         of_things = table.has("website", "category", "coordinate", "brand", "author", "size")
-        if table.has("birth_date", "sex") or known > SURELY_KNOWN:
+        if table.has("birth_date", "sex"):
             believed = True
-        elif of_things or _ends_in_a_trade(column):
-            believed = False
+        elif _names_a_trade(column) or of_things:
+            believed = known > SURELY_KNOWN and column.share(_TRADES) < 0.1
         else:
             believed = known > OFTEN_KNOWN or table.has(*SIGNS_OF_PEOPLE)
         if not believed:
@@ -184,9 +184,9 @@ class PersonName(Name):
         return 0.45 * (is_only and (known > SURELY_KNOWN or column is _most_varied(table)))
 
     def habits(self, column: Column, entity: Entity) -> Habits:
-        without_comma = Column("", column.values.filter(~column.values.str.contains(",")))
-        patronymic_last = without_comma.share(r"(?i)^\S+ \S+ \S+(вич|вна|ична|vich|vna)$") > 0.3
-        given_second = known_share(without_comma, 1) > 1.5 * known_share(without_comma) + 0.1
+        patronymic_last = column.share(r"(?i)^[^\s,]+ \S+ \S+(вич|вна|ична|vich|vna)$") > 0.3
+        first, second = (known_share(column, place, unless=",") for place in (0, 1))
+        given_second = second > 1.5 * first + 0.1
         return {
             "family_first": patronymic_last or given_second,
             # Most Japanese family names have two characters, and most Chinese and Korean ones one.
@@ -214,6 +214,11 @@ class PersonName(Name):
         )
 
 
+_TRADES = (
+    r"(?i)\b(school|schule|[ée]cole|scuola|escuela|escola|colegio|college|academy|universi\w+|"
+    r"institut\w*|hospital|clinic\w?|klinik\w*|pharmacy|apotheke|church|hotel|restaurant\w?|caf[eé]|"
+    r"bank|club|cent(er|re|ro)|library|museum|market|shop|store|services?)\b"
+)
 _THINGS = (
     "company, firm, business, account, product, item, street, city, town, school, bank, file, "
     "shop, store, restaurant, hotel, project, event, course, team, pet, user, plan, group, "
@@ -221,11 +226,12 @@ _THINGS = (
 )
 
 
-def _ends_in_a_trade(column: Column) -> bool:
-    """Whether a few last words, such as `Bakery`, follow many first ones."""
-    words = column.values.unique().str.to_lowercase().str.split(" ")
+def _names_a_trade(column: Column) -> bool:
+    """Whether a few words, such as `Bakery` or `Hotel`, end or start many names."""
+    titles = rf"(?i)^({'|'.join(SALUTATIONS.split())})\.? "
+    words = column.values.unique().str.to_lowercase().str.replace(titles, "").str.split(" ")
     first, last = (words.list.get(place).n_unique() for place in (0, -1))
-    return 4 * last < first
+    return 4 * last < first or (first <= 3 and 4 * first < last) or column.share(_TRADES) > 0.2
 
 
 def _most_varied(table: Sample) -> Column:
@@ -250,7 +256,7 @@ class PersonRecord(Name):
         personal = column.share(
             r"\w@\w|\b(19[0-9]{2}[/.-]\d\d?[/.-]\d|\d[/.-]\d\d?[/.-]19[0-9]{2})"
         )
-        return 0.56 * (known > SURELY_KNOWN / 2 and known + personal > SURELY_KNOWN)
+        return 0.92 * (known > SURELY_KNOWN / 2 and known + personal > SURELY_KNOWN)
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
         # A street may start with a word, so where a comma ends the name, a number marks the place.
@@ -319,7 +325,7 @@ class Related(Role):
 
     name = "related"
     headers = (
-        "spouse, =partner, partner name, husband, wife, father, mother, parent, guardian, "
+        "owner, spouse, =partner, partner name, husband, wife, father, mother, parent, guardian, "
         "emergency, next of kin, beneficiary, doctor, physician, teacher, supervisor, referrer, "
         "referred by, coauthor, co authors, vater, mutter, ehepartner, conjoint, pere, mere, "
         "padre, madre"

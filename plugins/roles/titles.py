@@ -60,25 +60,28 @@ class Name(Role):
         "=name, =title, =label, =nom, =nombre, =nome, =naam, =namn, =navn, =titel, =titre, "
         "=titulo, =titolo, =bezeichnung, =nazwa, =название, =наименование, =名称, =名前, =标题, "
         "=タイトル, =이름, =제목, song, track name, track title, article title, paper title, "
-        "place name, event name, =event"
+        "place name"
     )
     admits = r"\p{L}"
     names = THINGS
     identifies: ClassVar = {
         "organisation": Identifies(shared=0.3, differs=0.03),
-        "place": Identifies(shared=0.3, differs=0.03, slips=1),
+        "place": Identifies(shared=0.3, differs=0.03, slips=0.5),
         "event": Identifies(shared=0.7, differs=0.1, slips=1),
+        "product": Identifies(shared=1, differs=0.1, slips=1),
+        "other": Identifies(shared=0.3, differs=0.03, slips=1),
         "work": Identifies(shared=0.3, differs=0.1, slips=1),
     }
-    parts = ("series", "legal_form", "size", "model_code", "version")
+    parts = ("series", "sequel", "legal_form", "size", "model_code", "version")
 
     def claim(self, column: Column, table: Sample) -> float:
         if table.has("given_name", "family_name") or (
             table.has("person_name") and table.roles[column.name] != "person_name"
         ):
             return 0.0  # Beside a person's name, a title is that of a job.
-        unnamed = bool(table.roles) and not table.has("name", "organisation_name", "product_name")
-        by_ending = column.header[-1:] in (["name"], ["title"]) and column.variety > 0.3
+        named = table.with_role("name", "organisation_name", "product_name", "event_name")
+        unnamed = all(other is column for other in named)
+        by_ending = column.header[-1:] in (["name"], ["title"]) and column.variety > 0.05
         # Words that open a row with an address or a phone say whose those are.
         leads = table.has("street", "phone") and column is table.columns[0] and column.variety > 0.3
         by_place = leads and column.share(r"^\p{L}\D+$") > 0.8
@@ -110,11 +113,14 @@ class Name(Role):
         is_roman = ~IS_FIRST & (
             announced | (TEXT.str.len_chars() > 1) | (IS_LAST & (entity != "organisation"))
         )
-        text = pl.when(is_roman).then(TEXT.replace(_roman_numerals())).otherwise(TEXT)
-        tokens = tokens.with_columns(text).with_columns(
-            pl.when(announced).then(TEXT.replace(NUMBER_WORDS)).otherwise(TEXT)
-        )
-        parts = {"series": TEXT.str.contains(r"^\d{1,4}$") & ~(IS_FIRST & (entity == "work"))}
+        numerals = pl.when(is_roman).then(TEXT.replace_strict(_roman_numerals(), default=None))
+        words = pl.when(announced).then(TEXT.replace_strict(NUMBER_WORDS, default=None))
+        counts = numerals.is_not_null() | announced | (IS_LAST & ~IS_FIRST)
+        tokens = tokens.with_columns(text=pl.coalesce(numerals, words, TEXT), counts=counts)
+        parts = {
+            "sequel": pl.col("counts") & TEXT.str.contains(r"^\d\d?$") & (entity != "product"),
+            "series": TEXT.str.contains(r"^\d{1,4}$") & ~(IS_FIRST & (entity == "work")),
+        }
         if entity == "product":
             parts |= {
                 "size": IS_SIZE,
@@ -125,7 +131,7 @@ class Name(Role):
             parts["version"] = ~IS_FIRST & IS_LAST & TEXT.is_in(list(VERSIONS))
         else:
             parts["legal_form"] = _is_legal_form()
-        return tokens.with_columns(role=first_of(self.name, **parts))
+        return tokens.select("cell", "text", role=first_of(self.name, **parts))
 
 
 class OrganisationName(Name):
@@ -171,7 +177,7 @@ class OrganisationRecord(Role):
         is_whole = (
             column.share(r"^\p{L}\D+ \d{1,5},? \p{L}") > 0.6 and column.share(HAS_PHONE) > 0.5
         )
-        return 0.54 * (is_whole and len(table.columns) <= 2)
+        return 0.91 * (is_whole and len(table.columns) <= 2)
 
     def label(self, tokens: Table, habits: Habits) -> Table:
         numbers = so_far(HAS_DIGIT & ~IS_FIRST)
@@ -195,7 +201,7 @@ class ProductName(Name):
     )
     names = ("product",)
     suggests: ClassVar = {"product": 4}
-    identifies: ClassVar = {}
+    identifies: ClassVar = {"product": Name.identifies["product"]}
     ignored_for = ("person", "household", "organisation")
 
     def claim(self, column: Column, table: Sample) -> float:
@@ -211,8 +217,34 @@ class ProductName(Name):
         return max(Role.claim(self, column, table), 0.45 * (specified and is_text))
 
 
+class EventName(Name):
+    """What happens at an event."""
+
+    name = "event_name"
+    headers = (
+        "=event, event name, event title, =session, =meeting, =appointment, =lesson, =concert, "
+        "=match, =fixture, veranstaltung, =termin, evenement, =evento, мероприятие"
+    )
+    names = ("event",)
+    suggests: ClassVar = {"event": 4}
+
+    def claim(self, column: Column, table: Sample) -> float:
+        return Role.claim(self, column, table)
+
+
+class Sequel(Role):
+    """The number of a part, as in Fund II or Part 2. The first of a series often has none."""
+
+    name = "sequel"
+    identifies: ClassVar = dict.fromkeys(
+        ("organisation", "place", "work", "event", "other"),
+        Identifies(shared=1, differs=0.002, omitted=0.1),
+    )
+    compared_as = "code"
+
+
 class Series(Role):
-    """A number within a name, as in Fund II or Part 2."""
+    """Any other number within a name, such as a year."""
 
     name = "series"
     identifies: ClassVar = {
@@ -291,6 +323,7 @@ class Brand(Role):
         "brand, manufacturer, =make, =maker, marke, hersteller, marque, fabricant, marca, "
         "fabricante, merk, бренд, производитель, 品牌, メーカー, 브랜드"
     )
+    names = ("product",)
     suggests: ClassVar = {"product": 2}
     identifies: ClassVar = {"product": Identifies(shared=1, differs=0.1)}
     compared_as = "name"
@@ -330,6 +363,7 @@ class Category(Role):
 
 
 ROLES: list[type[Role]] = [
-    *(Name, OrganisationName, OrganisationRecord, ProductName, Series, Version, LegalForm),
+    *(Name, OrganisationName, OrganisationRecord, ProductName, EventName),
+    *(Sequel, Series, Version, LegalForm),
     *(Size, Colour, ModelCode, Brand, Author, Publication, Category),
 ]

@@ -28,6 +28,7 @@ class Agreement(Rule):
     """The value that most members agree on, spelled as most do."""
 
     name = "agreement"
+    needs_cells = False
 
     def preferences(self, members: Table) -> list[pl.Expr]:
         bare = (
@@ -78,6 +79,7 @@ class Newest(Agreement, ReadingRule):
     """The value of the member with the latest date."""
 
     name = "newest"
+    needs_cells = True
     settings: NewestSettings
 
     def reads(self, column: str) -> str:
