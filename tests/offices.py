@@ -4,11 +4,11 @@ import datetime
 import itertools
 import random
 
-GIVEN = (
-    "Alice Bruno Carla David Elena Felix Grace Hugo Irene Jonas Karen Lucas Maria Nadia Oscar Paula "
-    "Quentin Rosa Simon Tessa Ulrich Vera Walter Yvonne Zoe Adrian Beatrice Conrad Diana Edgar Flora "
-    "Gilbert Helen Isaac Julia Kevin Laura Martin Nina Oliver Peter Rachel Samuel Teresa Victor"
-).split()
+GIVEN = """
+    Alice Bruno Carla David Elena Felix Grace Hugo Irene Jonas Karen Lucas Maria Nadia Oscar Paula
+    Quentin Rosa Simon Tessa Ulrich Vera Walter Yvonne Zoe Adrian Beatrice Conrad Diana Edgar Flora
+    Gilbert Helen Isaac Julia Kevin Laura Martin Nina Oliver Peter Rachel Samuel Teresa Victor
+""".split()  # noqa: SIM905
 SYLLABLES = [c + v + e for c in "bcdfghklmnprstvw" for v in "aeiou" for e in ("", "l", "n", "r")]
 
 
@@ -92,7 +92,9 @@ def clothes(office):
     yield "Product Name,Brand,Colour,Size,Price", 0, 4
     brands = office.words(12)
     while True:
-        name = f"{office.word()} {office.choice(['Cotton', 'Wool'])} {office.choice(['Shirt', 'Coat'])}"
+        name = " ".join(
+            [office.word(), *map(office.choice, (["Cotton", "Wool"], ["Shirt", "Coat"]))]
+        )
         brand, price = office.choice(brands), f"{office.randint(15, 120)}.99"
         for colour in office.sample(["Navy", "Black", "Green", "White"], 2):
             for size in ("S", "M", "XL"):

@@ -18,7 +18,7 @@ WEIGHT, FOUND, FIRST = range(3)
 RARER = np.array([math.log(max(count, 2) / (max(count, 2) - 1.7)) for count in range(256)])
 ESTABLISHED = 3  # A token with this frequency is a word in its own right, and no typing error.
 LESS_COMMON = 2.0  # That is, unless the other spelling is commoner by this many nats.
-MOSTLY_MISSED = 0.6
+MOSTLY_MISSED, PARTLY_MISSED = 0.58, 0.4  # shares of weight: on average, and on either side
 TYPING_ERROR = 0.8  # the least credit for one
 ONE_WRONG_DIGIT, WITHIN_A_YEAR = 5.0, 2.7  # the information in two such dates, in nats
 A, E, O = map(ord, "aeo")  # noqa: E741
@@ -77,7 +77,7 @@ def _agree(
         elif one[FOUND] == one[WEIGHT] and other[FOUND] == other[WEIGHT]:
             level = EQUAL
         elif style == WORDS:
-            level = _words(fact, middle, end, letters, pair, tally)
+            level = _words(fact, middle, end, letters, pair, schema, tally)
         else:
             is_near = 2 * one[FOUND] >= one[WEIGHT] or 2 * other[FOUND] >= other[WEIGHT]
             level = NEAR if is_near else DIFFERENT
@@ -181,28 +181,40 @@ def _has(ordered: Array, wanted: int) -> bool:
 
 
 @compiled_bare
-def _words(fact: int, middle: int, end: int, letters: Array, pair: Pair, tally: Tally) -> int:
+def _words(
+    fact: int, middle: int, end: int, letters: Array, pair: Pair, schema: Schema, tally: Tally
+) -> int:
     """They differ if each side lacks most of the other. A word for another word is a slip."""
-    tokens, missed, is_established = pair.tokens, 1.0, False
+    tokens, least, both, is_established = pair.tokens, 1.0, 0.0, False
     for side in range(2):
-        weight = 0
+        weight, whole = 0.0, 1e-9
         for at in range(middle if side else 0, end if side else middle):
-            if tokens[at]["fact"] == fact and _is_missed(at, middle, end, letters, pair):
-                weight += tokens[at]["rarity"]
+            mate = pair.mate[at] if 0 < pair.credit[at] < 1 else at
+            rarity = min(tokens[at]["rarity"], tokens[mate]["rarity"])
+            nats = schema.nats[rarity] * (tokens[at]["fact"] == fact)
+            whole += nats
+            if nats and _is_missed(at, middle, end, letters, pair):
+                weight += nats
                 is_established |= tokens[at]["frequency"] >= ESTABLISHED
-        missed = min(missed, weight / tally.sums[side, fact, WEIGHT])
-    if missed == 0 or (missed < MOSTLY_MISSED and not is_established):
+        least, both = min(least, weight / whole), both + weight / whole
+    is_mostly_missed = both >= 2 * MOSTLY_MISSED and least >= PARTLY_MISSED
+    if least == 0 or not (is_mostly_missed or is_established):
         return NEAR
     edits, length = _edits(fact, middle, end, letters, pair, tally.texts)
     if edits <= 1 and length > 4:
         return NEAR
-    return DIFFERENT if missed >= MOSTLY_MISSED and (edits > 2 or length <= 4) else SLIP
+    return DIFFERENT if is_mostly_missed and (edits > 2 or length <= 4) else SLIP
 
 
 @compiled_bare
 def _is_missed(at: int, middle: int, end: int, letters: Array, pair: Pair) -> bool:
-    """The aligner finds no typing error in a word whose right spelling is found elsewhere."""
     is_missed = pair.credit[at] == 0
+    if 0 < pair.credit[at] < TYPING_ERROR:  # Electronics is no short form of Microelectronics.
+        mate = pair.mate[at]
+        frequency = min(pair.tokens[at]["frequency"], pair.tokens[mate]["frequency"])
+        same_start = letters[pair.starts[at]] == letters[pair.starts[mate]]
+        is_missed = frequency >= ESTABLISHED and not same_start
+    # The aligner finds no typing error in a word whose right spelling is found elsewhere.
     for there in range(middle if at < middle else 0, end if at < middle else middle):
         if (
             is_missed

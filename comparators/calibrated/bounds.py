@@ -75,6 +75,11 @@ class Bounds:
         floor, support = np.zeros((2, len(levels)))
         if self.facts.entity in WITH_A_FLOOR:
             is_borne_out = (agrees > 1) & (differs == 0)
+            if (
+                not self.facts.entity_was_given
+            ):  # A column of no known role may name the real thing.
+                unknown = [fact.role == "other" for fact in self.facts.listed]
+                is_borne_out &= (levels[:, unknown] != DIFFERENT).all(axis=1)
             floor = probabilities(self.prior + telling - FLOOR_MARGIN) * is_borne_out
         else:
             support = identity.odds(self.weights * ~self._is_words, levels)[0] * (differs == 0)

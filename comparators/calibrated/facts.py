@@ -76,6 +76,7 @@ class Facts:
     listed: list[Fact]
     synonyms: Array
     size: int
+    entity_was_given: bool = False
 
     @classmethod
     def of(cls, work: Work) -> Facts:
@@ -101,7 +102,13 @@ class Facts:
         pairs = [pair for role in roles.values() for pair in role.synonyms()]
         hashes = [sorted(map(_hash, pair)) for pair in pairs]
         synonyms = np.unique(np.array([one * HASHES + other for one, other in hashes], np.int64))
-        return cls(work.entity, [REST, *found[: MOST_FACTS - 1]], synonyms, work.size)
+        return cls(
+            work.entity,
+            [REST, *found[: MOST_FACTS - 1]],
+            synonyms,
+            work.size,
+            work.entity_was_given,
+        )
 
     def numbers(self, tokens: Table) -> Array:
         """The fact of each token. A tokenizer that gives no `role` leaves them all over."""

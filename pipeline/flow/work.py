@@ -123,6 +123,11 @@ class Work:
         return str(self.inputs["roles"].facts["entity"])
 
     @property
+    def entity_was_given(self) -> bool:
+        """Whether the user has said so. If not, it may have been mistaken."""
+        return bool(self.inputs["roles"].facts["entity_was_given"])
+
+    @property
     def roles(self) -> dict[str, str]:
         """The name of each evidence column's role."""
         return dict(self.inputs["roles"].facts["roles"])

@@ -62,6 +62,7 @@ def understand(
             habits[column.name] |= chosen[column.name].habits(column, entity)
     facts = {
         "entity": entity,
+        "entity_was_given": given_entity is not None,
         "roles": dict(table.roles),
         "habits": habits,
         "ignored": ignored,

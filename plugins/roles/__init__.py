@@ -2,7 +2,7 @@
 
 from pipeline.api import Role
 
-from . import addresses, bookkeeping, codes, contacts, dates, people, titles
+from . import addresses, bookkeeping, codes, contacts, dates, details, people, titles
 
 ROLES: list[type[Role]] = [
     *people.ROLES,
@@ -10,6 +10,7 @@ ROLES: list[type[Role]] = [
     *addresses.ROLES,
     *contacts.ROLES,
     *titles.ROLES,
+    *details.ROLES,
     *codes.ROLES,
     *bookkeeping.ROLES,
 ]

@@ -1,6 +1,5 @@
 """The roles of the names of things, and of the words within them that tell a series apart."""
 
-import functools
 from typing import ClassVar
 
 import polars as pl
@@ -9,47 +8,17 @@ from pipeline.api import Column, Entity, Habits, Identifies, Role, Sample, Table
 
 from . import legal_forms
 from .addresses import HAS_PHONE
-from .labels import HAS_DIGIT, IS_FIRST, IS_LAST, TEXT, before, first_of, so_far, spellings
+from .labels import HAS_DIGIT, IS_FIRST, IS_LAST, TEXT, first_of, so_far, spellings
+from .numerals import IS_SIZE, QUANTITY, in_least_units, with_numerals
 
-# Each unit with the least of its kind, and how many of those it is.
-UNITS = {
-    "g": ("g", 1), "gr": ("g", 1), "gram": ("g", 1), "kg": ("g", 1000),
-    "ml": ("ml", 1), "cl": ("ml", 10), "l": ("ml", 1000), "ltr": ("ml", 1000),
-    "litre": ("ml", 1000), "liter": ("ml", 1000),
-    "gb": ("gb", 1), "go": ("gb", 1), "tb": ("gb", 1000), "mg": ("mg", 1), "oz": ("oz", 1),
-}  # fmt: skip
-QUANTITY = rf"(?i)\b(\d+(?:[.,]\d+)?) ?({'|'.join(UNITS)})\b"
-IS_SIZE = TEXT.str.contains(rf"^\d+(\.\d+)?({'|'.join({unit: 0 for unit, _ in UNITS.values()})})$")
 MODEL = r"^([a-z]+\d+[a-z\d]*|\d+[a-z]+\d[a-z\d]*)$"
 VERSIONS = spellings("live, remix rmx, acoustic unplugged, instrumental, karaoke, demo, reprise")
-NUMBERED = "part pt vol volume teil band partie parte tome phase fund series season episode chapter"
-NUMBER_WORDS = spellings("1 one, 2 two, 3 three, 4 four, 5 five, 6 six")
 JOINING_WORDS = "the and of for at in und et y de la le der die das и"
 THINGS: tuple[Entity, ...] = ("organisation", "place", "product", "work")
 
 
-@functools.cache
-def _roman_numerals() -> dict[str, str]:
-    from roman import toRoman
-
-    return {toRoman(number).lower(): str(number) for number in range(1, 40)}
-
-
 def _is_legal_form() -> pl.Expr:
     return TEXT.is_in([*legal_forms.legal_words(), *JOINING_WORDS.split()])
-
-
-def _in_least_units(cells: pl.Series) -> pl.Series:
-    """Write the first quantity of each cell in the least unit of its kind: 1.5 l as 1500ml."""
-    number, unit = cells.str.extract_groups(QUANTITY).struct.unnest()
-    unit = unit.str.to_lowercase()
-    least, times = (
-        unit.replace_strict({name: to[at] for name, to in UNITS.items()}) for at in (0, 1)
-    )
-    amount = (number.str.replace(",", ".").cast(pl.Float64, strict=False) * times).round(3)
-    written = amount.cast(pl.String).str.strip_suffix(".0") + least
-    marked = cells.str.replace(QUANTITY, "\0").str.splitn("\0", 2).struct.unnest()
-    return marked.select(pl.concat_str(pl.first(), written.fill_null(""), pl.last())).to_series()
 
 
 class Name(Role):
@@ -80,7 +49,7 @@ class Name(Role):
         ):
             return 0.0  # Beside a person's name, a title is that of a job.
         named = table.with_role("name", "organisation_name", "product_name", "event_name")
-        unnamed = all(other is column for other in named)
+        unnamed = all(other is column for other in named[:1])
         by_ending = column.header[-1:] in (["name"], ["title"]) and column.variety > 0.05
         # Words that open a row with an address or a phone say whose those are.
         leads = table.has("street", "phone") and column is table.columns[0] and column.variety > 0.3
@@ -96,7 +65,7 @@ class Name(Role):
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
         if habits["entity"] == "product":
-            return rewritten_where(cells, QUANTITY, _in_least_units)
+            return in_least_units(cells)
         if habits["entity"] == "work":
             return cells
         cells = cells.str.replace_all(legal_forms.EAST_ASIAN, " ")
@@ -108,15 +77,7 @@ class Name(Role):
 
     def label(self, tokens: Table, habits: Habits) -> Table:
         entity = habits["entity"]
-        # A lone I, V or X is more often a word or an initial.
-        announced = before(TEXT.is_in(NUMBERED.split())).fill_null(False)
-        is_roman = ~IS_FIRST & (
-            announced | (TEXT.str.len_chars() > 1) | (IS_LAST & (entity != "organisation"))
-        )
-        numerals = pl.when(is_roman).then(TEXT.replace_strict(_roman_numerals(), default=None))
-        words = pl.when(announced).then(TEXT.replace_strict(NUMBER_WORDS, default=None))
-        counts = numerals.is_not_null() | announced | (IS_LAST & ~IS_FIRST)
-        tokens = tokens.with_columns(text=pl.coalesce(numerals, words, TEXT), counts=counts)
+        tokens = with_numerals(tokens, lone_letters=entity == "work")
         parts = {
             "sequel": pl.col("counts") & TEXT.str.contains(r"^\d\d?$") & (entity != "product"),
             "series": TEXT.str.contains(r"^\d{1,4}$") & ~(IS_FIRST & (entity == "work")),
@@ -232,138 +193,4 @@ class EventName(Name):
         return Role.claim(self, column, table)
 
 
-class Sequel(Role):
-    """The number of a part, as in Fund II or Part 2. The first of a series often has none."""
-
-    name = "sequel"
-    identifies: ClassVar = dict.fromkeys(
-        ("organisation", "place", "work", "event", "other"),
-        Identifies(shared=1, differs=0.002, omitted=0.1),
-    )
-    compared_as = "code"
-
-
-class Series(Role):
-    """Any other number within a name, such as a year."""
-
-    name = "series"
-    identifies: ClassVar = {
-        "organisation": Identifies(shared=1, differs=0.002),
-        "place": Identifies(shared=1, differs=0.01),
-        "work": Identifies(shared=1, differs=0.002),
-        "event": Identifies(shared=1, differs=0.01),
-        "product": Identifies(shared=1, differs=0.3, differs_at_most=1),
-    }
-    compared_as = "code"
-
-
-class Version(Role):
-    """A word that makes another work of the same title, such as Live or Remix."""
-
-    name = "version"
-    identifies: ClassVar = {"work": Identifies(shared=1, differs=0.01, omitted=0.05)}
-    compared_as = "code"
-
-
-class LegalForm(Role):
-    """Ltd, GmbH and the like, which records of one firm often lack."""
-
-    name = "legal_form"
-    headers = "legal form, rechtsform, forme juridique"
-
-
-class Size(Role):
-    """A weight, a volume, a capacity or a size of clothes."""
-
-    name = "size"
-    headers = (
-        "=size, pack size, capacity, net weight, =grosse, =inhalt, =taille, =talla, =tamano, "
-        "размер, 容量"
-    )
-    recognises = rf"{QUANTITY[:4]}^{QUANTITY[4:]}$"
-    suggests: ClassVar = {"product": 1}
-    identifies: ClassVar = {"product": Identifies(shared=1, differs=0.02)}
-    compared_as = "code"
-
-    def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
-        return rewritten_where(cells, QUANTITY, _in_least_units)
-
-
-class Colour(Role):
-    """The colour of a product."""
-
-    name = "colour"
-    headers = "colour, color, farbe, couleur, colore, =cor, kleur, цвет, 颜色, 색상"
-    suggests: ClassVar = {"product": 1}
-    identifies: ClassVar = {"product": Identifies(shared=1, differs=0.05)}
-    compared_as = "name"
-
-
-class ModelCode(Role):
-    """A maker's code for a product, such as DU1055."""
-
-    name = "model_code"
-    headers = (
-        "model, modelno, mpn, part number, part no, modell, modele, modelo, модель, 型号, 型番"
-    )
-    admits = r"\d"
-    suggests: ClassVar = {"product": 2}
-    identifies: ClassVar = {"product": Identifies(shared=0.1, differs=0.1, slips=1)}
-    compared_as = "name"
-
-    def label(self, tokens: Table, habits: Habits) -> Table:
-        return tokens.with_columns(role=first_of("other", model_code=HAS_DIGIT))
-
-
-class Brand(Role):
-    """The maker of a product."""
-
-    name = "brand"
-    headers = (
-        "brand, manufacturer, =make, =maker, marke, hersteller, marque, fabricant, marca, "
-        "fabricante, merk, бренд, производитель, 品牌, メーカー, 브랜드"
-    )
-    names = ("product",)
-    suggests: ClassVar = {"product": 2}
-    identifies: ClassVar = {"product": Identifies(shared=1, differs=0.1)}
-    compared_as = "name"
-
-
-class Author(Role):
-    """Those who wrote or recorded a work."""
-
-    name = "author"
-    headers = (
-        "author, authors, artist, artists, composer, =director, autor, autoren, auteur, auteurs, "
-        "autore, interpret, автор, 作者, 著者, 저자"
-    )
-    admits = r"\p{L}"
-    suggests: ClassVar = {"work": 4}
-
-
-class Publication(Role):
-    """Where a work appeared: its journal, volume, pages or album."""
-
-    name = "publication"
-    headers = (
-        "journal, =venue, booktitle, =volume, =issue, =pages, publisher, album, zeitschrift, verlag"
-    )
-    suggests: ClassVar = {"work": 1}
-    columns_differ = True
-
-
-class Category(Role):
-    """A trade, a genre or another class of things."""
-
-    name = "category"
-    headers = (
-        "category, =type, industry, sector, cuisine, genre, kategorie, branche, warengruppe, "
-        "categorie, categoria, категория, 类别, 業種, 업종"
-    )
-
-
-ROLES: list[type[Role]] = [
-    *(Name, OrganisationName, OrganisationRecord, ProductName, EventName),
-    *(Sequel, Series, Version, LegalForm),
-    *(Size, Colour, ModelCode, Brand, Author, Publication, Category),
-]
+ROLES: list[type[Role]] = [Name, OrganisationName, OrganisationRecord, ProductName, EventName]
