@@ -28,7 +28,7 @@ def test_the_example_is_washed_correctly():
     assert run.stdout.splitlines() == [
         "Records   20, with ids from the column 'id'",
         "Entity    person",
-        "Roles     ROLES",
+        "Roles     name=person_name, street=street, town=town, phone=phone, born=birth_date",
         "Clusters  12, 6 of them with more than one record",
         "Cleaned   3 cells corrected, 0 pairs to review",
         "Metrics   precision 1.0000, recall 1.0000, F1 1.0000",

@@ -12,6 +12,7 @@ from .agreement import Tally, _agree
 from .alignment import Pair, _align, _fetch, _load
 from .facts import Schema
 from .profile import PRIOR_PAIRS, Habits
+from .searching import _place
 
 FETCHED = 32
 
@@ -152,11 +153,8 @@ def _add_details(
 @compiled_bare
 def _survival(token: int, field: int, habits: Habits) -> float:
     """How often such a token is found again in a duplicate."""
-    at, count, prior = 0, len(habits.tokens), habits.field_survival[field]
-    while count > 1:
-        at += count // 2 if habits.tokens[at + count // 2] <= token else 0
-        count -= count // 2
-    if not count or habits.tokens[at] != token:
+    at, prior = _place(habits.tokens, token), habits.field_survival[field]
+    if at < 0:
         return float(prior)
     return float(
         (habits.tallies[at, 0] + PRIOR_PAIRS * prior) / (habits.tallies[at, 1] + PRIOR_PAIRS)

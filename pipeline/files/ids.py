@@ -1,7 +1,7 @@
 """Which column holds a file's ids, where the user does not say."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -27,7 +27,7 @@ def is_plain_id(name: str | None) -> bool:
 
 
 def find_id_column(
-    names: list[str], batches: Callable[[], Iterable[Table]], kept: Sequence[str | None] | None
+    names: list[str], batches: Iterable[Table], kept: Sequence[str | None] | None
 ) -> str | None:
     """The column of ids, or None for row numbers. An earlier result's choices are `kept`."""
     if found := [name for name in kept or () if name in names]:
@@ -36,7 +36,7 @@ def find_id_column(
         return found[0]
     likely = [] if kept and None in kept else likely_ids(names)
     hashes: dict[str, list[pl.Series]] = {name: [] for name in likely}
-    for batch in batches() if likely else ():
+    for batch in batches if likely else ():
         for name in list(hashes):
             cells = batch.to_series(names.index(name)).alias("id")
             hashes[name].append(cells.hash())

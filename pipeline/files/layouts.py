@@ -111,8 +111,7 @@ class Layout:
         names, asked = table.names, self.settings.id_column
         if asked is None:
             kept = self.settings.columns_with_the_role_of_ids or self.kept_ids
-            usable = [name for name in kept or () if name != self.settings.source_column]
-            chosen = find_id_column(names, lambda: table.batches, usable)
+            chosen = find_id_column(names, table.batches, kept)
             found = [chosen] if chosen and chosen != self.settings.source_column else []
         else:
             listed = [asked, *map(str.strip, asked.split(","))]

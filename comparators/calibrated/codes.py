@@ -1,0 +1,102 @@
+"""Compiled loops that find the level of agreement of two codes, or of two dates."""
+
+import numpy as np
+
+from pipeline.api import Array, compiled_bare
+
+from ..distances import ONE, WORD_BITS, _short_distance
+from . import packing
+from .alignment import Pair, _length
+from .describing import ZERO
+from .facts import BLANK, DIFFERENT, EQUAL, NEAR, SLIP
+
+
+@compiled_bare
+def _codes(
+    fact: int,
+    left: int,
+    right: int,
+    middle: int,
+    end: int,
+    letters: Array,
+    pair: Pair,
+    texts: Array,
+) -> int:
+    """They are equal only as wholes. One that has all the tokens of the other is near it."""
+    tokens, lacking = pair.tokens, 0
+    for side in range(2):
+        is_lacking = False
+        for at in range(right if side else left, end if side else middle):
+            if tokens[at]["fact"] == fact:
+                is_found = False
+                for there in range(left if side else right, middle if side else end):
+                    is_found |= (
+                        pair.hashes[there] == pair.hashes[at] and tokens[there]["fact"] == fact
+                    )
+                is_lacking |= not is_found
+        lacking += is_lacking
+    if lacking < 2:
+        return NEAR if lacking else EQUAL
+    if tokens[left]["shape"] == tokens[right]["shape"] == packing.SHORT_NUMBER:
+        one = _number(letters, pair.starts[left], _length(left, pair))
+        other = _number(letters, pair.starts[right], _length(right, pair))
+        if 20 * abs(one - other) < one + other:  # A large building has several numbers.
+            return SLIP
+    edits, length = _edits(fact, middle, end, letters, pair, texts)
+    return EQUAL if edits == 0 else SLIP if edits <= min(2, (length + 6) // 8) else DIFFERENT
+
+
+@compiled_bare
+def _is_dated(at: int, pair: Pair) -> bool:
+    """Whether a token is a date or a year."""
+    shape = pair.tokens[at]["shape"]
+    return bool(shape == packing.DATE or (shape == packing.SHORT_NUMBER and _length(at, pair) == 4))
+
+
+@compiled_bare
+def _dates(left: int, right: int, letters: Array, pair: Pair) -> int:
+    one, other = pair.starts[left], pair.starts[right]
+    length = min(_length(left, pair), _length(right, pair))
+    if not (_is_dated(left, pair) and _is_dated(right, pair)):
+        return SLIP if pair.credit[left] > 0 else BLANK  # One of them cannot be read.
+    years = abs(_number(letters, one, 4) - _number(letters, other, 4))
+    if length == 4:
+        return NEAR if years == 0 else SLIP if years in (1, 10) else DIFFERENT
+    month, day = _number(letters, one + 4, 2), _number(letters, one + 6, 2)
+    other_month, other_day = _number(letters, other + 4, 2), _number(letters, other + 6, 2)
+    parts = (years > 0) + (month != other_month) + (day != other_day)
+    if parts == 0:
+        return EQUAL
+    is_typo = pair.credit[left] > 0 and pair.mate[left] == right
+    return SLIP if parts == 1 or years <= 1 or is_typo else DIFFERENT
+
+
+@compiled_bare
+def _number(letters: Array, start: int, length: int) -> int:
+    value = 0
+    for at in range(start, start + length):
+        value = 10 * value + letters[at] - ZERO
+    return value
+
+
+@compiled_bare
+def _edits(
+    fact: int, middle: int, end: int, letters: Array, pair: Pair, texts: Array
+) -> tuple[int, int]:
+    """The edit distance of the sides, with their tokens run together, and the greater length."""
+    left = right = 0
+    for at in range(end):
+        if pair.tokens[at]["fact"] == fact:
+            for letter in range(pair.starts[at], pair.starts[at] + _length(at, pair)):
+                if at < middle and left < WORD_BITS:
+                    texts[left], left = letters[letter], left + 1
+                elif at >= middle and right < WORD_BITS:
+                    texts[WORD_BITS + right], right = letters[letter], right + 1
+    if abs(left - right) > 2:
+        return abs(left - right), max(left, right)
+    for at in range(left):
+        pair.masks[texts[at]] |= ONE << np.uint64(at)
+    edits = _short_distance(pair.masks, left, texts, WORD_BITS, WORD_BITS + right)
+    for at in range(left):
+        pair.masks[texts[at]] = 0
+    return edits, max(left, right)
