@@ -1,6 +1,7 @@
 """The manual's examples run, its links lead somewhere, and it leaves nothing out."""
 
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,11 +30,12 @@ def test_examples_run(page):
 
 
 def test_the_first_plugin_passes_its_test(monkeypatch):
-    plugin, test = (one.args[1] for one in examples("docs/plugins.md") if one.args[0] == "python")
-    Path("my_plugins.py").write_text(plugin)
+    *plugins, test = (one.args[1] for one in examples("docs/plugins.md") if one.args[0] == "python")
+    Path("my_plugins.py").write_text("".join(plugins))
     monkeypatch.syspath_prepend(".")
     exec(test, names := {})
     names["test_overlap_conforms"]()
+    names["check_plugin"](sys.modules["my_plugins"].Berth)
 
 
 def test_every_task_setting_and_plugin_is_documented():

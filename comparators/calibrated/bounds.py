@@ -76,7 +76,7 @@ class Bounds:
         if self.facts.entity in WITH_A_FLOOR:
             is_borne_out = (agrees > 1) & (differs == 0)
             if (
-                not self.facts.entity_was_given
+                not self.facts.entity_overruled
             ):  # A column of no known role may name the real thing.
                 unknown = [fact.role == "other" for fact in self.facts.listed]
                 is_borne_out &= (levels[:, unknown] != DIFFERENT).all(axis=1)

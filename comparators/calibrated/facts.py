@@ -76,7 +76,7 @@ class Facts:
     listed: list[Fact]
     synonyms: Array
     size: int
-    entity_was_given: bool = False
+    entity_overruled: bool = False
 
     @classmethod
     def of(cls, work: Work) -> Facts:
@@ -107,7 +107,7 @@ class Facts:
             [REST, *found[: MOST_FACTS - 1]],
             synonyms,
             work.size,
-            work.entity_was_given,
+            work.entity_overruled,
         )
 
     def numbers(self, tokens: Table) -> Array:

@@ -123,9 +123,9 @@ class Work:
         return str(self.inputs["roles"].facts["entity"])
 
     @property
-    def entity_was_given(self) -> bool:
-        """Whether the user has said so. If not, it may have been mistaken."""
-        return bool(self.inputs["roles"].facts["entity_was_given"])
+    def entity_overruled(self) -> bool:
+        """Whether the user has asked for another entity than the one that the columns suggest."""
+        return bool(self.inputs["roles"].facts["entity_overruled"])
 
     @property
     def roles(self) -> dict[str, str]:

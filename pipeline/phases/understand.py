@@ -36,7 +36,8 @@ def understand(
         table = replace(table, roles=found | given, notes={})
 
     chosen = {name: by_name[role] for name, role in table.roles.items() if role in by_name}
-    entity = given_entity or _entity(set(chosen.values()))
+    suggested = _entity(set(chosen.values()))
+    entity = given_entity or suggested
     ignored = [name for name, role in chosen.items() if entity in role.ignored_for]
     if len(ignored) == len(table.columns):
         if given_entity:
@@ -62,7 +63,7 @@ def understand(
             habits[column.name] |= chosen[column.name].habits(column, entity)
     facts = {
         "entity": entity,
-        "entity_was_given": given_entity is not None,
+        "entity_overruled": entity != suggested,
         "roles": dict(table.roles),
         "habits": habits,
         "ignored": ignored,
