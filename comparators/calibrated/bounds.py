@@ -74,7 +74,7 @@ class Bounds:
 
         floor, support = np.zeros((2, len(levels)))
         if self.facts.entity in WITH_A_FLOOR:
-            is_borne_out = (agrees > 1) & (differs == 0)
+            is_borne_out = _is_borne_out(agrees, differs)
             if (
                 not self.facts.entity_overruled
             ):  # A column of no known role may name the real thing.
@@ -89,8 +89,9 @@ class Bounds:
         return Table(bounds).cast(pl.Float32)
 
     def differences(self, levels: Array, information: Array) -> Table:
-        """For each pair, the `reason` against it, if any, and whether that is `decisive`."""
-        balance = np.add(*identity.odds(self.weights, levels))
+        """As `Comparator.differences` gives them."""
+        agrees, differs = identity.odds(self.weights, levels)
+        balance = agrees + differs
         evidence = np.add(*chance.odds(self.facts, self.rates, levels, information))
         by_chance = self._beyond_chance(levels, information, evidence) < 0
         reasons: list[str | None] = [f"differ in {fact}" for fact in self.facts.listed]
@@ -98,7 +99,8 @@ class Bounds:
         weightiest = self.weights[np.arange(levels.shape[1]), levels].argmin(axis=1)
         which = np.where(balance < 0, weightiest, np.where(by_chance, -2, -1))
         reason = pl.Series(reasons, dtype=pl.String).gather(which)
-        return Table({"reason": reason, "decisive": self._is_decisive(levels, balance)})
+        decisive, borne_out = self._is_decisive(levels, balance), _is_borne_out(agrees, differs)
+        return Table({"reason": reason, "decisive": decisive, "borne_out": borne_out})
 
     def doubted(self) -> list[str]:
         """The columns of no known role whose differences keep records apart."""
@@ -125,6 +127,10 @@ class Bounds:
             found |= is_reliable[number].take(levels[:, number])
         found &= balance < identity.DECISIVE_BALANCE
         return found
+
+
+def _is_borne_out(agrees: Array, differs: Array) -> Array:
+    return (agrees > 1) & (differs == 0)
 
 
 def bounded(scores: Array, bounds: Table) -> Array:

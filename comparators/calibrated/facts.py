@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,10 @@ import polars as pl
 
 from pipeline.api import Array, Identifies, Role, Table, Work, plugin_named
 
-from .packing import BASE, FULL, HASHES, crowd_of
+from .packing import BASE, FULL, HASHES, SMALLEST_CROWD, crowd_of
 
 MOST_FACTS = 32
+UNSEEN_RECORDS = 30  # so that a tiny table does not make every word look common
 # How a fact is compared. Only one that can identify a thing is looked at closely.
 ROUGHLY, NAME, WORDS, CODE, DATE = range(5)
 STYLES = {"name": NAME, "words": WORDS, "code": CODE, "date": DATE}
@@ -37,7 +38,7 @@ class Fact:
     style: int = ROUGHLY
     identifies: Identifies | None = None
     is_distinctive: bool = False
-    is_wordy: bool = False  # It has a word or two of many, as a name would.
+    may_identify: bool = False  # Its role is unknown, but it has short and varied values.
 
     @property
     def is_telling(self) -> bool:
@@ -65,6 +66,7 @@ class Schema(NamedTuple):
     is_address: Array
     may_be_omitted: Array
     synonyms: Array  # the hashes of two tokens in one number, in order
+    known: Array  # the hashes of the tokens that have synonyms, in order
     nats: Array  # the information in a token of each rarity
 
 
@@ -77,29 +79,31 @@ class Facts:
     synonyms: Array
     size: int
     entity_overruled: bool = False
+    has_several_sources: bool = False
 
     @classmethod
     def of(cls, work: Work) -> Facts:
-        wholes, habits, roles = work.wholes, work.habits, dict[str, Role]()
+        wholes, habits, entity = work.wholes, work.habits, work.entity
+        role_named = functools.cache(functools.partial(plugin_named, "role"))
         columns: dict[tuple[str, str], list[str]] = {}
         for column, name in sorted(work.roles.items()):
-            for part in (name, *plugin_named("role", name).parts):
-                role = roles.setdefault(part, plugin_named("role", part))
-                if work.entity not in role.ignored_for:
+            for part in (name, *role_named(name).parts):
+                role = role_named(part)
+                if entity not in role.ignored_for:
                     apart = wholes.get(column, column) if role.columns_differ else ""
                     columns.setdefault((part, apart), []).append(wholes.get(column, column))
 
         def fact(role: Role, apart: str) -> Fact:
-            identifies = role.identifies.get(work.entity)  # type: ignore[call-overload]
+            identifies = role.identifies.get(entity)  # type: ignore[call-overload]
             style = STYLES[role.compared_as] if identifies else ROUGHLY
             own = tuple(dict.fromkeys(columns[role.name, apart]))
-            is_wordy = habits[own[0]].get("wordy", False)
+            may_identify = habits[own[0]].get("may_identify", False)
             group = role.group or f"{role.name} {apart}"
-            return Fact(role.name, own, group, style, identifies, role.is_distinctive, is_wordy)
+            return Fact(role.name, own, group, style, identifies, role.is_distinctive, may_identify)
 
-        found = [fact(roles[name], apart) for name, apart in columns]
+        found = [fact(role_named(name), apart) for name, apart in columns]
         found.sort(key=lambda fact: (not fact.identifies, fact.role == "other", fact.role))
-        pairs = [pair for role in roles.values() for pair in role.synonyms()]
+        pairs = [pair for name, _ in columns for pair in role_named(name).synonyms()]
         hashes = [sorted(map(_hash, pair)) for pair in pairs]
         synonyms = np.unique(np.array([one * HASHES + other for one, other in hashes], np.int64))
         return cls(
@@ -121,7 +125,7 @@ class Facts:
         found: Array = table[tuple(tokens.select(pl.col("role", "column").to_physical()))]
         return found
 
-    @cached_property
+    @functools.cached_property
     def schema(self) -> Schema:
         return Schema(
             np.array([fact.style for fact in self.listed]),
@@ -129,11 +133,21 @@ class Facts:
             np.array([one.group == "address" for one in self.listed]),
             np.array([bool(one.identifies and one.identifies.omitted < 1) for one in self.listed]),
             self.synonyms,
-            np.log(np.maximum((1 + crowd_of(self.size)) ** (np.arange(FULL + 1) / FULL) - 1, 1)),
+            np.union1d(*np.divmod(self.synonyms, HASHES)),
+            _nats(self.size),
         )
 
 
 NO_FACTS = Facts("other", [REST], np.zeros(0, np.int64), 0)
+
+
+def _nats(size: int) -> Array:
+    """For each rarity, the logarithm of how many records there are for each token of it."""
+    crowd = crowd_of(size)
+    frequencies = crowd / np.maximum((1 + crowd) ** (np.arange(FULL + 1) / FULL) - 1, 1e-9)
+    records = crowd - SMALLEST_CROWD + UNSEEN_RECORDS
+    found: Array = np.log(np.maximum(max(records, 1) / frequencies, 1.1))
+    return found
 
 
 def _hash(word: str) -> int:

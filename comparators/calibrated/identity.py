@@ -20,7 +20,7 @@ WRONG_FOR_A_SLIP = (
     2.5  # In a column with heavy typing errors, so many more values are wholly wrong.
 )
 FEW = 2  # So many pairs show nothing.
-TRUST = 2  # The errors are counted with caution, so that there are about so many times more.
+TRUST = 3  # The errors are counted with caution, so that there are about so many times more.
 MILDEST = {SLIP: 0.0, DIFFERENT: -0.2}
 # A difference is decisive if duplicates hardly ever have it, and little speaks against it.
 DECISIVE_WEIGHT, DECISIVE_BALANCE = np.log(0.015), np.log(0.4)
@@ -74,10 +74,11 @@ def learned_weights(facts: Facts, sample: Compared, related: Array) -> Array:
 def _doubted(facts: Facts, sample: Compared, counts: Array) -> list[int]:
     """Where nothing is known to name the things, the columns that may do so.
 
-    Many pairs agree in everything else and have quite another word there. They may be duplicates
+    Many pairs agree in everything else and have quite another value there. They may be duplicates
     with a column of noise, or a family at one address, and only a person can tell which.
     """
-    if facts.entity not in ("other", "place"):
+    # Several sources explain any difference, since each may fill a column in its own way.
+    if facts.entity not in ("other", "place", "event") or facts.has_several_sources:
         return []
     differing, equal = ((sample.levels == level).sum(axis=1) for level in (DIFFERENT, EQUAL))
     doubted = []
@@ -90,7 +91,7 @@ def _doubted(facts: Facts, sample: Compared, counts: Array) -> list[int]:
         is_pattern = else_alike[is_different].sum() > max(
             DOUBTED_PAIRS, DOUBTED_SHARE * else_alike.sum()
         )
-        if fact.role == "other" and fact.is_wordy and is_pattern:
+        if is_pattern and (fact.may_identify or (fact.role == "other" and facts.entity == "event")):
             doubted.append(number)
     return doubted
 

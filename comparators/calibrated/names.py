@@ -14,6 +14,7 @@ LESS_COMMON = 2.0  # That is, unless the other spelling is commoner by this many
 MOSTLY_MISSED, PARTLY_MISSED = 0.58, 0.4  # shares of weight: on average, and on either side
 TYPING_ERROR = 0.8  # the least credit for one
 GENDERED_ENDINGS = tuple(b"aeo")
+SHORT_NAME = 4  # words
 
 
 @compiled_bare
@@ -88,10 +89,17 @@ def _two_names(at: int, there: int, letters: Array, pair: Pair, schema: Schema) 
         return NEAR if is_longer or most > least + 2 else DIFFERENT
     gap = abs(schema.nats[pair.tokens[at]["rarity"]] - schema.nats[pair.tokens[there]["rarity"]])
     is_established = frequency >= ESTABLISHED and gap < LESS_COMMON
+    if is_gendered and (is_established or (_is_known(one, schema) and _is_known(other, schema))):
+        return DIFFERENT
     if is_gendered or (is_established and not same_letters):
         return SLIP
     is_typo = (credit >= TYPING_ERROR or most == 3) and (common > 0 or same_letters or most > 5)
     return NEAR if is_typo or (common == least and most > least + 2) else SLIP
+
+
+@compiled_bare
+def _is_known(word: int, schema: Schema) -> bool:
+    return _place(schema.known, word) >= 0
 
 
 @compiled_bare
@@ -100,20 +108,26 @@ def _words(
 ) -> int:
     """They differ if each side lacks most of the other. A word for another word is a slip."""
     tokens, least, both, is_established = pair.tokens, 1.0, 0.0, False
+    words = replaced = loosely_found = 0
     for side in range(2):
         weight, whole = 0.0, 1e-9
         for at in range(middle if side else 0, end if side else middle):
             mate = pair.mate[at] if 0 < pair.credit[at] < 1 else at
             rarity = min(tokens[at]["rarity"], tokens[mate]["rarity"])
             nats = schema.nats[rarity] * (tokens[at]["fact"] == fact)
-            whole += nats
+            whole, words = whole + nats, words + (nats > 0)
             if nats and _is_missed(at, middle, end, letters, pair):
                 weight += nats
                 is_established |= tokens[at]["frequency"] >= ESTABLISHED
+                replaced += tokens[at]["frequency"] >= ESTABLISHED
+            loosely_found += nats > 0 and pair.credit[at] < 1
         least, both = min(least, weight / whole), both + weight / whole
     is_mostly_missed = both >= 2 * MOSTLY_MISSED and least >= PARTLY_MISSED
     if least == 0 or not (is_mostly_missed or is_established):
         return NEAR
+    # Short names that are the same to the letter but for one word are those of two variants.
+    if replaced == loosely_found == 2 and words <= 2 * SHORT_NAME:
+        return DIFFERENT
     edits, length = _edits(fact, middle, end, letters, pair, texts)
     if edits <= 1 and length > 4:
         return NEAR

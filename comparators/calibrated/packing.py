@@ -10,6 +10,7 @@ WORD, SHORT_NUMBER, LONG_NUMBER, CODE, MEASURE, DATE, AMOUNT, COORDINATE = range
 # A field is a column and a slot: a word's place among its cell's words, or another token's shape.
 SLOTS, WORD_SLOTS, LEADING_SLOTS = 11, 5, 3
 FULL = 255  # stands for 1
+SMALLEST_CROWD = 300
 BASE, HASHES = 1_000_003, 2**31  # the hash of two words joined follows from theirs
 
 TOKEN = np.dtype(
@@ -39,7 +40,7 @@ def crowd_of(size: int) -> float:
     In a small table nothing is known to be common. It is rounded, so that a few more records
     seldom change it.
     """
-    return float(2 ** (round(8 * np.log2(size + 300)) / 8))
+    return float(2 ** (round(8 * np.log2(size + SMALLEST_CROWD)) / 8))
 
 
 def pack(table: Table, size: int, facts: Array | int = 0) -> Table:

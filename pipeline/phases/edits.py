@@ -39,13 +39,19 @@ class EditJudge:
         def accepted(scores: Table) -> Table:
             pair = scores["right"] - size
             scores = scores.with_columns(pairs.get(name, pair) for name in ("row", "has_its_id"))
-            return scores.filter(pl.col("score") >= least - TOLERANCE).select(
-                "row", "score", record="left"
-            )
+            is_same = pl.col("score") >= least - TOLERANCE
+            if differences:
+                scores = scores.hstack(differences(scores)["decisive", "borne_out"])
+                # Someone who has moved may keep nothing but a name and an id.
+                is_same |= pl.all_horizontal("has_its_id", "borne_out")
+                is_same &= ~pl.col("decisive")
+            return scores.filter(is_same).select("row", "score", record="left")
 
         work = self._with_earlier_versions(pairs, places)
         if self.comparator.defines("prepare"):
             work = _with(work, prepared=compare.prepare(work, self.comparator).rows)
+        judges = self.comparator.defines("differences")
+        differences = self.comparator.differences(work) if judges else None
         return work.save(self.comparator.compare(work)).map(accepted)
 
     def _with_earlier_versions(self, pairs: Stored, places: dict[str, int]) -> Work:

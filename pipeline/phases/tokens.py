@@ -30,6 +30,7 @@ def _understood(records: Table, dates: list[list[str]], ignored: list[str]) -> T
     cells, blank = cells_of(records), pl.repeat("", records.height, dtype=pl.String, eager=True)
     for names in dates:
         year, month, day = (cells[name].str.strip_chars().str.strip_suffix(".0") for name in names)
+        year = year.str.replace(r"^(\d\d)$", "19${1}")  # Any century will do, if it is always that.
         whole = (year + "-" + month + "-" + day).zip_with((month != "") & (day != ""), year)
         cells |= dict(zip(names, (whole.zip_with(year != "", blank), blank, blank), strict=True))
     cells |= dict.fromkeys(ignored, blank)

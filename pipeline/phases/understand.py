@@ -80,13 +80,17 @@ def all_roles(read: Mapping[str, Any], understood: Mapping[str, Any]) -> dict[st
 
 def _by_evidence_column(work: Work, roles: Mapping[str, str] | None) -> dict[str, str]:
     """The user's roles, without those of ids, sources and ignored columns."""
-    others = {name for name, (home, _) in work.header.items() if home != "cells"}
-    others |= {*work.inputs["records"].facts["id_columns"].values()}
-    return {
-        work.column(name): role
-        for name, role in (roles or {}).items()
-        if name in work.columns or name not in others
-    }
+    ids = {*work.inputs["records"].facts["id_columns"].values()}
+    found = {}
+    for name, role in (roles or {}).items():
+        if name in ids and role != "id":
+            raise Mistake(f"{name!r} holds the ids. To make it a {role}, pass --id-column none.")
+        if name in work.columns or name not in {*work.header, *ids}:
+            try:
+                found[work.column(name)] = role
+            except Mistake as mistake:
+                raise Mistake(f"The setting roles names a missing column. {mistake}") from None
+    return found
 
 
 def _sample(work: Work) -> tuple[Sample, set[str]]:

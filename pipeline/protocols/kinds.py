@@ -138,9 +138,10 @@ class Comparator(Plugin):
     def differences(self, work: Work) -> Callable[[Table], Table]:
         """Optional: a function that says of any pairs, scored or not, what speaks against them.
 
-        For each row of `left` and `right` it gives a `reason`, such as "differ in size", or null,
-        and whether that is `decisive`. No cluster will hold a decisive pair, which must
-        score under 0.5. It is called with the model of the first round.
+        For each row of `left` and `right` it gives a `reason`, such as "differ in size", or null.
+        It says whether that is `decisive`: no cluster will hold such a pair, which must score under
+        0.5. And it says whether the pair is `borne_out` by all that identifies a thing, in which
+        case an edited record keeps its entity if it keeps its id. It has the first round's model.
         """
         raise NotImplementedError
 

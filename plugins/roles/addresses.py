@@ -45,7 +45,7 @@ class Street(Role):
     )
     admits = r"^[^@]*\p{L}[^@]*$"
     names = ABODES
-    suggests: ClassVar = {"person": 2.5, "organisation": 2.5, "place": 2.5}
+    suggests: ClassVar = {"person": 3.5, "organisation": 1, "place": 0.9}
     identifies: ClassVar = dict.fromkeys(
         ("organisation", *ABODES),
         Identifies(shared=0.6, differs=0.005, differs_at_most=0.005, slips=0.33),
@@ -95,7 +95,9 @@ class Street(Role):
             self.name,
             unit=pl.col("unit") | (lettered & before(pl.col("unit"))),
             house_number=pl.col("house") | (lettered & before(pl.col("house"))),
-            street_word=TEXT.is_in([*{*STREET_WORDS.values()}, "apt", "th", "nd"]),
+            street_word=TEXT.is_in(
+                [*{*STREET_WORDS.values()}, "apt", "th", "nd", "ne", "nw", "se", "sw"]
+            ),
         )
         return tokens.select("cell", "text", role=role)
 

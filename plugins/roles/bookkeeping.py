@@ -105,7 +105,7 @@ class Other(Role):
 
     def habits(self, column: Column, entity: Entity) -> Habits:
         is_varied = column.values.n_unique() >= min(15, len(column.values) / 3)
-        return {"wordy": is_varied and column.share(r"^[^\s\d]+( [^\s\d]+){0,2}$") > 0.8}
+        return {"may_identify": is_varied and column.share(r"^\S+( \S+){0,2}$") > 0.8}
 
 
 ROLES: list[type[Role]] = [Other, Id, RowNumber, Bookkeeping, Note, Owner, Flag, Status]

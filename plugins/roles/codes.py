@@ -26,7 +26,12 @@ class Code(Role):
 
     def claim(self, column: Column, table: Sample) -> float:
         is_long = column.share(r"\S{5}") > 0.7 and column.variety > 0.1
-        return 0.35 * (is_long and super().claim(column, table) > 0)
+        # A header such as `Artikelnummer` goes before a likeness to postcodes.
+        strength = 0.56 if column.is_headed(self.headers) else 0.35
+        return strength * (is_long and super().claim(column, table) > 0)
+
+    def habits(self, column: Column, entity: Entity) -> Habits:
+        return {"may_identify": True}
 
 
 class Identifier(Role):
@@ -73,7 +78,7 @@ class TaxNumber(Identifier):
     recognises = (
         r"^(ATU|BE|CHE|DE|DK|ES|FR|GB|IT|NL|PL|PT|SE)[ -]?[\d .]{8,14}(B\d\d)?$|^\d\d-\d{7}$"
     )
-    suggests: ClassVar = {"person": 2.5, "organisation": 2.5}
+    suggests: ClassVar = {"person": 3.5, "organisation": 1}
     identifies: ClassVar = {
         "person": Identifies(shared=0.3, differs=0.01),  # It may be the employer's.
         "organisation": Identifies(shared=0.1, differs_at_most=0.1),
@@ -96,7 +101,7 @@ class Reference(Identifier):
         "referencia, fattura, ordine, заказа, 订单号, 注文番号, 주문번호"
     )
     admits = r"^#?[\w/ -]*\d{3}[\w/-]*$"
-    suggests: ClassVar = {"event": 1.5}
+    suggests: ClassVar = {"event": 2.5}
     identifies: ClassVar = {"event": Identifies(shared=0.1, differs_at_most=0.1)}
 
     def claim(self, column: Column, table: Sample) -> float:
@@ -140,11 +145,13 @@ class SerialNumber(Identifier):
 
     name = "serial_number"
     headers = (
-        "serial, =sn, vin, chassis, imei, license plate, licence plate, number plate, =plate, "
-        "microchip, seriennummer, fahrgestellnummer, kennzeichen, numero de serie, серийный"
+        "serial, asset tag, asset number, asset no, inventory number, inventarnummer, "
+        "meter number, meter no, zahlernummer, =sn, vin, chassis, imei, license plate, "
+        "licence plate, number plate, =plate, microchip, seriennummer, fahrgestellnummer, "
+        "kennzeichen, numero de serie, серийный"
     )
     recognises = r"^[A-HJ-NPR-Z\d]{11}\d{6}$"
-    identifies: ClassVar = dict.fromkeys(("product", "other"), Identifies(shared=0.01))
+    identifies: ClassVar = dict.fromkeys(("product", "place", "other"), Identifies(shared=0.01))
 
 
 class Amount(Role):

@@ -15,7 +15,7 @@ class Email(Role):
     headers = "email, mail, courriel, correo, почта, 邮箱, メール, 이메일"
     admits = "@"
     recognises = r"^\S+@\S+\.\w+$"
-    suggests: ClassVar = {"person": 2.5, "organisation": 2.5}
+    suggests: ClassVar = {"person": 3.5, "organisation": 1}
     identifies: ClassVar = {
         "person": Identifies(shared=0.3, differs=0.4, differs_at_most=1, alike=0.05)
     }
@@ -35,7 +35,7 @@ class Phone(Role):
     )
     admits = r"\d(\D*\d){5}"
     recognises = r"^(\+\d|\(?0\d|\(?\d{3}\)?[ ./-]{1,2}\d{3}[ .-]\d{4}$)"
-    suggests: ClassVar = {"person": 2.5, "organisation": 2.5}
+    suggests: ClassVar = {"person": 3.5, "organisation": 1}
     compared_as = "code"
     is_distinctive = True
 
@@ -44,7 +44,8 @@ class Phone(Role):
         return super().claim(column, table) * bool(has_digits or column.is_headed(self.headers))
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
-        return rewritten_where(cells, r"^\s*\(?(\+|00[1-9])|\d\.\d\d\.", _national)
+        cells = cells.str.replace(r"(\d)x(\d)", "${1} ext ${2}")
+        return rewritten_where(cells, r"^\s*\(?(\+|00[1-9])|\d\.\d+\.\d", _national)
 
 
 def _national(cells: pl.Series) -> pl.Series:

@@ -9,6 +9,10 @@ from pipeline.api import ENTITIES, Column, Entity, Habits, Identifies, Role, Sam
 from .given_names import name_columns
 
 THINGS = ("organisation_name", "product_name", "author", "amount")
+OTHER_DAYS = (
+    "since, joined, join, hire, hired, start, end, founded, established, registered, registration, "
+    "issued, order, visit, death, died, seit, eintritt, eintrittsdatum, depuis, desde"
+)
 TIME = r"[ T]\d\d?:\d\d"
 YEAR = r"^(1[5-9]|20)\d\d(\.0?)?$"
 YEARS_OF_BIRTHS = 20  # Dates of birth spread over more years than those of orders or visits.
@@ -20,7 +24,7 @@ def _years(column: Column) -> pl.Series:
         years = pl.Series(dtype=pl.Int32)
         if (
             column.share(r"^.{0,20}\d\d.{0,30}$") > 0.7
-            and column.share(r"\d[\W年년].*\d|^\d{8}$") > 0.6
+            and column.share(r"\d[\W年년].*\d|^\d{8}$|^\p{L}+\.? \d{4}$") > 0.6
         ):
             cells = column.values.head(300).to_frame()
             years = cells.select(as_date(pl.first(), True).dt.year()).to_series()
@@ -58,9 +62,17 @@ def _split_dates(table: Sample) -> dict[str, bool]:
 
 
 def _part_of_a_date(column: Column) -> str:
-    if column.share(YEAR) > 0.9:
+    is_short_year = column.share(r"^\d\d?$") > 0.95 and column.share(r"^[4-9]\d$") > 0.3
+    if column.share(YEAR) > 0.9 or is_short_year:
         return "year"
-    if column.share(r"^(0?[1-9]|1[0-2])(\.0)?$") > 0.95:
+    is_named = (
+        column.share(r"^\p{L}{3,10}\.?$") > 0.95
+        and column.values.str.to_lowercase().n_unique() <= 24
+    )
+    if is_named:
+        dates = ("1 " + column.values.unique() + " 2000").to_frame()
+        is_named = dates.select(as_date(pl.first(), True).is_not_null().all()).item()
+    if is_named or column.share(r"^(0?[1-9]|1[0-2])(\.0)?$") > 0.95:
         return "month"
     return "day" if column.share(r"^(0?[1-9]|[12]\d|3[01])(\.0)?$") > 0.95 else ""
 
@@ -86,9 +98,10 @@ class BirthDate(Role):
 
     def claim(self, column: Column, table: Sample) -> float:
         by_values = _spans_lives(_years(column)) or _split_dates(table).get(column.name, False)
+        by_values &= not column.is_headed(OTHER_DAYS)
         named = table.has("given_name", "family_name", "person_name", "sex") or name_columns(table)
         may_be_people = bool(named or not table.roles or not table.has(*THINGS))
-        return max(super().claim(column, table), 0.58 * (by_values and may_be_people))
+        return max(super().claim(column, table), 0.593 * (by_values and may_be_people))
 
     def habits(self, column: Column, entity: Entity) -> Habits:
         """Where the first of January is far too common, it stands for a day that is not known."""
@@ -170,10 +183,14 @@ class Year(Role):
     """The year of a work or a product."""
 
     name = "year"
-    headers = "year, jahr, annee, ano, anno, jaar, =rok, год, 年份, 연도, released, published"
+    headers = (
+        "year, vintage, jahr, annee, ano, anno, jaar, =rok, год, 年份, 연도, released, published"
+    )
     admits = r"\d\d"
     recognises = YEAR
     suggests: ClassVar = {"work": 0.5}
+    identifies: ClassVar = dict.fromkeys(("product", "other"), Identifies(shared=1, differs=0.1))
+    compared_as = "code"
 
     def claim(self, column: Column, table: Sample) -> float:
         return (

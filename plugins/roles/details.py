@@ -61,7 +61,7 @@ class Size(Role):
     )
     recognises = f"^{QUANTITY}$"
     suggests: ClassVar = {"product": 1}
-    identifies: ClassVar = {"product": Identifies(shared=1, differs=0.02)}
+    identifies: ClassVar = dict.fromkeys(("product", "other"), Identifies(shared=1, differs=0.02))
     compared_as = "code"
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:

@@ -29,6 +29,7 @@ SEXES = spellings(
 )
 SALUTATIONS = "mr mrs ms miss mx sir dr prof rev herr herrn frau mme mlle sr sra dhr mevr dipl ing"
 DEGREES = "phd md dds dvm esq mba cpa bsc msc"
+PARTICLES = "de del la los da do dos di du van von der den al el bin binti ben thi"
 GENERATIONS = spellings("jr jnr junior, sr snr senior, ii, iii, iv")
 NOT_A_PERSON: tuple[Entity, ...] = ("household", "organisation", "place")
 
@@ -78,10 +79,11 @@ class GivenName(Name):
 
     name = "given_name"
     headers = (
-        "first name, given name, given names, forename, forenames, christian name, fname, =first, "
-        "=given, =fn, preferred name, nickname, vorname, prenom, prenoms, nombre de pila, nombres, "
-        "primeiro nome, voornaam, fornamn, fornavn, etunimi, imie, jmeno, keresztnev, prenume, "
-        "=ad, =adi, имя, =名, 名字, =όνομα, nama depan, الاسم الأول, שם פרטי"
+        "first name, initials, voorletters, =initiale, given name, given names, forename, "
+        "forenames, christian name, fname, =first, =given, =fn, preferred name, nickname, vorname, "
+        "prenom, prenoms, nombre de pila, nombres, primeiro nome, voornaam, fornamn, fornavn, "
+        "etunimi, imie, jmeno, keresztnev, prenume, =ad, =adi, имя, =名, 名字, =όνομα, nama depan, "
+        "الاسم الأول, שם פרטי"
     )
     suggests: ClassVar = {"person": 1.5}
     identifies: ClassVar = {"person": Identifies(shared=0.1, slips=0.07, alike=0.03)}
@@ -154,9 +156,9 @@ class PersonName(Name):
     )
     vague_headers = (
         "name, nom, nombre, nome, naam, namn, navn, nimi, 名前, 이름, الاسم, contact, customer, "
-        "client, kunde, cliente, klant, клиент, patient, paciente, member, mitglied, donor, "
-        "student, pupil, employee, mitarbeiter, person, guest, attendee, applicant, candidate, "
-        "tenant, resident, voter"
+        "client, kunde, cliente, klant, клиент, patient, paciente, member, mitglied, donor, child, "
+        "=kind, enfant, student, pupil, employee, mitarbeiter, person, guest, attendee, applicant, "
+        "candidate, tenant, resident, voter"
     )
     suggests: ClassVar = {"person": 2.5}
     ignored_for = ("organisation", "place")
@@ -181,7 +183,7 @@ class PersonName(Name):
             return 0.92 if column.is_headed(self.vague_headers) == 1 else 0.7
         others = table.with_role("given_name", "family_name", self.name)
         is_only = all(other.name == column.name for other in others) and not name_columns(table)
-        return 0.45 * (is_only and (known > SURELY_KNOWN or column is _most_varied(table)))
+        return 0.45 * (is_only and (known > SURELY_KNOWN or column is _first_with_names(table)))
 
     def habits(self, column: Column, entity: Entity) -> Habits:
         patronymic_last = column.share(r"(?i)^[^\s,]+ \S+ \S+(вич|вна|ична|vich|vna)$") > 0.3
@@ -189,6 +191,7 @@ class PersonName(Name):
         given_second = second > 1.5 * first + 0.1
         return {
             "family_first": patronymic_last or given_second,
+            "given_last": column.share(r"(?i)^(nguy[eễ]n|tr[aầ]n|ph[aạ]m|lê) | (văn|thị) ") > 0.15,
             # Most Japanese family names have two characters, and most Chinese and Korean ones one.
             "family_length": 2 if column.share(rf"^[{EAST_ASIAN}]{{4}}") > 0.3 else 1,
         }
@@ -196,7 +199,9 @@ class PersonName(Name):
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
         """Put the family name last."""
         east, length = f"[{EAST_ASIAN}]", habits["family_length"]
-        if habits["family_first"]:
+        if habits["given_last"]:  # as in Vietnam
+            cells = cells.str.replace(r"^\s*([^\s,]+) ([^,]+ )?([^\s,]+)\s*$", "${3} ${2}${1}")
+        elif habits["family_first"]:
             cells = cells.str.replace(rf"^\s*([^\s,{EAST_ASIAN}]+) ([^,]+)$", "${1}, ${2}")
         cells = cells.str.replace(r"(?i),\s*(jn?r|sn?r|ii+|iv|ph\.?d|m\.?d|esq)\.?\s*$", " ${1}")
         for family, given in [
@@ -208,9 +213,12 @@ class PersonName(Name):
         return cells
 
     def roles_of_words(self, habits: Habits) -> pl.Expr:
-        # A lone word may be either name.
+        is_particle = TEXT.is_in(PARTICLES.split()) & ~IS_FIRST & ~IS_LAST
         return first_of(
-            "middle_name", other=IS_FIRST & IS_LAST, given_name=IS_FIRST, family_name=IS_LAST
+            "family_name",
+            other=(IS_FIRST & IS_LAST) | is_particle,  # A lone word may be either name.
+            given_name=IS_FIRST,
+            middle_name=(so_far(~is_particle) == 2) & ~IS_LAST,
         )
 
 
@@ -234,12 +242,10 @@ def _names_a_trade(column: Column) -> bool:
     return 4 * last < first or (first <= 3 and 4 * first < last) or column.share(_TRADES) > 0.2
 
 
-def _most_varied(table: Sample) -> Column:
-    if _most_varied not in table.notes:
-        names = [column for column in table.columns if column.share(FULL_NAME) >= 0.7]
-        table.notes[_most_varied] = max(names, key=lambda one: (one.variety, one.name))
-    found: Column = table.notes[_most_varied]
-    return found
+def _first_with_names(table: Sample) -> Column | None:
+    return next(
+        (one for one in table.columns if one.share(FULL_NAME) >= 0.7 and one.variety > 0.1), None
+    )
 
 
 class PersonRecord(Name):
@@ -320,15 +326,26 @@ class Generation(Role):
         return known.with_columns(TEXT.replace(GENERATIONS), role=pl.lit(self.name))
 
 
+class Age(Role):
+    """A person's age in years, which may have been taken at another time."""
+
+    name = "age"
+    headers = "=age, =alter, =edad, =idade, =eta, =leeftijd, =wiek, возраст, 年龄, 年齢, 나이"
+    admits = r"^\d{1,3}(\.0)?$"
+    identifies: ClassVar = {"person": Identifies(shared=1, differs=0.03, slips=1)}
+    ignored_for = NOT_A_PERSON
+    compared_as = "code"
+
+
 class Related(Role):
     """Something of another person: a parent's name, a doctor's phone, a supplier's contact."""
 
     name = "related"
     headers = (
         "owner, spouse, =partner, partner name, husband, wife, father, mother, parent, guardian, "
-        "emergency, next of kin, beneficiary, doctor, physician, teacher, supervisor, referrer, "
-        "referred by, coauthor, co authors, vater, mutter, ehepartner, conjoint, pere, mere, "
-        "padre, madre"
+        "erziehungsberechtigte, eltern, emergency, next of kin, beneficiary, doctor, physician, "
+        "teacher, supervisor, referrer, referred by, coauthor, co authors, vater, mutter, "
+        "ehepartner, conjoint, pere, mere, padre, madre"
     )
     contacts = "=contact, contact name, contact person, ansprechpartner, contacto, 担当者, 联系人"
     suppliers = "supplier, vendor, lieferant, fournisseur, proveedor, fornecedor, fornitore"
@@ -347,5 +364,5 @@ class Related(Role):
 
 ROLES: list[type[Role]] = [
     *(GivenName, MiddleName, FamilyName, PersonName, PersonRecord),
-    *(Sex, Generation, Related),
+    *(Sex, Generation, Age, Related),
 ]

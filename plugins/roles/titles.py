@@ -12,7 +12,9 @@ from .labels import HAS_DIGIT, IS_FIRST, IS_LAST, TEXT, first_of, so_far, spelli
 from .numerals import IS_SIZE, QUANTITY, in_least_units, with_numerals
 
 MODEL = r"^([a-z]+\d+[a-z\d]*|\d+[a-z]+\d[a-z\d]*)$"
-VERSIONS = spellings("live, remix rmx, acoustic unplugged, instrumental, karaoke, demo, reprise")
+VERSIONS = spellings(
+    "live, remix rmx, acoustic unplugged, instrumental, karaoke, demo, reprise, reply"
+)
 JOINING_WORDS = "the and of for at in und et y de la le der die das и"
 THINGS: tuple[Entity, ...] = ("organisation", "place", "product", "work")
 
