@@ -13,8 +13,8 @@ ESTABLISHED = 3  # A token with this frequency is a word in its own right, and n
 LESS_COMMON = 2.0  # That is, unless the other spelling is commoner by this many nats.
 MOSTLY_MISSED, PARTLY_MISSED = 0.58, 0.4  # shares of weight: on average, and on either side
 TYPING_ERROR = 0.8  # the least credit for one
-GENDERED_ENDINGS = tuple(b"aeo")
-SHORT_NAME = 4  # words
+GENDERED_ENDINGS, FINAL_E = tuple(b"aeo"), ord("e")
+SHORT_NAME, FEW_LETTERS = 4, 12  # words, and letters
 
 
 @compiled_bare
@@ -89,7 +89,10 @@ def _two_names(at: int, there: int, letters: Array, pair: Pair, schema: Schema) 
         return NEAR if is_longer or most > least + 2 else DIFFERENT
     gap = abs(schema.nats[pair.tokens[at]["rarity"]] - schema.nats[pair.tokens[there]["rarity"]])
     is_established = frequency >= ESTABLISHED and gap < LESS_COMMON
-    if is_gendered and (is_established or (_is_known(one, schema) and _is_known(other, schema))):
+    # A final e comes and goes within one name, as in Rose and Rosa.
+    may_be_one = least < 4 or ending == FINAL_E or letters[start + least - 1] == FINAL_E
+    are_known = _is_known(one, schema) and _is_known(other, schema)
+    if is_gendered and not may_be_one and (is_established or are_known):
         return DIFFERENT
     if is_gendered or (is_established and not same_letters):
         return SLIP
@@ -131,7 +134,21 @@ def _words(
     edits, length = _edits(fact, middle, end, letters, pair, texts)
     if edits <= 1 and length > 4:
         return NEAR
-    return DIFFERENT if is_mostly_missed and (edits > 2 or length <= 4) else SLIP
+    is_mistyped = (edits <= 2 and length > 4) or _has_like_letters(fact, middle, end, pair)
+    return DIFFERENT if is_mostly_missed and not is_mistyped else SLIP
+
+
+@compiled_bare
+def _has_like_letters(fact: int, middle: int, end: int, pair: Pair) -> bool:
+    """Whether the two sides use the same few letters, but for one, in whatever order."""
+    left = right = length = 0
+    for at in range(end):
+        if pair.tokens[at]["fact"] == fact:
+            left |= pair.tokens[at]["letter_set"] * (at < middle)
+            right |= pair.tokens[at]["letter_set"] * (at >= middle)
+            length += _length(at, pair)
+    unshared = left ^ right
+    return unshared & (unshared - 1) == 0 and length <= 2 * FEW_LETTERS
 
 
 @compiled_bare

@@ -121,6 +121,15 @@ class MiddleName(Name):
     ignored_for = NOT_A_PERSON
     parts = ("sex", "generation")
 
+    def claim(self, column: Column, table: Sample) -> float:
+        """Single letters beside a given name are its middle initial."""
+        beside = any(
+            "given_name" in (table.roles.get(other.name), name_columns(table).get(other.name))
+            for other in table.beside(column)
+        )
+        initials = column.share(r"^\p{Lu}\.?$") > 0.9 and column.values.n_unique() > 8
+        return max(super().claim(column, table), 0.5 * (initials and beside))
+
 
 class FamilyName(Name):
     """A person's surname."""
