@@ -23,11 +23,11 @@ def crowd():
     return [[key, *[*name.split(), "", ""][:2], *rest, ""] for key, name, *rest in people(80)[0]]
 
 
-def corrections(**changed):
+def corrections(verdicts=None, **changed):
     """What is corrected in a third record of Ada's that has these cells."""
     third = list((dict(zip(NAMES[1:], ADA, strict=True)) | changed).values())
     rows = [*crowd(), ["a1", *ADA], ["a2", *ADA], ["a3", *third]]
-    result = wash(write_csv("t.csv", rows, NAMES), out="out")
+    result = wash(write_csv("t.csv", rows, NAMES), out="out", verdicts=verdicts)
     assert frozenset({"a1", "a2", "a3"}) in clusters()
     found = result.table("corrections").filter(pl.col("record").str.starts_with("a"))
     cleaned = result.table("cleaned").row(-1, named=True)
@@ -72,13 +72,17 @@ def test_slips_are_mended(changed, expected):
         {"last": "Lovelacé"},
         {"last": "Løvelace"},
         {"first": "Augusto"},
-        {"first": "August"},
         {"street": "12 Mill Street"},
         {"email": "ida@example.org"},
     ],
 )
 def test_real_differences_are_left(changed):
     assert corrections(**changed) == {}
+
+
+def test_a_name_of_the_other_sex_is_left_where_a_verdict_has_joined_the_records():
+    verdicts = write_csv("v.csv", [["a1", "a3", "same"]], ["left", "right", "verdict"])
+    assert corrections(verdicts, first="August") == {}
 
 
 def test_a_name_stays_in_the_column_where_it_is_commoner():

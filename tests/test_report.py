@@ -38,7 +38,8 @@ def test_it_shows_what_happened(browser, table, width):
     page = opened(browser, width)
     assert f"{result.summary['clusters']}\nentities" in page.inner_text(".figures")
     assert f"{result.summary['metrics']['f1']:.4f}" in page.inner_text("#metrics")
-    assert "town\tignored" in page.inner_text("#columns")
+    assert "town\t\tignored" in page.inner_text("#columns")
+    assert "name\tperson name\tevidence" in page.inner_text("#columns")
     assert page.locator("mark").count() > 10
     assert page.locator("#thin").count() == 0
 

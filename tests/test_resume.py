@@ -103,7 +103,7 @@ def test_a_kill_while_publishing_never_mixes_two_results(table, file):
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
-        ({"tokenizer": "compress"}, AFTER_READ),
+        ({"tokenizer": "compress"}, AFTER_READ - {"Understand"}),
         ({"blocker": {"beta": 50}}, {"Block", "Compare", *AFTER_COMPARE}),
         ({"comparator": "cosine"}, {"Compare", *AFTER_COMPARE}),
         ({"comparator": {"sigma": 200}}, {"Compare", *AFTER_COMPARE}),

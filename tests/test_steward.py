@@ -243,10 +243,10 @@ def test_without_ids_other_columns_lose_no_entity_and_no_verdict(change):
 
 def test_naming_the_id_column_later_or_forgetting_it_loses_nothing():
     rows = [["a", *ADA], ["b", *ALAN], *people(60)[0]]
-    write_csv("t.csv", rows, ["Customer ID", *HEADER[1:]])
+    write_csv("t.csv", rows, ["Badge ID", *HEADER[1:]])
     link("t.csv", out="out", verdicts=verdicts([1, 2, "same"]))
-    assert "'Customer ID', pass it as --id-column" in summary()["notes"][0]
-    for settings in ({"id_column": "Customer ID"}, {}):
+    assert "'Badge ID', pass it as --id-column" in summary()["notes"][0]
+    for settings in ({"id_column": "Badge ID"}, {}, {"id_column": "none"}):
         link("t.csv", out="out", **settings)
         assert (summary()["changes"]["gone"], summary()["verdicts"]["applied"]) == (0, 1)
 

@@ -130,7 +130,8 @@ class Bounds:
 
 
 def _is_borne_out(agrees: Array, differs: Array) -> Array:
-    return (agrees > 1) & (differs == 0)
+    found: Array = (agrees > 1) & (differs == 0)
+    return found
 
 
 def bounded(scores: Array, bounds: Table) -> Array:

@@ -21,6 +21,9 @@ class Cells(NamedTuple):
     plain: pl.Series
 
 
+YEAR_OR_MONTH = r"[0-9]{4}(-[0-9]{2})?|2|19|20"  # or the start of a year
+
+
 @dataclass(frozen=True)
 class Reader:
     statement: Statement
@@ -45,7 +48,7 @@ class Reader:
         if not isinstance(beside, Aggregate):
             return None
         convention, text = self._convention(beside), pl.Series([str(literal)])
-        if convention.kind == "date" and re.fullmatch(r"[0-9]{4}(-[0-9]{2})?", str(literal)):
+        if convention.kind == "date" and re.fullmatch(YEAR_OR_MONTH, str(literal)):
             return str(literal)  # A year or a month comes just before its first day.
         if convention.kind != "date" and isinstance(literal, Decimal):
             return str(literal)

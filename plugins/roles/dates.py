@@ -142,7 +142,6 @@ class Timestamp(Role):
 
     name = "timestamp"
     names = ("event",)
-    suggests: ClassVar = {"event": 1}
     identifies: ClassVar = {"event": Identifies(shared=0.05, differs_at_most=0.1)}
     ignored_for = tuple(entity for entity in ENTITIES if entity != "event")
     compared_as = "code"
