@@ -186,7 +186,7 @@ def test_repeats_in_a_clean_source_cost_only_those_records():
     write_csv("reference.csv", list(enumerate(towns)), ["id", "name"])
     found = link("list.csv,reference.csv", clean_sources=True).links
     matched = found.filter(pl.col("cluster").is_duplicated(), source="reference")["id"]
-    assert set(matched) >= set(map(str, range(5, 60)))
+    assert set(matched) == set(map(str, range(60)))
 
 
 def test_a_record_that_sorts_first_changes_few_scores(monkeypatch):

@@ -21,7 +21,7 @@ from .surroundings import MARGIN, Surroundings
 if TYPE_CHECKING:
     from .records import Records
 
-LEAST_SIMILARITY = 0.1
+LEAST_SIMILARITY, IDENTICAL = 0.1, 0.9999
 HOPELESS = 0.005  # A pair with a lower ceiling scores 0.
 PAIRS_IN_A_SLICE = 1_000  # so that the network works within the processor's cache
 RIDGE = 0.1
@@ -51,7 +51,9 @@ class Scorer:
         standings = self.surroundings.describe(pairs, neighbours)
         scores = self._by_network(pairs, standings, records)
         if self.surroundings.sources and len(self.profile.by_decoys):
-            step = standouts.steps(standings[:, MARGIN])
+            # Nothing can beat a pair of identical records. Its only rivals are repeats of them.
+            is_identical = pairs["similarity"].to_numpy() > IDENTICAL
+            step = standouts.steps(np.where(is_identical, 1, standings[:, MARGIN]))
             scores = standouts.raised(
                 scores, self.profile.by_network[step], self.profile.by_decoys[step]
             )
