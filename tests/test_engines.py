@@ -153,7 +153,7 @@ def test_a_second_month_with_verdicts_and_a_query_give_the_local_tables(engine):
     wash(save(Path("t.csv"), rows[:200]), out="january", **bank)
     save(Path("t.csv"), rows[:100] + rows[110:])
     write_csv("v.csv", [[record_id(1), record_id(99), "same"]], ["left", "right", "verdict"])
-    sql = "SELECT TOP 3 VOTE(last) FROM t HAVING MAX(born) > '2' ORDER BY MIN(phone)"
+    sql = "SELECT TOP 3 VOTE(last) FROM t HAVING MAX(first) > 'C' ORDER BY MIN(last)"
     for where in ({"out": "local"}, {**engine, "parts": 2}):
         wash("t.csv", previous="january", verdicts="v.csv", **bank, **where)
         assert len(list(query("t.csv", sql, **bank, **where))) == 3
@@ -203,7 +203,7 @@ def test_a_run_killed_on_one_engine_resumes_on_another(table):
     killed_at("close-.*manifest", *command, "--backend", "hadoop", "--parts", 2)
     succeeds(*command)
     engines = [phase["engine"].split()[0] for phase in summary()["phases"]]
-    assert engines[:6] == ["Spark", "Spark", "mrjob's", "mrjob's", "mrjob's", "local"]
+    assert engines[:7] == [*["Spark"] * 3, *["mrjob's"] * 3, "local"]
     assert redone() == {"Close", "Judge", "Entities", "Changes", "Links"}
     wash(table, out="local", method="classic", threshold=0.8)
     assert links() == links("local")
