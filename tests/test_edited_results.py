@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from helpers import CLASSIC, summary
 from people import people, write_csv
 
 from pipeline import link, query, wash
+from pipeline.errors import WashError
+from pipeline.storage.place import Place
 
 
 @pytest.fixture
@@ -34,6 +37,52 @@ def test_each_edit_is_set_aside_under_its_own_name(washed):
         "golden-edited-2.csv": second,
         "settings-edited.yaml": settings,
     }
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b'"records": 30', b'"records": 31'), (b"{", b"{ "), (b'"digest"', b'"mine"')]
+)
+def test_an_edited_summary_is_set_aside(washed, old, new):
+    path = Path("out/summary.json")
+    path.write_bytes(edited := path.read_bytes().replace(old, new, 1))
+    path.chmod(0o600)
+    assert wash("t.csv", out="out", **CLASSIC).links.equals(washed.links)
+    assert summary()["notes"] == [
+        "summary.json had been edited, and is kept as summary-edited.json."
+    ]
+    assert Path("out/summary-edited.json").read_bytes() == edited
+    assert Path("out/summary-edited.json").stat().st_mode & 0o777 == 0o600
+    link("t.csv", out="out", method="classic", threshold=0.9)
+    assert [path.name for path in Path("out").glob("*-edited*")] == ["summary-edited.json"]
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_edited_entities_are_set_aside(washed, fresh):
+    path = Path("out/entities.parquet")
+    table = pq.read_table(path).replace_schema_metadata(pq.read_metadata(path).metadata)
+    pq.write_table(table.slice(1), path)
+    edited = path.read_bytes()
+    link("t.csv", out="out", fresh=fresh, **CLASSIC)
+    note = "entities.parquet had been edited, and is kept as entities-edited.parquet."
+    assert note in summary()["notes"]
+    assert Path("out/entities-edited.parquet").read_bytes() == edited != path.read_bytes()
+
+
+def test_the_entities_of_a_run_that_died_are_no_edit(washed, monkeypatch):
+    def move_all_but_the_summary(file, target, move=Place.move):
+        if target == Place.of("out/summary.json"):
+            raise OSError("The disk is gone.")
+        move(file, target)
+
+    before = Path("out/entities.parquet").read_bytes()
+    write_csv("t.csv", people(40)[0])
+    with monkeypatch.context() as patch:
+        patch.setattr(Place, "move", move_all_but_the_summary)
+        with pytest.raises(WashError):
+            link("t.csv", out="out", **CLASSIC)
+    assert Path("out/entities.parquet").read_bytes() != before
+    link("t.csv", out="out", **CLASSIC)
+    assert not [*Path("out").glob("*-edited*"), *Path("out/.work").glob("published-*")]
 
 
 def test_an_edited_table_of_several_files_is_set_aside_whole():

@@ -3,9 +3,12 @@
 import itertools
 import json
 import re
+import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+import xxhash
 
 from pipeline.errors import Mistake
 from pipeline.storage.place import Place
@@ -47,7 +50,7 @@ class ResultFolder:
 
     def is_whole(self) -> bool:
         finished = not (self.work / "draft").exists()
-        if not finished or self.summary() is None:
+        if not finished or self.summary() is None or not self._is_as_written(SUMMARY):
             return False
         answered = self.answered()
         return all(name in answered or self._is_as_written(name) for name in self._digests())
@@ -111,8 +114,12 @@ class ResultFolder:
         digests = {name: before[name] for name in (*kept, ENTITIES) if name in before}
         digests |= {file.name: file.digest() for file in files}
         summary = {"product": PRODUCT, "format": FORMAT, **summary, "files": digests}
-        (draft / SUMMARY).write(json.dumps(summary, indent=2, ensure_ascii=False).encode() + b"\n")
+        (draft / SUMMARY).write(_as_json(_signed(summary)))
         new_names = self._names_to_set_aside(kept)
+        for name in new_names.keys() & {SUMMARY, ENTITIES}:  # which must never be missing
+            _copy(self.place / name, self.place / new_names[name])
+        if (draft / ENTITIES).exists():
+            self._receipt(digests[ENTITIES]).create()
         for name in sorted(self._replaced(kept), key=_is_links, reverse=True):
             if name in new_names:
                 (self.place / name).move(self.place / new_names[name])
@@ -148,7 +155,18 @@ class ResultFolder:
 
     def _is_as_written(self, name: str) -> bool:
         file = self.place / name
-        return file.exists() and file.digest() == self._digests()[name]
+        if not file.exists():
+            return False
+        if name == SUMMARY:
+            summary = self.summary() or {}
+            is_unsigned = summary.get("format") == 1 and "digest" not in summary
+            return file.read() == _as_json(summary if is_unsigned else _signed(summary))
+        digest = file.digest()
+        return digest == self._digests().get(name, digest) or self._receipt(digest).exists()
+
+    def _receipt(self, digest: str) -> Place:
+        """Shows that new entities are ours, if the run dies before its summary can say so."""
+        return self.work / f"published-{digest[:20]}"
 
     def _edited(self, names: Iterable[str]) -> set[str]:
         present = (name for name in names if (self.place / name).exists())
@@ -160,7 +178,8 @@ class ResultFolder:
     def _names_to_set_aside(self, kept: Collection[str]) -> dict[str, str]:
         """For each edited file that would be replaced, a free name such as golden-edited.csv."""
         taken, new_names = {child.name for child in self.place.children()}, {}
-        for name in sorted(self._edited(self._replaced(kept))):
+        overwritten = {SUMMARY, *(file.name for file in (self.work / "draft").children())}
+        for name in sorted(self._edited(self._replaced(kept) | (overwritten & self._ours()))):
             stem, _, ending = name.rpartition(".")
             new_names[name] = _free_name(f"{stem}-edited", ending, taken)
         return new_names
@@ -178,6 +197,23 @@ class ResultFolder:
 def is_our_table(place: Place) -> bool:
     table = place.parent if OUR_PART.fullmatch(place.name) else place
     return table.name in (ResultFolder(table.parent).summary() or {"files": {}})["files"]
+
+
+def _as_json(summary: Summary) -> bytes:
+    text = json.dumps(summary, indent=2, ensure_ascii=False)
+    return text.encode(errors="backslashreplace") + b"\n"
+
+
+def _signed(summary: Summary) -> Summary:
+    """The summary with a hash of the rest of it, by which an edit shows."""
+    rest = {key: value for key, value in summary.items() if key != "digest"}
+    return {**rest, "digest": xxhash.xxh3_128_hexdigest(_as_json(rest))}
+
+
+def _copy(file: Place, target: Place) -> None:
+    with file.open_seekable() as content, target.writing() as copy:
+        shutil.copyfileobj(content, copy)
+    target.keep_as_private_as([file])
 
 
 def _free_name(stem: str, ending: str, taken: Collection[str]) -> str:
