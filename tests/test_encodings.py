@@ -55,8 +55,29 @@ def test_utf8_needs_no_note(encoding, named):
 @pytest.mark.parametrize("encoding", ["cp1252", "cp1251", "gbk"])
 def test_a_stray_byte_garbles_no_other_line(encoding):
     content = text(among_plain_rows(NAMES[encoding])).encode() + b"y,O\x92Neil\n"
-    with pytest.raises(Mistake, match="line 65, is not valid utf-8"):
-        read(content)
+    expected = [*among_plain_rows(NAMES[encoding]), ["y", "O\u2019Neil"]]
+    assert read(content, notes=(notes := [])) == read(content, encoding="utf-8") == expected
+    assert notes == ["t.csv: the bytes on line 65 that are not UTF-8 were read as cp1252."]
+
+
+@pytest.mark.parametrize(
+    ("stray", "meant"),
+    [(b"Ren\xe9e", "Renée"), (b"\xa35", "£5"), (b"a\x81", "a\ufffd"), (b"\xc3", "Ã")],
+)
+@pytest.mark.parametrize("before", [1, 600])
+def test_a_stray_byte_takes_no_neighbour_with_it(stray, meant, before):
+    content = ("id,name\n" + "1,北京\n" * before).encode() + stray + b"," + b"b\n"
+    assert read(content)[-2:] == [["1", "北京"], [meant, "b"]]
+    lines = '{"name": "Íris"}\n'.encode() * before + b'{"name": "%b"}' % stray
+    assert read(lines, "t.jsonl")[-2:] == [["Íris"], [meant]]
+
+
+def test_a_record_with_a_stray_byte_is_matched_and_written_rightly():
+    content = "id,name,town\na,Renée Dupré,Köln\nb,Ivan Bó,Москва\n".encode()
+    Path("t.csv").write_bytes(content + b"c,Ren\xe9e " + "Dupré,Köln\n".encode())
+    result = wash("t.csv")
+    assert result.links["cluster"].to_list() == ["a", "b", "a"]
+    assert result.table("cleaned").row(2) == ("c", "Renée Dupré", "Köln")
 
 
 def test_the_user_overrules_the_guess():

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from pipeline.errors import Mistake
 from pipeline.files.limits import LONGEST_LINE, check_unpacked
@@ -18,18 +18,21 @@ from pipeline.storage.place import Place
 
 BLOCK, SAMPLE_WORDS = 2**20, 500
 USUAL_LEGACY_ENCODING = "cp1252"
+STRAY_BYTES = "dwm-stray-bytes"  # the name of our handler for errors in decoding
 
 
 @contextlib.contextmanager
 def open_text(place: Place, encoding: str | None = None) -> Iterator[TextIO]:
     """The file as a stream of text, with its line endings as they are."""
     encoding = _encoding(place, encoding, place.stamp)
+    is_dirty = encoding == "utf-8" and _survey(place, place.stamp).has_stray_bytes
     try:
-        with _decoded(place, encoding) as stream:
+        with _decoded(place, encoding, STRAY_BYTES if is_dirty else "strict") as stream:
             yield stream
     except UnicodeDecodeError:
+        line = next(_undecodable_lines(place, encoding), 1)
         raise Mistake(
-            f"{place}, line {_undecodable_line(place, encoding)}, is not valid {encoding}.\n"
+            f"{place}, line {line}, is not valid {encoding}.\n"
             "Correct that line, or name the file's encoding with --encoding."
         ) from None
     except UnicodeError as error:  # such as UTF-16 without its byte-order mark
@@ -45,10 +48,17 @@ def read_lines(file: Place | Path, encoding: str | None = None) -> Iterator[tupl
 
 
 def note_encoding(place: Place, encoding: str | None, note: Callable[[str], None]) -> None:
-    """Tell the user which encoding the file is read in, unless it is UTF-8."""
+    """Tell the user which encoding the file is read in, unless all of it is UTF-8."""
     if (used := _encoding(place, encoding, place.stamp)) != "utf-8":
         advice = "" if encoding else " If its letters look wrong, pass --encoding."
         note(f"{place} was read as {used}.{advice}")
+    elif _survey(place, place.stamp).has_stray_bytes:
+        first, *others = _undecodable_lines(place, used)
+        more = f", and on {len(others):,} more lines," if others else ""
+        note(
+            f"{place}: the bytes on line {first}{more} that are not UTF-8 were read as "
+            f"{USUAL_LEGACY_ENCODING}."
+        )
 
 
 class _Limited(io.RawIOBase):
@@ -83,19 +93,19 @@ def _open(place: Place) -> io.BufferedReader:
     return io.BufferedReader(_Limited(place), BLOCK)
 
 
-def _decoded(place: Place, encoding: str, errors: str = "strict") -> TextIO:
+def _decoded(place: Place, encoding: str, errors: str) -> TextIO:
     codec = "utf-8-sig" if encoding == "utf-8" else encoding  # which allows a byte-order mark
     return io.TextIOWrapper(_open(place), codec, errors, newline="")
 
 
-def _undecodable_line(place: Place, encoding: str) -> int:
+def _undecodable_lines(place: Place, encoding: str) -> Iterator[int]:
     with _decoded(place, encoding, "replace") as one, _decoded(place, encoding, "ignore") as other:
-        return next((n for n, line in enumerate(one, start=1) if line != other.readline()), 1)
+        yield from (n for n, line in enumerate(one, start=1) if line != other.readline())
 
 
 @functools.lru_cache
 def _encoding(place: Place, given: str | None, stamp: object) -> str:
-    sample = _sample(place)
+    sample = _survey(place, stamp).sample
     encoding = given or (_detected(sample) if sample else "utf-8")
     if encoding is None or "\0" in sample.decode(encoding, "ignore"):
         raise Mistake(f"{place} is not text, or has a NUL character. Save it as UTF-8, with none.")
@@ -123,28 +133,51 @@ def _detected(sample: bytes) -> str | None:
     return max(guesses, key=merit)["encoding"]
 
 
-def _sample(place: Place) -> bytes:
-    """The first words that are not plain ASCII. The rest of a table only misleads a detector.
+class _Survey(NamedTuple):
+    sample: bytes  # what the encoding is told by, or nothing for UTF-8
+    has_stray_bytes: bool = False  # whether it is UTF-8 but for some bytes
+
+
+@functools.lru_cache
+def _survey(place: Place, stamp: object) -> _Survey:
+    """The sample has the first words that are not ASCII. The rest of a table misleads a detector.
 
     All of the file is passed over, so one that is past a limit is refused before any other work.
     """
     words: list[bytes] = []
-    wide = b""
+    wide, is_valid = b"", True
     with _open(place) as file:
         while block := file.read(BLOCK) + file.readline():
             if b"\0" in block:  # UTF-16, which cannot be cut into words, or else no text at all
                 wide = wide or block
-            elif len(words) < SAMPLE_WORDS and not block.isascii():
-                lines = (line for line in block.splitlines() if not line.isascii())
-                found = (word for line in lines for word in re.findall(rb"[0-9@-\xff]+", line))
-                accented = (word for word in found if not word.isascii())
-                words += itertools.islice(accented, SAMPLE_WORDS - len(words))
-    return wide or b" ".join(_telling(words))
+            elif not block.isascii():
+                is_valid = is_valid and _is_utf8(block)
+                words += itertools.islice(_accented_words(block), SAMPLE_WORDS - len(words))
+    if wide:
+        return _Survey(wide)
+    if 2 * sum(map(_is_utf8, words)) >= len(words):
+        return _Survey(b"", has_stray_bytes=not is_valid)
+    # A lone symbol fits any encoding.
+    return _Survey(b" ".join([b"", *(word for word in words if len(word) > 2), b""]))
 
 
-def _telling(words: list[bytes]) -> list[bytes]:
-    """Without lone symbols, and without stray bytes among UTF-8, which are refused by line."""
-    valid = [word for word in words if word.decode(errors="ignore").encode() == word]
-    if not words or 2 * len(valid) > len(words):
-        return valid
-    return [b"", *(word for word in words if len(word) > 2), b""]
+def _accented_words(block: bytes) -> Iterator[bytes]:
+    for line in block.splitlines():
+        if not line.isascii():
+            yield from (word for word in re.findall(rb"[0-9@-\xff]+", line) if not word.isascii())
+
+
+def _is_utf8(content: bytes) -> bool:
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _stray_bytes_as_text(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode(USUAL_LEGACY_ENCODING, "replace"), error.end
+
+
+codecs.register_error(STRAY_BYTES, _stray_bytes_as_text)
