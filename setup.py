@@ -44,6 +44,7 @@ setup(
         "nicknames>=1",
         "numba>=0.61,<0.70",
         "numpy>=2",
+        "odfdo>=3.27",
         "openpyxl>=3.1",
         "phonenumberslite>=8.13",
         "pluggy>=1.5",

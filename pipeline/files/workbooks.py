@@ -80,7 +80,7 @@ def _sheets(place: Place, file: BinaryIO) -> list[Sheet]:
         return xls_sheets(place.read())
     archive = zipfile.ZipFile(file)
     check_unpacked(place, place.size or 0, sum(entry.file_size for entry in archive.infolist()))
-    return ods_sheets(archive) if CONTENT in archive.namelist() else xlsx_sheets(file)
+    return ods_sheets(archive.read(CONTENT)) if CONTENT in archive.namelist() else xlsx_sheets(file)
 
 
 def _is_notes(top: list[Row]) -> bool:
