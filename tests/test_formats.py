@@ -243,6 +243,23 @@ def test_every_format_and_spelling_gives_the_same_links():
         assert links() == links("clean"), data
 
 
+@pytest.mark.parametrize(
+    ("column", "hours", "every"), [("born", 0, 1), ("joined", 0, 2), ("Order date", 7, 1)]
+)
+def test_serial_dates_give_the_same_roles_and_scores(column, hours, every):
+    rows, entities = people(120)
+    days = [9_000 + 211 * entity + entity * hours % 24 / 24 for entity in entities]
+    zero = datetime.datetime(1899, 12, 30)
+    dates = [str(zero + datetime.timedelta(day)).removesuffix(" 00:00:00") for day in days]
+    serials = [date if n % every else f"{days[n]:.13g}" for n, date in enumerate(dates)]
+    results = []
+    for name, cells in (("dates", dates), ("serials", serials)):
+        dated = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
+        results.append(link(write_csv(f"{name}.csv", dated, [*HEADER, column])))
+    assert results[1].summary["roles"] == results[0].summary["roles"]
+    assert results[1].links.equals(results[0].links)
+
+
 def packed(name, start, block, times):
     Path(name).write_bytes(gzip.compress(start) + gzip.compress(block) * times)
 

@@ -247,3 +247,29 @@ def test_a_list_of_emails_keeps_its_first():
     rows = [["Ann", "ann@x.example"], ["Bo", "bo@y.example"]]
     assert read(text(rows)) == [["column 1", "column 2"], *rows]
     assert read(text(row[1:] for row in rows))[1:] == [row[1:] for row in rows]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["Ann Lee"], ["Bo Roe"], ["Cy Poe"]],
+        [["Acme Company", "Kansas City"], ["Bolt Ltd", "York"], ["Cog Inc", "Bath"]],
+        [["Ann Lee", "unknown"], ["Bo Roe", "555-0101"], ["Cy Poe", "555-0102"]],
+    ],
+)
+def test_a_first_row_that_may_be_a_record_is_named(rows):
+    assert read(text(rows), notes=(notes := [])) == rows
+    assert notes == [
+        f"t.csv: line 1, which starts with {rows[0][0]!r}, was taken as the header. "
+        "If it is a record, pass --header false."
+    ]
+    assert read(text(rows), notes=(notes := []), header=False)[1:] == rows
+    assert read(text(rows), notes=notes, header=True) == rows
+    assert notes == []
+
+
+@pytest.mark.parametrize("names", [["FirstName", "x"], ["company_name", "x"], ["Kunde", "Telefon"]])
+def test_a_plain_header_needs_no_note(names):
+    others = ["555-0101", "555-0102"] if "Telefon" in names else ["York", "Bath"]
+    read(text([names, ["Ann", others[0]], ["Bo", others[1]]]), notes=(notes := []))
+    assert notes == []

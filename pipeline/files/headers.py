@@ -15,6 +15,12 @@ from pipeline.protocols.values import is_filler
 from pipeline.storage.place import Place
 
 ID_COLUMNS = ("id", "recid", "rec_id", "record_id", "recordid", "refid", "ref_id", "unique_id")
+HEADER_WORD = re.compile(
+    "address|affiliation|authors?|brand|business|category|city|company|contact|country|customer"
+    "|description|email|employer|(family|first|fore|full|given|last|middle|sur)(name)?|id|item"
+    "|label|mail|names?|no|notes|number|organi[sz]ation|person|phone|postcode|product|reference"
+    "|state|street|supplier|text|title|town|type|value|vendor|venue|zip"
+)
 MOST_TITLES = 10
 SAMPLE_ROWS = 200
 
@@ -50,6 +56,12 @@ def find_header(
         raise NoHeader(
             f"{place}, line {line}, does not look like column names.\n"
             "Put them first, or pass --header false if there are none, or --header true if it is."
+        )
+    if header is None and not _is_surely_a_header(first, body):
+        start = next(filter(None, map(str.strip, first)))[:40]
+        note(
+            f"{place}: line {line}, which starts with {start!r}, was taken as the header. "
+            "If it is a record, pass --header false."
         )
     return (line, first), below
 
@@ -121,6 +133,24 @@ def _is_doubtful(header: list[str], below: list[list[str]]) -> bool:
             return True
         unnamed += not cell and column > 0 and len(values) > len(below) / 2
     return unnamed >= max(len(header) / 4, 1)
+
+
+def _is_surely_a_header(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row has a usual name of a column, or a word above numbers, codes or emails."""
+    if names_an_id(row):
+        return True
+    names = [_words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell)) for cell in row]
+    usual = sum(1 for words in names if words and all(map(HEADER_WORD.fullmatch, words)))
+    # One such cell in a wide row may be a value, as Street is a surname.
+    if 3 * usual >= len(row):
+        return True
+    over_others = [
+        cell
+        for column, cell in enumerate(row)
+        if names[column] and kind_of(cell) == TEXT and _usual_kind(_values(below, column)) != TEXT
+    ]
+    is_real = ~is_filler(pl.lit(pl.Series(over_others, dtype=pl.String)))
+    return bool(over_others and pl.select(is_real.any()).item())
 
 
 def _has_an_email(first: list[str], below: list[list[str]]) -> bool:

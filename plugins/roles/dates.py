@@ -4,7 +4,17 @@ from typing import ClassVar
 
 import polars as pl
 
-from pipeline.api import ENTITIES, Column, Entity, Habits, Identifies, Role, Sample, as_date
+from pipeline.api import (
+    ENTITIES,
+    Column,
+    Entity,
+    Habits,
+    Identifies,
+    Role,
+    Sample,
+    as_date,
+    from_serial_dates,
+)
 
 from .given_names import name_columns
 
@@ -13,13 +23,47 @@ OTHER_DAYS = (
     "since, joined, join, hire, hired, start, end, founded, established, registered, registration, "
     "issued, order, visit, death, died, seit, eintritt, eintrittsdatum, depuis, desde"
 )
+ONLY_DAYS = "since, joined, hired, founded, established, died, seit, eintrittsdatum, depuis, desde"
 TIME = r"[ T]\d\d?:\d\d"
 YEAR = r"^(1[5-9]|20)\d\d(\.0?)?$"
 YEARS_OF_BIRTHS = 20  # Dates of birth spread over more years than those of orders or visits.
 
 
+def _has_serials(column: Column) -> bool:
+    """Whether a column of dates has many as a spreadsheet's numbers, and not just mistyped ones.
+
+    Beside dates of six digits, one of five has only lost its leading zero.
+    """
+    return column.share(r"^[1-6]\d{4}([.,]\d+)?$") > max(0.1, 10 * column.share(r"^\d{6}$"))
+
+
+def _as_dates(column: Column) -> Column:
+    """The column with dates for its serial numbers, if its header says that they are dates."""
+    if _as_dates not in column.notes:
+        is_dated = _has_serials(column) and (
+            column.is_headed(f"{BirthDate.headers}, {Date.headers}") or column.is_headed(ONLY_DAYS)
+        )
+        column.notes[_as_dates] = _without_serials(column) if is_dated else None
+    return column.notes[_as_dates] or column
+
+
+def _without_serials(column: Column) -> Column:
+    return Sample.of({column.name: from_serial_dates(column.cells)}, len(column.cells)).columns[0]
+
+
+class _Dated(Role):
+    """A role whose cells may be a spreadsheet's serial numbers, such as 43831."""
+
+    def habits(self, column: Column, entity: Entity) -> Habits:
+        return {"serial_dates": _has_serials(column)}
+
+    def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
+        return from_serial_dates(cells) if habits["serial_dates"] else cells
+
+
 def _years(column: Column) -> pl.Series:
     """The years of the column's first dates, or none if most cells are no dates."""
+    column = _as_dates(column)
     if _years not in column.notes:
         years = pl.Series(dtype=pl.Int32)
         if (
@@ -77,7 +121,7 @@ def _part_of_a_date(column: Column) -> str:
     return "day" if column.share(r"^(0?[1-9]|[12]\d|3[01])(\.0)?$") > 0.95 else ""
 
 
-class BirthDate(Role):
+class BirthDate(_Dated):
     """A date of birth, or its year, month or day."""
 
     name = "birth_date"
@@ -105,20 +149,22 @@ class BirthDate(Role):
 
     def habits(self, column: Column, entity: Entity) -> Habits:
         """Where the first of January is far too common, it stands for a day that is not known."""
+        habits = super().habits(column, entity)
+        column = _without_serials(column) if habits["serial_dates"] else column
         firsts = column.share(r"^\d{4}[/.-]?01[/.-]?01\b|^0?1[/.-]0?1[/.-]\d{4}") * len(
             column.values
         )
-        return {"stand_in_days": firsts > 3 + 0.015 * len(column.values)}
+        return {**habits, "stand_in_days": firsts > 3 + 0.015 * len(column.values)}
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
-        cells = cells.str.replace(f"{TIME}.*$", "")
+        cells = super().spell(cells, habits).str.replace(f"{TIME}.*$", "")
         if habits["stand_in_days"]:
             stand_in = r"^\s*(?:(\d{4})[/.-]?01[/.-]?01|0?1[/.-]0?1[/.-](\d{4}))\s*$"
             cells = cells.str.replace(stand_in, "${1}${2}").replace(["1900", "1901", "0001"], "")
         return cells
 
 
-class Date(Role):
+class Date(_Dated):
     """The day on which something happened."""
 
     name = "date"
@@ -137,7 +183,7 @@ class Date(Role):
         return min(max(super().claim(column, table), 0.5 * is_date), 0.59)
 
 
-class Timestamp(Role):
+class Timestamp(_Dated):
     """A date with a time of day. Except in a table of events, it tells only of the export."""
 
     name = "timestamp"
@@ -148,6 +194,7 @@ class Timestamp(Role):
     columns_differ = True
 
     def claim(self, column: Column, table: Sample) -> float:
+        column = _as_dates(column)
         if column.share(rf"^[\d/.-]{{8,10}}{TIME}") <= 0.5:
             return 0.0
         # A few times of day throughout are a time zone's midnight.
@@ -155,7 +202,7 @@ class Timestamp(Role):
         return 0.595 * (times.n_unique() > 3 or column.values.str.head(10).n_unique() <= 3)
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
-        return cells.str.replace(r"[ T](\d\d?):(\d\d)\S*", " t${1}${2}")
+        return super().spell(cells, habits).str.replace(r"[ T](\d\d?):(\d\d)\S*", " t${1}${2}")
 
 
 class Time(Role):

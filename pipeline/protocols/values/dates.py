@@ -11,6 +11,9 @@ from pipeline.protocols.values.months import month_numbers
 FIRST_YEAR = 1940
 """A year of two digits is one of the hundred years that start with this one."""
 
+_SERIAL_DATE = r"^\s*(?:[1-6][0-9]{4}|[3-9][0-9]{3}|2[1-9][0-9]{2})(?:[.,][0-9]+)?\s*$"
+"""A spreadsheet's number for a moment from 1905 to 2091. A lesser one may be a year."""
+
 _EDGE = r"(?-u:\b)"  # A date may touch a Chinese word. This is also faster than \b.
 _SHORT, _YEAR = "([0-9]{1,2})", "([0-9]{4})"
 _WORD = r"[\p{L}\p{M}]{3,12}"
@@ -31,6 +34,7 @@ _TIME = (
     r"(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))? ?(?:(?<half>[ap])\.?m\.?)?"
     r" ?(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?$"
 )
+_SERIAL_OF_1970 = 25_569
 _MIDNIGHT = r"[ t]00:00(:00(\.0+)?)?z?$"
 _WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? "
 
@@ -68,6 +72,17 @@ def with_plain_dates(cells: pl.Series, day_first: bool | None) -> pl.Series:
     cells = rewritten_where(cells, "[年년]", _east_asian)
     numeric = r"[0-9](\. ?|[/-])[0-9]{1,2}(\. ?|[/-])[0-9]"
     return rewritten_where(cells, numeric, partial(_numeric, day_first=day_first))
+
+
+def from_serial_dates(cells: pl.Series) -> pl.Series:
+    """Rewrite each cell such as 43831 or 43831.5 as 2020-01-01 or 2020-01-01 12:00:00."""
+
+    def as_dates(serials: pl.Series) -> pl.Series:
+        days = serials.str.strip_chars().str.replace(",", ".").cast(pl.Float64) - _SERIAL_OF_1970
+        found = ((days * 86_400).round().cast(pl.Int64) * 1000).cast(pl.Datetime("ms"))
+        return found.dt.to_string("%F %T").str.strip_suffix(" 00:00:00")
+
+    return rewritten_where(cells, _SERIAL_DATE, as_dates)
 
 
 def as_date(text: pl.Expr, day_first: bool) -> pl.Expr:
