@@ -276,6 +276,16 @@ def test_rules(rule, value, origin, register):
     assert result.table("cleaned").rows() == [tuple(map(str, row)) for row in rows]
 
 
+def test_rules_pass_over_mistyped_dates_and_count_them():
+    seen = ["2024-01-05", "2024-13-40", "2025-06-01", "2O26-01-01", "2023-02-02"]
+    rows = [[n, day, f"plan {n}", *ADA] for n, day in enumerate(seen)]
+    write_csv("t.csv", rows, ["id", "seen", "plan", *NAMES[1:]])
+    rules = {"seen": "greatest", "plan": {"name": "newest", "by": "seen"}}
+    result = wash("t.csv", ignore_columns="seen,plan", rules=rules, **CLASSIC)
+    assert result.table("golden")["seen", "plan"].rows() == [("2025-06-01", "plan 2")]
+    assert "'seen' could not be read in 2 of 5 records" in " ".join(result.summary["notes"])
+
+
 @pytest.mark.parametrize(
     ("rules", "saying"),
     [

@@ -89,6 +89,7 @@ def test_filler_that_a_query_asks_for_is_found():
         (["3/9/1971", "4/2/1971"], "MAX(v)", "", "'3/9/1971' in 'v' could have its day or its"),
         (["1,250", "2,125"], "SUM(v)", "", "'1,250' in 'v' could have thousands or decimals"),
         (["2020-01-05"], "MAX(v)", "HAVING a > '06/01/2020'", "'06/01/2020', which is no date"),
+        (["20180101", "20181340"], "MIN(v)", "HAVING a > '2018-06-01'", "such as 20250403"),
         (["12", "15", "about 20"], "SUM(v)", "", "'about 20' in 'v' is no number"),
         (["9 kg", "15 kg"], "VOTE(v)", "HAVING a > 10", "'15 kg' in 'v' cannot be put in order"),
         (["$5", "€5"], "SUM(v)", "", "amounts in both"),
@@ -111,6 +112,17 @@ def test_a_mistyped_date_refuses_no_query():
     )
     found = query("t.csv", "SELECT TOP 1 MIN(born) AS day FROM t ORDER BY day", **CLASSIC)
     assert list(found) == [{"day": "1960-01-01"}]
+
+
+def test_mistyped_dates_are_nulls_however_many_and_are_counted(capsys):
+    days = ["25/12/2019", "31/02/2021", "2O/01/2022", "4/1/202", "13/01/2020", "02/03/2018"]
+    days += ["14/07/2017", "N/A", "", "15/07/2016"]
+    latest = ["13/01/2020", "25/12/2019", "14/07/2017", "15/07/2016", "4/1/202"]
+    assert asked(days, "MAX(v)", "ORDER BY a DESC", out="out") == latest
+    note = "The dates in 'v' could not be read in 3 of 10 records, such as '2O/01/2022'."
+    assert note in " ".join(capsys.readouterr().err.split())
+    assert summary()["answers"]["notes"][0].startswith(note)
+    assert asked(days, "MIN(v)", "HAVING a > '2018' ORDER BY a") == ["02/03/2018", "25/12/2019"]
 
 
 def test_long_numbers_keep_their_digits():

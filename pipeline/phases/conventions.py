@@ -1,12 +1,13 @@
 """Settling how each of some columns writes its dates or amounts, from a sample of its cells."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import polars as pl
 
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Work
-from pipeline.phases.names import as_given
+from pipeline.phases.names import as_given, filled_columns
 from pipeline.protocols.values import Convention
 
 SAMPLE = 5_000
@@ -32,4 +33,30 @@ def conventions(
 
     sample = work.collect(work.group(least_hashes, work.records.map(sample_of).by("column")))
     found = (Convention.of(name, sample.filter(column=name)["text"]) for name in header)
-    return {one.column: one.assuming(day_first, decimal_comma) for one in found}
+    # However many of a column's dates are mistyped, the others can be put in order.
+    usable = (replace(one, fault=None) if one.kind == "date" else one for one in found)
+    return {one.column: one.assuming(day_first, decimal_comma) for one in usable}
+
+
+def notes_on_dates(work: Work, settled: Iterable[Convention]) -> list[str]:
+    """A note for each column of dates with cells that cannot be read, saying how many there are."""
+    dates = {one.column: one for one in settled if one.kind == "date"}
+    header = {name: work.header[name] for name in dates}
+    if not header:
+        return []
+
+    def unreadable(records: Table) -> Table:
+        found = []
+        for name, filled in filled_columns(records, header).items():
+            cells = dates[name].without_filler(filled).drop_nulls()
+            cells = cells.filter(dates[name].plain(cells).is_null())
+            found.append(cells.to_frame("cell").with_columns(column=pl.lit(name)))
+        return pl.concat(found).group_by("column").agg(pl.len(), pl.min("cell"))
+
+    counts = work.collect(work.records.map(unreadable))
+    totals = counts.group_by("column").agg(pl.sum("len"), pl.min("cell")).sort("column")
+    return [
+        f"The dates in {name!r} could not be read in {count:,} of {work.size:,} records, "
+        f"such as {cell!r}. Those cells were compared as nulls."
+        for name, count, cell in totals.rows()
+    ]

@@ -12,7 +12,7 @@ from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.addresses import addresses
 from pipeline.phases.clean import with_corrections
-from pipeline.phases.conventions import conventions
+from pipeline.phases.conventions import conventions, notes_on_dates
 from pipeline.phases.names import as_given, or_null
 from pipeline.phases.restrictions import is_restriction
 from pipeline.protocols.cleaning import Rule
@@ -82,7 +82,9 @@ def golden(
             added += [values.alias(f"value {number}"), origins.alias(f"origin {number}")]
         return found.hstack(added)
 
-    return Outcome(work.save(work.members.map(merge), key="cluster"), {"columns": columns})
+    notes = notes_on_dates(work, (rule.convention for rule in fitted.values() if rule.convention))
+    saved = work.save(work.members.map(merge), key="cluster")
+    return Outcome(saved, {"columns": columns, "notes": notes})
 
 
 def _fitted(

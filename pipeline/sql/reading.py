@@ -22,6 +22,7 @@ class Cells(NamedTuple):
 
 
 YEAR_OR_MONTH = r"[0-9]{4}(-[0-9]{2})?|2|19|20"  # or the start of a year
+ISO_DATE = r"[0-9]{4}-[0-9]{2}"
 
 
 @dataclass(frozen=True)
@@ -62,14 +63,21 @@ class Reader:
         return isinstance(operand, Aggregate) and self._convention(operand).kind == "date"
 
     def check_literals(self) -> None:
-        """Refuse a literal that is to come before or after dates, but is no clear date itself."""
+        """Refuse a literal that is to come before or after dates or amounts, but is not one."""
         for test, one, literal in self._comparisons():
-            if not (test.kind in ONE_SIDED and self.is_date(one)):
+            if test.kind not in ONE_SIDED or not isinstance(literal, str | Decimal):
                 continue
-            if isinstance(literal, str | Decimal) and not self.plain_literal(literal, one):
+            if self.plain_literal(literal, one):
+                continue
+            if self.is_date(one):
                 raise Mistake(
                     f"The query compares the dates in {one.column!r} with {str(literal)!r}, "
                     "which is no date or could be two. Write it as '2025-04-03'."
+                )
+            if self._convention(one).kind == "amount" and re.match(ISO_DATE, str(literal)):
+                raise Mistake(
+                    f"The query compares the numbers in {one.column!r} with the date "
+                    f"{str(literal)!r}. Write it as they are written, such as 20250403."
                 )
 
     def check(self, columns: Mapping[str, pl.Series]) -> None:

@@ -74,15 +74,19 @@ class Query(Addition):
             read = yield from self.decided(read, [])
         session = Session(read, str(self.sql))
         yield list(session.phases.values())
+        for note in session.notes():
+            terminal.note(note)
         return session
 
     def finish(self, session: Session) -> None:
         plan, header = self.plan(), [name for name, _ in session.statement.selected]
         table = Table(session.given, dict.fromkeys(distinct_names(header), pl.String), orient="row")
         write_table(plan.folder.draft(), self.table, [table], table.height, plan.settings)
-        self.publish(plan, rows=table.height, **session.counts())
+        self.publish(plan, rows=table.height, notes=session.notes(), **session.counts())
 
     def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
+        for note in summary[self.table].get("notes", []):
+            terminal.note(note)
         table = read_ours(plan.out / self.writes(plan)[0])
         _show(table.columns, table.rows())
 

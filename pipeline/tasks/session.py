@@ -15,7 +15,7 @@ from pipeline.flow.arrays import Array
 from pipeline.flow.rows import Table
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases import binding
-from pipeline.phases.conventions import conventions
+from pipeline.phases.conventions import conventions, notes_on_dates
 from pipeline.plan import Plan
 from pipeline.protocols.kinds import Comparator
 from pipeline.protocols.values import Convention
@@ -85,7 +85,8 @@ class Conventions(OfQuery):
     def perform(self, work: Work) -> Outcome:
         given = self.plan.settings
         found = conventions(work, self.statement.columns, given.day_first, given.decimal_comma)
-        return Outcome(None, {"conventions": [asdict(one) for one in found.values()]})
+        notes = notes_on_dates(work, found.values())
+        return Outcome(None, {"conventions": list(map(asdict, found.values())), "notes": notes})
 
 
 def _same_pairs(plan: Plan) -> Table:
@@ -161,6 +162,9 @@ class Session:
             for answer in answers(work, _reader(work, self.statement), resolver):
                 self.given.append(answer)
                 yield answer
+
+    def notes(self) -> list[str]:
+        return list(self.phases["conventions"].checkpoint.outcome().facts["notes"])
 
     def counts(self) -> dict[str, int]:
         made, reused = (self.decisions.made, self.decisions.reused) if self.decisions else (0, 0)

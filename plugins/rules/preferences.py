@@ -88,13 +88,15 @@ class Newest(Agreement, ReadingRule):
     def preferences(self, members: Table) -> list[pl.Expr]:
         by, day_first = self.settings.by, self.settings.day_first
         cells = members["value"] if by is None else cells_of(members)[by]
-        convention = replace(self.convention_of(cells), kind="date", decimal_comma=None)
+        found = self.convention_of(cells)
+        convention = replace(found, kind="date", decimal_comma=None)
         if day_first is not None:
             convention = replace(convention, day_first=day_first)
         cells = convention.without_filler(cells)
         convention.check_order(cells)
         dates = convention.plain(cells)
-        if by and len(unread := cells.filter(dates.is_null()).drop_nulls()):
+        unread = cells.filter(dates.is_null()).drop_nulls()
+        if by and found.kind != "date" and len(unread):  # Among dates, it is only mistyped.
             raise Mistake(f"{unread.min()!r} in {by!r} is no date. Write it as 2025-04-03.")
         return [IS_REAL, pl.lit(dates), *super().preferences(members)]
 
