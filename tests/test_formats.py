@@ -70,6 +70,23 @@ def test_a_number_keeps_its_zeros_and_gains_no_digits(number, number_format, sho
     assert read(content.getvalue(), "t.xlsx") == [["id"], [shown]]
 
 
+def test_a_formula_gives_its_saved_value_or_a_note():
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(content := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["id", "a", "b", "c"])
+        sheet.write_column(0, 1, ["name", "Ann"])
+        sheet.write_formula(2, 1, '="B" & "o"', None, "Bo")
+    expected = [["id", "name"], ["a", "Ann"], ["b", "Bo"], ["c", ""]]
+    assert read(content.getvalue(), "t.xlsx", notes := []) == expected
+    assert notes == []
+    unsaved = workbook(people=[*expected[:3], ["c", "=B2"], ["d", "=B3"]])
+    assert read(unsaved, "t.xlsx", notes) == [*expected, ["d", ""]]
+    assert len(notes) == 1
+    assert "without a value were read as blank: 2, from row 4 on." in notes[0]
+
+
 def zipped(files):
     with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, inside in files.items():

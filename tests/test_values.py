@@ -5,7 +5,15 @@ from datetime import datetime
 import polars as pl
 import pytest
 
-from pipeline.api import Convention, Mistake, as_date, is_day_first, is_filler, with_plain_dates
+from pipeline.api import (
+    Convention,
+    Mistake,
+    as_date,
+    is_day_first,
+    is_filler,
+    plugin_named,
+    with_plain_dates,
+)
 
 
 def read(expression, cells):
@@ -131,3 +139,33 @@ def test_a_column_that_does_not_tell_is_refused(cells):
 def test_unread_dates_and_amounts_are_not_ordered_as_text(cell):
     with pytest.raises(Mistake, match="cannot be put in order"):
         Convention.of("v", pl.Series([cell])).check_order(pl.Series([cell]))
+
+
+@pytest.mark.parametrize(
+    "years",
+    [
+        [1930, 1935, 1948, 1971, 1999, 2004],
+        [2026, 2031, 2039, 2044],
+        [1971, 1999, 2024, 2035],
+        [1945, 1980, 2010, 2022],
+    ],
+)
+def test_years_of_two_digits_are_kept_together(years):
+    cells = pl.Series([*(f"25/03/{year % 100:02}" for year in years), "25/03/1850", None])
+    plain = Convention.of("v", cells).plain(cells).to_list()
+    assert plain == [*(f"{year}-03-25" for year in [*years, 1850]), None]
+
+
+def test_a_currency_that_the_sample_lacks_is_refused():
+    convention = Convention.of("v", pl.Series(["$1.50", "$2.50"]))
+    convention.check_numbers(pl.Series(["USD 3.50", "left out", None]))
+    with pytest.raises(Mistake, match=r"both \$ and €"):
+        convention.check_numbers(pl.Series(["€3.50"]))
+
+
+def test_a_birth_in_the_thirties_is_in_the_last_century():
+    cells = pl.Series(["25/03/35", "9-Mar-38", "25/03/05", "85/03/30"])
+    spelled = plugin_named("role", "birth_date").spell(
+        cells, {"serial_dates": False, "stand_in_days": False}
+    )
+    assert spelled.to_list() == ["25/03/1935", "9-Mar-1938", "25/03/05", "85/03/30"]

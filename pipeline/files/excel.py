@@ -2,9 +2,10 @@
 
 import functools
 import io
+import itertools
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 from pipeline.files.headers import Row
@@ -18,13 +19,18 @@ USUAL_NAMESPACE = rb"http://schemas.openxmlformats.org/\1/2006/"
 def xlsx_sheets(file: BinaryIO) -> list[Sheet]:
     import openpyxl
 
-    book = openpyxl.load_workbook(
-        _in_usual_form(file), read_only=True, data_only=True, keep_links=False
+    load = functools.partial(
+        openpyxl.load_workbook, _in_usual_form(file), read_only=True, keep_links=False
     )
-    return [
-        Sheet(sheet.title, sheet.sheet_state == "visible", functools.partial(_xlsx_rows, sheet))
-        for sheet in book.worksheets
-    ]
+    # openpyxl gives a formula or its value, so a workbook with formulas is read both ways.
+    with_values = functools.cache(lambda: load(data_only=True))
+
+    def described(sheet: Any) -> Sheet:
+        uncomputed: set[tuple[int, int]] = set()
+        rows = functools.partial(_xlsx_rows, sheet, with_values, uncomputed)
+        return Sheet(sheet.title, sheet.sheet_state == "visible", rows, uncomputed)
+
+    return list(map(described, load().worksheets))
 
 
 def xls_sheets(content: bytes) -> list[Sheet]:
@@ -67,9 +73,25 @@ def _in_usual_form(file: BinaryIO) -> BinaryIO:
     return renamed
 
 
-def _xlsx_rows(sheet: Any) -> Iterator[Row]:
+def _xlsx_rows(
+    sheet: Any, with_values: Callable[[], Any], uncomputed: set[tuple[int, int]]
+) -> Iterator[Row]:
+    """The sheet's rows. Each formula that has no saved value is added to `uncomputed`."""
+    computed = None
+    for number, row in enumerate(_cells_by_row(sheet), start=1):
+        formulas = [column for column, cell in enumerate(row) if cell.data_type == "f"]
+        if formulas and computed is None:
+            computed = itertools.islice(_cells_by_row(with_values()[sheet.title]), number - 1, None)
+        cells = next(computed) if computed else row
+        # A formula that came to an empty text has the type of text.
+        blank = (c for c in formulas if cells[c].value is None and cells[c].data_type == "n")
+        uncomputed.update((number, column) for column in blank)
+        yield number, list(map(_xlsx_text, cells))
+
+
+def _cells_by_row(sheet: Any) -> Iterator[Any]:
     sheet.reset_dimensions()  # some programs state a wrong size, which would drop rows
-    return enumerate((list(map(_xlsx_text, row)) for row in sheet.iter_rows()), start=1)
+    yield from sheet.iter_rows()
 
 
 def _xlsx_text(cell: Any) -> str:

@@ -5,7 +5,7 @@ import decimal
 import functools
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pipeline.files.headers import Row
 
@@ -18,6 +18,8 @@ class Sheet:
     name: str
     is_visible: bool
     rows: Callable[[], Iterator[Row]]
+    uncomputed: set[tuple[int, int]] = field(default_factory=set)
+    """The row and column of each formula without a saved value, in the rows read so far."""
 
 
 def cell_text(value: object, number_format: str = "General") -> str:

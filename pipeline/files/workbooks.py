@@ -73,6 +73,12 @@ def _rows(place: Place, name: str | None, note: Note) -> Iterator[Row]:
             if len(tops) > 1 and title != name:
                 note(f"{place}: only the sheet {title!r} was read. The others hold just notes.")
             yield from _filled_rows(sheets[title])
+            if blank := sheets[title].uncomputed:
+                note(
+                    f"{place}: formulas that were saved without a value were read as blank: "
+                    f"{len(blank):,}, from row {min(blank)[0]} on. "
+                    "Open the workbook in a spreadsheet and save it."
+                )
 
 
 def _sheets(place: Place, file: BinaryIO) -> list[Sheet]:

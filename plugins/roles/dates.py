@@ -26,6 +26,7 @@ OTHER_DAYS = (
 ONLY_DAYS = "since, joined, hired, founded, established, died, seit, eintrittsdatum, depuis, desde"
 TIME = r"[ T]\d\d?:\d\d"
 YEAR = r"^(1[5-9]|20)\d\d(\.0?)?$"
+BORN_IN_THE_THIRTIES = r"^([0-3]?\d(?:[/.]\d\d?[/.]|[ /-]\p{L}{3,}\.?[ /-]))(3\d)$"
 YEARS_OF_BIRTHS = 20  # Dates of birth spread over more years than those of orders or visits.
 
 
@@ -158,6 +159,7 @@ class BirthDate(_Dated):
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
         cells = super().spell(cells, habits).str.replace(f"{TIME}.*$", "")
+        cells = cells.str.replace(BORN_IN_THE_THIRTIES, "${1}19${2}")
         if habits["stand_in_days"]:
             stand_in = r"^\s*(?:(\d{4})[/.-]?01[/.-]?01|0?1[/.-]0?1[/.-](\d{4}))\s*$"
             cells = cells.str.replace(stand_in, "${1}${2}").replace(["1900", "1901", "0001"], "")

@@ -10,7 +10,7 @@ import polars as pl
 
 from pipeline.errors import Mistake
 from pipeline.protocols.values.amounts import amount_readings, as_number, has_decimal_comma, units
-from pipeline.protocols.values.dates import is_day_first, moments
+from pipeline.protocols.values.dates import FIRST_YEAR, first_year_of, is_day_first, moments
 from pipeline.protocols.values.filler import is_filler
 
 _PLAIN = r"^-?[0-9]+(\.[0-9]{1,2})?$"
@@ -48,6 +48,12 @@ class Convention:
     fault: str | None = None
     """Why its cells cannot be put in order, if they cannot."""
 
+    unit: str | None = None
+    """The currency of its amounts, if they name one."""
+
+    first_year: int = FIRST_YEAR
+    """A year of two digits is one of the hundred years that start with this one."""
+
     @classmethod
     def of(cls, column: str, sample: pl.Series) -> Convention:
         """Settle the convention from some of the column's cells."""
@@ -58,14 +64,17 @@ class Convention:
         is_numbered = real.str.contains("^[0-9]+$").all() and not is_date.all()
         if 2 * is_date.sum() > len(real) and not is_numbered:
             return cls._of_dates(column, real.filter(is_date), real.filter(~is_date))
-        point, comma = amount_readings(cells)
-        amounts = cells.filter(point.is_not_null() | comma.is_not_null())
+        amounts = _amounts(cells)
         if 2 * len(amounts) <= len(real):
             return cls._of_texts(column, real)
-        named, fault = units(amounts), None
-        if len(named) > 1:
-            fault = f"{column!r} has amounts in both {named[0]} and {named[1]}. Convert them."
-        return cls(column, "amount", decimal_comma=has_decimal_comma(amounts), fault=fault)
+        named = units(amounts)
+        return cls(
+            column,
+            "amount",
+            decimal_comma=has_decimal_comma(amounts),
+            fault=_two_units(column, named),
+            unit=min(named, default=None),
+        )
 
     @classmethod
     def _of_dates(cls, column: str, dates: pl.Series, others: pl.Series) -> Convention:
@@ -83,6 +92,7 @@ class Convention:
             day_first=is_day_first(telling),
             dots_month_first=is_day_first(dotted) is False,
             fault=fault,
+            first_year=first_year_of(dates),
         )
 
     @classmethod
@@ -136,6 +146,8 @@ class Convention:
         """Refuse cells that cannot be compared with others, because their meaning is unclear."""
         if self.fault:
             raise Mistake(self.fault)
+        if self.kind == "amount":
+            self._check_units(cells.unique())
         if self.kind == "text" or self.day_first is not None or self.decimal_comma is not None:
             return
         cells = self.without_filler(cells.unique())
@@ -154,18 +166,26 @@ class Convention:
         for cell in cells.filter(numbers.is_null() & cells.str.contains("[0-9]")).sort().head(1):
             raise Mistake(f"{cell!r} in {self.column!r} is no number. Write it as 1200.50.")
 
+    def _check_units(self, cells: pl.Series) -> None:
+        """Refuse a second currency that was too rare to be in the sample."""
+        own = {self.unit} if self.unit else set()
+        if set(units(cells)) - own and (
+            fault := _two_units(self.column, sorted({*own, *units(_amounts(cells))}))
+        ):
+            raise Mistake(fault)
+
     def _readings(self, cells: pl.Series) -> Iterable[pl.Series]:
         """The cells in their plain form, in each of the two ways in which they may be meant."""
         if self.kind == "date":
             if self.dots_month_first:
                 cells = cells.str.replace(r"^\s*([0-9]{1,2})\.([0-9]{1,2})\.", "${1}/${2}/")
             if self.day_first is not None:
-                return [_iso(moments(cells, self.day_first))] * 2
-            one = _iso(moments(cells, day_first=True))
+                return [_iso(moments(cells, self.day_first, self.first_year))] * 2
+            one = _iso(moments(cells, True, self.first_year))
             rows = cells.str.contains(r"(^|\s)[0-9]{1,2}[/-]").arg_true()
             other = one.clone()
             if len(rows):
-                other.scatter(rows, _iso(moments(cells.gather(rows), day_first=False)))
+                other.scatter(rows, _iso(moments(cells.gather(rows), False, self.first_year)))
             may_start_with_year = cells.str.contains(_TWO_DIGITS_EACH).fill_null(False)
             return one, cells.zip_with(may_start_with_year, other)
         point, comma = amount_readings(cells)
@@ -173,6 +193,17 @@ class Convention:
         if self.decimal_comma is None:
             return by_point, by_comma
         return [by_comma if self.decimal_comma else by_point] * 2
+
+
+def _amounts(cells: pl.Series) -> pl.Series:
+    point, comma = amount_readings(cells)
+    return cells.filter(point.is_not_null() | comma.is_not_null())
+
+
+def _two_units(column: str, named: list[str]) -> str | None:
+    if len(named) < 2:
+        return None
+    return f"{column!r} has amounts in both {named[0]} and {named[1]}. Convert them."
 
 
 def _is_filler(cells: pl.Series) -> pl.Series:

@@ -94,14 +94,35 @@ def as_date(text: pl.Expr, day_first: bool) -> pl.Expr:
     return text.map_batches(read, pl.Datetime("us"), is_elementwise=True)
 
 
-def moments(cells: pl.Series, day_first: bool) -> pl.Series:
-    """`as_date` for a series."""
+def first_year_of(dates: pl.Series) -> int:
+    """The first of the hundred years in which a column's years of two digits lie.
+
+    The usual start would tear apart a column that runs from the thirties into the forties. Those
+    are past, as births are, unless all of its other years are of this century, as due dates are.
+    """
+    short = dates.filter(_has_short_year(dates))
+    decades = set(moments(short, day_first=True).dt.year().drop_nulls() // 10 * 10)
+    if not {FIRST_YEAR, FIRST_YEAR + 90} <= decades:
+        return FIRST_YEAR
+    others = decades - {FIRST_YEAR, FIRST_YEAR + 90}
+    return FIRST_YEAR + 10 if min(others, default=0) >= 2000 else FIRST_YEAR - 10
+
+
+def _has_short_year(dates: pl.Series) -> pl.Series:
+    return ~dates.cast(pl.String).str.contains(r"^[^:]*[0-9]{4}").fill_null(True)
+
+
+def moments(cells: pl.Series, day_first: bool, first_year: int = FIRST_YEAR) -> pl.Series:
+    """`as_date` for a series, whose years of two digits count from `first_year`."""
     # Most dates are written in the one way that is quick to read.
     is_plain = cells.cast(pl.String).str.contains("^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}$")
     plain = cells.cast(pl.String).set(~is_plain.fill_null(False), None)
     found = plain.str.strptime(pl.Datetime("us"), "%Y-%m-%d", strict=False)
     if len(rows := (~is_plain).arg_true()):
         found.scatter(rows, _any_moments(cells.gather(rows), day_first))
+    if first_year != FIRST_YEAR:
+        centuries = (found.dt.year() - first_year) // 100 * _has_short_year(cells)
+        found = found.dt.offset_by((-100 * centuries).cast(pl.String) + "y")
     return found
 
 
