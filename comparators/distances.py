@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from pipeline.api import Array, compiled, compiled_bare
+from pipeline.api import Array, compiled, inlined
 
 ONE = np.uint64(1)
 WORD_BITS = 64
 
 
-@compiled_bare
-def _short_distance(masks: Array, length: int, letters: Array, first: int, end: int) -> int:
+@inlined
+def short_distance(masks: Array, length: int, letters: Array, first: int, end: int) -> int:
     """Optimal string alignment, a column at a time in the bits of one word (Hyyrö, 2003)."""
     last_row = ONE << np.uint64(length - 1)
     down = diagonal = previous = np.uint64(0)

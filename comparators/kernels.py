@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.api import Array, compiled
 
-from .distances import ONE, WORD_BITS, _short_distance, long_distance
+from .distances import ONE, WORD_BITS, long_distance, short_distance
 from .packing import Lists, Vocabulary
 
 
@@ -155,7 +155,7 @@ def _similarities(
             line[column] = word == other
             continue
         if length <= WORD_BITS:
-            distance = _short_distance(masks, length, letters, first, end)
+            distance = short_distance(masks, length, letters, first, end)
         else:
             distance = long_distance(letters[start : start + length], letters[first:end])
         line[column] = 1 - distance / max(length, end - first)

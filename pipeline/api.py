@@ -23,7 +23,7 @@ from pipeline.protocols.kinds import (
 from pipeline.protocols.plugin import TOLERANCE, InputFile, Plugin, Settings
 from pipeline.protocols.roles import ENTITIES, Column, Entity, Habits, Identifies, Role, Sample
 from pipeline.protocols.texts import cell_places, emphases, is_number
-from pipeline.protocols.tools import compiled, compiled_bare, in_sample, scrambled
+from pipeline.protocols.tools import compiled, compiled_bare, in_sample, inlined, scrambled
 from pipeline.protocols.values import (
     FILLER,
     Convention,
@@ -92,6 +92,7 @@ __all__ = [
     "hookimpl",
     "in_sample",
     "indices",
+    "inlined",
     "is_day_first",
     "is_filler",
     "is_number",

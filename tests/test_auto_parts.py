@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dwm_comparators.calibrated import amounts, arithmetic, cascade, packing
+from dwm_comparators.calibrated import amounts, arithmetic, cascade, packing, token_layout
 from dwm_comparators.calibrated.profile import LINEAR_AMOUNTS, OTHER_FIELDS, Profile
 from dwm_comparators.calibrated.records import Records
 from dwm_comparators.calibrated.surroundings import Surroundings, both_ways, by_rank
@@ -73,7 +73,9 @@ def test_the_credit_for_each_kind_of_likeness(one, other, credit):
 def test_each_shape_is_read_from_the_text():
     texts = "word 123 1234567 ab12 32gb 19710319 29.99 -3.7°"
     packed = packing.pack(token_table([[texts]]), 1)
-    assert Ragged.of(packed["tokens"], packing.TOKEN).values["shape"].tolist() == list(range(8))
+    assert Ragged.of(packed["tokens"], token_layout.TOKEN).values["shape"].tolist() == list(
+        range(8)
+    )
 
 
 words = st.one_of(

@@ -5,13 +5,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pipeline.api import Array, compiled_bare
+from pipeline.api import Array, inlined
 
 from ..distances import WORD_BITS
 from .alignment import Pair
-from .codes import _codes, _dates, _is_dated
+from .codes import compare_codes, compare_dates, is_dated
 from .facts import BLANK, CODE, DATE, DIFFERENT, EQUAL, NAME, NEAR, OMITTED, SLIP, WORDS, Schema
-from .names import _names, _words
+from .names import compare_names, compare_words
 
 WEIGHT, FOUND, FIRST = range(3)
 # A pair's own two tokens make a frequency of 2, so the few others count for more than they seem.
@@ -30,8 +30,8 @@ class Tally(NamedTuple):
         return cls(np.zeros((2, facts, 3), np.float32), np.zeros(2 * WORD_BITS, np.uint8))
 
 
-@compiled_bare
-def _agree(
+@inlined
+def agreement_levels(
     middle: int,
     end: int,
     letters: Array,
@@ -67,15 +67,15 @@ def _agree(
             is_missed = one[FOUND] + other[FOUND] == 0 < one[WEIGHT] + other[WEIGHT]
             level = OMITTED if schema.may_be_omitted[fact] and is_missed else BLANK
         elif style == NAME:
-            level = _names(fact, left, right, middle, end, letters, pair, schema)
-        elif style == DATE and (_is_dated(left, pair) or _is_dated(right, pair)):
-            level = _dates(left, right, letters, pair)
+            level = compare_names(fact, left, right, middle, end, letters, pair, schema)
+        elif style == DATE and (is_dated(left, pair) or is_dated(right, pair)):
+            level = compare_dates(left, right, letters, pair)
         elif style in (CODE, DATE):
-            level = _codes(fact, left, right, middle, end, letters, pair, tally.texts)
+            level = compare_codes(fact, left, right, middle, end, letters, pair, tally.texts)
         elif one[FOUND] == one[WEIGHT] and other[FOUND] == other[WEIGHT]:
             level = EQUAL
         elif style == WORDS:
-            level = _words(fact, middle, end, letters, pair, schema, tally.texts)
+            level = compare_words(fact, middle, end, letters, pair, schema, tally.texts)
         else:
             is_near = 2 * one[FOUND] >= one[WEIGHT] or 2 * other[FOUND] >= other[WEIGHT]
             level = NEAR if is_near else DIFFERENT
@@ -88,7 +88,7 @@ def _agree(
             information[fact] = _nats(left, right, pair, schema) / 2
 
 
-@compiled_bare
+@inlined
 def _nats(at: int, there: int, pair: Pair, schema: Schema) -> float:
     """The information in the commoner of two tokens."""
     one, other = pair.tokens[at], pair.tokens[there]

@@ -4,11 +4,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, compiled_bare
+from pipeline.api import Array, Ragged, inlined
 
-from ..distances import ONE, WORD_BITS, _short_distance
+from ..distances import ONE, WORD_BITS, short_distance
 from .describing import MINUS, POINT, ZERO
-from .packing import AMOUNT, BASE, COORDINATE, DATE, FULL, HASHES, MEASURE, TOKEN, WORD
+from .token_layout import AMOUNT, BASE, COORDINATE, DATE, FULL, HASHES, MEASURE, TOKEN, WORD
 
 FUZZY_PLACES = 20  # later in a cell, only equal tokens are found
 POWERS = np.array([pow(BASE, length, HASHES) for length in range(FULL + 1)])
@@ -36,8 +36,8 @@ class Pair(NamedTuple):
         return cls(np.zeros(size, TOKEN), np.zeros(256, np.uint64), *fractions, *numbers)
 
 
-@compiled_bare
-def _fetch(records: Array, tokens: Ragged, letters: Ragged, pair: Pair) -> None:
+@inlined
+def prefetch(records: Array, tokens: Ragged, letters: Ragged, pair: Pair) -> None:
     """Bring records into the processor's cache. In loops this short, the waits overlap."""
     touched = 0
     for at in range(len(records)):
@@ -52,8 +52,8 @@ def _fetch(records: Array, tokens: Ragged, letters: Ragged, pair: Pair) -> None:
     pair.tried[0] = touched  # so that the compiler keeps the reads
 
 
-@compiled_bare
-def _load(record: int, at: int, tokens: Ragged, letters: Ragged, pair: Pair) -> int:
+@inlined
+def load_record(record: int, at: int, tokens: Ragged, letters: Ragged, pair: Pair) -> int:
     """Copy a record in, and return where it ends."""
     for index in range(tokens.starts[record], tokens.starts[record + 1]):
         pair.tokens[at] = token = tokens.values[index]
@@ -63,8 +63,8 @@ def _load(record: int, at: int, tokens: Ragged, letters: Ragged, pair: Pair) -> 
     return at
 
 
-@compiled_bare
-def _align(middle: int, end: int, letters: Array, pair: Pair) -> None:
+@inlined
+def align(middle: int, end: int, letters: Array, pair: Pair) -> None:
     """Give each token of both records the credit of its best match in the other, in any column."""
     tokens, hashes, credit = pair.tokens, pair.hashes, pair.credit
     seen = 0  # a bit for each hash, so that most searches need not start
@@ -89,7 +89,7 @@ def _align(middle: int, end: int, letters: Array, pair: Pair) -> None:
         pair.weight[at] = np.float32(rarity) / np.float32(FULL * tokens[at]["copies"])
 
 
-@compiled_bare
+@inlined
 def _credit_equals(wanted: int, one: int, other: int, first: int, last: int, pair: Pair) -> None:
     """Give full credit to those with this hash and, if there are any, to `one` and `other`."""
     found = np.float32(0)
@@ -102,7 +102,7 @@ def _credit_equals(wanted: int, one: int, other: int, first: int, last: int, pai
     )
 
 
-@compiled_bare
+@inlined
 def _match_loosely(middle: int, end: int, letters: Array, pair: Pair) -> None:
     """The lists are made without branches, since the processor cannot foresee them."""
     tokens, credit, unmatched, worth_trying = pair.tokens, pair.credit, pair.unmatched, pair.tried
@@ -126,7 +126,7 @@ def _match_loosely(middle: int, end: int, letters: Array, pair: Pair) -> None:
                 credit[there], pair.mate[there] = earned, at
 
 
-@compiled_bare
+@inlined
 def _may_be_alike(one: int, other: int, pair: Pair) -> bool:
     """From their sets of letters: one is within the other, or they differ by an edit or two."""
     own, others = pair.sets[one], pair.sets[other]
@@ -146,7 +146,7 @@ def _may_be_alike(one: int, other: int, pair: Pair) -> bool:
     return bool(is_within | one_edit | two_edits | (min(own, others) == 0))
 
 
-@compiled_bare
+@inlined
 def _credit(at: int, there: int, letters: Array, pair: Pair) -> float:
     """For two different tokens."""
     one, other = pair.tokens[at], pair.tokens[there]
@@ -158,16 +158,16 @@ def _credit(at: int, there: int, letters: Array, pair: Pair) -> float:
         return 0.0
     beside = facing & (abs(np.int64(one["place"]) - np.int64(other["place"])) <= 2)
     short, long = (there, at) if one["length"] > other["length"] else (at, there)
-    return _likeness(short, long, beside, letters, pair)
+    return spelling_credit(short, long, beside, letters, pair)
 
 
-@compiled_bare
-def _length(at: int, pair: Pair) -> int:
+@inlined
+def token_length(at: int, pair: Pair) -> int:
     """Signed, so that lengths can be subtracted."""
     return np.int64(pair.tokens[at]["length"])  # type: ignore[return-value]
 
 
-@compiled_bare
+@inlined
 def _value(letters: Array, start: int, length: int) -> float:
     value, scale, sign = 0.0, 0.0, 1
     for at in range(start, start + length):
@@ -182,7 +182,7 @@ def _value(letters: Array, start: int, length: int) -> float:
     return sign * value / max(scale, 1.0)
 
 
-@compiled_bare
+@inlined
 def _closeness(one: float, other: float, shape: int) -> float:
     gap = abs(one - other)
     if shape == COORDINATE:
@@ -190,11 +190,11 @@ def _closeness(one: float, other: float, shape: int) -> float:
     return 0.7 if gap < 0.02 * abs(one + other) else 0.35 if gap < 0.12 * abs(one + other) else 0.0
 
 
-@compiled_bare
-def _likeness(short: int, long: int, beside: bool, letters: Array, pair: Pair) -> float:
+@inlined
+def spelling_credit(short: int, long: int, beside: bool, letters: Array, pair: Pair) -> float:
     """The credit for two spellings, of which `short` is not the longer."""
     start, first, masks = pair.starts[short], pair.starts[long], pair.masks
-    least, most = _length(short, pair), _length(long, pair)
+    least, most = token_length(short, pair), token_length(long, pair)
     shape, other_shape = pair.tokens[short]["shape"], pair.tokens[long]["shape"]
     lettered = shape == WORD or other_shape == WORD
     same_start = letters[start] == letters[first]
@@ -205,7 +205,7 @@ def _likeness(short: int, long: int, beside: bool, letters: Array, pair: Pair) -
     if most >= (3 if lettered else 4) and most - least <= allowed and least <= WORD_BITS:
         for at in range(least):
             masks[letters[start + at]] |= ONE << np.uint64(at)
-        edits = max(1, _short_distance(masks, least, letters, first, first + most))
+        edits = max(1, short_distance(masks, least, letters, first, first + most))
         for at in range(least):
             masks[letters[start + at]] = 0
         if edits <= allowed:

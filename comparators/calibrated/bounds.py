@@ -41,20 +41,15 @@ class Bounds:
         balance = np.add(*identity.odds(weights, sample.levels))
         not_neighbours = np.where(balance < 0, probabilities(balance), 1)
         rates, prior, _ = chance.fit(facts, sample, plausible * not_neighbours)
-        return cls(facts, weights, rates, prior)
+        # Rounded, since the last bits of a sum may differ from one processor to another.
+        return cls(facts, weights.round(2), rates.round(2), float(np.round(prior, 2)))
 
     def without_words(self) -> Bounds:
         """For sources that differ throughout, where a name or a street is seldom written alike."""
         return replace(self, weights=np.where(self._is_words, self.weights.clip(0), self.weights))
 
     def to_json(self) -> dict[str, Any]:
-        # Rounded, since the last bits of a sum may differ from one processor to another.
-        learned: dict[str, Any] = {
-            "weights": self.weights,
-            "rates": self.rates,
-            "prior": self.prior,
-        }
-        return {name: np.round(value, 2).tolist() for name, value in learned.items()}
+        return {"weights": self.weights.tolist(), "rates": self.rates.tolist(), "prior": self.prior}
 
     @classmethod
     def from_json(cls, facts: Facts, model: dict[str, Any]) -> Bounds:

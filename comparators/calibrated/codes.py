@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from pipeline.api import Array, compiled_bare
+from pipeline.api import Array, inlined
 
-from ..distances import ONE, WORD_BITS, _short_distance
-from . import packing
-from .alignment import Pair, _length
+from ..distances import ONE, WORD_BITS, short_distance
+from . import token_layout
+from .alignment import Pair, token_length
 from .describing import ZERO
 from .facts import BLANK, DIFFERENT, EQUAL, NEAR, SLIP
 
 
-@compiled_bare
-def _codes(
+@inlined
+def compare_codes(
     fact: int,
     left: int,
     right: int,
@@ -37,27 +37,30 @@ def _codes(
         lacking += is_lacking
     if lacking < 2:
         return NEAR if lacking else EQUAL
-    if tokens[left]["shape"] == tokens[right]["shape"] == packing.SHORT_NUMBER:
-        one = _number(letters, pair.starts[left], _length(left, pair))
-        other = _number(letters, pair.starts[right], _length(right, pair))
+    if tokens[left]["shape"] == tokens[right]["shape"] == token_layout.SHORT_NUMBER:
+        one = _number(letters, pair.starts[left], token_length(left, pair))
+        other = _number(letters, pair.starts[right], token_length(right, pair))
         if 20 * abs(one - other) < one + other:  # A large building has several numbers.
             return SLIP
-    edits, length = _edits(fact, middle, end, letters, pair, texts)
+    edits, length = edit_distance(fact, middle, end, letters, pair, texts)
     return EQUAL if edits == 0 else SLIP if edits <= min(2, (length + 6) // 8) else DIFFERENT
 
 
-@compiled_bare
-def _is_dated(at: int, pair: Pair) -> bool:
+@inlined
+def is_dated(at: int, pair: Pair) -> bool:
     """Whether a token is a date or a year."""
     shape = pair.tokens[at]["shape"]
-    return bool(shape == packing.DATE or (shape == packing.SHORT_NUMBER and _length(at, pair) == 4))
+    return bool(
+        shape == token_layout.DATE
+        or (shape == token_layout.SHORT_NUMBER and token_length(at, pair) == 4)
+    )
 
 
-@compiled_bare
-def _dates(left: int, right: int, letters: Array, pair: Pair) -> int:
+@inlined
+def compare_dates(left: int, right: int, letters: Array, pair: Pair) -> int:
     one, other = pair.starts[left], pair.starts[right]
-    length = min(_length(left, pair), _length(right, pair))
-    if not (_is_dated(left, pair) and _is_dated(right, pair)):
+    length = min(token_length(left, pair), token_length(right, pair))
+    if not (is_dated(left, pair) and is_dated(right, pair)):
         return SLIP if pair.credit[left] > 0 else BLANK  # One of them cannot be read.
     years = abs(_number(letters, one, 4) - _number(letters, other, 4))
     if length == 4:
@@ -71,7 +74,7 @@ def _dates(left: int, right: int, letters: Array, pair: Pair) -> int:
     return SLIP if parts == 1 or years <= 1 or is_typo else DIFFERENT
 
 
-@compiled_bare
+@inlined
 def _number(letters: Array, start: int, length: int) -> int:
     value = 0
     for at in range(start, start + length):
@@ -79,15 +82,15 @@ def _number(letters: Array, start: int, length: int) -> int:
     return value
 
 
-@compiled_bare
-def _edits(
+@inlined
+def edit_distance(
     fact: int, middle: int, end: int, letters: Array, pair: Pair, texts: Array
 ) -> tuple[int, int]:
     """The edit distance of the sides, with their tokens run together, and the greater length."""
     left = right = 0
     for at in range(end):
         if pair.tokens[at]["fact"] == fact:
-            for letter in range(pair.starts[at], pair.starts[at] + _length(at, pair)):
+            for letter in range(pair.starts[at], pair.starts[at] + token_length(at, pair)):
                 if at < middle and left < WORD_BITS:
                     texts[left], left = letters[letter], left + 1
                 elif at >= middle and right < WORD_BITS:
@@ -96,7 +99,7 @@ def _edits(
         return abs(left - right), max(left, right)
     for at in range(left):
         pair.masks[texts[at]] |= ONE << np.uint64(at)
-    edits = _short_distance(pair.masks, left, texts, WORD_BITS, WORD_BITS + right)
+    edits = short_distance(pair.masks, left, texts, WORD_BITS, WORD_BITS + right)
     for at in range(left):
         pair.masks[texts[at]] = 0
     return edits, max(left, right)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, compiled_bare
+from pipeline.api import Array, Ragged, compiled_bare, inlined
 
-from .packing import (
+from .token_layout import (
     AMOUNT,
     BASE,
     CODE,
@@ -56,7 +56,7 @@ def describe(texts: Ragged, records: Ragged, letters: Ragged) -> None:
             tokens[at]["copies"] = min(copies, FULL)
 
 
-@compiled_bare
+@inlined
 def _shape(letters: Array, start: int, end: int) -> int:
     digits = points = value = last = 0
     for at in range(start, end):

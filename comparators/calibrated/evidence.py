@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, compiled_bare
+from pipeline.api import Array, Ragged, compiled_bare, inlined
 
 from . import amounts
-from .agreement import Tally, _agree
-from .alignment import Pair, _align, _fetch, _load
+from .agreement import Tally, agreement_levels
+from .alignment import Pair, align, load_record, prefetch
 from .facts import Schema
 from .profile import PRIOR_PAIRS, Habits
-from .searching import _place
+from .searching import index_of
 
 FETCHED = 32
 
@@ -50,10 +50,10 @@ def measure(
     in_full = len(found.evidence) == len(left)
     for number in range(len(left)):
         if number % FETCHED == 0:
-            _fetch(right[number : number + FETCHED], tokens, letters, pair)
-        middle = _load(left[number], 0, tokens, letters, pair)
-        end = _load(right[number], middle, tokens, letters, pair)
-        _align(middle, end, letters.values, pair)
+            prefetch(right[number : number + FETCHED], tokens, letters, pair)
+        middle = load_record(left[number], 0, tokens, letters, pair)
+        end = load_record(right[number], middle, tokens, letters, pair)
+        align(middle, end, letters.values, pair)
         found.similarity[number] = _weigh(middle, end, pair, sums.cells)
         out = found.evidence[number if in_full else 0]
         if in_full:
@@ -61,7 +61,7 @@ def measure(
         found.logit[number] = _add_up(middle, end, pair, habits, sums, out)
         if len(found.levels):
             levels, information = found.levels[number], found.information[number]
-            _agree(middle, end, letters.values, pair, schema, tally, levels, information)
+            agreement_levels(middle, end, letters.values, pair, schema, tally, levels, information)
 
         for at in range(end if len(beliefs) else 0):
             credit, side = pair.credit[at], int(at >= middle)
@@ -71,7 +71,7 @@ def measure(
                 found.tally[1, token] += beliefs[number]
 
 
-@compiled_bare
+@inlined
 def _weigh(middle: int, end: int, pair: Pair, cells: Array) -> float:
     """Fill in the cells' weights, and return the similarity."""
     for at in range(end):
@@ -92,7 +92,7 @@ def _weigh(middle: int, end: int, pair: Pair, cells: Array) -> float:
     return math.sqrt(product)
 
 
-@compiled_bare
+@inlined
 def _add_up(middle: int, end: int, pair: Pair, habits: Habits, sums: Sums, out: Array) -> float:
     """Fill in the amounts that the linear model reads, and return its logit."""
     unfound, balance, logit = sums.unfound, 0.0, np.float64(habits.intercept)
@@ -122,7 +122,7 @@ def _add_up(middle: int, end: int, pair: Pair, habits: Habits, sums: Sums, out: 
     return float(logit)
 
 
-@compiled_bare
+@inlined
 def _add_details(
     middle: int, end: int, pair: Pair, habits: Habits, cells: Array, out: Array
 ) -> None:
@@ -150,10 +150,10 @@ def _add_details(
             out[field, amounts.CELL_CONFLICTS] += conflicts * conflicts / 2
 
 
-@compiled_bare
+@inlined
 def _survival(token: int, field: int, habits: Habits) -> float:
     """How often such a token is found again in a duplicate."""
-    at, prior = _place(habits.tokens, token), habits.field_survival[field]
+    at, prior = index_of(habits.tokens, token), habits.field_survival[field]
     if at < 0:
         return float(prior)
     return float(

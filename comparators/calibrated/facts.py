@@ -11,7 +11,7 @@ import polars as pl
 
 from pipeline.api import Array, Identifies, Role, Table, Work, plugin_named
 
-from .packing import BASE, FULL, HASHES, SMALLEST_CROWD, crowd_of
+from .token_layout import BASE, FULL, HASHES, SMALLEST_CROWD, crowd_of
 
 MOST_FACTS = 32
 UNSEEN_RECORDS = 30  # so that a tiny table does not make every word look common

@@ -11,10 +11,10 @@ from pipeline.api import Array, Table, Work
 from . import amounts, features
 from .features import PATTERNS, RANKS, SHIFTS
 from .linear import fit_linear
-from .packing import FULL, SLOTS, WORD_SLOTS
 from .profile import MOST_FIELDS, OTHER_FIELDS, Profile
 from .sample import Sample
 from .surroundings import both_ways, by_rank
+from .token_layout import FULL, SLOTS, WORD_SLOTS
 
 MOST_LEARNED_TOKENS = 4_000
 RIDGE = 1.5

@@ -1,13 +1,13 @@
 """Compiled loops that find the level of agreement of two names, or of two runs of words."""
 
-from pipeline.api import Array, compiled_bare
+from pipeline.api import Array, inlined
 
-from . import packing
-from .alignment import Pair, _length, _likeness
-from .codes import _edits
+from . import token_layout
+from .alignment import Pair, spelling_credit, token_length
+from .codes import edit_distance
 from .describing import ZERO
 from .facts import CODE, DIFFERENT, EQUAL, NEAR, SLIP, Schema
-from .searching import _place
+from .searching import index_of
 
 ESTABLISHED = 3  # A token with this frequency is a word in its own right, and no typing error.
 LESS_COMMON = 2.0  # That is, unless the other spelling is commoner by this many nats.
@@ -17,8 +17,8 @@ GENDERED_ENDINGS, FINAL_E = tuple(b"aeo"), ord("e")
 SHORT_NAME, FEW_LETTERS = 4, 12  # words, and letters
 
 
-@compiled_bare
-def _names(
+@inlined
+def compare_names(
     fact: int,
     left: int,
     right: int,
@@ -54,12 +54,12 @@ def _names(
     return NEAR if found_left and found_right else SLIP if found_left or found_right else level
 
 
-@compiled_bare
+@inlined
 def _two_names(at: int, there: int, letters: Array, pair: Pair, schema: Schema) -> int:
     one, other = pair.hashes[at], pair.hashes[there]
-    short, long = (there, at) if _length(at, pair) > _length(there, pair) else (at, there)
+    short, long = (there, at) if token_length(at, pair) > token_length(there, pair) else (at, there)
     start, first = pair.starts[short], pair.starts[long]
-    least, most = _length(short, pair), _length(long, pair)
+    least, most = token_length(short, pair), token_length(long, pair)
     if one == other:
         return EQUAL if least > 1 or letters[start] >= 128 else NEAR
     common = 0
@@ -72,17 +72,17 @@ def _two_names(at: int, there: int, letters: Array, pair: Pair, schema: Schema) 
     is_gendered = (
         common == most - 1 and ending in GENDERED_ENDINGS and ending != letters[first + most - 2]
     )
-    both = min(one, other) * packing.HASHES + max(one, other)
-    if not is_gendered and _place(schema.synonyms, both) >= 0:
+    both = min(one, other) * token_layout.HASHES + max(one, other)
+    if not is_gendered and index_of(schema.synonyms, both) >= 0:
         # Ian is short for John, but has so little of it that brothers have the two.
         shared = pair.tokens[at]["letter_set"] & pair.tokens[there]["letter_set"]
         return NEAR if common or shared & (shared - 1) else SLIP
-    credit = _likeness(short, long, True, letters, pair)
+    credit = spelling_credit(short, long, True, letters, pair)
     same_letters = pair.tokens[at]["letter_set"] == pair.tokens[there]["letter_set"]
     if credit == 0:
         return SLIP if same_letters and common and least > 3 else DIFFERENT
     frequency = min(pair.tokens[at]["frequency"], pair.tokens[there]["frequency"])
-    if pair.tokens[short]["shape"] != packing.WORD:  # A model code may have a longer form.
+    if pair.tokens[short]["shape"] != token_layout.WORD:  # A model code may have a longer form.
         is_longer = common == least and not ZERO <= letters[first + common] < ZERO + 10
         if is_longer and most == least + 1 and frequency >= ESTABLISHED:
             return DIFFERENT
@@ -100,13 +100,13 @@ def _two_names(at: int, there: int, letters: Array, pair: Pair, schema: Schema) 
     return NEAR if is_typo or (common == least and most > least + 2) else SLIP
 
 
-@compiled_bare
+@inlined
 def _is_known(word: int, schema: Schema) -> bool:
-    return _place(schema.known, word) >= 0
+    return index_of(schema.known, word) >= 0
 
 
-@compiled_bare
-def _words(
+@inlined
+def compare_words(
     fact: int, middle: int, end: int, letters: Array, pair: Pair, schema: Schema, texts: Array
 ) -> int:
     """They differ if each side lacks most of the other. A word for another word is a slip."""
@@ -131,14 +131,14 @@ def _words(
     # Short names that are the same to the letter but for one word are those of two variants.
     if replaced == loosely_found == 2 and words <= 2 * SHORT_NAME:
         return DIFFERENT
-    edits, length = _edits(fact, middle, end, letters, pair, texts)
+    edits, length = edit_distance(fact, middle, end, letters, pair, texts)
     if edits <= 1 and length > 4:
         return NEAR
     is_mistyped = (edits <= 2 and length > 4) or _has_like_letters(fact, middle, end, pair)
     return DIFFERENT if is_mostly_missed and not is_mistyped else SLIP
 
 
-@compiled_bare
+@inlined
 def _has_like_letters(fact: int, middle: int, end: int, pair: Pair) -> bool:
     """Whether the two sides use the same few letters, but for one, in whatever order."""
     left = right = length = 0
@@ -146,12 +146,12 @@ def _has_like_letters(fact: int, middle: int, end: int, pair: Pair) -> bool:
         if pair.tokens[at]["fact"] == fact:
             left |= pair.tokens[at]["letter_set"] * (at < middle)
             right |= pair.tokens[at]["letter_set"] * (at >= middle)
-            length += _length(at, pair)
+            length += token_length(at, pair)
     unshared = left ^ right
     return unshared & (unshared - 1) == 0 and length <= 2 * FEW_LETTERS
 
 
-@compiled_bare
+@inlined
 def _is_missed(at: int, middle: int, end: int, letters: Array, pair: Pair) -> bool:
     is_missed = pair.credit[at] == 0
     if 0 < pair.credit[at] < TYPING_ERROR:  # Electronics is no short form of Microelectronics.
@@ -166,6 +166,8 @@ def _is_missed(at: int, middle: int, end: int, letters: Array, pair: Pair) -> bo
             and pair.credit[there] == 1
             and pair.tokens[there]["fact"] == pair.tokens[at]["fact"]
         ):
-            short, long = (there, at) if _length(at, pair) > _length(there, pair) else (at, there)
-            is_missed = _likeness(short, long, False, letters, pair) < TYPING_ERROR
+            short, long = (
+                (there, at) if token_length(at, pair) > token_length(there, pair) else (at, there)
+            )
+            is_missed = spelling_credit(short, long, False, letters, pair) < TYPING_ERROR
     return bool(is_missed)

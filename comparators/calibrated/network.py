@@ -17,8 +17,8 @@ from pipeline.api import Array, Table
 
 from . import amounts, features
 from .linear import probabilities
-from .packing import LEADING_SLOTS
 from .profile import Profile
+from .token_layout import LEADING_SLOTS
 
 WEIGHTS = Path(__file__).with_name("networks.npz")
 SURE = 3.5  # past this logit, the first member is not given a second opinion

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -50,11 +50,10 @@ class Calibrated(Comparator):
 
         sample = Sample.of(work, self.sampled_records)
         profile = learn(work, sample)
+        bounds = None  # After the first round, every pair has its floor and its ceiling.
         if work.round == 1:
             facts = Facts.of(work)
-            bounds = Bounds.fit(facts, sample.compared(profile, facts)).to_json()
-        else:
-            bounds = None  # The first round has given every pair its floor and its ceiling.
+            bounds = Bounds.fit(facts, sample.compared(profile, facts))
         if work.clean_sources:
             scorer = self._scorer(work, profile, bounds)
             pairs = sample.pairs.with_columns(count=sample.counts())
@@ -62,13 +61,13 @@ class Calibrated(Comparator):
             most_matches = _most_matches(work) * sample.size / max(work.size, 1)
             profile = scorer.with_standouts(pairs, neighbours, sample.records, most_matches)
             if bounds and profile.differs_throughout:
-                bounds = Bounds.from_json(facts, bounds).without_words().to_json()
+                bounds = bounds.without_words()
         if work.candidates.size > self.few_pairs:
             scorer = self._scorer(work, profile, bounds)
             pairs = sample.some_pairs(PAIRS_TAUGHT)
             pairs = pairs.filter(scorer.is_open(scorer.roughly(pairs, sample.records)))
             profile = scorer.with_shortcuts(pairs, _neighbours(work, scorer, pairs), sample.records)
-        return {"profile": profile.to_json(), "bounds": bounds}
+        return {"profile": profile.to_json(), "bounds": bounds.to_json() if bounds else None}
 
     def compare(self, work: Work) -> Rows:
         scorer = self._fitted_scorer(work)
@@ -109,7 +108,7 @@ class Calibrated(Comparator):
         return OnDemand(self._fitted_scorer(work), work.prepared, around).scores
 
     def differences(self, work: Work) -> Callable[[Table], Table]:
-        bounds, records = Bounds.from_json(Facts.of(work), self.model["bounds"]), _mapped(work)
+        bounds, records = self._fitted_bounds(work), _mapped(work)
         plain = Profile(len(work.columns), [OTHER_FIELDS])
 
         def of_pairs(pairs: Table) -> Table:
@@ -124,7 +123,7 @@ class Calibrated(Comparator):
         doubts = [
             f"Many records differ only in {columns}. They were kept apart, for you to "
             "review. If that column does not say what they are, pass it to --ignore-columns."
-            for columns in Bounds.from_json(Facts.of(work), self.model["bounds"]).doubted()
+            for columns in self._fitted_bounds(work).doubted()
         ]
         if Profile.from_json(self.model["profile"]).differs_throughout:
             doubts.append(
@@ -142,16 +141,16 @@ class Calibrated(Comparator):
         first, later = shipped_networks()
         return first if round == 1 else later
 
-    def _fitted_scorer(self, work: Work) -> Scorer:
-        return self._scorer(work, Profile.from_json(self.model["profile"]), self.model["bounds"])
+    def _fitted_bounds(self, work: Work) -> Bounds:
+        return Bounds.from_json(Facts.of(work), self.model["bounds"])
 
-    def _scorer(self, work: Work, profile: Profile, bounds: dict[str, Any] | None) -> Scorer:
+    def _fitted_scorer(self, work: Work) -> Scorer:
+        bounds = self._fitted_bounds(work) if self.model["bounds"] else None
+        return self._scorer(work, Profile.from_json(self.model["profile"]), bounds)
+
+    def _scorer(self, work: Work, profile: Profile, bounds: Bounds | None) -> Scorer:
         parts = profile, self.network(work.round), Surroundings.of(work)
-        return (
-            FirstScorer(*parts, Bounds.from_json(Facts.of(work), bounds))
-            if bounds
-            else Rescorer(*parts)
-        )
+        return FirstScorer(*parts, bounds) if bounds else Rescorer(*parts)
 
 
 def _neighbours(work: Work, scorer: Scorer, pairs: Table) -> Table:

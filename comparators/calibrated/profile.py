@@ -13,7 +13,7 @@ from pipeline.api import Array
 
 from . import amounts
 from .features import PATTERNS
-from .packing import LEADING_SLOTS, SLOTS
+from .token_layout import LEADING_SLOTS, SLOTS
 
 MOST_FIELDS = 40
 OTHER_FIELDS = (-1, 0)

@@ -13,8 +13,8 @@ from .alignment import Pair
 from .amounts import AMOUNTS
 from .evidence import Found, Sums, measure
 from .facts import NO_FACTS, Facts
-from .packing import TOKEN
 from .profile import Profile
+from .token_layout import TOKEN
 
 
 @dataclass(frozen=True)

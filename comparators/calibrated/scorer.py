@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -28,20 +29,20 @@ RIDGE = 0.1
 
 
 @dataclass(frozen=True)
-class Scorer:
+class Scorer(ABC):
     """What the scorers of all rounds share."""
 
     profile: Profile
     network: Network
     surroundings: Surroundings
 
+    @abstractmethod
     def roughly(self, pairs: Table, records: Records) -> Table:
         """With `similarity`, a `rough` score, the `BOUNDS`, and a `score` if clear."""
-        raise NotImplementedError
 
+    @abstractmethod
     def with_shortcuts(self, pairs: Table, neighbours: Table, records: Records) -> Profile:
         """The profile, with what the network's scores for these pairs show can be skipped."""
-        raise NotImplementedError
 
     def is_open(self, rough: Table) -> pl.Series:
         """Which of these roughly scored pairs a shortcut might save work on."""

@@ -1,10 +1,10 @@
 """Binary search for compiled loops, without the branches that the processor cannot foresee."""
 
-from pipeline.api import Array, compiled_bare
+from pipeline.api import Array, inlined
 
 
-@compiled_bare
-def _place(ordered: Array, wanted: int) -> int:
+@inlined
+def index_of(ordered: Array, wanted: int) -> int:
     """The index of a value, or -1."""
     at, count = 0, len(ordered)
     while count > 1:

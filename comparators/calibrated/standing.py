@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from pipeline.api import Array, compiled_bare
+from pipeline.api import Array, compiled_bare, inlined
 
 from .features import VIEWS
 
@@ -57,7 +57,7 @@ def standings(
         _view(similarity[pair], score[pair], me, you, ends, neighbours, views[me // count, pair])
 
 
-@compiled_bare
+@inlined
 def _view(
     similarity: float, score: float, me: int, you: int, ends: Ends, near: Neighbours, out: Array
 ) -> None:

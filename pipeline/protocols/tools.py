@@ -10,39 +10,44 @@ import polars as pl
 from pipeline.fingerprints import package_fingerprint
 
 F = TypeVar("F", bound=Callable[..., Any])
+OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Without Numba's runtime a function cannot make arrays, but it counts no references either.
+BARE = {"_nrt": False, "forceinline": True}
 
 
 def compiled(function: F) -> F:
-    """Compile with Numba, for use from many threads. Import such a function only where it runs.
+    """Compile a function with Numba, cached on disk and callable from many threads.
 
-    One whose name starts with an underscore is compiled only as a part of those that call it.
+    Import such a function only where it runs, since importing Numba is slow.
     """
-    return _compile(function)
+    return _cached(function, OPTIONS)
 
 
 def compiled_bare(function: F) -> F:
-    """The same for a loop that makes no arrays. It counts no references, so calls are cheap."""
-    return _compile(function, _nrt=False, forceinline=True)
+    """Like `compiled`, but faster, for a loop that makes no arrays."""
+    return _cached(function, OPTIONS | BARE)
 
 
-def _compile(function: F, **options: Any) -> F:
-    import numba
+def inlined(function: F) -> F:
+    """Mark a helper that makes no arrays, to be compiled into each compiled function that calls it.
+
+    It compiles sooner than a function of its own. Python code that calls it runs it uncompiled.
+    """
     from numba.extending import register_jitable
 
-    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
-    if function.__name__.startswith("_"):
-        return register_jitable(**options)(function)
+    return register_jitable(**OPTIONS, **BARE)(function)
+
+
+def _cached(function: F, options: dict[str, Any]) -> F:
+    import numba
+
     # Numba's cache would not notice a change in another file, so its name covers the package.
     function.__qualname__ += "_" + package_fingerprint(function.__module__.partition(".")[0])[:8]
     try:
-        dispatcher = numba.njit(cache=True, nogil=True, **options)(function)
-    except RuntimeError:  # no folder for the cache is writable, so each run compiles anew
+        return cast(F, numba.njit(cache=True, nogil=True, **options)(function))
+    except RuntimeError:  # No folder for the cache is writable, so each run compiles anew.
         _warn_of_no_cache()
         return cast(F, numba.njit(nogil=True, **options)(function))
-    if not options.get("_nrt", True):
-        # Numba would first load all of its compiler, which a cached bare loop does not need.
-        dispatcher._cache.load_overload = dispatcher._cache._load_overload
-    return cast(F, dispatcher)
 
 
 @functools.cache

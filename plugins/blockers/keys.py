@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, Table, cell_places, compiled_bare, emphases, runs
+from pipeline.api import Array, Ragged, Table, cell_places, compiled_bare, emphases, inlined, runs
 
 from .index import LEVEL_BITS, LEVELS, LEVELS_TO_HALVE, Layout
 
@@ -83,7 +83,7 @@ def fill(tokens: Tokens, texts: Ragged, layout: Layout, paired: Array, out: Arra
     return count
 
 
-@compiled_bare
+@inlined
 def _hash(letters: Array, start: int, end: int, kind: int) -> int:
     value = np.uint64(kind + 1)  # unsigned, since a signed overflow is undefined
     for at in range(start, end):
@@ -91,17 +91,17 @@ def _hash(letters: Array, start: int, end: int, kind: int) -> int:
     return np.int64((value ^ value >> np.uint64(32)) >> np.uint64(1))  # type: ignore[return-value]
 
 
-@compiled_bare
+@inlined
 def _level(mass_to_weight: float) -> int:
     return max(0, int(LEVELS_TO_HALVE * math.log2(mass_to_weight) + 0.5))
 
 
-@compiled_bare
+@inlined
 def _entry(key: int, own: int, level: int, layout: Layout) -> int:
     return key >> layout.key_shift << layout.key_shift | own | min(level, LEVELS - 1)
 
 
-@compiled_bare
+@inlined
 def _rarest_common(tokens: Tokens, first: int, last: int, hashes: Array) -> int:
     """Fill in the hashes of the rarest distinct tokens that are not rare. Returns how many."""
     previous = -1

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, Table, compiled_bare, runs
+from pipeline.api import Array, Ragged, Table, compiled_bare, inlined, runs
 
 from .index import LEVEL_BITS, LEVELS, LEVELS_TO_HALVE, SIZE_SHIFT, Layout
 
@@ -102,7 +102,7 @@ def search(
     return pairs
 
 
-@compiled_bare
+@inlined
 def _gather(record: int, blocks: int, index: Array, layout: Layout, budget: int, room: Room) -> int:
     """Add up what one record shares with others, from slot 1 on. Returns how many there are."""
     seen = read = 0
@@ -136,17 +136,17 @@ def _gather(record: int, blocks: int, index: Array, layout: Layout, budget: int,
     return seen
 
 
-@compiled_bare
+@inlined
 def _start(block: int) -> int:
     return (block & (1 << SIZE_SHIFT) - 1) >> LEVEL_BITS
 
 
-@compiled_bare
+@inlined
 def _closeness(order: int) -> float:
     return -(order >> SLOT_BITS) / (1 << 30)
 
 
-@compiled_bare
+@inlined
 def _insert(value: Any, ranked: Array, count: int, most: int) -> int:
     """Keep the least `most` values in order. Returns how many there are."""
     if count == most and value > ranked[count - 1]:
@@ -159,7 +159,7 @@ def _insert(value: Any, ranked: Array, count: int, most: int) -> int:
     return min(count + 1, most)
 
 
-@compiled_bare
+@inlined
 def _position(record: int, index: Array, start: int, end: int, layout: Layout) -> int:
     wanted = record * layout.scramble & layout.record_mask
     while start < end:

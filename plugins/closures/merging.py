@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, compiled_bare, roots
+from pipeline.api import Array, compiled_bare, inlined, roots
 
 UNIT = 2**30  # scores are added as integers, so that their order cannot matter
 NONE = -1
@@ -87,7 +87,7 @@ def merge_all(clusters: Clusters, edges: Edges, least: float, expected: float) -
             _absorb(kept, gone, clusters, edges, expected)
 
 
-@compiled_bare
+@inlined
 def _mean(edge: int, clusters: Clusters, edges: Edges, expected: float) -> float:
     one, other = clusters.size[edges.cluster[2 * edge]], clusters.size[edges.cluster[2 * edge + 1]]
     # In a large cluster a record's candidates are mostly its own members, so fewer are due.
@@ -96,7 +96,7 @@ def _mean(edge: int, clusters: Clusters, edges: Edges, expected: float) -> float
     return float(edges.total[edge] / UNIT / max(edges.scored[edge], due))
 
 
-@compiled_bare
+@inlined
 def _clash(one: int, other: int, clusters: Clusters) -> bool:
     """Whether two clusters have a rival in common."""
     clash = False
@@ -111,7 +111,7 @@ def _clash(one: int, other: int, clusters: Clusters) -> bool:
     return clash
 
 
-@compiled_bare
+@inlined
 def _absorb(kept: int, gone: int, clusters: Clusters, edges: Edges, expected: float) -> None:
     clusters.parent[gone] = kept
     clusters.size[kept] += clusters.size[gone]
@@ -139,25 +139,25 @@ def _absorb(kept: int, gone: int, clusters: Clusters, edges: Edges, expected: fl
         _revalue(edge, -1.0, edges)
 
 
-@compiled_bare
+@inlined
 def _attach(end: int, cluster: int, clusters: Clusters, edges: Edges) -> None:
     edges.cluster[end], edges.next_end[end] = cluster, clusters.first_end[cluster]
     clusters.first_end[cluster] = end
     clusters.degree[cluster] += 1
 
 
-@compiled_bare
+@inlined
 def _bucket(one: int, other: int, edges: Edges) -> int:
     return (min(one, other) * 1_000_003 + max(one, other)) & (len(edges.buckets) - 1)
 
 
-@compiled_bare
+@inlined
 def _file(edge: int, edges: Edges) -> None:
     bucket = _bucket(edges.cluster[2 * edge], edges.cluster[2 * edge + 1], edges)
     edges.next_in_bucket[edge], edges.buckets[bucket] = edges.buckets[bucket], edge
 
 
-@compiled_bare
+@inlined
 def _unfile(edge: int, edges: Edges) -> None:
     links, at = edges.buckets, _bucket(edges.cluster[2 * edge], edges.cluster[2 * edge + 1], edges)
     while links[at] != edge:
@@ -165,7 +165,7 @@ def _unfile(edge: int, edges: Edges) -> None:
     links[at] = edges.next_in_bucket[edge]
 
 
-@compiled_bare
+@inlined
 def _find(one: int, other: int, edges: Edges) -> int:
     edge = edges.buckets[_bucket(one, other, edges)]
     while edge != NONE:
@@ -176,7 +176,7 @@ def _find(one: int, other: int, edges: Edges) -> int:
     return int(edge)
 
 
-@compiled_bare
+@inlined
 def _revalue(edge: int, value: float, edges: Edges) -> None:
     edges.value[edge], node = value, (len(edges.value) + edge) // 2
     while node:
@@ -185,7 +185,7 @@ def _revalue(edge: int, value: float, edges: Edges) -> None:
         node = 0 if edges.best[node] == before != edge else node // 2
 
 
-@compiled_bare
+@inlined
 def _play(node: int, edges: Edges) -> None:
     """A tie goes to the earlier edge."""
     one, other = edges.best[2 * node], edges.best[2 * node + 1]
