@@ -14,7 +14,7 @@ from helpers import CLASSIC, ROOT, clusters, summary, tables
 from people import HEADER, people, write_csv
 from test_steward import ADA, ALAN, GRACE, answer, changes, entities, month, verdicts
 
-from pipeline import link, wash
+from pipeline import Mistake, link, wash
 from pipeline.engines.local import LocalEngine
 from pipeline.phases.fingerprints import fingerprints_of
 
@@ -50,6 +50,58 @@ def test_ids_return_after_a_partial_a_wrong_and_an_empty_file(first_column, caps
     assert entities() == before
     assert changes() == {("returned", entity, "") for entity in before.values()}
     assert summary()["warnings"] == []
+
+
+def link_rows(rows, out="out", **settings):
+    """With a fixed threshold, so that the clusters do not depend on which rows there are."""
+    fixed = {"method": "classic", "blocker": {"beta": 10}, "threshold": 0.9, "comparator": "cosine"}
+    link(write_csv("t.csv", rows), out=out, **fixed, **settings)
+
+
+def test_an_older_previous_result_costs_the_folder_no_id():
+    rows = people(90)[0]
+    link_rows(rows[:30], out="january")
+    link_rows(rows[:60], previous="january")
+    link_rows(rows)
+    before = entities()
+    link_rows(rows[10:80])
+    sizes = set()
+    for kept in (rows[20:70], rows[:30], rows[20:70]):
+        link_rows(kept, previous="january")
+        assert entities().items() <= before.items()
+        sizes.add(pq.read_metadata("out/entities.parquet").num_rows)
+    assert sizes == {90}
+    link_rows(rows)
+    assert entities() == before
+
+
+def test_a_folder_that_was_begun_afresh_keeps_the_ids_that_the_previous_result_has_not_given():
+    rows = people(60)[0]
+    link_rows([["a", *ADA], ["b", *ALAN], *rows[:10]], out="january")
+    january = entities("january")
+    link_rows(rows)
+    own = entities()
+    link_rows(rows[:50])
+    link_rows(rows[:40], previous="january")
+    link_rows(rows)
+    given = set(january.values())
+    assert all(entities()[row[0]] == january[row[0]] for row in rows[:10])
+    assert {january["a"], january["b"]}.isdisjoint(entities().values())
+    later = {name: id_ for name, id_ in entities().items() if {id_, own[name]}.isdisjoint(given)}
+    assert later.keys() & {row[0] for row in rows[50:]}
+    assert later.items() <= own.items()
+
+
+@pytest.mark.parametrize("data", ["t.csv", "other.csv"], ids=["wrong previous", "wrong out"])
+def test_the_result_of_another_table_is_refused_as_the_previous_one(data):
+    run(write_csv("other.csv", people(80, seed=2)[0]), out="other")
+    run(write_csv("t.csv", people(40)[0]))
+    before = tables()
+    with pytest.raises(Mistake, match="would lose them"):
+        run(data, previous="other")
+    assert tables() == before
+    Path("out/entities.parquet").unlink()
+    run(data, previous="other")
 
 
 def test_a_second_frame_in_the_same_directory_costs_the_first_no_id():
@@ -152,7 +204,9 @@ def test_every_step_can_go_to_a_worker_and_gives_one_answer_in_any_parts(monkeyp
     def months(out, parts):
         rows = [[*row, f"{n}.00"] for n, row in enumerate(people(80)[0])]
         later = [[f"p{n}", *row[1:4], row[4] + "0" * (n < 5), n] for n, row in enumerate(rows[9:])]
-        for table, more in ((rows, {"verdicts": given}), (later, {}), (rows, {})):
+        run(write_csv("t.csv", rows[:40], [*HEADER, "balance"]), out=f"{out} before")
+        older = {"previous": f"{out} before"}
+        for table, more in ((rows, {"verdicts": given}), (later, {}), (later, older), (rows, {})):
             run(write_csv("t.csv", table, [*HEADER, "balance"]), out=out, parts=parts, **more)
             yield tables(out), summary(out)["verdicts"]
 
@@ -164,7 +218,7 @@ def test_every_step_can_go_to_a_worker_and_gives_one_answer_in_any_parts(monkeyp
         lambda self, rows, *more: compute(self, cloudpickle.loads(cloudpickle.dumps(rows)), *more),
     )
     assert list(months("three", 3)) == expected
-    assert [reported["applied"] for _, reported in expected] == [2, 1, 2]
+    assert [reported["applied"] for _, reported in expected] == [2, 1, 1, 2]
 
 
 def readable(path):

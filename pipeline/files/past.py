@@ -42,6 +42,16 @@ class Past(BaseModel, frozen=True):
     layouts: tuple[Columns, ...]  # the columns from which any of the fingerprints were made
     version: int  # the last that any entity can have
     has_verdicts: bool
+    other_salts: tuple[str, ...] = ()  # of fingerprints that came from a result that it replaced
+    ancestors: tuple[str, ...] = ()  # the names of the results that handed their ids on to it
+
+    @property
+    def salts(self) -> tuple[str, ...]:
+        return self.salt, *self.other_salts
+
+    def descends_from(self, other: "Past") -> bool:
+        """Whether every id that the other has given means the same here."""
+        return other.name in self.ancestors or (self.basis or "").startswith(other.name)
 
     def rows(self) -> Iterator[Table]:
         file, start = self._open(), 0

@@ -1,22 +1,29 @@
 """Entities: a number for each cluster that lasts from one run to the next."""
 
+import functools
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from pipeline.files.past import REMEMBERED, Past
 from pipeline.fingerprints import fingerprint
-from pipeline.flow.rows import Table
+from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
 from pipeline.flow.work import Outcome, Work
 from pipeline.phases.clusters import final_cluster
-from pipeline.phases.inheritance import inherit
+from pipeline.phases.edits import EditJudge
+from pipeline.phases.inheritance import HISTORY, inherit
+from pipeline.phases.replaced import adds_to, recognize_replaced
 
 NOTHING = pl.lit(None, pl.UInt64)
 COLUMNS = ["record", "source", *REMEMBERED]
-FACTS = {"first_new", "next_entity", "numbering", "salt", "layouts", "version"}
+FACTS = {
+    *("first_new", "next_entity", "numbering", "version"),
+    *("salt", "other_salts", "layouts", "ancestors"),
+}
+LAST_CONTENT = pl.col("fingerprints").list.first().struct.field("content")
 
 
 def first_entities(work: Work, input_key: str = "") -> Outcome:
@@ -27,42 +34,57 @@ def first_entities(work: Work, input_key: str = "") -> Outcome:
         entity = new.get("entity", final_cluster(clusters, part["record"])) + 1
         return part.select("record", entity=entity, was=NOTHING)
 
-    facts = {"salt": secrets.token_hex(16), "layouts": [], "version": 0}
     saved = work.save(work.records.select("line").map(assign), key="record")
-    return Outcome(saved, facts | _numbers(work, 1, new, input_key))
+    return Outcome(saved, _numbers(work, 1, 1 + new.size, input_key) | _memory([]) | {"version": 0})
 
 
-def entities(work: Work, past: Past, recognized: Stored, first_new: int, input_key: str) -> Outcome:
+def entities(
+    work: Work,
+    past: Past,
+    recognized: Stored,
+    input_key: str,
+    replaced: Past | None,
+    judge: EditJudge,
+) -> Outcome:
     """Each `record`'s `entity`, the one that it `was`, its `history` and its `fingerprints`.
 
     `recognized` is what `recognize_past` gives. Departed records come last, with their `source`
-    and no entity.
+    and no entity. A cluster that inherits no id from `past` may have one from `replaced`.
     """
-    clusters, size, version = work.clusters, work.size, past.version + 1
-    found = recognized.map(_with_history)
-    known = work.index(found.map(lambda part: part.drop_nulls("record").drop("source")))
+    pasts, found = [past], recognized.map(_with_history)
+    known, gone = _present(work, found), found.map(_departed)
     kept = inherit(work, known)
-    new = _founded(work, kept)
+    if replaced and adds_to(replaced, past):
+        pasts.append(replaced)
+        more = recognize_replaced(work, replaced, past, recognized, judge)
+        also_known = _present(work, more)
+        kept = work.index(kept, inherit(work, also_known.map(_with_an_id), kept), key="cluster")
+        either = functools.partial(_known_to_either, replaced.descends_from(past))
+        known = work.index(work.group(either, known.by("record"), also_known.by("record")))
+        sides = (one.by(LAST_CONTENT) for one in (gone, more.map(_departed).map(_with_an_id)))
+        gone = work.group(functools.partial(_gone_from_either, past.size), *sides)
+
+    clusters, size, new = work.clusters, work.size, _founded(work, kept)
+    first_free = max(one.next_entity for one in pasts)
+    version = max(one.version for one in pasts) + 1
 
     def assign(part: Table) -> Table:
         cluster = final_cluster(clusters, part["record"])
         inherited = kept.select("entity", "version", "likeness").find(cluster)
-        part = part.select("record", cluster=cluster, new=new.get("entity", cluster) + first_new)
+        part = part.select("record", cluster=cluster, new=new.get("entity", cluster) + first_free)
         part = part.join(inherited, on="cluster", how="left", maintain_order="left")
         part = part.join(known.find(part["record"]), on="record", how="left", maintain_order="left")
         return _with_this_version(part, version)
 
-    def departed(part: Table) -> Table:
-        gone = part.filter(pl.col("record").is_null(), pl.col("fingerprints").is_not_null())
-        return gone.with_columns(record=pl.col("row") + size, entity=NOTHING).select(COLUMNS)
+    def after_the_records(part: Table) -> Table:
+        return part.with_columns(record=pl.col("row") + size, entity=NOTHING).select(COLUMNS)
 
-    rows = work.records.select("line").map(assign)
-    saved = work.index(rows, found.map(departed), end=size + past.size)
-    facts = _numbers(work, first_new, new, input_key)
+    rows, end = work.records.select("line").map(assign), size + sum(one.size for one in pasts)
+    saved = work.index(rows, gone.map(after_the_records), end=end)
+    facts = _numbers(work, past.next_entity, first_free + new.size, input_key)
     if _is_as_it_was(past, facts, recognized, saved):
         return repeat(work, past)
-    layouts = list(dict.fromkeys([*past.layouts, past.columns]))
-    return Outcome(saved, facts | {"salt": past.salt, "layouts": layouts, "version": version})
+    return Outcome(saved, facts | _memory(pasts) | {"version": version})
 
 
 def repeat(work: Work, past: Past) -> Outcome:
@@ -73,7 +95,8 @@ def repeat(work: Work, past: Past) -> Outcome:
 
 def _is_as_it_was(past: Past, facts: Mapping[str, Any], found: Stored, saved: Stored) -> bool:
     """Whether the input is the past's own, and no record has another number or entity."""
-    if (past.numbering, past.next_entity) != (facts["numbering"], facts["first_new"]):
+    before = past.numbering, past.next_entity, past.size
+    if before != (facts["numbering"], facts["next_entity"], saved.size):
         return False
     renumbered = found.total(records=pl.col("record") != pl.col("row"))
     moved = saved.total(records=pl.col("entity").ne_missing(pl.col("was")))
@@ -93,17 +116,63 @@ def _founded(work: Work, kept: Stored | None) -> Stored:
     return work.save(new.map(lambda part: part.cast({"entity": pl.UInt64})), key="cluster")
 
 
-def _numbers(work: Work, first_new: int, new: Stored, input_key: str) -> dict[str, Any]:
+def _numbers(work: Work, first_new: int, next_entity: int, input_key: str) -> dict[str, Any]:
     read = work.inputs["records"].facts
     numbering = fingerprint(input_key, read["id_columns"], read["columns"], read["source_column"])
-    return {"first_new": first_new, "next_entity": first_new + new.size, "numbering": numbering}
+    return {"first_new": first_new, "next_entity": next_entity, "numbering": numbering}
+
+
+def _memory(pasts: Sequence[Past]) -> dict[str, Any]:
+    """What a later run needs in order to read the fingerprints, and to know whose ids these are."""
+    salts = dict.fromkeys(salt for one in pasts for salt in one.salts)
+    salt, *other_salts = salts or [secrets.token_hex(16)]
+    layouts = dict.fromkeys(each for one in pasts for each in (*one.layouts, one.columns))
+    return {
+        "salt": salt,
+        "other_salts": other_salts,
+        "layouts": list(layouts),
+        "ancestors": [name for one in pasts[:1] for name in (*one.ancestors, one.name)],
+    }
 
 
 def _with_history(found: Table) -> Table:
-    """A row with no stored history has only ever been in the first version of its entity."""
-    first = pl.concat_list(pl.struct("entity", version=pl.lit(0, pl.UInt32)))
-    history = pl.col("history").fill_null(first)
-    return found.select("row", "record", "source", "fingerprints", history, was="entity")
+    return found.select("row", "record", "source", "fingerprints", HISTORY, was="entity")
+
+
+def _present(work: Work, found: Rows) -> Stored:
+    return work.index(found.map(lambda part: part.drop_nulls("record").drop("row", "source")))
+
+
+def _departed(found: Table) -> Table:
+    return found.filter(pl.col("record").is_null(), pl.col("fingerprints").is_not_null())
+
+
+def _with_an_id(found: Table) -> Table:
+    return found.filter(pl.col("history").list.len() > 0)
+
+
+def _known_to_either(has_same_ids: bool, previous: Table, replaced: Table) -> Table:
+    """One row for each record, with the previous result's history in front.
+
+    Ids that were given apart from it are left out, or they might oust its own in a later run.
+    Verdicts have followed the replaced result's records, so its fingerprints are those that count.
+    """
+    ours, theirs = pl.col("history"), pl.col("history_right")
+    joined = pl.concat_list(ours, theirs).list.unique(maintain_order=True)
+    return previous.join(replaced, on="record", how="full", coalesce=True).select(
+        "record",
+        "was",
+        history=pl.coalesce(joined, ours, theirs) if has_same_ids else ours,
+        fingerprints=pl.when(theirs.is_null()).then("fingerprints").otherwise("fingerprints_right"),
+    )
+
+
+def _gone_from_either(previous_size: int, previous: Table, replaced: Table) -> Table:
+    """The departed records of both results. One that both have keeps only the previous row."""
+    last = pl.col("fingerprints").list.first().hash()
+    others = replaced.filter(~last.is_in(previous.select(last).to_series().implode()))
+    others = others.with_columns(pl.col("row") + previous_size, was=NOTHING)
+    return pl.concat([previous, others[previous.columns]])
 
 
 def _with_this_version(part: Table, version: int) -> Table:

@@ -17,14 +17,20 @@ from pipeline.flow.work import Work
 from pipeline.phases.clusters import final_cluster
 
 VERSION = ["entity", "version"]
+# A row with no stored history has only ever been in the first version of its entity.
+HISTORY = pl.col("history").fill_null(
+    pl.concat_list(pl.struct("entity", version=pl.lit(0, pl.UInt32)))
+)
 
 
-def inherit(work: Work, known: Rows) -> Stored:
+def inherit(work: Work, known: Rows, given: Stored | None = None) -> Stored:
     """By `cluster`: its `entity`, and the `version` of it that is most like it, with `likeness`.
 
-    `known` has each recognised `record` with its `history`.
+    `known` has each recognised `record` with its `history`. The clusters and ids of an earlier
+    call's result, `given`, are left out.
     """
-    claims = work.save(_claims(work, known))
+    wanted = _claims(work, known)
+    claims = work.save(wanted if given is None else _still_open(work, wanted, given))
     while True:
         marked = work.group(_with_favourites, claims.by("cluster"))
         remaining = work.save(work.group(_without_losers, marked.by("entity")))
@@ -57,6 +63,13 @@ def _claims(work: Work, known: Rows) -> Rows:
 
     by_cluster = work.group(overlaps, known.map(placed).by("cluster"))
     return work.group(with_likeness, by_cluster.by("entity"))
+
+
+def _still_open(work: Work, claims: Rows, given: Stored) -> Rows:
+    def free(claims: Table, taken: Table) -> Table:
+        return claims.filter(~given.has(claims["cluster"])).join(taken, on="entity", how="anti")
+
+    return work.group(free, claims.by("entity"), given.by("entity"))
 
 
 def _with_favourites(claims: Table) -> Table:

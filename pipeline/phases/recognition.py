@@ -39,6 +39,7 @@ class Earlier:
     columns: Columns  # of the text
     salt: str
     layouts: Sequence[Columns] = ()  # the columns from which any of the fingerprints were made
+    other_salts: Sequence[str] = ()  # with which any of them were made
     from_workbook: bool = False
 
 
@@ -73,7 +74,8 @@ def recognize(
 
 def recognize_past(work: Work, past: Past, judge: EditJudge | None) -> Stored:
     """The same for all the rows of an earlier result, saved by `row`."""
-    earlier = Earlier(work.load(past.rows()), past.columns, past.salt, past.layouts)
+    rows = work.load(past.rows())
+    earlier = Earlier(rows, past.columns, past.salt, past.layouts, past.other_salts)
     return work.save(recognize(work, earlier, judge), key="row")
 
 
@@ -104,9 +106,10 @@ class _Search:
             each = rows.drop_nulls("fingerprints").explode("fingerprints")
             return each.with_columns(key=pl.col("fingerprints").struct.field(kind))
 
-        key = fingerprint_of(self.earlier.salt, kind)
-        for columns in self._fingerprinted_columns():
-            self._accept(self._equal(versions, key, columns), changed=True)
+        for salt in dict.fromkeys([self.earlier.salt, *self.earlier.other_salts]):
+            key = fingerprint_of(salt, kind)
+            for columns in self._fingerprinted_columns():
+                self._accept(self._equal(versions, key, columns), changed=True)
 
     def by_stable_columns(self) -> list[Rows]:
         """Pairs those that differ only in numbers that often change, such as a balance.

@@ -106,7 +106,7 @@ class Entities(Recognizing, Finishing):
     def recipe(self) -> str | None:
         if repeated := self._repeated():
             return repeated.basis
-        return f"{self.plan.past.name} {self._first_new()}" if self.plan.past else None
+        return " ".join(past.name for past in self.plan.pasts) or None
 
     def perform(self, work: Work) -> Outcome:
         if repeated := self._repeated():
@@ -115,17 +115,14 @@ class Entities(Recognizing, Finishing):
         if past is None:
             return entities.first_entities(work, input_key)
         recognized = self._recognized(work, past)
-        return entities.entities(work, past, recognized, self._first_new(), input_key)
+        replaced, judge = self.plan.replaced, self.edit_judge(work)
+        return entities.entities(work, past, recognized, input_key, replaced, judge)
 
     def _recognized(self, work: Work, past: Past) -> Stored:
         """Verdicts has just found the same rows. As one of the needs it would rename a repeat."""
         shared = self.other(Verdicts, 1, self.corrections).checkpoint
         rows = shared.outcome().rows if past.has_verdicts and shared.is_whole() else None
         return rows or recognize_past(work, past, self.edit_judge(work))
-
-    def _first_new(self) -> int:
-        """No id that the replaced result has given is given again."""
-        return max((one.next_entity for one in self.plan.pasts), default=1)
 
     def _repeated(self) -> Past | None:
         past, replaced = self.plan.past, self.plan.replaced
