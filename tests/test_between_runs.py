@@ -14,7 +14,7 @@ from helpers import CLASSIC, ROOT, clusters, summary, tables
 from people import HEADER, people, write_csv
 from test_steward import ADA, ALAN, GRACE, answer, changes, entities, month, verdicts
 
-from pipeline import Mistake, link, wash
+from pipeline import Mistake, link, query, wash
 from pipeline.engines.local import LocalEngine
 from pipeline.phases.fingerprints import fingerprints_of
 
@@ -245,6 +245,17 @@ def test_erasing_a_person_from_the_input_erases_them_from_all_that_we_write(task
     assert holders() == []
     run(month(**both))
     assert together(*both)
+
+
+def test_a_folder_of_queries_forgets_an_erased_person_too():
+    def holders(rows):
+        list(query(write_csv("t.csv", rows), "SELECT * FROM t ORDER BY 2", out="out"))
+        files = filter(Path.is_file, Path("out").rglob("*"))
+        return [path for path in files if "lovelace" in readable(path).lower()]
+
+    rows = people(30)[0]
+    assert holders([["a", *ADA], *rows])
+    assert holders(rows) == []
 
 
 def test_fingerprints_are_salted_for_each_folder_and_never_change():

@@ -163,6 +163,23 @@ def test_a_golden_record_keeps_any_restriction(rule):
     assert result.table("golden")[[*cells, "VIP"]].row() == (*odd, "No")
 
 
+def test_a_restriction_may_be_a_word_for_the_state():
+    cells = {
+        "Do Not Email": ["Allow", "Do Not Allow"],
+        "Deceased": ["Alive", "Deceased"],
+        "Opt Out Status": ["Subscribed", "Unsubscribed"],
+        "Consent": ["Granted", "Withdrawn"],
+        "Permission": ["Allowed", "Denied"],
+        "Newsletter": ["Subscribed", "Not subscribed"],
+        "Stop Mail": ["N", "Y"],
+        "Contact Preference": ["Email", "No contact"],
+        "Remarks": ["Likes golf", "Don't call"],
+    }
+    usual, odd = zip(*cells.values(), strict=True)
+    result = washed(list(cells), usual, usual, odd, ignore_columns=",".join(cells))
+    assert result.table("golden")[list(cells)].rows() == [odd]
+
+
 def test_each_address_comes_whole_from_one_member():
     header = [f"{kind} {part}" for part in ("Street", "City", "Zip") for kind in ("Home", "Work")]
     rows = [

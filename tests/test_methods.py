@@ -278,6 +278,14 @@ def test_filters_are_as_private_as_their_input(table):
     assert Path("people-encoded/filters.csv").stat().st_mode & 0o077 == 0
 
 
+def test_encode_sends_a_patients_number_only_if_it_is_named_as_the_id():
+    Path("t.csv").write_text("patient_id,name\n943476591,Ada Lovelace\n401023213,Alan Turing\n")
+    for flags, ids in (([], [1, 2]), (["--id-column", "patient_id"], [943476591, 401023213])):
+        command = ["Encode", "--data", "t.csv", "--columns", "name", *flags]
+        succeeds(*command, env={"DWM_SECRET": SECRET})
+        assert pl.read_csv("t-encoded/filters.csv")["id"].to_list() == ids
+
+
 def test_encode_refuses_a_short_secret_and_a_folder_with_anything_else(table):
     command = ["Encode", "--data", table, "--columns", "name"]
     before = snapshot()

@@ -65,7 +65,8 @@ class Encode(Job):
             raise Mistake("Name the columns to encode, as in --columns name,born,street.")
         secret = {"secret_file": Place.of(self.secret_file).address} if self.secret_file else {}
         plan = super().plan({"encoder": secret, "format": "csv", "rows_per_file": 2**40})
-        return plan.model_copy(update={"out": Place(plan.out.address + BESIDE)})
+        # Ids are sent in the clear, so a column such as `patient_id` is not guessed to hold them.
+        return plan.model_copy(update={"out": Place(plan.out.address + BESIDE), "kept_ids": [None]})
 
     def check(self, plan: Plan) -> None:
         super().check(plan)

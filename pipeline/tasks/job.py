@@ -8,6 +8,7 @@ import luigi
 
 from pipeline import terminal
 from pipeline.errors import Mistake, WashError, explaining_storage
+from pipeline.files.checkpoints import Checkpoint
 from pipeline.files.claims import claim, release
 from pipeline.files.config import read_config
 from pipeline.files.folder import ResultFolder, Summary
@@ -168,8 +169,13 @@ class Addition(Job):
         for note in folder.publishing_notes(kept):
             terminal.note(note)
         folder.publish(summary, kept)
-        folder.tidy()
+        folder.tidy(lambda checkpoint: not _is_of_another_input(Checkpoint(checkpoint), plan))
         return summary
+
+
+def _is_of_another_input(checkpoint: Checkpoint, plan: Plan) -> bool:
+    """Such a checkpoint may hold records that have since been erased."""
+    return checkpoint.is_whole() and checkpoint.manifest().get("input") != plan.input_key
 
 
 def _rounds(read: Phase) -> Generator[Phase, object, graph.Judge]:
