@@ -205,3 +205,16 @@ def test_weights_for_other_features_are_refused(monkeypatch):
     monkeypatch.setattr(features, "ALL", features.ALL[::-1])
     with pytest.raises(ValueError, match="fitted to other features"):
         network.shipped_networks.__wrapped__()
+
+
+def test_a_size_in_the_description_keeps_products_apart():
+    office, rows, entities = Office(1), [], []
+    for _ in range(50):
+        brand, line = office.word(), office.word()
+        for size in office.sample(["250 ml", "500 ml", "750 ml", "1 l"], 2):
+            for _ in range(office.choice([1, 2])):
+                described = f"Bottle of {size}, made in Italy"
+                rows.append([f"r{len(rows)}", brand, f"{brand} {line} olive oil", described])
+                entities.append(f"{brand} {line} {size}")
+    header = ["id", "brand", "product name", "description"]
+    assert fused_and_recall(rows, header, entities) == (0, 1)

@@ -4,10 +4,10 @@ from typing import ClassVar
 
 import polars as pl
 
-from pipeline.api import Habits, Identifies, Role, Table
+from pipeline.api import Column, Habits, Identifies, Role, Sample, Table
 
 from .labels import HAS_DIGIT, first_of
-from .numerals import QUANTITY, in_least_units, with_numerals
+from .numerals import IS_SIZE, QUANTITY, in_least_units, with_numerals
 
 
 class Sequel(Role):
@@ -66,6 +66,28 @@ class Size(Role):
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
         return in_least_units(cells)
+
+
+class Description(Role):
+    """Words about a product that give its size, where its name does not."""
+
+    name = "description"
+    parts = ("size",)
+
+    def claim(self, column: Column, table: Sample) -> float:
+        names = [one for one in table.with_role("product_name", "name") if one is not column]
+        if not names or table.roles[column.name] == "product_name":
+            return 0.0
+        is_needed = all(one.share(QUANTITY) < 0.2 for one in names) and not table.has("size")
+        # Among several quantities, such as those of a recipe, none need be the size.
+        has_one = column.share(QUANTITY) > 0.5 and column.share(f"{QUANTITY}.*{QUANTITY}") < 0.1
+        return 0.4 * (is_needed and has_one)
+
+    def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
+        return in_least_units(cells)
+
+    def label(self, tokens: Table, habits: Habits) -> Table:
+        return tokens.with_columns(role=first_of("other", size=IS_SIZE))
 
 
 class Colour(Role):
@@ -149,5 +171,5 @@ class Category(Role):
 
 ROLES: list[type[Role]] = [
     *(Sequel, Series, Version, LegalForm),
-    *(Size, Colour, ModelCode, Brand, Author, Publication, Category),
+    *(Size, Description, Colour, ModelCode, Brand, Author, Publication, Category),
 ]
