@@ -13,7 +13,20 @@ HDFS = ["fsspec", "hdfs-native>=0.14"]
 setup(
     name="data-washing-machine",
     version="0.1.0",
-    description="Find the records that describe the same thing, with no labels and no schema.",
+    description=(
+        "Unsupervised entity resolution: deduplication, record linkage and golden records "
+        "for master data, by fuzzy matching with no labels and no schema."
+    ),
+    keywords=[
+        "entity resolution",
+        "record linkage",
+        "deduplication",
+        "fuzzy matching",
+        "golden record",
+        "master data",
+        "data cleaning",
+        "luigi",
+    ],
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
@@ -72,6 +85,7 @@ setup(
             "standard-distutils; python_version >= '3.12'",
             "standard-pipes; python_version >= '3.13'",
         ],
+        "benchmarks": ["matplotlib", "splink>=5,<6"],
         "training": ["jax", "optax"],
         "dev": [
             "duckdb",

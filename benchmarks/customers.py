@@ -1,16 +1,25 @@
-"""Invented customers whose right values are known, for tests and benchmarks."""
+"""Invented customers whose right values are known, for tests and benchmarks.
 
+    python benchmarks/customers.py RECORDS FILE.csv [--seed N]
+
+This writes the table of the speed benchmarks, and its truth as FILE-truth.csv.
+"""
+
+import argparse
 import csv
 import itertools
 import random
 import string
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 HEADER = ["id", "first", "last", "mother", "born", "street", "town", "phone", "number"]
 FIRST, LAST, MOTHER, BORN, STREET, TOWN, PHONE, NUMBER = range(8)
 ROADS = {"Road": "Rd", "Street": "St", "Lane": "Ln", "Avenue": "Ave"}
+# With the mother's name and the personal number, nearly every duplicate would be obvious.
+SPEED_COLUMNS = (FIRST, LAST, BORN, STREET, TOWN, PHONE)
+SHUFFLED_AT_ONCE = 10_000
 
 
 class Customer(NamedTuple):
@@ -60,17 +69,36 @@ def customers(
             yield Customer(entity, _typed(chance, meant), meant, usual)
 
 
-def save(path: Path, rows: Iterable[Customer], prefix: str = "c") -> Path:
+def save_speed_table(path: Path, size: int, seed: int = 1) -> Path:
+    """Write `size` records and their truth, in memory that does not grow with `size`."""
+    rows, chance = itertools.islice(customers(seed), size), random.Random(seed)
+
+    def shuffled() -> Iterator[Customer]:
+        while batch := list(itertools.islice(rows, SHUFFLED_AT_ONCE)):
+            chance.shuffle(batch)
+            yield from batch
+
+    return save(path, shuffled(), columns=SPEED_COLUMNS)
+
+
+def truth_of(path: Path) -> Path:
+    return path.with_stem(f"{path.stem}-truth")
+
+
+def save(
+    path: Path, rows: Iterable[Customer], prefix: str = "c", columns: Sequence[int] = range(8)
+) -> Path:
     """The records, and beside them NAME-truth.csv. Ids are unrelated to the entities."""
     with (
         path.open("w", newline="") as records,
-        path.with_stem(f"{path.stem}-truth").open("w", newline="") as truth,
+        truth_of(path).open("w", newline="") as truth,
     ):
         typed, labels = csv.writer(records), csv.writer(truth)
-        typed.writerow(HEADER)
+        typed.writerow(["id", *(HEADER[1 + column] for column in columns)])
         labels.writerow(["id", "entity"])
         for number, row in enumerate(rows):
-            typed.writerow([name := record_id(number, prefix), *row.typed])
+            name = record_id(number, prefix)
+            typed.writerow([name, *[row.typed[column] for column in columns]])
             labels.writerow([name, row.entity])
     return path
 
@@ -113,3 +141,12 @@ def _typed(chance: random.Random, meant: list[str]) -> list[str]:
     if chance.random() < 0.03:
         cells[FIRST], cells[LAST] = cells[LAST], cells[FIRST]
     return cells
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Write invented customers and their truth.")
+    parser.add_argument("records", type=int)
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--seed", type=int, default=1)
+    given = parser.parse_args()
+    save_speed_table(given.file, given.records, given.seed)

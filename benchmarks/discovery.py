@@ -2,7 +2,7 @@
 
     python benchmarks/discovery.py SAMPLES
 
-SAMPLES holds a folder for each of the original's samples, with its records and parms-plain.txt.
+SAMPLES holds a folder for each of the original's samples, laid out as docs/accuracy.md says.
 """
 
 import contextlib

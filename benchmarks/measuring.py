@@ -26,10 +26,12 @@ class Usage:
 def measure(command: list[str], folder: Path) -> Usage:
     """For a command that waits for its children, so that the system adds their time up."""
     started = time.monotonic()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, **quiet).pid, 0)
-    if status:
-        sys.exit(f"{' '.join(command)} failed")
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            log.seek(0)
+            sys.exit(f"{log.read()}{' '.join(command)} failed")
     cpu = usage.ru_utime + usage.ru_stime
     return Usage(time.monotonic() - started, cpu, {"all": usage.ru_maxrss / 2**10})
 

@@ -1,10 +1,12 @@
-"""The published methods against their targets, and all the blockers and closures side by side.
+"""Measure the published methods, and all the blockers and closures side by side.
 
-    python benchmarks/methods.py SETS [phonetic] [encoded] [bank] [choices]
+    python benchmarks/methods.py phonetic|encoded|bank|choices... [--sets SETS]
 
-SETS holds the folders febrl3, febrl4, cora and dblp_acm. With no names, all of them run.
+SETS holds the public sets febrl3, febrl4, cora and dblp_acm, laid out as docs/accuracy.md says.
+`bank` needs none of them, and `phonetic` measures only its invented records without them.
 """
 
+import argparse
 import itertools
 import json
 import os
@@ -15,7 +17,7 @@ from pathlib import Path
 
 import polars as pl
 import yaml
-from customers import customers, save
+from customers import customers, save, truth_of
 from measuring import LUIGI, measure, quiet_link
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
@@ -32,8 +34,9 @@ CHOICES = [
 ]
 
 
-def phonetic(sets: Path, folder: Path) -> None:
-    for name, files in (("febrl4", _febrl(sets, folder)), ("generated", _registers(folder))):
+def phonetic(sets: Path | None, folder: Path) -> None:
+    public = {"febrl4": _febrl(sets, folder)} if sets else {}
+    for name, files in {**public, "generated": _registers(folder)}.items():
         for recipe in ("phonetic", "predicate-1", "predicate-2"):
             settings = yaml.safe_load((EXAMPLES / f"{recipe}.yaml").read_text())
             if name == "febrl4" and recipe == "phonetic":
@@ -56,7 +59,7 @@ def encoded(sets: Path, folder: Path) -> None:
     print("encoded febrl4", _figures(summary["metrics"], "precision", "recall", "f1"))
 
 
-def bank(sets: Path, folder: Path) -> None:
+def bank(sets: Path | None, folder: Path) -> None:
     save(folder / "bank.csv", itertools.islice(customers(), 2_200_000))
     flags = [
         "--data",
@@ -110,13 +113,20 @@ def _registers(folder: Path) -> dict[str, object]:
         save(folder / "deaths.csv", rows[::2][:6_458], "d"),
         save(folder / "births.csv", rows[1::2][-13_046:], "b"),
     ]
-    labels = (pl.read_csv(file.with_stem(f"{file.stem}-truth")) for file in files)
+    labels = (pl.read_csv(truth_of(file)) for file in files)
     pl.concat(labels).write_csv(folder / "truth.csv")
     return {"data": files, "truth": folder / "truth.csv"}
 
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
-    for name in sys.argv[2:] or ["phonetic", "encoded", "bank", "choices"]:
+    benchmarks = {one.__name__: one for one in (phonetic, encoded, bank, choices)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="+", choices=benchmarks)
+    parser.add_argument("--sets", type=lambda path: Path(path).resolve())
+    given = parser.parse_args()
+    if not given.sets and {"encoded", "choices"} & set(given.names):
+        parser.error("encoded and choices need --sets")
+    for name in given.names:
         with tempfile.TemporaryDirectory() as scratch:
-            globals()[name](Path(sys.argv[1]).resolve(), Path(scratch))
+            benchmarks[name](given.sets, Path(scratch))

@@ -1,4 +1,4 @@
-"""Answers against comparisons, on demand and in a batch. Needs matplotlib.
+"""Answers against comparisons, on demand and in a batch. Needs the `benchmarks` extra.
 
 python benchmarks/query.py [RECORDS] [PLOT]
 """

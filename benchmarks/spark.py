@@ -1,7 +1,8 @@
 """Check that Spark gives the local links, and measure what sizing a cluster needs.
 
-    python benchmarks/spark.py SMALL.csv LARGE.csv
+    python benchmarks/spark.py [RECORDS...]
 
+The tables are invented customers, by default 100,000 and a million. It needs the `spark` extra.
 Executors are separate processes, so the driver's memory is its own.
 """
 
@@ -11,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from customers import save_speed_table
 from measuring import LUIGI, measure, watch
 
 
@@ -56,7 +58,8 @@ def compare(data: Path, folder: Path) -> bool:
 
 if __name__ == "__main__":
     results = []
-    for name in sys.argv[1:]:
+    for size in map(int, sys.argv[1:] or [100_000, 1_000_000]):
         with tempfile.TemporaryDirectory() as scratch:
-            results.append(compare(Path(name), Path(scratch)))
+            data = save_speed_table(Path(scratch, "customers.csv"), size)
+            results.append(compare(data, Path(scratch)))
     sys.exit(0 if all(results) else 1)

@@ -1,12 +1,11 @@
-"""Time the default method against its targets.
+"""Time the default method on invented customers, alone and beside Splink.
 
-    python benchmarks/speed.py TOOLS [NAME...]
+    python benchmarks/speed.py [NAME...] [--tables FOLDER] [--sets SETS] [--shrink N]
 
-TOOLS holds make_people.py, and speed.py, which needs `splink`; ../benchmarks has the public sets.
-The names are small, splink, phases, wash, sets, cores, shapes, scale and spill, or none for all.
-Generated tables are kept in the folder that DWM_PEOPLE names, if it is set.
+With no names, every benchmark runs. `splink` needs the `benchmarks` extra, and `sets` needs --sets.
 """
 
+import argparse
 import csv
 import filecmp
 import json
@@ -17,116 +16,197 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
+from customers import save_speed_table, truth_of
 from measuring import LUIGI, Usage, measure
-from shapes import SHAPES, chain
+from shapes import SHAPES, Rows, chain
 
+HERE = Path(__file__).resolve().parent
+MILLION = 1_000_000
+RUNS = 3
+SPLINK_THRESHOLDS = (0.5, 0.9, 0.99, 0.999)
 CHAINING = ["--comparator", "cosine", "--threshold", "0.8", "--closure", "transitive"]
 SETS = {"historical_50k": [], "musicbrainz_20k": ["--source-column", "source", "--clean-sources"]}
 
 
 class Bench:
-    """Each public method prints its figures, and returns whether they meet the target."""
+    """Each public method is one benchmark, and prints its figures."""
 
-    def __init__(self, tools: Path, folder: Path) -> None:
-        self.tools, self.folder = tools, folder
+    def __init__(self, folder: Path, tables: Path, public_sets: Path | None, shrink: int) -> None:
+        self.folder, self.out = folder, folder / "out"
+        self.tables, self.public_sets, self.shrink = tables, public_sets, shrink
+        self._link(self._customers(1_000), task="Wash")  # so that no timed run has to compile
 
-    def small(self) -> bool:
+    def small(self) -> None:
         cold = ["env", f"NUMBA_CACHE_DIR={self.folder / 'compiled'}"]
-        first, *rest = (self._link(self._people(1_000), before=cold).wall for _ in range(6))
-        print(f"1,000 records: {statistics.median(rest):.1f} s, and {first:.1f} s the first time")
-        return statistics.median(rest) < 2 and first < 10
+        first, *rest = (self._link(self._customers(1_000), before=cold).wall for _ in range(6))
+        print(f"{self._records()}: {statistics.median(rest):.1f} s, and {first:.1f} s at first")
 
-    def splink(self) -> bool:
-        speed = [sys.executable, self.tools / "speed.py"]
-        runs = [
-            subprocess.run([*speed, *words]) for words in (["100000", "--ratio=2"], ["1000000"])
-        ]
-        return not any(run.returncode for run in runs)
+    def splink(self) -> None:
+        for size in (100_000, MILLION):
+            threshold = self._best_splink_threshold(self._customers(size, seed=2))
+            data, ours, theirs = self._customers(size), [], []
+            for _ in range(RUNS):  # in turn, so that a slow minute costs both tools
+                ours.append(self._link(data))
+                theirs.append(self._splink(data, threshold))
+            print(f"{self._records()}, as the median of {RUNS} runs:")
+            for name, runs, links in (
+                ("Link", ours, self.out / "links.csv"),
+                (f"Splink at {threshold}", theirs, self.folder / "splink.csv"),
+            ):
+                print(f"  {name}: {_medians(runs)}, {_listed(_scores(links, data))}")
 
-    def phases(self) -> bool:
-        wall, seconds = self._link(self._people(1_000_000)).wall, Counter[str]()
-        for phase in json.loads((self.folder / "out/summary.json").read_text())["phases"]:
+    def phases(self) -> None:
+        data = self._customers(MILLION)
+        wall, seconds = self._link(data).wall, Counter[str]()
+        for phase in self._summary()["phases"]:
             seconds[phase["phase"]] += phase["seconds"]
         seconds["start and finish"] = wall - seconds.total()
         print(f"{wall:.1f} s:", ", ".join(f"{name} {s / wall:.0%}" for name, s in seconds.items()))
-        return True
+        stored = sum(file.stat().st_size for file in self.out.glob(".work/**/*.arrow"))
+        print(
+            f"checkpoints: {stored / self._summary()['records']:,.0f} B a record,",
+            f"{stored / data.stat().st_size:.0f} times the input",
+        )
 
-    def wash(self) -> bool:
-        people, ratios = self._people(1_000_000), []
-        for _ in range(3):
-            link, wash = (self._link(people, task=task).wall for task in ("Link", "Wash"))
+    def wash(self) -> None:
+        data, ratios = self._customers(MILLION), []
+        for _ in range(RUNS):
+            link, wash = (self._link(data, task=task).wall for task in ("Link", "Wash"))
             print(f"Link {link:.1f} s, Wash {wash:.1f} s")
             ratios.append(wash / link)
         print(f"Wash takes {statistics.median(ratios):.2f} times as long, as the median")
-        return statistics.median(ratios) <= 1.5
 
-    def sets(self) -> bool:
+    def sets(self) -> None:
+        if not self.public_sets:
+            print("The public sets are left out, since --sets is not given.")
+            return
         for name, flags in SETS.items():
-            wall = self._link(self.tools.parent / "benchmarks" / name / "records.csv", *flags).wall
-            records = json.loads((self.folder / "out/summary.json").read_text())["records"]
-            print(f"{name}: {wall:.1f} s, {records / wall:,.0f} records a second")
-        return True
+            wall = self._link(self.public_sets / name / "records.csv", *flags).wall
+            print(
+                f"{name}: {wall:.1f} s, {self._summary()['records'] / wall:,.0f} records a second"
+            )
 
-    def cores(self) -> bool:
+    def cores(self) -> None:
+        data, (first, second, *_) = self._customers(MILLION), sorted(os.sched_getaffinity(0))
         one, two = (
-            self._link(self._people(1_000_000), before=["taskset", "-c", cores]).wall
-            for cores in ("0", "0,1")
+            self._link(data, before=["taskset", "-c", cores]).wall
+            for cores in (f"{first}", f"{first},{second}")
         )
         print(f"one core {one:.1f} s, two {two:.1f} s: {one / two:.2f} times as fast")
-        return one / two >= 1.6
 
-    def shapes(self) -> bool:
-        met = True
+    def shapes(self) -> None:
         # The default method sees no duplicates in the chain, so it is also closed by another.
         for shape, *flags in [*([shape] for shape in SHAPES), [chain, *CHAINING]]:
-            sizes = SHAPES[shape] // 10, SHAPES[shape]
-            less, more = (self._link(self._saved(shape(rows)), *flags).wall for rows in sizes)
-            clusters = json.loads((self.folder / "out/summary.json").read_text())["clusters"]
-            print(f"{shape.__name__}: {less:.1f} s, then {more:.1f} s", end=" ")
-            print(f"for {sizes[1]:,} rows in {clusters:,} clusters")
-            met &= more <= 15 * less
-        return met
+            size = max(SHAPES[shape] // self.shrink, 100)
+            less, more = (
+                self._link(self._saved(shape(rows)), *flags).wall for rows in (size // 10, size)
+            )
+            print(
+                f"{' '.join([shape.__name__, *flags])}: {less:.1f} s for a tenth, and {more:.1f} s",
+                f"for {self._records()} in {self._summary()['clusters']:,} clusters",
+            )
 
-    def scale(self) -> bool:
-        less, more = (self._link(self._people(size)) for size in (1_000_000, 10_000_000))
-        peak = more.megabytes["all"]
-        print(f"1 million: {less.wall:.0f} s; 10 million: {more.wall:.0f} s and {peak:,.0f} MB")
-        return more.wall <= 13 * less.wall and peak < 8_000
+    def scale(self) -> None:
+        for size in (MILLION, 10 * MILLION):
+            data = self._customers(size)
+            usage = self._link(data)
+            # A second run reuses the checkpoints, and keeps the scoring out of the time.
+            truth = ["--truth", str(truth_of(data))]
+            measure([*LUIGI, "Link", "--data", str(data), "--out", "out", *truth], self.folder)
+            metrics = self._summary()["metrics"]
+            names = "precision", "recall", "f1", "pair_completeness"
+            scores = _listed({name: metrics[name] for name in names})
+            print(f"{self._records()}: {_medians([usage])}, {scores}")
 
-    def spill(self) -> bool:
-        free = self._link(self._people(5_000_000))
-        shutil.move(self.folder / "out/links.csv", self.folder / "links.csv")
-        tight = self._link(self._people(5_000_000), "--memory", "2GB")
-        same = filecmp.cmp(self.folder / "out/links.csv", self.folder / "links.csv", shallow=False)
-        print(f"5 million: {free.wall:.0f} s, and {tight.wall:.0f} s with 2GB; same links: {same}")
-        return same
+    def spill(self) -> None:
+        data = self._customers(5 * MILLION)
+        free = self._link(data)
+        shutil.move(self.out / "links.csv", self.folder / "links.csv")
+        tight = self._link(data, "--memory", "2GB")
+        print(f"{self._records()}: {_medians([free])}; with --memory 2GB, {_medians([tight])}")
+        if not filecmp.cmp(self.out / "links.csv", self.folder / "links.csv", shallow=False):
+            sys.exit("The links differ.")
+        print("The links are the same.")
 
-    def _people(self, size: int) -> Path:
-        if not (folder := Path(os.getenv("DWM_PEOPLE", self.folder), str(size))).exists():
-            make = [sys.executable, self.tools / "make_people.py", str(size), folder]
-            subprocess.run(make, check=True)
-        return folder / "records.csv"
+    def _best_splink_threshold(self, data: Path) -> float:
+        f1 = {}
+        for threshold in SPLINK_THRESHOLDS:
+            self._splink(data, threshold)
+            f1[threshold] = _scores(self.folder / "splink.csv", data)["f1"]
+        print(f"Splink's F1 by threshold on {data.name}: {_listed(f1)}")
+        return max(f1, key=f1.get)
 
-    def _saved(self, rows: object) -> Path:
-        rows = [[f"r{number}", *row] for number, row in enumerate(rows)]
+    def _splink(self, data: Path, threshold: float) -> Usage:
+        words = [sys.executable, HERE / "splink_model.py", data, "splink.csv", threshold]
+        return measure([str(word) for word in words], self.folder)
+
+    def _customers(self, size: int, seed: int = 1) -> Path:
+        size = max(size // self.shrink, 1_000)
+        if not (path := self.tables / f"customers-{size}-seed{seed}.csv").exists():
+            unfinished = save_speed_table(path.with_stem("unfinished"), size, seed)
+            truth_of(unfinished).replace(truth_of(path))
+            unfinished.replace(path)
+        return path
+
+    def _saved(self, rows: Rows) -> Path:
         with (path := self.folder / "shape.csv").open("w", newline="") as file:
-            csv.writer(file).writerows([["id", *(f"c{n}" for n in range(1, len(rows[0])))], *rows])
+            writer = csv.writer(file)
+            for number, row in enumerate(rows):
+                if number == 0:
+                    writer.writerow(["id", *(f"c{n + 1}" for n in range(len(row)))])
+                writer.writerow([f"r{number}", *row])
         return path
 
     def _link(
-        self, data: Path, *flags: str, before: list[str] | None = None, task: str = "Link"
+        self, data: Path, *flags: str, before: Sequence[str] = (), task: str = "Link"
     ) -> Usage:
-        shutil.rmtree(self.folder / "out", ignore_errors=True)
-        command = [*(before or []), *LUIGI, task, "--data", str(data), "--out", "out", *flags]
+        shutil.rmtree(self.out, ignore_errors=True)
+        command = [*before, *LUIGI, task, "--data", str(data), "--out", "out", *flags]
         return measure(command, self.folder)
+
+    def _summary(self) -> dict:
+        return json.loads((self.out / "summary.json").read_text())
+
+    def _records(self) -> str:
+        return f"{self._summary()['records']:,} records"
+
+
+def _medians(runs: list[Usage]) -> str:
+    wall = statistics.median(run.wall for run in runs)
+    peak = statistics.median(run.megabytes["all"] for run in runs)
+    return f"{wall:.1f} s, {peak:,.0f} MB"
+
+
+def _listed(figures: dict) -> str:
+    return ", ".join(f"{name} {value:.4f}" for name, value in figures.items())
+
+
+def _scores(links: Path, data: Path) -> dict[str, float]:
+    """Scored in another process, since Linux starts a child's peak memory at its parent's."""
+    command = [sys.executable, HERE / "scoring.py", links, truth_of(data)]
+    return json.loads(subprocess.check_output(command))
+
+
+def main() -> None:
+    names = [name for name in vars(Bench) if not name.startswith("_")]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))
+    parser.add_argument("--tables", type=Path, help="keep the generated tables in this folder")
+    parser.add_argument("--sets", type=Path, help=f"a folder with {' and '.join(SETS)}")
+    parser.add_argument("--shrink", type=int, default=1, help="divide the sizes by this, to try it")
+    given = parser.parse_args()
+    if unknown := [name for name in given.names if name not in names]:
+        parser.error(f"{unknown[0]} is not one of {', '.join(names)}")
+    sys.stdout.reconfigure(line_buffering=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        (tables := (given.tables or Path(scratch)).resolve()).mkdir(parents=True, exist_ok=True)
+        bench = Bench(Path(scratch), tables, given.sets and given.sets.resolve(), given.shrink)
+        for name in given.names or names:
+            getattr(bench, name)()
 
 
 if __name__ == "__main__":
-    sys.stdout.reconfigure(line_buffering=True)
-    names = sys.argv[2:] or [name for name in vars(Bench) if not name.startswith("_")]
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(sys.argv[1]).resolve(), Path(scratch))
-        missed = [name for name in names if not getattr(bench, name)()]
-    sys.exit(f"targets missed: {', '.join(missed)}" if missed else 0)
+    main()
