@@ -1,7 +1,7 @@
-"""The original's four comparators.
+"""The four comparators of the original Data Washing Machine.
 
-Each has a plain `score`, which is its definition, and `compiled_scores`, which gives the same bits
-from compiled loops. Those are imported on first use, since Numba is slow to load.
+Each is defined by a plain Python `score`, and has a `compiled_scores` that gives exactly the same
+results faster. The compiled loops are imported on first use, since Numba is slow to load.
 """
 
 import math
@@ -18,7 +18,9 @@ from .stop_words import StopWords
 FEW_PAIRS = 300  # plain Python scores these in less time than Numba takes to load
 
 
-class Twinned(Comparator):
+class CompiledComparator(Comparator):
+    """A comparator that scores small batches in Python and large ones in compiled loops."""
+
     def scores(self, pairs: Pairs) -> Sequence[float] | Array:
         few = pairs.table.height < FEW_PAIRS
         return super().scores(pairs) if few else self.compiled_scores(pairs)
@@ -39,7 +41,7 @@ class MatrixSettings(StopWords):
     """A token of one character is either equal to another or worth nothing."""
 
 
-class Matrix(Twinned):
+class Matrix(CompiledComparator):
     """Pairs off the most similar tokens, and takes their mean (ScoringMatrixStd)."""
 
     name = "matrix"
@@ -54,7 +56,7 @@ class Matrix(Twinned):
         return total / max(1, min(len(rows), len(columns)))
 
     def picks(self, rows: list[str], columns: list[str]) -> Iterator[tuple[int, int, float]]:
-        """The row, column and value of the greatest cell left, until rows or columns run out."""
+        """Yield the row, column and similarity of the best remaining pair of tokens, greedily."""
         cells = {
             (row, column): self.cell(one, other)
             for row, one in enumerate(rows)
@@ -98,7 +100,7 @@ class WeightedMatrix(Matrix):
         return total
 
 
-class Cosine(Twinned):
+class Cosine(CompiledComparator):
     """The share of tokens that two records have in common, with no credit for near misses."""
 
     name = "cosine"
@@ -117,7 +119,7 @@ class Cosine(Twinned):
         return cosine_scores(lists)
 
 
-class MongeElkan(Twinned):
+class MongeElkan(CompiledComparator):
     """The mean, over the lesser record's tokens, of the similarity to the other's nearest one."""
 
     name = "monge-elkan"

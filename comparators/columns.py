@@ -1,4 +1,4 @@
-"""A comparator for those who know their columns: a measure and a weight for each."""
+"""A comparator in which the user gives each column a similarity measure and a weight."""
 
 from typing import Literal
 
@@ -28,12 +28,12 @@ PAIRS_IN_A_BATCH = 200_000
 EXACT = ("id", "exact")
 
 
-class Column(Settings):
+class ColumnRule(Settings):
     measure: Literal["id", "exact", "jaro-winkler", "levenshtein", "overlap", "dice"] = (
         "jaro-winkler"
     )
     weight: float = Field(default=1, gt=0)
-    artificial: str | None = None  # a pattern for values that were made up, and so say nothing
+    artificial: str | None = None  # a pattern for placeholder values, which count as missing
 
     @field_validator("artificial")
     @classmethod
@@ -46,7 +46,7 @@ class Column(Settings):
 
 
 class ColumnSettings(Settings):
-    columns: dict[str, Column] = Field(default={})
+    columns: dict[str, ColumnRule] = Field(default={})
     """Each column's `measure`, `weight` and `artificial` pattern. By default, all are alike."""
 
     review_from: float = Field(default=0.6, ge=0, le=1)
@@ -89,9 +89,9 @@ class WeightedColumns(Comparator):
             matches.append(Match(left, right, 0 if both.has_nulls() else column.weight, credit))
         return matches
 
-    def _columns(self, names: list[str]) -> dict[str, Column]:
-        """The cheap ones first, since they rule most pairs out."""
-        columns = self.settings.columns or dict.fromkeys(sorted(names), Column())
+    def _columns(self, names: list[str]) -> dict[str, ColumnRule]:
+        """Return the columns' rules with the cheap ones first, since those rule most pairs out."""
+        columns = self.settings.columns or dict.fromkeys(sorted(names), ColumnRule())
         return dict(
             sorted(
                 columns.items(),
@@ -107,19 +107,20 @@ class WeightedColumns(Comparator):
         )
         return records.select("record", *(one.alias(str(n)) for n, one in enumerate(values)))
 
-    def _scored(self, pairs: Table, prepared: Stored, columns: list[Column]) -> Table:
-        total = unseen = sum(column.weight for column in columns)
+    def _scored(self, pairs: Table, prepared: Stored, columns: list[ColumnRule]) -> Table:
+        """Score the pairs column by column, dropping each once it cannot reach `review_from`."""
+        total = remaining = sum(column.weight for column in columns)
         pairs = pairs.select("left", "right", earned=0.0, possible=0.0)
         for number, column in enumerate(columns):
             left, right = (prepared.get(str(number), pairs[end]) for end in ("left", "right"))
             both, similarity = left.is_not_null() & right.is_not_null(), np.zeros(pairs.height)
             similarity[both.to_numpy()] = _similarity(column, left.filter(both), right.filter(both))
-            unseen -= column.weight
+            remaining -= column.weight
             pairs = pairs.with_columns(
                 earned=pairs["earned"] + column.weight * pl.Series(similarity),
                 possible=pairs["possible"] + column.weight * both.cast(pl.Float64),
             )
-            at_best = (pl.col("earned") + unseen) / (pl.col("possible") + unseen + TOLERANCE)
+            at_best = (pl.col("earned") + remaining) / (pl.col("possible") + remaining + TOLERANCE)
             pairs = pairs.filter(at_best >= self.settings.review_from - 2 * TOLERANCE)
         enough = pl.col("possible") >= max(self.settings.least_weight * total, TOLERANCE)
         return pairs.filter(enough).select(
@@ -127,14 +128,14 @@ class WeightedColumns(Comparator):
         )
 
 
-def _value(column: Column) -> pl.Expr:
-    """Null where it says nothing. A value that is only equal or not is kept as its hash."""
+def _value(column: ColumnRule) -> pl.Expr:
+    """Return a cell's normalised value, or null if it is missing. Exact measures get a hash."""
     text = pl.first().str.strip_chars()
     words = folded(text).str.extract_all(r"\w+").list
     missing = is_filler(text) | (words.len() == 0)
     if column.artificial:
         missing |= text.str.contains(f"^(?:{column.artificial})$")
-    if column.measure == "id":  # one digit over and over is made up too
+    if column.measure == "id":  # a repeated digit, such as 99999, is a placeholder too
         missing |= words.join("").str.contains(
             rf"^({'|'.join(f'{digit}+' for digit in range(10))})$"
         ) & (text.str.len_chars() > 4)
@@ -142,7 +143,7 @@ def _value(column: Column) -> pl.Expr:
     return pl.when(~missing).then(value)
 
 
-def _similarity(column: Column, left: pl.Series, right: pl.Series) -> Array:
+def _similarity(column: ColumnRule, left: pl.Series, right: pl.Series) -> Array:
     from rapidfuzz import process
     from rapidfuzz.distance import JaroWinkler, Levenshtein
 
@@ -154,7 +155,7 @@ def _similarity(column: Column, left: pl.Series, right: pl.Series) -> Array:
         whole = sizes.min(axis=0) if column.measure == "overlap" else sizes.mean(axis=0)
         return np.asarray(one.list.set_intersection(other).list.len().to_numpy() / whole)
     scorer = JaroWinkler if column.measure == "jaro-winkler" else Levenshtein
-    found = process.cpdist(
+    similarities = process.cpdist(
         left.to_list(), right.to_list(), scorer=scorer.normalized_similarity, dtype=np.float64
     )
-    return np.asarray(found)
+    return np.asarray(similarities)

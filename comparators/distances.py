@@ -1,4 +1,4 @@
-"""Compiled edit distances, in which swapping neighbours is one edit."""
+"""Compiled edit distances, in which swapping two adjacent letters is one edit."""
 
 import numpy as np
 
@@ -10,7 +10,11 @@ WORD_BITS = 64
 
 @inlined
 def short_distance(masks: Array, length: int, letters: Array, first: int, end: int) -> int:
-    """Optimal string alignment, a column at a time in the bits of one word (Hyyrö, 2003)."""
+    """Return the optimal string alignment distance from a pattern to `letters[first:end]`.
+
+    The pattern has `length` letters, at most 64, and `masks` has the bits of each letter's
+    positions in it. This is the bit-parallel algorithm of Hyyrö (2003).
+    """
     last_row = ONE << np.uint64(length - 1)
     down = diagonal = previous = np.uint64(0)
     up, distance = ~down, length
@@ -27,7 +31,7 @@ def short_distance(masks: Array, length: int, letters: Array, first: int, end: i
 
 @compiled
 def long_distance(one: Array, other: Array) -> int:
-    """Optimal string alignment by the textbook's table, of which three rows are kept."""
+    """Return the same distance for texts of any length, by dynamic programming over three rows."""
     width = len(other) + 1
     before, above, row = np.empty(width), np.empty(width), np.empty(width)
     for j in range(width):

@@ -1,4 +1,4 @@
-"""The compiled twins of `classic.py`."""
+"""Compiled versions of the `score` methods in `classic.py`."""
 
 import math
 
@@ -7,12 +7,16 @@ import numpy as np
 from pipeline.api import Array, compiled
 
 from .distances import ONE, WORD_BITS, long_distance, short_distance
-from .packing import Lists, Vocabulary
+from .packing import PackedWords, TokenLists
 
 
 @compiled
 def matrix_scores(
-    lists: Lists, vocabulary: Vocabulary, exact_numbers: bool, exact_initials: bool, weighted: bool
+    lists: TokenLists,
+    vocabulary: PackedWords,
+    exact_numbers: bool,
+    exact_initials: bool,
+    weighted: bool,
 ) -> Array:
     longest = _longest(lists)
     rows_left, columns_left = np.empty(longest, np.int64), np.empty(longest, np.int64)
@@ -65,7 +69,7 @@ def matrix_scores(
 
 
 @compiled
-def cosine_scores(lists: Lists) -> Array:
+def cosine_scores(lists: TokenLists) -> Array:
     unmatched = np.empty(_longest(lists), np.int64)
     scores = np.empty(len(lists.left))
     for pair in range(len(scores)):
@@ -81,7 +85,7 @@ def cosine_scores(lists: Lists) -> Array:
 
 
 @compiled
-def monge_elkan_scores(lists: Lists, vocabulary: Vocabulary) -> Array:
+def monge_elkan_scores(lists: TokenLists, vocabulary: PackedWords) -> Array:
     cells = np.empty(_longest(lists))
     masks = np.zeros(vocabulary.alphabet, np.uint64)
     scores = np.empty(len(lists.left))
@@ -99,12 +103,12 @@ def monge_elkan_scores(lists: Lists, vocabulary: Vocabulary) -> Array:
 
 
 @compiled
-def _words(lists: Lists, record: int) -> Array:
+def _words(lists: TokenLists, record: int) -> Array:
     return lists.words[lists.starts[record] : lists.starts[record + 1]]
 
 
 @compiled
-def _longest(lists: Lists) -> int:
+def _longest(lists: TokenLists) -> int:
     longest = 0
     for record in range(len(lists.starts) - 1):
         longest = max(longest, lists.starts[record + 1] - lists.starts[record])
@@ -124,7 +128,7 @@ def _take(words: Array, count: int, word: int) -> bool:
 
 @compiled
 def _greatest(line: Array) -> int:
-    """Where the first of the greatest values is."""
+    """Return the index of the first maximum."""
     best = 0
     for at in range(1, len(line)):
         if line[at] > line[best]:
@@ -137,7 +141,7 @@ def _similarities(
     word: int,
     others: Array,
     line: Array,
-    vocabulary: Vocabulary,
+    vocabulary: PackedWords,
     masks: Array,
     exact_numbers: bool,
     exact_initials: bool,

@@ -1,4 +1,4 @@
-"""A batch of pairs as the flat arrays that compiled loops take."""
+"""Packs a batch of pairs into the flat arrays that the loops in `kernels.py` read."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from pipeline.api import Array, Pairs, is_number
 from .stop_words import StopWords
 
 
-class Lists(NamedTuple):
+class TokenLists(NamedTuple):
     """Pair `p` compares `words[starts[r]:starts[r + 1]]` for `r = left[p]` and `r = right[p]`."""
 
     left: Array
@@ -19,7 +19,7 @@ class Lists(NamedTuple):
     words: Array
 
 
-class Vocabulary(NamedTuple):
+class PackedWords(NamedTuple):
     """Word `w` has the code points `letters[starts[w]:starts[w + 1]]`."""
 
     starts: Array
@@ -28,7 +28,7 @@ class Vocabulary(NamedTuple):
     alphabet: int  # more than any code point
 
 
-def pack(pairs: Pairs, stop_words: StopWords) -> tuple[Lists, Vocabulary]:
+def pack(pairs: Pairs, stop_words: StopWords) -> tuple[TokenLists, PackedWords]:
     tokens = stop_words.kept_rows(pairs.tokens)
     records, ends = np.unique(pairs.members.to_numpy(), return_inverse=True)
     starts = np.append(np.searchsorted(tokens["record"].to_numpy(), records), tokens.height)
@@ -37,11 +37,11 @@ def pack(pairs: Pairs, stop_words: StopWords) -> tuple[Lists, Vocabulary]:
 
     texts = tokens["text"].gather(firsts)
     letters = np.frombuffer(texts.str.join().item().encode("utf-32-le"), np.uint32)
-    vocabulary = Vocabulary(
+    vocabulary = PackedWords(
         starts=np.append(0, np.cumsum(texts.str.len_chars().to_numpy(), dtype=np.int64)),
         letters=letters,
         is_number=pl.select(is_number(pl.lit(texts))).to_series().to_numpy(writable=True),
         alphabet=int(letters.max(initial=0)) + 1,
     )
     left, right = np.split(ends, 2)
-    return Lists(left, right, starts, words), vocabulary
+    return TokenLists(left, right, starts, words), vocabulary

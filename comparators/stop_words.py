@@ -30,6 +30,7 @@ class StopWords(Settings):
         return list(dict.fromkeys(kept)) if self.drop_repeats else kept
 
     def kept_rows(self, tokens: Table) -> Table:
+        """Apply the same filter as `kept` to a table of tokens."""
         text = pl.col("text")
         kept = tokens.filter(
             pl.col("frequency") < self.sigma, text.str.len_chars() >= self.min_length

@@ -8,7 +8,7 @@ from itertools import combinations, pairwise
 
 from rapidfuzz.distance import OSA
 
-from dwm_comparators.calibrated import amounts
+from dwm_comparators.calibrated.features import pair_feature
 
 SHAPES = {
     "word": r"\D+",
@@ -116,16 +116,16 @@ def measure(left, right, records):
         shares.append(earned / (sum(stressed) or 1))
         unfound.append(0)
         for token, own in zip(side, weights, strict=True):
-            sums[amounts.AGREED] += own * token.credit / 2
+            sums[pair_feature.AGREED] += own * token.credit / 2
             if 0 < token.credit < 1:
                 both = min(token.frequency, token.mate.frequency) > 2
-                sums[amounts.NEAR_ESTABLISHED if both else amounts.NEAR] += own / 2
+                sums[pair_feature.NEAR_ESTABLISHED if both else pair_feature.NEAR] += own / 2
             elif not token.credit and any(other.column == token.column for other in others):
                 unfound[-1] += own
             elif not token.credit:
-                sums[amounts.UNOPPOSED] += own
-    sums[amounts.CONFLICT] = sums[amounts.LIGHTER_UNFOUND] = min(unfound)
-    sums[amounts.HEAVIER_UNFOUND] = max(unfound)
+                sums[pair_feature.UNOPPOSED] += own
+    sums[pair_feature.CONFLICT] = sums[pair_feature.LIGHTER_UNMATCHED] = min(unfound)
+    sums[pair_feature.HEAVIER_UNMATCHED] = max(unfound)
     return math.sqrt(math.prod(shares)), sums
 
 

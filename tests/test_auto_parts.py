@@ -9,15 +9,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dwm_comparators.calibrated import amounts, arithmetic, cascade, packing, token_layout
-from dwm_comparators.calibrated.profile import LINEAR_AMOUNTS, OTHER_FIELDS, Profile
-from dwm_comparators.calibrated.records import Records
-from dwm_comparators.calibrated.surroundings import Surroundings, both_ways, by_rank
+from dwm_comparators.calibrated import arithmetic
+from dwm_comparators.calibrated.alignment import packing, token_layout
+from dwm_comparators.calibrated.features import pair_feature
+from dwm_comparators.calibrated.features.neighbours import (
+    NeighbourFeatures,
+    by_rank,
+    from_both_sides,
+)
+from dwm_comparators.calibrated.features.records import PackedRecords
+from dwm_comparators.calibrated.features.table_model import (
+    LINEAR_FEATURES,
+    OTHER_FIELDS,
+    TableModel,
+)
+from dwm_comparators.calibrated.scoring import cascade
 from dwm_plugins.blockers import index, keys, search
 from dwm_plugins.closures import merging
 from pipeline.api import Ragged
 
-ONE_FIELD = Profile(2, [OTHER_FIELDS], coefficients=np.array([1, 2, 3, 4, 5]))
+ONE_FIELD = TableModel(2, [OTHER_FIELDS], coefficients=np.array([1, 2, 3, 4, 5]))
 
 
 def token_table(records):
@@ -38,8 +49,8 @@ def token_table(records):
 def measured(left, right):
     """Two records, each a list of cells."""
     packed = packing.pack(token_table([left, right]), 2)
-    records = Records.among(packed, pl.Series([0, 1], dtype=pl.UInt32))
-    return records.measure(pl.DataFrame({"left": 0, "right": 1}), ONE_FIELD, in_full=True)
+    records = PackedRecords.among(packed, pl.Series([0, 1], dtype=pl.UInt32))
+    return records.measure(pl.DataFrame({"left": 0, "right": 1}), ONE_FIELD, with_features=True)
 
 
 @pytest.mark.parametrize(
@@ -93,29 +104,30 @@ def test_the_aligner_agrees_with_the_plain_one(left, right):
     similarity, sums = plain.measure(*tokens, 2)
     found = measured(left, right)
     assert found.similarity[0] == pytest.approx(similarity, abs=0.005)
-    assert found.evidence[0, 0, list(sums)] == pytest.approx(list(sums.values()), abs=0.02)
-    linear = found.evidence[0, 0, LINEAR_AMOUNTS] @ [1, 2, 3, 4] + 5
+    assert found.pair_features[0, 0, list(sums)] == pytest.approx(list(sums.values()), abs=0.02)
+    linear = found.pair_features[0, 0, LINEAR_FEATURES] @ [1, 2, 3, 4] + 5
     assert found.logit[0] == pytest.approx(linear, abs=1e-4)
 
 
 def test_agreement_conflict_and_blanks_are_told_apart():
-    sums = measured(["ada byron", "london"], ["ada smith", ""]).evidence[0, 0]
-    assert sums[amounts.AGREED_COUNT] == sums[amounts.CONFLICT_COUNT] == 1
-    assert sums[amounts.UNOPPOSED] == pytest.approx(1)
-    moved = measured(["ada", "byron"], ["byron", "ada"]).evidence[0, 0]
-    assert (moved[amounts.AGREED_COUNT], moved[amounts.CONFLICT]) == (2, 0)
+    sums = measured(["ada byron", "london"], ["ada smith", ""]).pair_features[0, 0]
+    assert sums[pair_feature.AGREED_COUNT] == sums[pair_feature.CONFLICT_COUNT] == 1
+    assert sums[pair_feature.UNOPPOSED] == pytest.approx(1)
+    moved = measured(["ada", "byron"], ["byron", "ada"]).pair_features[0, 0]
+    assert (moved[pair_feature.AGREED_COUNT], moved[pair_feature.CONFLICT]) == (2, 0)
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_standings_agree_with_the_plain_ones(seed):
+def test_neighbour_features_agree_with_the_plain_ones(seed):
     chance = np.random.default_rng(seed)
     rows = [(*two, chance.random()) for two in combinations(range(16), 2) if chance.random() < 0.7]
     kinds = {"left": pl.UInt32, "right": pl.UInt32, "similarity": pl.Float32}
-    pairs = pl.DataFrame(rows, kinds, orient="row").with_columns(rough="similarity")
+    pairs = pl.DataFrame(rows, kinds, orient="row").with_columns(prescore="similarity")
     similarity = {
-        (a, b): value for a, b, value in both_ways(pairs)["record", "other", "rough"].rows()
+        (a, b): value
+        for a, b, value in from_both_sides(pairs)["record", "other", "prescore"].rows()
     }
-    found = Surroundings(None, None).describe(pairs, by_rank(both_ways(pairs)))
+    found = NeighbourFeatures(None, None).describe(pairs, by_rank(from_both_sides(pairs)))
     for (left, right, _), row in zip(rows, found, strict=True):
         views = plain.view(left, right, similarity), plain.view(right, left, similarity)
         assert row[2:10] == pytest.approx(np.minimum(*views), abs=1e-5)
@@ -124,20 +136,20 @@ def test_standings_agree_with_the_plain_ones(seed):
 
 def test_sums_agree_with_numpy_and_ignore_the_batch():
     chance = np.random.default_rng(1)
-    inputs, weights, evidence = (
+    inputs, weights, pair_features = (
         chance.standard_normal(s, np.float32) for s in ((37, 50), (50, 19), (9, 50, 4))
     )
-    whole, sums = arithmetic.product(inputs, weights), arithmetic.pooled(evidence, weights)
+    whole, sums = arithmetic.product(inputs, weights), arithmetic.pooled(pair_features, weights)
     assert whole == pytest.approx(inputs @ weights, abs=1e-4)
-    assert sums == pytest.approx(np.einsum("pfa,fc->pca", evidence, weights), abs=1e-4)
+    assert sums == pytest.approx(np.einsum("pfa,fc->pca", pair_features, weights), abs=1e-4)
     assert (arithmetic.product(inputs[5:6], weights) == whole[5]).all()
-    assert (arithmetic.pooled(evidence[8:], weights) == sums[8]).all()
+    assert (arithmetic.pooled(pair_features[8:], weights) == sums[8]).all()
 
 
 def test_a_shortcut_is_taken_only_as_far_as_the_network_agrees():
     logits, similarity = np.linspace(-10, 10, 2001), np.linspace(0.1, 0.9, 2001)
-    taught = (logits > -4).astype(float)  # the linear model is too shy
-    bounds = cascade.find_bounds(logits, similarity, taught, cascade.Tolerance(30, 0.2))
+    network_scores = (logits > -4).astype(float)  # the linear model is too shy
+    bounds = cascade.find_cutoffs(logits, similarity, network_scores, cascade.Tolerance(30, 0.2))
     clear = cascade.is_clear(logits, similarity, bounds)
     assert clear[(logits < -5) | (logits > 2)].all()
     assert not clear[(logits > -4) & (logits < 1)].any()

@@ -12,8 +12,9 @@ from helpers import clusters, summary
 from offices import GIVEN, Office
 from people import people, write_csv
 
-from dwm_comparators.calibrated import features, network
+from dwm_comparators.calibrated.features import feature_names
 from dwm_comparators.calibrated.plugin import Calibrated
+from dwm_comparators.calibrated.scoring import network
 from pipeline import link, wash
 
 PERSON = ["id", "first name", "last name", "born", "street", "phone"]
@@ -201,8 +202,8 @@ def test_a_record_that_sorts_first_changes_few_scores(monkeypatch):
 
 def test_weights_for_other_features_are_refused(monkeypatch):
     with np.load(network.WEIGHTS) as weights:
-        assert weights["first/traits"].shape[1] == len(features.TRAITS)
-    monkeypatch.setattr(features, "ALL", features.ALL[::-1])
+        assert weights["first/field"].shape[1] == len(feature_names.FIELD_FEATURES)
+    monkeypatch.setattr(feature_names, "ALL", feature_names.ALL[::-1])
     with pytest.raises(ValueError, match="fitted to other features"):
         network.shipped_networks.__wrapped__()
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dwm_comparators.calibrated import features
-from dwm_comparators.calibrated.network import WEIGHTS, Network, from_stacked
+from dwm_comparators.calibrated.features import feature_names
+from dwm_comparators.calibrated.scoring.network import WEIGHTS, Network, from_stacked
 from training.examples import Examples, examples
 from training.fitting import fit
 
@@ -36,7 +36,7 @@ def main() -> None:
         for stage, tables in stages.items()
         for name, values in fit(tables, options.seed, MEMBERS, steps).items()
     }
-    np.savez_compressed(options.out, allow_pickle=False, features=features.ALL, **weights)
+    np.savez_compressed(options.out, allow_pickle=False, features=feature_names.ALL, **weights)
 
 
 def gather(seeds: range, first: Network | None) -> list[list[Examples]]:

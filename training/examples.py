@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from dwm_comparators.calibrated.network import Network
+from dwm_comparators.calibrated.features.table_model import MAX_FIELDS, TableModel
 from dwm_comparators.calibrated.plugin import Calibrated
-from dwm_comparators.calibrated.profile import MOST_FIELDS, Profile
+from dwm_comparators.calibrated.scoring.network import Network
 from dwm_plugins.blockers.neighbours import Neighbours
 from dwm_plugins.closures.average import AverageLink
 from dwm_plugins.judges.doubt import DoubtJudge
@@ -38,12 +38,12 @@ class _Witness:
 
     network: Network | None
     seen: list[tuple[Table, Array, Array, Array]] = field(default_factory=list)
-    profile: Profile | None = None
+    profile: TableModel | None = None
 
     def probabilities(
-        self, pairs: Table, evidence: Array, context: Array, profile: Profile
+        self, pairs: Table, evidence: Array, context: Array, profile: TableModel
     ) -> Array:
-        scores = pairs["rough"].to_numpy().astype(float)
+        scores = pairs["prescore"].to_numpy().astype(float)
         if self.network:
             scores = self.network.probabilities(pairs, evidence, context, profile)
         self.seen.append((pairs, evidence.astype(np.float16), context, scores))
@@ -134,11 +134,11 @@ def _sample(witness: _Witness, table: Invented, chance: np.random.Generator) -> 
 
     true_pairs = sum(size * min(size - 1, 12) / 2 for size in np.bincount(entities))
     say = 1 / (true_pairs + 0.05 * len(entities) + 15)
-    spare = (0, MOST_FIELDS - len(witness.profile.fields))
+    spare = (0, MAX_FIELDS - len(witness.profile.fields))
     return {
-        "traits": np.pad(witness.profile.traits, [spare, (0, 0)]),
+        "field_features": np.pad(witness.profile.field_features, [spare, (0, 0)]),
         "typical": np.pad(witness.profile.typical, [(0, 0), spare, (0, 0)]),
-        "evidence": np.pad(np.concatenate(evidence)[chosen], [(0, 0), spare, (0, 0)]),
+        "pair_features": np.pad(np.concatenate(evidence)[chosen], [(0, 0), spare, (0, 0)]),
         "context": np.concatenate(context)[chosen].astype(np.float16),
         "same": same[chosen].astype(np.float32),
         "weight": (say / appeal[chosen] / 4).astype(np.float32),

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from dwm_comparators.calibrated.features import OF_THE_TABLE
-from dwm_comparators.calibrated.network import Arithmetic, logits
+from dwm_comparators.calibrated.features.feature_names import TABLE_FEATURES
+from dwm_comparators.calibrated.scoring.network import Arithmetic, logits
 from pipeline.api import Array
 from training.examples import Examples
 
@@ -16,10 +16,10 @@ CHANNELS, GATE, WIDE, NARROW = 6, 32, 64, 32
 TABLES_IN_A_STEP, PAIRS_IN_A_STEP = 24, 24
 # Real tables differ from invented ones, so nothing that describes a whole table is trusted exactly.
 TRAIT_NOISE, CONTEXT_NOISE, TABLE_NOISE, EVIDENCE_NOISE = 0.06, 0.04, 0.1, 0.12
-TABLE_WIDE = len(OF_THE_TABLE)  # the last columns of the context
+TABLE_WIDE = len(TABLE_FEATURES)  # the last columns of the context
 
 DIFFERENTIABLE = Arithmetic(
-    jnp, jnp.matmul, lambda evidence, shares: jnp.einsum("pfa,fc->pca", evidence, shares)
+    jnp, jnp.matmul, lambda pair_features, shares: jnp.einsum("pfa,fc->pca", pair_features, shares)
 )
 
 
@@ -53,13 +53,13 @@ def fit(tables: list[Examples], seed: int, members: int, steps: int) -> dict[str
 
 
 def _initial(data: Examples, chance: np.random.Generator) -> dict[str, Array]:
-    pooled, ratios = (CHANNELS + 3) * data["evidence"].shape[-1], (CHANNELS + 3) * 3
+    pooled, ratios = (CHANNELS + 3) * data["pair_features"].shape[-1], (CHANNELS + 3) * 3
     shapes = {
-        "traits": (data["traits"].shape[-1], GATE),
+        "field": (data["field_features"].shape[-1], GATE),
         "channels": (GATE, CHANNELS),
         "pair": (pooled + ratios + data["context"].shape[-1], WIDE),
         "hidden": (WIDE, NARROW),
-        "verdict": (NARROW, 1),
+        "output": (NARROW, 1),
     }
     weights = {
         name: chance.normal(0, (2 / shape[0]) ** 0.5, shape) for name, shape in shapes.items()
@@ -77,14 +77,14 @@ def _batch(data: Examples, chance: np.random.Generator) -> Examples:
     pairs = chance.integers(data["same"].shape[1], size=(TABLES_IN_A_STEP, PAIRS_IN_A_STEP))
     batch = {
         name: data[name][tables[:, None], pairs]
-        for name in ("evidence", "context", "same", "weight")
+        for name in ("pair_features", "context", "same", "weight")
     }
-    traits, typical = data["traits"][tables], data["typical"][tables]
+    field_features, typical = data["field_features"][tables], data["typical"][tables]
     context = batch["context"] + noise(CONTEXT_NOISE, *batch["context"].shape)
     context[:, :, -TABLE_WIDE:] += noise(TABLE_NOISE, TABLES_IN_A_STEP, 1, TABLE_WIDE)
     return batch | {
         "context": context,
-        "traits": traits + noise(TRAIT_NOISE, *traits.shape),
+        "field_features": field_features + noise(TRAIT_NOISE, *field_features.shape),
         "typical": typical * np.exp(noise(0.3, *typical.shape)),
         "scale": np.exp(noise(EVIDENCE_NOISE, TABLES_IN_A_STEP, *typical.shape[2:])),
     }
@@ -92,9 +92,14 @@ def _batch(data: Examples, chance: np.random.Generator) -> Examples:
 
 def _loss(weights: Any, batch: Any) -> Any:
     def of_table(table: Any) -> Any:
-        evidence = table["evidence"].astype(jnp.float32) * table["scale"]
+        pair_features = table["pair_features"].astype(jnp.float32) * table["scale"]
         return logits(
-            weights, table["traits"], table["typical"], evidence, table["context"], DIFFERENTIABLE
+            weights,
+            table["field_features"],
+            table["typical"],
+            pair_features,
+            table["context"],
+            DIFFERENTIABLE,
         )
 
     losses = optax.sigmoid_binary_cross_entropy(jax.vmap(of_table)(batch), batch["same"])

@@ -1,4 +1,8 @@
-"""Sums in a fixed order. A BLAS product would give a pair other bits in a batch of another size."""
+"""Matrix products that add in a fixed order.
+
+BLAS orders its additions by the size of the batch, so a pair's score would depend in its last bits
+on which other pairs were scored with it.
+"""
 
 import numpy as np
 
@@ -12,15 +16,20 @@ def product(inputs: Array, weights: Array) -> Array:
     return outputs
 
 
-def pooled(evidence: Array, shares: Array) -> Array:
-    """From [pairs, fields, amounts] and [fields, channels], [pairs, channels, amounts]."""
-    pairs, fields, amounts = evidence.shape
-    by_field = evidence.transpose(1, 0, 2).reshape(fields, pairs * amounts)
-    return product(shares.T, by_field).reshape(shares.shape[1], pairs, amounts).transpose(1, 0, 2)
+def pooled(pair_features: Array, shares: Array) -> Array:
+    """Sum each pair's features over its fields, weighted by each field's share in each channel.
+
+    The inputs have the shapes [pairs, fields, features] and [fields, channels]. The result has the
+    shape [pairs, channels, features].
+    """
+    pairs, fields, width = pair_features.shape
+    by_field = pair_features.transpose(1, 0, 2).reshape(fields, pairs * width)
+    return product(shares.T, by_field).reshape(shares.shape[1], pairs, width).transpose(1, 0, 2)
 
 
 @compiled_bare
 def add_products(inputs: Array, weights: Array, outputs: Array) -> None:
+    """Add `inputs @ weights` to `outputs`. The loop takes four rows at a time, for speed."""
     depth = len(weights)
     for row in range(len(inputs)):
         x, out = inputs[row], outputs[row]

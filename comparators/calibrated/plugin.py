@@ -1,8 +1,8 @@
-"""How the calibrated comparator's steps fit together.
+"""The calibrated comparator: its steps, and how they run over a whole table.
 
-Every pair is aligned and gets a rough score, which settles the clear ones. The rest are described
-in full: what agrees and conflicts in each field, and how the pair stands among its records' other
-pairs. A small network turns that into a probability, reading each field's worth from the profile.
+Scoring has two passes. The first aligns every pair and gives it a cheap score, which is final if
+the pair is clear. The second computes all features for the remaining pairs, including how each
+compares with its records' other candidates, and the network turns those into a match probability.
 """
 
 from __future__ import annotations
@@ -17,18 +17,25 @@ from pydantic import JsonValue
 
 from pipeline.api import Array, Comparator, Match, Pairs, Rows, Table, Work
 
-from .bounds import BOUNDS, Bounds
-from .facts import Facts
-from .network import Network, shipped_networks
-from .packing import pack
-from .profile import OTHER_FIELDS, Profile
-from .scorer import FirstScorer, Rescorer, Scorer
-from .surroundings import END, Surroundings, both_ways, by_rank, ends, to_score
+from .alignment.packing import pack
+from .features.neighbours import (
+    FROM_SIDE,
+    NeighbourFeatures,
+    by_rank,
+    from_both_sides,
+    pairs_to_score,
+    records_of,
+)
+from .features.table_model import OTHER_FIELDS, TableModel
+from .levels.bounds import BOUNDS, Bounds
+from .levels.comparisons import Comparisons
+from .scoring.network import Network, shipped_networks
+from .scoring.scorer import FirstScorer, Rescorer, Scorer
 
 if TYPE_CHECKING:
-    from .records import Records
+    from .features.records import PackedRecords
 
-PAIRS_TAUGHT = 10_000
+PAIRS_FOR_SHORTCUTS = 10_000
 PAIRS_IN_A_BATCH = 50_000
 
 
@@ -38,82 +45,86 @@ class Calibrated(Comparator):
     name = "calibrated"
     adapts = True
     sampled_records = 2_500
-    few_pairs = 120_000  # up to here, finding shortcuts would take longer than they save
+    few_pairs = 120_000  # with no more pairs than this, fitting shortcuts costs more than it saves
 
     def prepare(self, work: Work) -> Rows:
-        size, facts = work.size, Facts.of(work)
-        return work.tokens.map(lambda tokens: pack(tokens, size, facts.numbers(tokens)))
+        size, comparisons = work.size, Comparisons.of(work)
+        return work.tokens.map(lambda tokens: pack(tokens, size, comparisons.numbers(tokens)))
 
     def fit(self, work: Work) -> JsonValue:
-        from .learning import learn
-        from .sample import Sample
+        """Learn the table's model from a sample, and in the first round the score bounds too."""
+        from .fitting.learning import learn
+        from .fitting.sample import PairSample
 
-        sample = Sample.of(work, self.sampled_records)
-        profile = learn(work, sample)
-        bounds = None  # After the first round, every pair has its floor and its ceiling.
+        sample = PairSample.of(work, self.sampled_records)
+        table_model = learn(work, sample)
+        bounds = None  # Later rounds reuse each pair's floor and ceiling from the first.
         if work.round == 1:
-            facts = Facts.of(work)
-            bounds = Bounds.fit(facts, sample.compared(profile, facts))
+            comparisons = Comparisons.of(work)
+            bounds = Bounds.fit(comparisons, sample.compared(table_model, comparisons))
+        # Between clean sources, being each other's best match is evidence too.
         if work.clean_sources:
-            scorer = self._scorer(work, profile, bounds)
+            scorer = self._scorer(work, table_model, bounds)
             pairs = sample.pairs.with_columns(count=sample.counts())
             neighbours = _neighbours(work, scorer, pairs)
             most_matches = _most_matches(work) * sample.size / max(work.size, 1)
-            profile = scorer.with_standouts(pairs, neighbours, sample.records, most_matches)
-            if bounds and profile.differs_throughout:
+            table_model = scorer.with_best_matches(pairs, neighbours, sample.records, most_matches)
+            if bounds and table_model.differs_throughout:
                 bounds = bounds.without_words()
         if work.candidates.size > self.few_pairs:
-            scorer = self._scorer(work, profile, bounds)
-            pairs = sample.some_pairs(PAIRS_TAUGHT)
-            pairs = pairs.filter(scorer.is_open(scorer.roughly(pairs, sample.records)))
-            profile = scorer.with_shortcuts(pairs, _neighbours(work, scorer, pairs), sample.records)
-        return {"profile": profile.to_json(), "bounds": bounds.to_json() if bounds else None}
+            scorer = self._scorer(work, table_model, bounds)
+            pairs = sample.some_pairs(PAIRS_FOR_SHORTCUTS)
+            pairs = pairs.filter(scorer.is_open(scorer.prescore(pairs, sample.records)))
+            table_model = scorer.with_shortcuts(
+                pairs, _neighbours(work, scorer, pairs), sample.records
+            )
+        return {"table": table_model.to_json(), "bounds": bounds.to_json() if bounds else None}
 
     def compare(self, work: Work) -> Rows:
+        """Prescore all pairs, gather the neighbours of the unclear ones, and score those."""
         scorer = self._fitted_scorer(work)
-        records, size = _mapped(work), work.size
+        records, size = _record_loader(work), work.size
 
         def unsure_records(part: Table) -> Table:
-            return ends(part.filter(pl.col("score").is_null())).to_frame("record")
+            return records_of(part.filter(pl.col("score").is_null())).to_frame("record")
 
-        def around_the_unsure(part: Table) -> Table:
-            sides = (part.filter(unsure.has(part[end])).rename(END[end]) for end in END)
+        def neighbours_of_unsure(part: Table) -> Table:
+            sides = (part.filter(unsure.has(part[end])).rename(FROM_SIDE[end]) for end in FROM_SIDE)
             return pl.concat((side.drop("score", *BOUNDS) for side in sides), how="diagonal")
 
         def finish(part: Table) -> Table:
             scores = part["score"].to_numpy(writable=True)
-            for batch in (
-                part.with_row_index().filter(np.isnan(scores)).iter_slices(PAIRS_IN_A_BATCH)
-            ):
-                around = neighbours.find(ends(batch))
-                scores[batch["index"]] = scorer.in_full(batch, around, records())
+            unscored = part.with_row_index().filter(np.isnan(scores))
+            for batch in unscored.iter_slices(PAIRS_IN_A_BATCH):
+                around = neighbours.find(records_of(batch))
+                scores[batch["index"]] = scorer.score_with_network(batch, around, records())
             return part.select("left", "right", "similarity", *BOUNDS, score=scores)
 
-        rough = work.save(
-            to_score(work).map(lambda part: scorer.roughly(part, records())), key="left"
+        prescored = work.save(
+            pairs_to_score(work).map(lambda part: scorer.prescore(part, records())), key="left"
         )
         unsure = work.save(
-            work.group(Table.unique, rough.map(unsure_records).by_range("record", size)),
+            work.group(Table.unique, prescored.map(unsure_records).by_range("record", size)),
             key="record",
         )
-        around = rough.map(around_the_unsure).by_range("record", size)
+        around = prescored.map(neighbours_of_unsure).by_range("record", size)
         neighbours = work.save(work.group(by_rank, around), key="record")
-        return rough.map(finish)
+        return prescored.map(finish)
 
     def on_demand(
         self, work: Work, around: Callable[[pl.Series], Table]
     ) -> Callable[[Table], Array]:
-        from .on_demand import OnDemand
+        from .scoring.on_demand import OnDemand
 
         return OnDemand(self._fitted_scorer(work), work.prepared, around).scores
 
     def differences(self, work: Work) -> Callable[[Table], Table]:
-        bounds, records = self._fitted_bounds(work), _mapped(work)
-        plain = Profile(len(work.columns), [OTHER_FIELDS])
+        bounds, records = self._fitted_bounds(work), _record_loader(work)
+        plain = TableModel(len(work.columns), [OTHER_FIELDS])
 
         def of_pairs(pairs: Table) -> Table:
-            found = records().measure(pairs, plain, facts=bounds.facts)
-            return bounds.differences(found.levels, found.information)
+            results = records().measure(pairs, plain, comparisons=bounds.comparisons)
+            return bounds.differences(results.levels, results.information)
 
         return of_pairs
 
@@ -123,9 +134,9 @@ class Calibrated(Comparator):
         doubts = [
             f"Many records differ only in {columns}. They were kept apart, for you to "
             "review. If that column does not say what they are, pass it to --ignore-columns."
-            for columns in self._fitted_bounds(work).doubted()
+            for columns in self._fitted_bounds(work).suspect_columns()
         ]
-        if Profile.from_json(self.model["profile"]).differs_throughout:
+        if TableModel.from_json(self.model["table"]).differs_throughout:
             doubts.append(
                 "The sources are written so differently that records were matched by how far they "
                 "stand out from the runner-up. Check some of the matches."
@@ -142,37 +153,39 @@ class Calibrated(Comparator):
         return first if round == 1 else later
 
     def _fitted_bounds(self, work: Work) -> Bounds:
-        return Bounds.from_json(Facts.of(work), self.model["bounds"])
+        return Bounds.from_json(Comparisons.of(work), self.model["bounds"])
 
     def _fitted_scorer(self, work: Work) -> Scorer:
         bounds = self._fitted_bounds(work) if self.model["bounds"] else None
-        return self._scorer(work, Profile.from_json(self.model["profile"]), bounds)
+        return self._scorer(work, TableModel.from_json(self.model["table"]), bounds)
 
-    def _scorer(self, work: Work, profile: Profile, bounds: Bounds | None) -> Scorer:
-        parts = profile, self.network(work.round), Surroundings.of(work)
-        return FirstScorer(*parts, bounds) if bounds else Rescorer(*parts)
+    def _scorer(self, work: Work, table_model: TableModel, bounds: Bounds | None) -> Scorer:
+        network, neighbourhood = self.network(work.round), NeighbourFeatures.of(work)
+        if bounds:
+            return FirstScorer(table_model, network, neighbourhood, bounds)
+        return Rescorer(table_model, network, neighbourhood)
 
 
 def _neighbours(work: Work, scorer: Scorer, pairs: Table) -> Table:
-    """All the pairs of these pairs' records, roughly scored and ranked."""
-    records, wanted = _mapped(work), ends(pairs).implode()
+    """Return all candidates of the records in `pairs`, prescored and ranked."""
+    records, wanted = _record_loader(work), records_of(pairs).implode()
     touched = pl.any_horizontal(pl.col("left", "right").is_in(wanted))
-    around = to_score(work).map(lambda part: scorer.roughly(part.filter(touched), records()))
-    return by_rank(both_ways(work.collect(around)).filter(pl.col("record").is_in(wanted)))
+    around = pairs_to_score(work).map(lambda part: scorer.prescore(part.filter(touched), records()))
+    return by_rank(from_both_sides(work.collect(around)).filter(pl.col("record").is_in(wanted)))
 
 
 def _most_matches(work: Work) -> int:
-    """How many pairs there would be if every record had a match in each larger source."""
+    """Return how many matches there would be if every record had one in each larger source."""
     return sum(map(min, combinations(work.sources().values(), 2)))
 
 
-def _mapped(work: Work) -> Callable[[], Records]:
-    """For a worker, which maps all of the packed records."""
+def _record_loader(work: Work) -> Callable[[], PackedRecords]:
+    """Return a function that a worker calls to memory-map all the packed records."""
     packed, size = work.prepared, work.size
 
-    def records() -> Records:
-        from .records import Records
+    def records() -> PackedRecords:
+        from .features.records import PackedRecords
 
-        return Records.mapped(packed, size)
+        return PackedRecords.mapped(packed, size)
 
     return records

@@ -1,0 +1,45 @@
+"""Packs tokens into the compact arrays that the aligner reads."""
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import Array, Ragged, Table, cell_places, emphases, runs
+
+from .token_layout import FULL, TOKEN, smoothed_size
+
+
+def pack(table: Table, size: int, comparisons: Array | int = 0) -> Table:
+    """Return one row for each `record`, with its `tokens` and `letters` as bytes.
+
+    `table` has one row for each token, `size` is the number of records in the whole input, and
+    `comparisons` holds the index of each token's comparison.
+    """
+    from .parsing import parse_tokens
+
+    starts = runs(table["record"].to_numpy())
+    position, length = cell_places(table)
+    frequency = table["frequency"].to_numpy()
+    population = smoothed_size(size)
+
+    tokens = np.zeros(table.height, TOKEN)
+    tokens["comparison"] = comparisons
+    tokens["column"] = table["column"].to_physical().to_numpy()
+    tokens["emphasis"] = FULL * emphases(position, length) + 0.5
+    tokens["rarity"] = np.log(1 + population / frequency) * (FULL / np.log(1 + population)) + 0.5
+    for name, counts in {
+        "position": position,
+        "cell_length": length,
+        "frequency": frequency,
+    }.items():
+        tokens[name] = np.minimum(counts, FULL)
+
+    texts = Ragged.of(table["text"])
+    letters = Ragged(np.zeros_like(starts), np.empty(len(texts.values), np.uint8))
+    parse_tokens(texts, Ragged(starts, tokens), letters)
+    return Table(
+        {
+            "record": table["record"].gather(starts[:-1]),
+            "tokens": Ragged(starts, tokens).column(),
+            "letters": letters.column(),
+        }
+    ).cast({"record": pl.UInt32})

@@ -1,0 +1,1 @@
+"""The network's inputs. `feature_names.py` lists them all."""

@@ -1,0 +1,91 @@
+"""Packed records, and the Python entry to the compiled loops that measure their pairs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import Array, Ragged, Stored, Table
+
+from ..alignment.aligner import AlignmentBuffer
+from ..alignment.token_layout import TOKEN
+from ..levels.assignment import LevelBuffer
+from ..levels.comparisons import NO_COMPARISONS, Comparisons
+from .pair_feature import PAIR_FEATURE_COUNT
+from .pair_loop import Measurements, SumBuffer, measure
+from .table_model import TableModel
+
+
+@dataclass(frozen=True)
+class PackedRecords:
+    tokens: Ragged
+    letters: Ragged
+    numbers: Array | None = None  # the sorted record numbers, or None if all records are here
+
+    @classmethod
+    def mapped(cls, packed: Stored, size: int) -> Self:
+        """Memory-map all `size` records."""
+        return cls(packed.ragged("tokens", size, TOKEN), packed.ragged("letters", size))
+
+    @classmethod
+    def among(cls, packed: Table, wanted: pl.Series) -> Self:
+        """Load only the wanted records into memory."""
+        rows = wanted.unique().sort().to_frame("record")
+        rows = rows.join(packed, on="record", how="left", maintain_order="left")
+        tokens, letters = (rows[name].fill_null(b"") for name in ("tokens", "letters"))
+        return cls(Ragged.of(tokens, TOKEN), Ragged.of(letters), rows["record"].to_numpy())
+
+    def measure(
+        self,
+        pairs: Table,
+        table_model: TableModel,
+        with_features: bool = False,
+        match_probabilities: Array | None = None,
+        buffer: AlignmentBuffer | None = None,
+        comparisons: Comparisons | None = None,
+    ) -> Measurements:
+        """Align the `left` and `right` record of each pair, and return the measurements.
+
+        Similarity and the linear logit are always computed. `with_features` adds the pair features,
+        `match_probabilities` adds the token counts, and `comparisons` adds the levels. A caller
+        that passes a `buffer` can read the last pair's alignment from it.
+        """
+        sides = [pairs[side].to_numpy().astype(np.int64) for side in ("left", "right")]
+        if self.numbers is not None:
+            sides = [np.searchsorted(self.numbers, side) for side in sides]
+        starts, fields = self.tokens.starts, len(table_model.fields)
+        longest = sum((starts[side + 1] - starts[side]).max(initial=0) for side in sides)
+        sums = SumBuffer(
+            cells=np.zeros((2, table_model.columns, 2), np.float32),
+            unmatched=np.zeros((2, fields, 2), np.float32),
+        )
+        spec = (comparisons or NO_COMPARISONS).spec
+
+        # The compiled loop skips the results whose arrays have no rows for it.
+        levels_shape = (pairs.height if comparisons else 0, len(spec.styles))
+        feature_rows = pairs.height if with_features else 1
+        counted_tokens = 0 if match_probabilities is None else len(self.tokens.values)
+        results = Measurements(
+            similarity=np.empty(pairs.height, np.float32),
+            logit=np.empty(pairs.height),
+            pair_features=np.zeros((feature_rows, fields, PAIR_FEATURE_COUNT), np.float32),
+            token_counts=np.zeros((2, counted_tokens)),
+            levels=np.empty(levels_shape, np.uint8),
+            information=np.empty(levels_shape, np.float32),
+        )
+        left, right = sides
+        measure(
+            left,
+            right,
+            np.array([] if match_probabilities is None else match_probabilities, float),
+            self.tokens,
+            self.letters,
+            table_model.statistics,
+            buffer or AlignmentBuffer.allocate(longest + 1),
+            sums,
+            spec,
+            LevelBuffer.allocate(len(spec.styles)),
+            results,
+        )
+        return results

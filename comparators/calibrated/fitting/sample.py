@@ -1,0 +1,91 @@
+"""A sample of records with all their candidate pairs, from which the comparator learns."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from pipeline.api import Array, Stored, Table, Work
+
+from ..features.neighbours import pairs_to_score, records_of
+from ..features.records import PackedRecords
+from ..features.table_model import TableModel
+from ..levels.comparisons import Comparisons
+from ..levels.fellegi_sunter import ComparedSample
+
+MIN_CLUSTERED = 200
+MAX_PAIRS = 40_000
+TOKEN_FIELDS = ("hash", "column", "slot", "length", "cell_length", "rarity", "frequency")
+
+
+@dataclass(frozen=True)
+class PairSample:
+    random: pl.Series  # the records that were drawn at random
+    clustered: pl.Series  # extra records that are known to have duplicates
+    pairs: Table
+    records: PackedRecords
+
+    @classmethod
+    def of(cls, work: Work, records: int) -> Self:
+        size, scored = work.size, pairs_to_score(work)
+        # Rounded, so that a few more records or pairs seldom change it.
+        affordable = round(MAX_PAIRS * size / (2 * scored.size + 1) + 50, -2)
+        random = work.sample(min(records, int(affordable)))
+        clustered = random.clear()
+        if work.round > 1 and len(random) * work.clusters.size < MIN_CLUSTERED * size:
+            # Where duplicates are rare, a random sample would suggest that there are none.
+            clustered = _some_clustered(work)
+        chosen = pl.concat([random, clustered])
+        touched = pl.any_horizontal(pl.col("left", "right").is_in(chosen.implode()))
+        pairs = _where(work, scored, touched).sort("left", "right")
+        needed = pl.concat([records_of(pairs), random])
+        packed = _where(work, work.prepared, pl.col("record").is_in(needed.implode()))
+        return cls(random, clustered, pairs, PackedRecords.among(packed, needed))
+
+    @property
+    def size(self) -> int:
+        """The number of records that were drawn at random."""
+        return max(1, len(self.random))
+
+    def is_sampled(self, *columns: str) -> pl.Expr:
+        """Return whether any of these columns holds a record that was drawn at random."""
+        return pl.any_horizontal(pl.col(columns).is_in(self.random.implode()))
+
+    def counts(self) -> Array:
+        """Return each pair's weight: a half for each of its records that was drawn at random."""
+        halves = (self.is_sampled("left").cast(pl.UInt8) + self.is_sampled("right")) / 2
+        return self.pairs.select(halves).to_series().to_numpy()
+
+    def some_pairs(self, wanted: int) -> Table:
+        """Return about `wanted` pairs: all those of the records that were drawn first."""
+        first = self.random.head(len(self.random) * wanted // (self.pairs.height + 1) + 1)
+        kept = pl.concat([first, self.clustered]).implode()
+        return self.pairs.filter(pl.any_horizontal(pl.col("left", "right").is_in(kept)))
+
+    def compared(self, table_model: TableModel, comparisons: Comparisons) -> ComparedSample:
+        results = self.records.measure(self.pairs, table_model, comparisons=comparisons)
+        return ComparedSample(
+            results.levels, results.information, results.similarity, self.counts(), self.size
+        )
+
+    def tokens(self) -> Table:
+        """Return one row for each token of the loaded records, with its `record`."""
+        starts, tokens = self.records.tokens
+        assert self.records.numbers is not None
+        record = self.records.numbers.repeat(starts[1:] - starts[:-1])
+        return Table({"record": record, **{name: tokens[name].copy() for name in TOKEN_FIELDS}})
+
+
+def _where(work: Work, rows: Stored, condition: pl.Expr) -> Table:
+    return work.collect(rows.map(lambda part: part.filter(condition)))
+
+
+def _some_clustered(work: Work) -> pl.Series:
+    """Return a repeatable random choice of the records that are in clusters."""
+    records = work.records
+
+    def first_drawn(clustered: Table) -> Table:
+        lots = clustered.select("record", lot=records.get("lot", clustered["record"]))
+        return lots.bottom_k(MIN_CLUSTERED, by=["lot", "record"])
+
+    return first_drawn(work.collect(work.clusters.map(first_drawn)))["record"]

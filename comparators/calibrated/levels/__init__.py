@@ -1,0 +1,1 @@
+"""Comparison levels for each role, and the score bounds that their match weights give."""

@@ -1,0 +1,78 @@
+"""The Fellegi-Sunter model: the odds that two records match and do not just agree by chance.
+
+The u probabilities come from each token's term frequency, and the m probabilities are estimated by
+expectation maximisation. Of a group of dependent comparisons, only the strongest counts.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.api import Array
+
+from ..logits import probabilities
+from .comparisons import BLANK, EQUAL, LEVELS, OMITTED, Comparisons
+
+PRIOR_M = np.array([0, 0.85, 0.08, 0.02, 0.05, 0])  # the prior m probability of each level
+PRIOR_PAIRS, ITERATIONS = 5, 6
+DISTINCTIVE = 5.0  # the minimum information in an equal email, phone or the like, in nats
+MIN_DUPLICATES = 0.01  # the prior assumes at least this many duplicates for each record
+
+
+class ComparedSample(NamedTuple):
+    """The comparison results for all pairs of a random sample of records."""
+
+    levels: Array
+    information: Array
+    similarity: Array
+    counts: Array  # each pair's weight in the sample: a half for each record that was sampled
+    records: int
+
+
+def match_weights(
+    comparisons: Comparisons, log_m: Array, levels: Array, information: Array
+) -> tuple[Array, Array]:
+    """Return each pair's match weight from the independent comparisons, and from the others.
+
+    The weights are natural logarithms of Bayes factors.
+    """
+    groups: dict[tuple[bool, str], Array] = {}
+    for number, comparison in enumerate(comparisons.listed):
+        level, nats = levels[:, number], information[:, number]
+        if (
+            comparison.is_distinctive
+        ):  # A customer with many orders makes their own email look common.
+            nats = np.maximum(nats, DISTINCTIVE * (level == EQUAL), dtype=np.float32)
+        weight = log_m[number].astype(np.float32).take(level) + nats
+        weight[(level == BLANK) & (nats == 0)] = np.nan
+        key = not comparison.is_independent, comparison.group
+        groups[key] = np.fmax(groups[key], weight) if key in groups else weight
+    sums = np.zeros((2, len(levels)), np.float32)
+    for (is_rest, _), weight in groups.items():
+        sums[int(is_rest)] += np.nan_to_num(weight, copy=False)
+    return sums[0], sums[1]
+
+
+def fit(
+    comparisons: Comparisons, sample: ComparedSample, at_most: Array
+) -> tuple[Array, float, Array]:
+    """Estimate the model by expectation maximisation.
+
+    Returns the log m probabilities by comparison and level, the prior log odds of a match, and each
+    pair's match probability, which is capped by `at_most`.
+    """
+    match_probabilities = at_most * 0.1
+    size = max(comparisons.size, 1)
+    for _ in range(ITERATIONS):
+        seen = np.array(
+            [np.bincount(level, match_probabilities, LEVELS) for level in sample.levels.T]
+        )
+        seen = seen * (PRIOR_M > 0) + PRIOR_PAIRS * PRIOR_M
+        # Missing values get a weight of 0.
+        seen[:, [BLANK, OMITTED]] = seen.sum(axis=1, keepdims=True)
+        log_m = np.log(seen / seen[:, [BLANK]])
+        duplicates = 2 * (match_probabilities * sample.counts).sum() / sample.records
+        prior = float(np.log(max(duplicates, MIN_DUPLICATES, 2 / size) / size))
+        match_weight = np.add(*match_weights(comparisons, log_m, sample.levels, sample.information))
+        match_probabilities = at_most * probabilities(prior + match_weight)
+    return log_m, prior, match_probabilities

@@ -1,0 +1,48 @@
+"""Scores a few pairs at a time, with the same result as the first round of a whole run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import Array, Stored, Table
+
+from ..features.neighbours import by_rank, from_both_sides, records_of
+from ..features.records import PackedRecords
+from .scorer import Scorer
+
+PAIR = ["left", "right"]
+
+
+@dataclass
+class OnDemand:
+    scorer: Scorer
+    packed: Stored
+    around: Callable[[pl.Series], Table]  # returns all candidate pairs of the given records
+    known: list[Table] = field(default_factory=list)  # a cache of prescored pairs
+
+    def scores(self, pairs: Table) -> Array:
+        prescored = self._prescore(pairs)
+        scores = prescored["score"].to_numpy(writable=True)
+        if (unsure := prescored.filter(np.isnan(scores))).height:
+            wanted = records_of(unsure)
+            neighbours = from_both_sides(self._prescore(self.around(wanted)))
+            neighbours = by_rank(neighbours.filter(pl.col("record").is_in(wanted.implode())))
+            scores[np.isnan(scores)] = self.scorer.score_with_network(
+                unsure, neighbours, self._records(unsure)
+            )
+        ordered = pairs.join(
+            prescored.with_columns(score=scores), PAIR, how="left", maintain_order="left"
+        )
+        return ordered["score"].to_numpy()
+
+    def _prescore(self, pairs: Table) -> Table:
+        new = pairs.join(pl.concat(self.known), on=PAIR, how="anti") if self.known else pairs
+        self.known = [
+            pl.concat([*self.known, self.scorer.prescore(new, self._records(new))], rechunk=True)
+        ]
+        return self.known[0].join(pairs, on=PAIR, how="semi")
+
+    def _records(self, pairs: Table) -> PackedRecords:
+        return PackedRecords.among(self.packed.find(records_of(pairs)), records_of(pairs))
