@@ -48,7 +48,9 @@ def savings(data: Path, **settings: bool) -> str:
         return make(batch, stretches)
 
     with mock.patch.object(plugin.Batch, "keys", counted):
-        verified = work.save(join.suspects(work, work.save(join.texts(work), key="record"))).size
+        verified = work.save(
+            join.unverified_pairs(work, work.save(join.texts(work), key="record"))
+        ).size
     started = time.monotonic()
     work.save(join.join(work))
     return f"{sum(keys):,} keys, {verified:,} pairs verified, {time.monotonic() - started:.1f} s"

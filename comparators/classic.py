@@ -94,7 +94,8 @@ class WeightedMatrix(Matrix):
 
     def score(self, left: list[Token], right: list[Token]) -> float:
         rows, columns = sorted((self.settings.kept(left), self.settings.kept(right)), key=len)
-        count, total = len(rows), 0.0
+        count = len(rows)
+        total = 0.0
         for row, _, value in self.picks(rows, columns):
             total += value * (count - row) / (count * (count + 1) / 2)
         return total

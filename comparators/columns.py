@@ -70,7 +70,8 @@ class WeightedColumns(Comparator):
         return work.records.select("cells").map(self._prepared)
 
     def compare(self, work: Work) -> Rows:
-        prepared, columns = work.prepared, list(self._columns(work.columns).values())
+        prepared = work.prepared
+        columns = list(self._columns(work.columns).values())
 
         def score(part: Table) -> Table:
             batches = list(part["left", "right"].iter_slices(PAIRS_IN_A_BATCH)) or [part]
@@ -79,7 +80,8 @@ class WeightedColumns(Comparator):
         return work.candidates.map(score)
 
     def align(self, pair: Pairs) -> list[Match]:
-        values, matches = self._prepared(pair.records), []
+        values = self._prepared(pair.records)
+        matches = []
         cells = cells_of(pair.records)
         for number, (name, column) in enumerate(self._columns(list(cells)).items()):
             left, right = (Token(text) for text in cells[name])
@@ -113,7 +115,8 @@ class WeightedColumns(Comparator):
         pairs = pairs.select("left", "right", earned=0.0, possible=0.0)
         for number, column in enumerate(columns):
             left, right = (prepared.get(str(number), pairs[end]) for end in ("left", "right"))
-            both, similarity = left.is_not_null() & right.is_not_null(), np.zeros(pairs.height)
+            both = left.is_not_null() & right.is_not_null()
+            similarity = np.zeros(pairs.height)
             similarity[both.to_numpy()] = _similarity(column, left.filter(both), right.filter(both))
             remaining -= column.weight
             pairs = pairs.with_columns(

@@ -17,7 +17,8 @@ def short_distance(masks: Array, length: int, letters: Array, first: int, end: i
     """
     last_row = ONE << np.uint64(length - 1)
     down = diagonal = previous = np.uint64(0)
-    up, distance = ~down, length
+    up = ~down
+    distance = length
     for at in range(first, end):
         equal = masks[letters[at]]
         swapped = ((~diagonal & equal) << ONE) & previous
@@ -25,7 +26,9 @@ def short_distance(masks: Array, length: int, letters: Array, first: int, end: i
         more, less = down | ~(diagonal | up), diagonal & up
         distance += int((more & last_row) != 0) - int((less & last_row) != 0)
         more = (more << ONE) | ONE
-        up, down, previous = (less << ONE) | ~(diagonal | more), more & diagonal, equal
+        up = (less << ONE) | ~(diagonal | more)
+        down = more & diagonal
+        previous = equal
     return distance
 
 

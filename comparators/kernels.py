@@ -28,11 +28,13 @@ def matrix_scores(
         rows, columns = _words(lists, lists.left[pair]), _words(lists, lists.right[pair])
         if weighted and len(columns) < len(rows):
             rows, columns = columns, rows
-        picks, total = min(len(rows), len(columns)), 0.0
+        picks = min(len(rows), len(columns))
+        total = 0.0
         weights = picks * (picks + 1) / 2
 
         # Equal words are the greatest cells, so they go first, and need no distances.
-        height, width = 0, len(columns)
+        height = 0
+        width = len(columns)
         for column in range(width):
             columns_left[column] = columns[column]
         for row in range(len(rows)):
@@ -57,9 +59,11 @@ def matrix_scores(
             top, value = -1, -1.0
             for row in range(height):
                 if best[row] >= 0 and cells[row * width + best[row]] > value:
-                    top, value = row, cells[row * width + best[row]]
+                    top = row
+                    value = cells[row * width + best[row]]
             total += value * (picks - rows_left[top]) / weights if weighted else value
-            taken, best[top] = best[top], -1
+            taken = best[top]
+            best[top] = -1
             for row in range(height):
                 cells[row * width + taken] = -1.0
                 if best[row] == taken:
@@ -94,7 +98,8 @@ def monge_elkan_scores(lists: TokenLists, vocabulary: PackedWords) -> Array:
         if len(one) == 0 or len(other) == 0:
             scores[pair] = len(one) == len(other)
             continue
-        line, total = cells[: len(other)], 0.0
+        line = cells[: len(other)]
+        total = 0.0
         for word in one:
             _similarities(word, other, line, vocabulary, masks, False, False)
             total += line[_greatest(line)]
@@ -148,7 +153,8 @@ def _similarities(
 ) -> None:
     """Fill `line` with the similarity of `word` to each of the first `others`."""
     starts, letters, is_number, _ = vocabulary
-    start, length = starts[word], starts[word + 1] - starts[word]
+    start = starts[word]
+    length = starts[word + 1] - starts[word]
     for at in range(min(length, WORD_BITS)):
         masks[letters[start + at]] |= ONE << np.uint64(at)
     for column in range(len(line)):

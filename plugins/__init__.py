@@ -1,4 +1,8 @@
-"""The built-in plugins that are neither tokenizers nor comparators, and the methods."""
+"""Registers the built-in plugins of this package, and the methods that combine them.
+
+Each kind of plugin has a folder. The tokenizers and the comparators of ordinary records are in the
+top-level `tokenizers/` and `comparators/`.
+"""
 
 from typing import Any
 
@@ -6,7 +10,7 @@ from pipeline.api import Plugin, hookimpl
 
 from .blockers.frequency import FrequencyBlocker
 from .blockers.join.plugin import SimilarityJoin
-from .blockers.neighbours import Neighbours
+from .blockers.neighbours.plugin import Neighbours
 from .blockers.predicates import Predicates
 from .blockers.shared_terms import SharedTerms
 from .blockers.sorted_neighbourhood import SortedNeighbourhood

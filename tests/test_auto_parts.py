@@ -24,7 +24,7 @@ from dwm_comparators.calibrated.features.table_model import (
     TableModel,
 )
 from dwm_comparators.calibrated.scoring import cascade
-from dwm_plugins.blockers import index, keys, search
+from dwm_plugins.blockers.neighbours import index, keys, search
 from dwm_plugins.closures import merging
 from pipeline.api import Ragged
 
@@ -171,7 +171,7 @@ people = st.lists(
 
 def entries_of(records):
     """The layout, the entries, and each one's key, record and weight."""
-    layout = index.Layout.of(len(records))
+    layout = index.IndexLayout.of(len(records))
     entries = keys.keys(token_table(records), layout)
     weights = 0.5 ** (entries % index.LEVELS / index.LEVELS_TO_HALVE)
     parts = entries >> layout.key_shift, index.record_of(entries, layout), weights

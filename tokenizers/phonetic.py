@@ -9,7 +9,7 @@ from pipeline.api import Settings, Table, Tokenizer, is_filler
 
 from .spellings import normalized
 
-# Rewrites in turn, after the manner of Metaphone. A sound that is settled is a capital.
+# Applied in order, as in Metaphone. A sound that is final is written as a capital.
 PORTUGUESE = [
     (r"([a-z])\1+(?<!ss)", r"\1"),
     (r"y", "i"),

@@ -1,4 +1,4 @@
-"""Rewrites that make different spellings of one thing into one text."""
+"""Normalises text, so that different spellings of one value become equal."""
 
 from collections.abc import Callable
 
@@ -24,10 +24,12 @@ MARKUP: Rewrites = [
 PHONES: Rewrites = [
     (r"(?:\+1[ .-]?|\b1[ .-])?\(?\b(\d{3})[ ./)-]{1,2}(\d{3})[ .-]{1,2}(\d{4})\b", " ${1}${2}${3}"),
 ]
-# Twice, since a match takes the digit that the next one would start with.
+_JOIN_AT_HYPHEN = (r"(\w)-(\d)|(\d)[-/](\w)", "${1}${2}${3}${4}")
+# The join runs twice, since a match consumes the digit that the next one starts with.
 NUMBERS: Rewrites = [
     (r"(\d),(\d{3})\b", "${1}${2}"),
-    *[(r"(\w)-(\d)|(\d)[-/](\w)", "${1}${2}${3}${4}")] * 2,
+    _JOIN_AT_HYPHEN,
+    _JOIN_AT_HYPHEN,
 ]
 # A measure is one token, so that 32 GB and 64 GB have nothing in common.
 UNITS: Rewrites = [
@@ -35,14 +37,15 @@ UNITS: Rewrites = [
     (r"\b(\d+(?:\.\d+)?)([a-z]{1,3})\b", "${1} ${2}"),
     (rf"(\d) ({_UNIT})\b", "${1}${2}"),
 ]
-_PLAIN_DATE_OR_PHONE = r"^(\d{4}-\d\d-\d\d|\d{3}-\d{3}-\d{4})$"  # so common as to earn a short cut
+# These are common enough to deserve a fast path.
+_PLAIN_DATE_OR_PHONE = r"^(\d{4}-\d\d-\d\d|\d{3}-\d{3}-\d{4})$"
 _MEASURE = rf"\d\.0|\b\d+[a-z]{{1,3}}\b|\d ({_UNIT})\b"
 _DATE_IN_WORDS = r"[0-9][^0-9]{1,20}[0-9]{4}|[0-9] ?[年년]|^[0-9]{1,2} [^ ]+ [0-9]{2}$"
 _MAY_CHANGE = rf"\d[-,./() ]+\d|\d[-/]|-\d|^\+\d|{_DATE_IN_WORDS}|{_MEASURE}"
 
 
 def normalized(cells: pl.Series, day_first: bool | None = None) -> pl.Series:
-    """Lower case with no accents, and with each date, phone number and amount in one spelling."""
+    """Lower-case the cells, remove accents, and standardise dates, phones and measures."""
     cells = ungarbled(cells).str.to_lowercase().str.strip_chars()
     cells = rewritten_where(cells, r"[&<'[^\x00-\x7f]]", _plain)
     cells = rewritten_where(cells, _PLAIN_DATE_OR_PHONE, _without_hyphens)
@@ -63,7 +66,7 @@ def in_latin_letters(cells: pl.Series) -> pl.Series:
 
 
 def shortened(tokens: pl.Series, longest: int) -> pl.Series:
-    """With no leading zeros, and no more than so many characters."""
+    """Strip leading zeros from numbers, and cut each token to `longest` characters."""
     tokens = rewritten_where(
         tokens, r"^0\d+$", lambda some: some.str.strip_chars_start("0").replace("", "0")
     )
@@ -94,12 +97,12 @@ def _numeric(cells: pl.Series) -> pl.Series:
 
 
 def _coordinate(cells: pl.Series) -> pl.Series:
-    """To about a kilometre, which is as far as two sources agree on where a place is."""
+    """Round to about a kilometre, since two sources seldom agree more closely on a location."""
     return cells.cast(pl.Float64, strict=False).round(2).cast(pl.String).fill_null("") + "°"
 
 
 def _lone_number(cells: pl.Series) -> pl.Series:
-    """A cell of digits in groups is one number. Past ten digits, the first are a country's."""
+    """Join groups of digits into one number, keeping the last ten of an international one."""
     digits = cells.str.replace_all(r"\(0\)|\D", "")
     abroad = cells.str.starts_with("+") | digits.str.contains(r"^1\d{10}$")
     return digits.str.tail(10).zip_with(abroad, digits)

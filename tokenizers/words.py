@@ -1,4 +1,4 @@
-"""The original's two tokenizers.
+"""The two tokenizers of the original Data Washing Machine.
 
 This folder has no `__init__.py`: with one, Python started in the project's root would import it
 in place of Hugging Face's `tokenizers`.

@@ -27,7 +27,7 @@ def main() -> None:
     seeds = range(options.seed * 10**6, options.seed * 10**6 + options.tables)
     early, steps = options.tables // 5, STEPS_FOR_A_TABLE * options.tables
 
-    # Second rounds need a first network to lead up to them, so a rough one is fitted early.
+    # Second-round examples need a first-round network, so a provisional one is fitted early.
     (first,) = gather(seeds[:early], None)
     more, later = gather(seeds[early:], from_stacked(fit(first, options.seed, 1, steps // 3)))
     stages = {"first": first + more, "later": later}
@@ -40,8 +40,8 @@ def main() -> None:
 
 
 def gather(seeds: range, first: Network | None) -> list[list[Examples]]:
-    """The examples of each round."""
-    # For the workers, of which there is one a core.
+    """Return the training examples of each round, from one invented table for each seed."""
+    # There is a worker for each core, so each gets one thread.
     os.environ.update(POLARS_MAX_THREADS="1", OPENBLAS_NUM_THREADS="1")
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         by_table = list(pool.map(functools.partial(examples, first=first), seeds, chunksize=10))

@@ -1,4 +1,4 @@
-"""Seeded draws of numbers and of invented words."""
+"""Seeded random numbers and invented words."""
 
 import functools
 import math
@@ -26,20 +26,24 @@ _ENDS = [*[""] * 16, *"llmnnnrrsst", "ck", "ng", "nt"]
 
 
 class Chance(random.Random):
-    def odds(self, probability: float) -> bool:
+    """A random generator with the distributions that the invented tables need."""
+
+    def happens(self, probability: float) -> bool:
+        """Return True with this probability."""
         return self.random() < probability
 
-    def scale(self, least: float, most: float) -> float:
-        """Any order of magnitude in the range is as likely as another."""
+    def log_uniform(self, least: float, most: float) -> float:
+        """Draw from a range in which every order of magnitude is equally likely."""
         return math.exp(self.uniform(math.log(least), math.log(most)))
 
     def rate(self, present: float, least: float, most: float) -> float:
-        """How often something happens in a table. Only some tables have it at all."""
-        return self.scale(least, most) if self.odds(present) else 0.0
+        """Draw a table's rate of some error: log-uniform with probability `present`, or else 0."""
+        return self.log_uniform(least, most) if self.happens(present) else 0.0
 
-    def count(self, mean: float) -> int:
-        """A Poisson draw."""
-        count, left = 0, mean - self.expovariate(1)
+    def poisson(self, mean: float) -> int:
+        """Draw from a Poisson distribution."""
+        count = 0
+        left = mean - self.expovariate(1)
         while left > 0:
             count, left = count + 1, left - self.expovariate(1)
         return count
@@ -50,18 +54,24 @@ class Chance(random.Random):
     def letters(self, length: int) -> str:
         return "".join(self.choices(string.ascii_lowercase, k=length))
 
-    def some(self, **probabilities: float) -> list[str]:
-        return [name for name, probability in probabilities.items() if self.odds(probability)]
+    def subset(self, **probabilities: float) -> list[str]:
+        """Return the names that are chosen, each independently with its own probability."""
+        return [name for name, probability in probabilities.items() if self.happens(probability)]
 
-    def ranks(self, size: float, skew: float = 0.0) -> Callable[[], int]:
-        """Draws of 0 to `size`, of which the low ones are commoner, as words are."""
-        power, shift = 1 - (skew or self.uniform(0.55, 1.1)) + 1e-6, self.uniform(1, 6)
+    def zipf(self, size: float, skew: float = 0.0) -> Callable[[], int]:
+        """Return a function that draws from 0 to `size` by a power law, as word ranks do."""
+        power = 1 - (skew or self.uniform(0.55, 1.1)) + 1e-6
+        shift = self.uniform(1, 6)
         low, high = shift**power, (size + shift) ** power
         return lambda: max(0, int(self.uniform(low, high) ** (1 / power) - shift))
 
     def vocabulary(self, size: float, skew: float = 0.0, short: int = 0) -> Words:
-        """Draws of words, of which the `short` commonest are like "of" and "the"."""
-        lexicon, rank = _lexicon(), self.ranks(size, skew)
+        """Return a function that draws words.
+
+        The `short` commonest are short, like "of" and "the".
+        """
+        lexicon = _lexicon()
+        rank = self.zipf(size, skew)
         start = self.randrange(len(lexicon) - int(size) - 2)
 
         def draw() -> str:
@@ -77,7 +87,7 @@ def phrase(words: Words, length: int) -> list[str]:
 
 @functools.cache
 def _lexicon() -> list[str]:
-    """Some words resemble a word near them, as Jon does John, and mean something else."""
+    """Return the invented words. Some resemble a nearby one, as Jon resembles John."""
     chance = Chance(0)
     words: list[str] = []
     while len(words) < 130_000:
@@ -85,11 +95,12 @@ def _lexicon() -> list[str]:
         word = "".join(
             chance.choice(part) for _ in syllables for part in (_STARTS, _MIDDLES, _ENDS)
         )
-        if words and chance.odds(0.15):
+        if words and chance.happens(0.15):
             model = chance.choice(words[-40:])[:9]
             at = chance.randrange(len(model))
             word = chance.choice(
                 [model + word[:2], model[:at] + word[0] + model[at + 1 :], model[:4] + word[:4]]
             )
-        words += [word] if len(word) > 2 else []
+        if len(word) > 2:
+            words.append(word)
     return list(dict.fromkeys(words))

@@ -13,7 +13,7 @@ import numpy as np
 from dwm_comparators.calibrated.features.table_model import MAX_FIELDS, TableModel
 from dwm_comparators.calibrated.plugin import Calibrated
 from dwm_comparators.calibrated.scoring.network import Network
-from dwm_plugins.blockers.neighbours import Neighbours
+from dwm_plugins.blockers.neighbours.plugin import Neighbours
 from dwm_plugins.closures.average import AverageLink
 from dwm_plugins.judges.doubt import DoubtJudge
 from dwm_plugins.roles.bookkeeping import Other

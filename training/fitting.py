@@ -1,4 +1,4 @@
-"""Gradient descent on the network that `dwm_comparators.calibrated.network` defines."""
+"""Gradient descent on the network that `calibrated/scoring/network.py` defines."""
 
 from typing import Any
 
@@ -14,9 +14,9 @@ from training.examples import Examples
 
 CHANNELS, GATE, WIDE, NARROW = 6, 32, 64, 32
 TABLES_IN_A_STEP, PAIRS_IN_A_STEP = 24, 24
-# Real tables differ from invented ones, so nothing that describes a whole table is trusted exactly.
-TRAIT_NOISE, CONTEXT_NOISE, TABLE_NOISE, EVIDENCE_NOISE = 0.06, 0.04, 0.1, 0.12
-TABLE_WIDE = len(TABLE_FEATURES)  # the last columns of the context
+# Real tables differ from invented ones, so noise keeps the network from relying on exact values.
+FIELD_NOISE, CONTEXT_NOISE, TABLE_NOISE, PAIR_NOISE = 0.06, 0.04, 0.1, 0.12
+TABLE_FEATURE_COUNT = len(TABLE_FEATURES)  # the last columns of the context
 
 DIFFERENTIABLE = Arithmetic(
     jnp, jnp.matmul, lambda pair_features, shares: jnp.einsum("pfa,fc->pca", pair_features, shares)
@@ -24,7 +24,7 @@ DIFFERENTIABLE = Arithmetic(
 
 
 def fit(tables: list[Examples], seed: int, members: int, steps: int) -> dict[str, Array]:
-    """The weights of several networks, stacked. Their mean is steadier than any one."""
+    """Fit an ensemble of `members` networks, and return their weights stacked by layer."""
     data = {name: np.stack([table[name] for table in tables]) for name in tables[0]}
     schedule = optax.warmup_cosine_decay_schedule(0, 6e-3, steps // 20, steps)
     optimizer = optax.chain(
@@ -36,13 +36,15 @@ def fit(tables: list[Examples], seed: int, members: int, steps: int) -> dict[str
         updates, state = optimizer.update(gradient, state, weights)
         return optax.apply_updates(weights, updates), state, loss
 
-    compiled_step, fitted = jax.jit(step), []
+    compiled_step = jax.jit(step)
+    fitted = []
     for member in range(members):
-        chance = np.random.default_rng([seed, member])
-        weights = _initial(data, chance)
-        state, losses = optimizer.init(weights), []
+        rng = np.random.default_rng([seed, member])
+        weights = _initial(data, rng)
+        state = optimizer.init(weights)
+        losses = []
         for _ in range(steps):
-            weights, state, loss = compiled_step(weights, state, _batch(data, chance))
+            weights, state, loss = compiled_step(weights, state, _batch(data, rng))
             losses.append(float(loss))
         print(
             f"  fitted to {len(tables)} tables: loss {np.mean(losses[-steps // 10 :]):.4f}",
@@ -52,7 +54,7 @@ def fit(tables: list[Examples], seed: int, members: int, steps: int) -> dict[str
     return {name: np.stack([weights[name] for weights in fitted]) for name in fitted[0]}
 
 
-def _initial(data: Examples, chance: np.random.Generator) -> dict[str, Array]:
+def _initial(data: Examples, rng: np.random.Generator) -> dict[str, Array]:
     pooled, ratios = (CHANNELS + 3) * data["pair_features"].shape[-1], (CHANNELS + 3) * 3
     shapes = {
         "field": (data["field_features"].shape[-1], GATE),
@@ -61,32 +63,34 @@ def _initial(data: Examples, chance: np.random.Generator) -> dict[str, Array]:
         "hidden": (WIDE, NARROW),
         "output": (NARROW, 1),
     }
-    weights = {
-        name: chance.normal(0, (2 / shape[0]) ** 0.5, shape) for name, shape in shapes.items()
-    }
+    weights = {name: rng.normal(0, (2 / shape[0]) ** 0.5, shape) for name, shape in shapes.items()}
     weights |= {f"{name} bias": np.zeros(shape[1]) for name, shape in shapes.items()}
     weights["table"] = np.zeros((2 * ratios, WIDE))
     return {name: values.astype(np.float32) for name, values in weights.items()}
 
 
-def _batch(data: Examples, chance: np.random.Generator) -> Examples:
-    def noise(size: float, *shape: int) -> Array:
-        return size * chance.standard_normal(shape, np.float32)
+def _batch(data: Examples, rng: np.random.Generator) -> Examples:
+    """Draw some pairs from each of some tables, with noise added to their features."""
 
-    tables = chance.integers(len(data["same"]), size=TABLES_IN_A_STEP)
-    pairs = chance.integers(data["same"].shape[1], size=(TABLES_IN_A_STEP, PAIRS_IN_A_STEP))
+    def noise(size: float, *shape: int) -> Array:
+        return size * rng.standard_normal(shape, np.float32)
+
+    tables = rng.integers(len(data["same"]), size=TABLES_IN_A_STEP)
+    pairs = rng.integers(data["same"].shape[1], size=(TABLES_IN_A_STEP, PAIRS_IN_A_STEP))
     batch = {
         name: data[name][tables[:, None], pairs]
         for name in ("pair_features", "context", "same", "weight")
     }
     field_features, typical = data["field_features"][tables], data["typical"][tables]
     context = batch["context"] + noise(CONTEXT_NOISE, *batch["context"].shape)
-    context[:, :, -TABLE_WIDE:] += noise(TABLE_NOISE, TABLES_IN_A_STEP, 1, TABLE_WIDE)
+    context[:, :, -TABLE_FEATURE_COUNT:] += noise(
+        TABLE_NOISE, TABLES_IN_A_STEP, 1, TABLE_FEATURE_COUNT
+    )
     return batch | {
         "context": context,
-        "field_features": field_features + noise(TRAIT_NOISE, *field_features.shape),
+        "field_features": field_features + noise(FIELD_NOISE, *field_features.shape),
         "typical": typical * np.exp(noise(0.3, *typical.shape)),
-        "scale": np.exp(noise(EVIDENCE_NOISE, TABLES_IN_A_STEP, *typical.shape[2:])),
+        "scale": np.exp(noise(PAIR_NOISE, TABLES_IN_A_STEP, *typical.shape[2:])),
     }
 
 

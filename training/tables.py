@@ -1,15 +1,15 @@
-"""One invented table, with its truth, from a seed."""
+"""Invents one table with its true entities, from a seed."""
 
 from dataclasses import dataclass
 
 from training.chance import Chance
+from training.errors import ColumnLayout, ErrorModel
 from training.kinds.firms import Firms, Mentions
 from training.kinds.kind import Entity, Kind
 from training.kinds.people import Households, People, Residents
 from training.kinds.places import Places
 from training.kinds.products import Products
 from training.kinds.works import Citations, Recordings
-from training.mess import Layout, Mess
 
 KINDS: dict[type[Kind], float] = {
     People: 29,
@@ -27,6 +27,8 @@ SIZES = {(2, 30): 5, (30, 250): 14, (250, 1_200): 72, (1_500, 5_000): 8, (6_000,
 
 @dataclass(frozen=True)
 class Invented:
+    """A table's rows, with the true entity and the source of each."""
+
     about: str
     rows: list[list[str]]
     entities: list[int]
@@ -35,31 +37,40 @@ class Invented:
 
 
 class Duplicates:
-    """Draws the source of each of an entity's records."""
+    """One table's pattern of duplicates."""
 
     def __init__(self, chance: Chance, pattern: str, size: int) -> None:
         self.chance, self.pattern, self.size = chance, pattern, size
         self.sources = {"two": 2, "several": chance.randint(3, 5)}.get(pattern) or chance.choice(
             [1, 2, 4, 8]
         )
-        self.overlap = chance.scale(0.03, 1) if chance.odds(0.45) else chance.uniform(0.5, 1.2)
-        self.share = chance.scale(0.002, 0.02) if chance.odds(0.3) else chance.scale(0.02, 0.5)
-        self.mean = chance.scale(0.7, 11)
-        self.tail, self.least = chance.uniform(0.7, 1.6), chance.scale(1.5, 25)
+        self.overlap = (
+            chance.log_uniform(0.03, 1) if chance.happens(0.45) else chance.uniform(0.5, 1.2)
+        )
+        self.share = (
+            chance.log_uniform(0.002, 0.02)
+            if chance.happens(0.3)
+            else chance.log_uniform(0.02, 0.5)
+        )
+        self.mean = chance.log_uniform(0.7, 11)
+        self.tail = chance.uniform(0.7, 1.6)
+        self.least = chance.log_uniform(1.5, 25)
 
     def draw(self) -> list[int]:
-        chance, count = self.chance, 1
+        """Return the source of each record of a new entity."""
+        chance = self.chance
+        count = 1
         if self.pattern in ("two", "several"):
-            present = self.sources - chance.count(self.sources / 5 * (self.pattern == "several"))
+            present = self.sources - chance.poisson(self.sources / 5 * (self.pattern == "several"))
             return chance.sample(
-                range(self.sources), max(present, 1) if chance.odds(self.overlap) else 1
+                range(self.sources), max(present, 1) if chance.happens(self.overlap) else 1
             )
-        if self.pattern == "few" and chance.odds(self.share):
-            count = 2 + chance.count(self.mean / 8)
-        elif self.pattern == "rare" and chance.odds(max(self.share / 2, 0.01)):
+        if self.pattern == "few" and chance.happens(self.share):
+            count = 2 + chance.poisson(self.mean / 8)
+        elif self.pattern == "rare" and chance.happens(max(self.share / 2, 0.01)):
             count = 2 + int(chance.expovariate(2 / self.mean))
         elif self.pattern == "many":
-            count = 1 + chance.count(self.mean * chance.gammavariate(3, 1 / 3))
+            count = 1 + chance.poisson(self.mean * chance.gammavariate(3, 1 / 3))
         elif self.pattern == "heavy":
             count = min(
                 1 + int(self.least * (chance.paretovariate(self.tail) - 1)), self.size // 5 + 1, 400
@@ -72,30 +83,34 @@ def invent(seed: int) -> Invented:
     kind_class = chance.choices(list(KINDS), list(KINDS.values()))[0]
     pattern = chance.choices(list(kind_class.patterns), list(kind_class.patterns.values()))[0]
     sizes = chance.choices(list(SIZES), list(SIZES.values()))[0]
-    size = int(chance.scale(*sizes))
-    kind, duplicates = kind_class(chance, size, pattern), Duplicates(chance, pattern, size)
-    mess, layout = Mess(chance, kind, duplicates.sources), Layout(chance, kind)
-    first_is_clean, evenly = chance.odds(0.45), chance.odds(0.5)
-    copying = chance.uniform(0, 0.6) if pattern == "heavy" or chance.odds(0.2) else 0
+    size = int(chance.log_uniform(*sizes))
+    kind = kind_class(chance, size, pattern)
+    duplicates = Duplicates(chance, pattern, size)
+    errors = ErrorModel(chance, kind, duplicates.sources)
+    layout = ColumnLayout(chance, kind)
+    first_is_clean, evenly = chance.happens(0.45), chance.happens(0.5)
+    copying = chance.uniform(0, 0.6) if pattern == "heavy" or chance.happens(0.2) else 0
 
-    things: list[Entity] = []
-    found: list[tuple[list[str], int, int]] = []
-    while len(found) < size:
-        things.append(kind.entity(things))
+    invented_entities: list[Entity] = []
+    records: list[tuple[list[str], int, int]] = []
+    while len(records) < size:
+        invented_entities.append(kind.entity(invented_entities))
         earlier: list[list[str]] = []
         for source in duplicates.draw():
             severity = (
                 0 if first_is_clean and not earlier else 1 if evenly else chance.expovariate(1)
             )
-            cells = mess.spoil(kind.record(things[-1], source), source, severity)
-            if earlier and chance.odds(copying):  # taken from another record, errors and all
+            cells = errors.corrupt(kind.record(invented_entities[-1], source), source, severity)
+            if earlier and chance.happens(copying):  # taken from another record, errors and all
                 cells = [
-                    old if chance.odds(0.8) else new
+                    old if chance.happens(0.8) else new
                     for old, new in zip(chance.choice(earlier), cells, strict=True)
                 ]
             earlier.append(cells)
-            found.append((layout.row(cells, len(things)), len(things), source))
-    chance.shuffle(found)
-    rows, entities, sources = map(list, zip(*found, strict=True))
-    clean = pattern in ("two", "several") and chance.odds(0.6)
+            records.append(
+                (layout.row(cells, len(invented_entities)), len(invented_entities), source)
+            )
+    chance.shuffle(records)
+    rows, entities, sources = map(list, zip(*records, strict=True))
+    clean = pattern in ("two", "several") and chance.happens(0.6)
     return Invented(f"{kind_class.__name__} {pattern}", rows, entities, sources, clean)

@@ -32,13 +32,15 @@ def add_products(inputs: Array, weights: Array, outputs: Array) -> None:
     """Add `inputs @ weights` to `outputs`. The loop takes four rows at a time, for speed."""
     depth = len(weights)
     for row in range(len(inputs)):
-        x, out = inputs[row], outputs[row]
+        x = inputs[row]
+        out = outputs[row]
         for at in range(0, depth - 3, 4):
             a, b, c, d = x[at], x[at + 1], x[at + 2], x[at + 3]
             p, q, r, s = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
             for column in range(len(out)):
                 out[column] += (a * p[column] + b * q[column]) + (c * r[column] + d * s[column])
         for at in range(depth - depth % 4, depth):
-            a, p = x[at], weights[at]
+            a = x[at]
+            p = weights[at]
             for column in range(len(out)):
                 out[column] += a * p[column]

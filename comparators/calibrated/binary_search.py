@@ -6,7 +6,8 @@ from pipeline.api import Array, inlined
 @inlined
 def index_of(ordered: Array, wanted: int) -> int:
     """Return the index of `wanted` in a sorted array, or -1 if it is not there."""
-    at, count = 0, len(ordered)
+    at = 0
+    count = len(ordered)
     while count > 1:
         at += count // 2 if ordered[at + count // 2] <= wanted else 0
         count -= count // 2

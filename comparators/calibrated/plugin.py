@@ -48,7 +48,8 @@ class Calibrated(Comparator):
     few_pairs = 120_000  # with no more pairs than this, fitting shortcuts costs more than it saves
 
     def prepare(self, work: Work) -> Rows:
-        size, comparisons = work.size, Comparisons.of(work)
+        size = work.size
+        comparisons = Comparisons.of(work)
         return work.tokens.map(lambda tokens: pack(tokens, size, comparisons.numbers(tokens)))
 
     def fit(self, work: Work) -> JsonValue:
@@ -83,7 +84,8 @@ class Calibrated(Comparator):
     def compare(self, work: Work) -> Rows:
         """Prescore all pairs, gather the neighbours of the unclear ones, and score those."""
         scorer = self._fitted_scorer(work)
-        records, size = _record_loader(work), work.size
+        records = _record_loader(work)
+        size = work.size
 
         def unsure_records(part: Table) -> Table:
             return records_of(part.filter(pl.col("score").is_null())).to_frame("record")
@@ -119,7 +121,8 @@ class Calibrated(Comparator):
         return OnDemand(self._fitted_scorer(work), work.prepared, around).scores
 
     def differences(self, work: Work) -> Callable[[Table], Table]:
-        bounds, records = self._fitted_bounds(work), _record_loader(work)
+        bounds = self._fitted_bounds(work)
+        records = _record_loader(work)
         plain = TableModel(len(work.columns), [OTHER_FIELDS])
 
         def of_pairs(pairs: Table) -> Table:
@@ -160,7 +163,8 @@ class Calibrated(Comparator):
         return self._scorer(work, TableModel.from_json(self.model["table"]), bounds)
 
     def _scorer(self, work: Work, table_model: TableModel, bounds: Bounds | None) -> Scorer:
-        network, neighbourhood = self.network(work.round), NeighbourFeatures.of(work)
+        network = self.network(work.round)
+        neighbourhood = NeighbourFeatures.of(work)
         if bounds:
             return FirstScorer(table_model, network, neighbourhood, bounds)
         return Rescorer(table_model, network, neighbourhood)
@@ -168,7 +172,8 @@ class Calibrated(Comparator):
 
 def _neighbours(work: Work, scorer: Scorer, pairs: Table) -> Table:
     """Return all candidates of the records in `pairs`, prescored and ranked."""
-    records, wanted = _record_loader(work), records_of(pairs).implode()
+    records = _record_loader(work)
+    wanted = records_of(pairs).implode()
     touched = pl.any_horizontal(pl.col("left", "right").is_in(wanted))
     around = pairs_to_score(work).map(lambda part: scorer.prescore(part.filter(touched), records()))
     return by_rank(from_both_sides(work.collect(around)).filter(pl.col("record").is_in(wanted)))

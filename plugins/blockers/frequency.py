@@ -1,4 +1,4 @@
-"""Blocking on tokens that are repeated, but not common."""
+"""Blocking on tokens whose term frequency is at least 2 and at most `beta`."""
 
 from collections.abc import Iterable
 from itertools import combinations
@@ -49,10 +49,10 @@ class FrequencyBlocker(Blocker):
         singles = blocking.select("record", token=pl.col("text").hash())
         if not self.settings.by_pairs:
             return singles
-        # By position and not by value: a repeated token makes a key with itself.
-        placed = singles.sort("record", "token").with_row_index()
+        # Tokens are paired by row and not by value, so a repeated token makes a key with itself.
+        numbered = singles.sort("record", "token").with_row_index()
         return (
-            placed.join(placed, on="record", suffix="2")
+            numbered.join(numbered, on="record", suffix="2")
             .filter(pl.col("index") < pl.col("index2"))
             .select("record", "token", "token2")
         )

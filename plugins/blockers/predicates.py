@@ -1,6 +1,7 @@
 """Blocking by a rule that the user declares, such as the same first name and year of birth."""
 
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
@@ -48,20 +49,22 @@ class Predicates(Blocker):
 
     def keyed(self, work: Work) -> Rows:
         rule = alternatives(self.settings.rule or {"any": work.columns})
-        terms = sorted({term for one in rule for term in one})
+        terms = sorted({term for conjunction in rule for term in conjunction})
         work.check_columns(column for _, column in terms)
 
         def keys(part: Table) -> Table:
             cells = cells_of(part)
             values = {(kind, column): self._part(kind, cells[column]) for kind, column in terms}
-            found = (
+            tables = (
                 part.select(
                     "record",
-                    key=pl.concat_str(pl.lit(str(number)), *map(values.get, one), separator="\0"),
+                    key=pl.concat_str(
+                        pl.lit(str(number)), *map(values.get, conjunction), separator="\0"
+                    ),
                 )
-                for number, one in enumerate(rule)
+                for number, conjunction in enumerate(rule)
             )
-            return pl.concat(found).drop_nulls()
+            return pl.concat(tables).drop_nulls()
 
         return work.records.select("cells").map(keys)
 
@@ -76,7 +79,7 @@ class Predicates(Blocker):
 
 
 def alternatives(rule: Any) -> list[list[Term]]:
-    """The rule as a choice of conjunctions."""
+    """Return a rule as an OR of ANDs, or raise `ValueError` if it is malformed."""
     if isinstance(rule, str):
         return [[("whole", rule)]]
     if not isinstance(rule, dict) or len(rule) != 1:
@@ -90,13 +93,12 @@ def alternatives(rule: Any) -> list[list[Term]]:
         )
     if kind in PARTS or not isinstance(inner, list) or not inner:
         raise ValueError(f"{kind} takes {'a column' if kind in PARTS else 'a list of rules'}")
-    each = list(map(alternatives, inner))
-    combined = (
-        itertools.chain(*each)
-        if kind == "any"
-        else map(itertools.chain.from_iterable, itertools.product(*each))
-    )
-    found = [list(terms) for terms in itertools.islice(combined, MOST_ALTERNATIVES + 1)]
-    if len(found) > MOST_ALTERNATIVES:
+    nested = list(map(alternatives, inner))
+    if kind == "any":
+        combined: Iterable[Iterable[Term]] = itertools.chain(*nested)
+    else:
+        combined = map(itertools.chain.from_iterable, itertools.product(*nested))
+    conjunctions = [list(terms) for terms in itertools.islice(combined, MOST_ALTERNATIVES + 1)]
+    if len(conjunctions) > MOST_ALTERNATIVES:
         raise ValueError(f"it has over {MOST_ALTERNATIVES} alternatives")
-    return found
+    return conjunctions

@@ -7,7 +7,7 @@ from pydantic import Field
 from pipeline.api import Blocker, Rows, Settings, Table, Work, scrambled
 
 POSTINGS_AT_ONCE = 2_000_000
-ONE_TERM = 2**20  # the rest of a term's weight is its rarity, which only breaks ties
+ONE_TERM = 2**20  # the weight of a shared term; its rarity adds a little, only to break ties
 
 
 class SharedTermsSettings(Settings):
@@ -25,7 +25,7 @@ class SharedTerms(Blocker):
     settings: SharedTermsSettings
 
     def terms(self, work: Work) -> Rows:
-        """`record` and `text`."""
+        """Return the terms to index, as rows of `record` and `text`."""
         return work.tokens.select("text")
 
     def candidates(self, work: Work) -> Rows:
@@ -36,7 +36,7 @@ class SharedTerms(Blocker):
         def source(column: str) -> pl.Expr:
             return ends.search_sorted(pl.col(column), side="right") if sizes else pl.col(column)
 
-        asks = source("record") == int(np.argmin(sizes)) if len(sizes) == 2 else pl.lit(True)
+        is_query = source("record") == int(np.argmin(sizes)) if len(sizes) == 2 else pl.lit(True)
 
         def hashed(part: Table) -> Table:
             return part.select("record", term=pl.col("text").hash() // 2).unique()
@@ -45,10 +45,10 @@ class SharedTerms(Blocker):
             counted = part.with_columns(holders=pl.len().over("term"))
             return counted.filter(pl.col("holders").is_between(2, most))
 
-        def rank(asked: Table) -> Table:
-            found = index.select("record").find(asked["term"]).rename({"record": "right"})
+        def rank(queries: Table) -> Table:
+            matches = index.select("record").find(queries["term"]).rename({"record": "right"})
             weight = ONE_TERM + (64 * (most / pl.col("holders")).log()).cast(pl.Int64)
-            pairs = asked.select("term", left="record", weight=weight).join(found, on="term")
+            pairs = queries.select("term", left="record", weight=weight).join(matches, on="term")
             pairs = pairs.filter(source("left") != source("right"))
             summed = pairs.group_by("left", "right").agg(pl.sum("weight"))
             best = pl.col("right").top_k_by(["weight", scrambled(pl.col("right"))], top)
@@ -67,5 +67,5 @@ class SharedTerms(Blocker):
         side = self.terms(work).map(hashed).by_range("term", 2**63)
         index = work.save(work.group(postings, side), key="term")
         return work.group(
-            search, index.map(lambda part: part.filter(asks)).by_range("record", work.size)
+            search, index.map(lambda part: part.filter(is_query)).by_range("record", work.size)
         )

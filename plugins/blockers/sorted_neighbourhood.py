@@ -48,13 +48,13 @@ class SortedNeighbourhood(Blocker):
         passes = [one for one in passes if one]
 
         def keys(records: Table) -> Table:
-            """Each pass has a stretch of the order to itself."""
+            """Return a sort key for each record and pass. Its prefix keeps the passes apart."""
             cells = cells_of(records)
             texts = {name: _sortable(cells[name]) for one in passes for name in one}
-            found = [
+            tables = [
                 records.select(
                     "record",
-                    sweep=pl.lit(number, pl.UInt16),
+                    pass_number=pl.lit(number, pl.UInt16),
                     lead=texts[columns[0]].hash(),
                     key=pl.concat_str(
                         pl.lit(f"{number:05}"),
@@ -65,35 +65,32 @@ class SortedNeighbourhood(Blocker):
                 ).filter(texts[columns[0]] != "")
                 for number, columns in enumerate(passes)
             ]
-            return pl.concat(found)
+            return pl.concat(tables)
 
-        records, chosen = (
-            work.records.select("cells"),
-            in_sample(pl.col("record"), SAMPLE, work.size),
-        )
+        records = work.records.select("cells")
+        chosen = in_sample(pl.col("record"), SAMPLE, work.size)
         sample = work.collect(records.map(lambda part: keys(part.filter(chosen))))["key"]
         side = records.map(keys).by_sample(pl.col("key"), sample)
         ordered = work.save(work.group(lambda part: part.sort("key").drop("key"), side)).numbered(
-            "place"
+            "position"
         )
         return ordered.map(lambda part: self._windows(part, ordered))
 
     def _windows(self, part: Table, ordered: Stored) -> Table:
-        """The windows that start in this part, and may end in a later one."""
+        """Return the pairs of the windows that start in this part. They may end in a later one."""
         window = self.settings.window
-        widest, following = (
-            max(window, self.settings.largest_window),
-            part["place"].to_numpy().max(initial=0) + 1,
-        )
+        widest = max(window, self.settings.largest_window)
+        following = part["position"].to_numpy().max(initial=0) + 1
         ahead = ordered.find(pl.int_range(widest, dtype=pl.UInt32, eager=True) + following)
-        rows, at = pl.concat([part, ahead]), np.arange(part.height)
+        rows = pl.concat([part, ahead])
+        at = np.arange(part.height)
 
         def end_of_run(*columns: str) -> Array:
             borders = runs(*(rows[name].to_numpy() for name in columns))
             return borders[np.searchsorted(borders, at, "right")]
 
-        grown = np.minimum(end_of_run("sweep", "lead"), at + widest)
-        ends = np.minimum(np.maximum(at + window, grown), end_of_run("sweep"))
+        grown = np.minimum(end_of_run("pass_number", "lead"), at + widest)
+        ends = np.minimum(np.maximum(at + window, grown), end_of_run("pass_number"))
         record = rows["record"].to_numpy()
         return Table(
             {"left": record[at].repeat(ends - at - 1), "right": record[indices(at + 1, ends)]}

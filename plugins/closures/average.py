@@ -1,4 +1,4 @@
-"""Average link, which one stray link cannot fool."""
+"""Average-link clustering, in which a single false link cannot merge two large clusters."""
 
 import numpy as np
 import polars as pl
@@ -21,14 +21,16 @@ class AverageLink(Closure):
     def refine(self, components: Clusters) -> Table:
         from .merging import NONE, average_link
 
-        members, pairs = components.table["record"], components.pairs
+        members = components.table["record"]
+        pairs = components.pairs
         numbered = members.to_frame().with_row_index()
         left, right = (
             pairs.select(record=end).join(numbered, "record", maintain_order="left")["index"]
             for end in ("left", "right")
         )
-        rivals, named = np.full(len(members), NONE), components.rivals
-        rivals[members.search_sorted(named["record"])] = named["rival"].rank("dense")
+        rivals = np.full(len(members), NONE)
+        cannot_link = components.rivals
+        rivals[members.search_sorted(cannot_link["record"])] = cannot_link["rival"].rank("dense")
         labels = average_link(
             left.to_numpy(),
             right.to_numpy(),

@@ -1,4 +1,4 @@
-"""Clusters in which every record is like every other, merged where they mostly overlap."""
+"""Clustering by maximal cliques, which are merged where they mostly overlap."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,7 @@ Graph = Mapping[int, set[int]]
 
 # A dense graph can have exponentially many cliques, so the search has a budget of set elements.
 FREE_WORK, WORK_FOR_AN_EDGE = 300_000, 200
-RECENT = 20  # a clique is measured against so many earlier ones of each of its records
+RECENT = 20  # a clique is compared with this many earlier cliques of each of its records
 
 
 class CliqueSettings(Settings):
@@ -32,66 +32,78 @@ class Cliques(Closure):
         for left, right, score in pairs:
             if score >= threshold - TOLERANCE:
                 scores[left][right] = scores[right][left] = score
-        if all(len(near) == len(scores) - 1 for near in scores.values()):
+        if all(len(neighbours) == len(scores) - 1 for neighbours in scores.values()):
             return [scores.keys()]
-        graph = {record: set(near) for record, near in scores.items()}
+        graph = {record: set(neighbours) for record, neighbours in scores.items()}
         groups = merged(maximal_cliques(graph) or greedy_cliques(graph), self.settings.overlap)
 
+        # A record in several groups goes to the one where its scores add up to most.
         best: dict[int, tuple[float, int]] = {}
         for number, group in enumerate(groups):
             for record in group:
-                pull = sum(score for other, score in scores[record].items() if other in group)
-                best[record] = min(best.get(record, (0, 0)), (-pull, number))
+                total_score = sum(
+                    score for other, score in scores[record].items() if other in group
+                )
+                best[record] = min(best.get(record, (0, 0)), (-total_score, number))
         return [
             [one for one in group if best[one][1] == number] for number, group in enumerate(groups)
         ]
 
 
 def maximal_cliques(graph: Graph) -> list[frozenset[int]]:
-    """By Bron and Kerbosch's search, with pivots. None are given if it outruns its budget."""
+    """Return all maximal cliques by Bron-Kerbosch with pivots, or none if that is over budget."""
     budget = FREE_WORK + WORK_FOR_AN_EDGE * sum(map(len, graph.values())) // 2
-    found = []
+    cliques = []
     branches = [
         (
             frozenset([record]),
-            {one for one in near if one > record},
-            {one for one in near if one < record},
+            {one for one in neighbours if one > record},
+            {one for one in neighbours if one < record},
         )
-        for record, near in graph.items()
+        for record, neighbours in graph.items()
     ]
     while branches:
-        clique, open_, closed = branches.pop()
-        if not open_:
-            found += [] if closed else [clique]
+        clique, candidates, excluded = branches.pop()
+        if not candidates:
+            if not excluded:
+                cliques.append(clique)
             continue
-        if (budget := budget - len(open_) * (len(open_) + len(closed))) < 0:
+        budget -= len(candidates) * (len(candidates) + len(excluded))
+        if budget < 0:
             return []
-        pivot = max(open_ | closed, key=lambda record: (len(graph[record] & open_), record))
-        for record in sorted(open_ - graph[pivot]):
-            branches.append((clique | {record}, open_ & graph[record], closed & graph[record]))
-            open_.remove(record)
-            closed.add(record)
-    return found
+        pivot = max(
+            candidates | excluded, key=lambda record: (len(graph[record] & candidates), record)
+        )
+        for record in sorted(candidates - graph[pivot]):
+            branches.append(
+                (clique | {record}, candidates & graph[record], excluded & graph[record])
+            )
+            candidates.remove(record)
+            excluded.add(record)
+    return cliques
 
 
 def greedy_cliques(graph: Graph) -> list[frozenset[int]]:
-    """Some maximal cliques that cover the graph, each grown from a record that is in none yet."""
-    found, covered = [], set[int]()
+    """Return maximal cliques that cover the graph, each grown from a record not yet covered."""
+    cliques = []
+    covered = set[int]()
     for start in sorted(graph):
         if start not in covered:
-            clique, open_ = {start}, graph[start]
-            for record in sorted(open_, key=lambda record: (-len(graph[record]), record)):
-                if record in open_:
-                    clique, open_ = clique | {record}, open_ & graph[record]
+            clique = {start}
+            candidates = graph[start]
+            for record in sorted(candidates, key=lambda record: (-len(graph[record]), record)):
+                if record in candidates:
+                    clique, candidates = clique | {record}, candidates & graph[record]
             covered |= clique
-            found.append(frozenset(clique))
-    return found
+            cliques.append(frozenset(clique))
+    return cliques
 
 
 def merged(cliques: list[frozenset[int]], overlap: float) -> list[set[int]]:
-    """The unions of cliques that chains of overlaps join."""
+    """Return the unions of the cliques that are connected by a Jaccard overlap of `overlap`."""
     cliques = sorted(cliques, key=sorted)
-    parents, holders = list(range(len(cliques))), defaultdict[int, list[int]](list)
+    parents = list(range(len(cliques)))
+    holders = defaultdict[int, list[int]](list)
 
     def root(number: int) -> int:
         while parents[number] != number:

@@ -1,4 +1,4 @@
-"""Block correction: candidate pairs mend each other where their tokens run alike."""
+"""Block correction: the records of a candidate pair correct each other where their tokens align."""
 
 from collections import Counter
 from pathlib import Path
@@ -9,7 +9,7 @@ from rapidfuzz.distance import OSA
 
 from pipeline.api import Corrector, InputFile, Mistake, Rows, Settings, Table, Work, read_lines
 
-LONG = 3
+MIN_LENGTH = 3
 
 
 class BlockSettings(Settings):
@@ -20,7 +20,8 @@ class BlockSettings(Settings):
     @classmethod
     def _readable(cls, path: Path | None) -> Path | None:
         if path:
-            _read_aliases(path)  # now, and not after the phases that come before this one
+            # to report a bad file now, and not after the earlier phases have run
+            _read_aliases(path)
         return path
 
 
@@ -38,8 +39,8 @@ class BlockCorrection(Corrector):
         def mend(pairs: Table) -> Table:
             ids = [records.get("id", pairs[end]) for end in ("left", "right")]
             ordered = pairs.with_columns(order=ids[0] + "|" + ids[1]).sort("order", "left", "right")
-            found = tokens.find(pl.concat([pairs["left"], pairs["right"]]))
-            return _mended(found, ordered["left", "right"], names)
+            pair_tokens = tokens.find(pl.concat([pairs["left"], pairs["right"]]))
+            return _mended(pair_tokens, ordered["left", "right"], names)
 
         def merge(old: Table, new: Table) -> Table:
             untouched = old.select(new.columns).join(
@@ -53,7 +54,7 @@ class BlockCorrection(Corrector):
 
 
 def _read_aliases(path: Path) -> dict[str, str]:
-    """Each nickname's name."""
+    """Return a mapping from each nickname to its name."""
     names = {}
     for number, line in read_lines(path):
         name, tab, nickname = line.upper().partition("\t")
@@ -64,7 +65,10 @@ def _read_aliases(path: Path) -> dict[str, str]:
 
 
 class _Record:
-    """A record's tokens and the rows that they came from. A new token takes that of its place."""
+    """A record's tokens, each with the row that it came from.
+
+    A new token takes the row of the token that was at its position.
+    """
 
     def __init__(self, words: list[str], origins: list[int]) -> None:
         self.words, self.origins = words, origins
@@ -77,21 +81,23 @@ class _Record:
 def _mended(tokens: Table, pairs: Table, names: dict[str, str]) -> Table:
     lists = tokens.with_row_index("origin").group_by("record").agg("text", "origin")
     records = {record: _Record(words, origins) for record, words, origins in lists.iter_rows()}
-    mender = _Mender(Counter(dict(tokens["text", "frequency"].unique().iter_rows())), names)
+    corrector = _PairCorrector(
+        Counter(dict(tokens["text", "frequency"].unique().iter_rows())), names
+    )
     for left, right in pairs.iter_rows():
         if left in records and right in records and records[left].words != records[right].words:
-            mender.mend(records[left], records[right])
+            corrector.mend(records[left], records[right])
     origins = pl.Series([at for one in records.values() for at in one.origins], dtype=pl.UInt32)
     words = pl.Series([word for one in records.values() for word in one.words], dtype=pl.String)
     return tokens.drop("frequency").gather(origins).with_columns(text=words)
 
 
-class _Mender:
+class _PairCorrector:
     def __init__(self, frequency: Counter[str], names: dict[str, str]) -> None:
         self.frequency, self.names = frequency, names
 
     def mend(self, left: _Record, right: _Record) -> None:
-        """Walk both lists, which may grow and shrink meanwhile, three tokens at a time."""
+        """Slide a window of three tokens over both lists, which may change length meanwhile."""
         xs, ys = left.words, right.words
         last_x_triple = None
         for i, x in enumerate(xs):
@@ -112,24 +118,25 @@ class _Mender:
                     self._mend_next(left, i + 1, right, j + 1)
 
     def _mend_first(self, left: _Record, i: int, x: str, right: _Record, j: int) -> None:
+        """Correct a typo in the first of three tokens, given that the other two are equal."""
         y = right.words[j]
-        if _long(x, y) and not (x.isdigit() and y.isdigit()) and OSA.distance(x, y) == 1:
+        if _are_long(x, y) and not (x.isdigit() and y.isdigit()) and OSA.distance(x, y) == 1:
             if self.frequency[x] < self.frequency[y]:
                 self._write(left, i, i + 1, y)
             else:
                 self._write(right, j, j + 1, x)
 
     def _mend_next(self, left: _Record, i: int, right: _Record, j: int) -> None:
-        """The tokens before `i` and `j` are equal."""
+        """Correct a typo, a gap or a split at `i` and `j`, where the tokens before are equal."""
         (x, after_x), (y, after_y) = left.words[i : i + 2], right.words[j : j + 2]
         if after_x == after_y:
-            if x != y and _long(x, y):
+            if x != y and _are_long(x, y):
                 self._choose_spelling(left, i, right, j)
         elif x == after_y and after_x != y:
-            if _long(after_x, y):
+            if _are_long(after_x, y):
                 self._write(left, i, i, y)
         elif after_x == y and x != after_y:
-            if _long(x, after_y):
+            if _are_long(x, after_y):
                 self._write(right, j, j, x)
         else:
             self._mend_split(left, i, right, j)
@@ -137,10 +144,8 @@ class _Mender:
     def _choose_spelling(self, left: _Record, i: int, right: _Record, j: int) -> None:
         x, y = left.words[i], right.words[j]
         if OSA.distance(x, y) == 1:
-            x_loses, y_loses = (
-                self.frequency[x] < self.frequency[y],
-                self.frequency[y] < self.frequency[x],
-            )
+            x_loses = self.frequency[x] < self.frequency[y]
+            y_loses = self.frequency[y] < self.frequency[x]
         else:
             x_loses, y_loses = self.names.get(x) == y, self.names.get(y) == x
         if x_loses:
@@ -149,13 +154,15 @@ class _Mender:
             self._write(right, j, j + 1, x)
 
     def _mend_split(self, left: _Record, i: int, right: _Record, j: int) -> None:
-        """One token on the left may be several on the right."""
-        (x, after_x), ys = left.words[i : i + 2], right.words
+        """Correct a token on the left that is split into several on the right."""
+        (x, after_x) = left.words[i : i + 2]
+        ys = right.words
         for last in range(j + 1, len(ys) - 3):
             if ys[last + 1] == after_x and "".join(ys[j : last + 1]) == x:
                 if x.isdigit():
                     right.put(j, j + 1, [x])
-                    for at in range(j + 1, last + 1):  # as the original: blind to its own shifts
+                    # Like the original, this ignores that each deletion shifts the rest.
+                    for at in range(j + 1, last + 1):
                         right.put(at, at + 1, [])
                 else:
                     left.put(i, i + 1, ys[j : last + 1])
@@ -167,5 +174,5 @@ class _Mender:
         self.frequency[word] += 1
 
 
-def _long(*words: str) -> bool:
-    return all(len(word) >= LONG for word in words)
+def _are_long(*words: str) -> bool:
+    return all(len(word) >= MIN_LENGTH for word in words)

@@ -9,8 +9,9 @@ from rapidfuzz.distance import OSA
 
 from pipeline.api import Corrector, InputFile, Rows, Settings, Table, Work, read_lines
 
-# Two words one edit apart have beginnings that agree after at most one deletion from each.
-BEGINNING = 12
+# Blocking uses this many first letters. Two words one edit apart have prefixes that are equal after
+# at most one deletion from each.
+PREFIX_LENGTH = 12
 
 
 class GlobalSettings(Settings):
@@ -65,20 +66,25 @@ class GlobalCorrection(Corrector):
 
 
 def _with_variants(words: Table) -> Table:
-    beginning = pl.col("text").str.head(BEGINNING)
+    """Return each word once for each `variant`: its prefix with at most one letter deleted."""
+    prefix = pl.col("text").str.head(PREFIX_LENGTH)
     cut = pl.col("cut")  # at the very end it deletes nothing
     return (
-        words.with_columns(cut=pl.int_ranges(beginning.str.len_chars() + 1))
+        words.with_columns(cut=pl.int_ranges(prefix.str.len_chars() + 1))
         .explode("cut")
         .select(
-            *("record", "text", "frequency", "line", "position"),
-            variant=beginning.str.head(cut) + beginning.str.slice(cut + 1),
+            "record",
+            "text",
+            "frequency",
+            "line",
+            "position",
+            variant=prefix.str.head(cut) + prefix.str.slice(cut + 1),
         )
     )
 
 
 def _matches(words: Table) -> Table:
-    """Each suspect, in each record that has it, with the standards one edit away."""
+    """Return each rare word of each record with the standard words that are one edit away."""
     suspects = words.filter(pl.col("line").is_null()).select("record", "text", "variant")
     standards = words.drop_nulls("line").drop("record").rename({"text": "standard"})
     firsts = standards.sort("line", "position").unique(["standard", "variant"], keep="first")
@@ -90,7 +96,7 @@ def _matches(words: Table) -> Table:
 
 
 def _replace(tokens: Table, matches: Table) -> Table:
-    """Ties go to the standard that comes first in the file."""
+    """Replace each rare word by its most frequent standard. Ties go to the first in the file."""
     ranked = matches.sort(-pl.col("frequency").cast(pl.Int64), "line", "position")
     best = ranked.unique("text", keep="first").select("text", "standard")
     mended = tokens.join(best, on="text", how="left", maintain_order="left")

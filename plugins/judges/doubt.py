@@ -1,4 +1,4 @@
-"""Judging a cluster by whether its scores leave any doubt."""
+"""Accepts a cluster if all its scores are near 1 inside it and near 0 outside."""
 
 import polars as pl
 from pydantic import Field
@@ -22,6 +22,7 @@ class DoubtJudge(Judge):
 
     def doubts(self, work: Work) -> Rows:
         closed = work.closed
+        # No score is off by 2, so the last round accepts every cluster.
         margin = self.settings.margin if work.round < self.settings.rounds else 2
 
         def unsure(scores: Table) -> Table:

@@ -45,7 +45,7 @@ class EntropyJudge(Judge):
 
 
 def quality(records: list[list[Token]]) -> float:
-    """1 less the tokens' entropy, as a share of what it would be if no record shared any."""
+    """Return 1 minus the tokens' entropy as a share of its maximum, when no token is shared."""
     size = len(records)
     holders = Counter(
         (token, copy)
@@ -58,7 +58,7 @@ def quality(records: list[list[Token]]) -> float:
 
 
 def qualities(members: Table, tokens: Table) -> Table:
-    """`quality` for many clusters at once."""
+    """Return the `quality` of each `cluster`, computed for many at once."""
     terms = (
         tokens.group_by("record", token=pl.col("text").hash())
         .len()
@@ -72,5 +72,5 @@ def qualities(members: Table, tokens: Table) -> Table:
     clusters, index = np.unique(terms["cluster"].to_numpy(), return_inverse=True)
     size, holders = terms["size"].to_numpy(), terms["holders"].to_numpy()
     entropy = np.bincount(index, holders * np.log2(size / holders))
-    utmost = np.bincount(index, holders * np.log2(size))
-    return Table({"cluster": clusters, "quality": 1 - entropy / utmost})
+    max_entropy = np.bincount(index, holders * np.log2(size))
+    return Table({"cluster": clusters, "quality": 1 - entropy / max_entropy})

@@ -1,4 +1,4 @@
-"""The roles of an address. All but the numbers of the house and the flat are one fact."""
+"""The roles of an address. All but the house and flat numbers count as one piece of evidence."""
 
 from typing import ClassVar
 
@@ -30,7 +30,7 @@ _HAS_STREET_WORD = (
     r"|[街路丁号길]|\S[로가] "
 )
 HAS_PHONE = r"\d{3}\W{1,2}\d{3}\W\d{4}|[ ,(][+0]\d([ /-]?\d){8}"
-ABODES: tuple[Entity, ...] = ("household", "place")
+ADDRESSED_ENTITIES: tuple[Entity, ...] = ("household", "place")
 
 
 class Street(Role):
@@ -44,10 +44,10 @@ class Street(Role):
         "العنوان, כתובת, alamat"
     )
     admits = r"^[^@]*\p{L}[^@]*$"
-    names = ABODES
+    names = ADDRESSED_ENTITIES
     suggests: ClassVar = {"person": 3.5, "organisation": 1, "place": 0.9}
     identifies: ClassVar = dict.fromkeys(
-        ("organisation", *ABODES),
+        ("organisation", *ADDRESSED_ENTITIES),
         Identifies(shared=0.6, differs=0.005, differs_at_most=0.005, slips=0.33),
     )
     group = "address"
@@ -69,10 +69,10 @@ class Street(Role):
             and column.share(r"^\d+ \p{Lu}") > 0.7
         )
         by_values = (numbered > 0.5 and worded > 0.25) or worded > 0.6 or (short and beside_town)
-        return max(super().claim(column, table), 0.52 * by_values)
+        return max(super().claim(column, table), 0.52 if by_values else 0.0)
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
-        """Part a street's name from its kind, and name a flat that is written as #4."""
+        """Separate a suffix such as "strasse" from the street's name, and write #4 as apt 4."""
         return cells.str.replace(rf"(?i)(\p{{L}}{{3}})({_SUFFIXES})\b", "${1} ${2}").str.replace(
             "#", " apt ", literal=True
         )
@@ -82,7 +82,8 @@ class Street(Role):
             TEXT.replace(STREET_WORDS | UNIT_WORDS | DIRECTIONS | ORDINALS),
             numeric=TEXT.str.contains(r"^\p{L}?\d"),
         )
-        numeric, letter = pl.col("numeric"), TEXT.str.len_bytes() == 1
+        numeric = pl.col("numeric")
+        letter = TEXT.str.len_bytes() == 1
         tokens = tokens.with_columns(
             unit=(before(TEXT == "apt") & (numeric | letter)).fill_null(False)
         )
@@ -123,20 +124,22 @@ class HouseNumber(Role):
     )
     admits = r"^\d{1,5}\D?.{0,5}$"
     identifies: ClassVar = {
-        **dict.fromkeys(ABODES, Identifies(shared=0.6, differs=0.01, differs_at_most=0.05)),
+        **dict.fromkeys(
+            ADDRESSED_ENTITIES, Identifies(shared=0.6, differs=0.01, differs_at_most=0.05)
+        ),
         "organisation": Identifies(shared=0.6, differs=0.05, slips=0.4),
     }
     compared_as = "code"
 
     def claim(self, column: Column, table: Sample) -> float:
-        """A column of small numbers beside a street that has none is one too."""
+        """Also claim a column of small numbers next to a street column that has none."""
         beside = any(
             table.roles.get(other.name) == "street" and other.share(r"\d") < 0.3
             for other in table.beside(column)
         )
         return max(
             super().claim(column, table),
-            0.53 * (beside and column.share(r"^\d{1,4} ?\p{L}?$") > 0.8),
+            0.53 if beside and column.share(r"^\d{1,4} ?\p{L}?$") > 0.8 else 0.0,
         )
 
 
@@ -151,7 +154,9 @@ class Unit(Role):
     admits = r"^(\p{L}+\.? ?)?#?\p{L}?\d{1,4} ?\p{L}?$|^\p{L}$"
     recognises = r"(?i)^(apt|apartment|flat|unit|u|suite|ste)\.? ?\w{1,4}$"
     identifies: ClassVar = {
-        **dict.fromkeys(ABODES, Identifies(shared=1, differs_at_most=0.05, omitted=0.3)),
+        **dict.fromkeys(
+            ADDRESSED_ENTITIES, Identifies(shared=1, differs_at_most=0.05, omitted=0.3)
+        ),
         "organisation": Identifies(shared=1, differs=0.1, slips=0.4),
     }
     compared_as = "code"
@@ -177,19 +182,18 @@ class Town(Role):
     group = "address"
 
     def claim(self, column: Column, table: Sample) -> float:
-        """Words that a postcode decides are its town."""
+        """Also claim a column of words whose value the postcode determines."""
         by_values = False
         if (postcodes := table.with_role("postcode")) and column.share(r"^\D+$") > 0.9:
             rows = Table({"postcode": postcodes[0].cells, "town": column.cells})
-            for street in table.with_role("street")[
-                :1
-            ]:  # Duplicates would seem to decide anything.
-                rows = rows.filter(street.cells.is_first_distinct())
+            if streets := table.with_role("street"):
+                # Among duplicate records, the postcode would seem to determine every column.
+                rows = rows.filter(streets[0].cells.is_first_distinct())
             rows = rows.drop_nulls()
             repeats = rows.height - rows.n_unique("postcode")
-            is_decided = rows.height - rows.n_unique() > 0.8 * repeats > 0.3 * rows.height
-            by_values = is_decided and column.variety < 0.3
-        return max(super().claim(column, table), 0.54 * by_values)
+            is_determined = rows.height - rows.n_unique() > 0.8 * repeats > 0.3 * rows.height
+            by_values = is_determined and column.variety < 0.3
+        return max(super().claim(column, table), 0.54 if by_values else 0.0)
 
 
 class Postcode(Role):
@@ -206,7 +210,7 @@ class Postcode(Role):
         r"^(\d{5,6}|\d{5}-\d{3,4}|\d{3}-\d{4}|\d\d-\d{3}"
         r"|\d{4} ?[A-Z]{2}|[A-Z]{1,2}\d\w? ?\d[A-Z][A-Z\d])$"
     )
-    identifies: ClassVar = dict.fromkeys(ABODES, Identifies(shared=1, differs=0.2))
+    identifies: ClassVar = dict.fromkeys(ADDRESSED_ENTITIES, Identifies(shared=1, differs=0.2))
     compared_as = "code"
     group = "address"
 
@@ -243,6 +247,13 @@ class Coordinate(Role):
 
 
 ROLES: list[type[Role]] = [
-    *(Street, StreetWord, HouseNumber, Unit),
-    *(Town, Postcode, Region, Country, Coordinate),
+    Street,
+    StreetWord,
+    HouseNumber,
+    Unit,
+    Town,
+    Postcode,
+    Region,
+    Country,
+    Coordinate,
 ]

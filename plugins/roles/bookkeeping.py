@@ -1,11 +1,11 @@
-"""The roles of columns that tell of the record or of our dealings, and not of the thing itself."""
+"""The roles of columns that describe the record or a business process, and not the entity."""
 
 import polars as pl
 
 from pipeline.api import ENTITIES, Column, Entity, Habits, Role, Sample
 
 PARTIES: tuple[Entity, ...] = ("person", "household", "organisation", "place")
-LEAST_COUNTED = 20
+MIN_ROWS = 20
 
 
 class Id(Role):
@@ -22,10 +22,12 @@ class RowNumber(Role):
     ignored_for = ENTITIES
 
     def claim(self, column: Column, table: Sample) -> float:
-        if column.variety < 1 or column.share(r"^\d+$") < 1 or len(column.values) < LEAST_COUNTED:
+        if column.variety < 1 or column.share(r"^\d+$") < 1 or len(column.values) < MIN_ROWS:
             return 0.0
         numbers = column.cells.cast(pl.UInt64, strict=False).drop_nulls()
-        return 0.98 * (len(numbers) >= len(column.cells) - 1 and (numbers <= table.size).all())
+        return (
+            0.98 if len(numbers) >= len(column.cells) - 1 and (numbers <= table.size).all() else 0.0
+        )
 
 
 class Bookkeeping(Role):
@@ -65,9 +67,9 @@ class Owner(Role):
     ignored_for = ENTITIES
 
     def claim(self, column: Column, table: Sample) -> float:
-        """Staff are few. The owners of pets or of houses are not."""
+        """Claim only a column of few values. Staff are few, unlike the owners of pets."""
         is_staff = column.values.n_unique() <= max(3, len(column.values) / 8)
-        return 0.96 * bool(column.is_headed(self.headers) and is_staff)
+        return 0.96 if column.is_headed(self.headers) and is_staff else 0.0
 
 
 class Flag(Role):
@@ -83,7 +85,7 @@ class Flag(Role):
 
     def claim(self, column: Column, table: Sample) -> float:
         is_flag = column.share(self.admits) > 0.95 and column.share("(?i)^f$") < 1
-        return max(super().claim(column, table), 0.5 * is_flag)
+        return max(super().claim(column, table), 0.5 if is_flag else 0.0)
 
 
 class Status(Role):

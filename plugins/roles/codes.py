@@ -26,9 +26,9 @@ class Code(Role):
 
     def claim(self, column: Column, table: Sample) -> float:
         is_long = column.share(r"\S{5}") > 0.7 and column.variety > 0.1
-        # A header such as `Artikelnummer` goes before a likeness to postcodes.
+        # With a header such as `Artikelnummer`, this beats values that look like postcodes.
         strength = 0.56 if column.is_headed(self.headers) else 0.35
-        return strength * (is_long and super().claim(column, table) > 0)
+        return strength if is_long and super().claim(column, table) > 0 else 0.0
 
     def habits(self, column: Column, entity: Entity) -> Habits:
         return {"may_identify": True}
@@ -42,7 +42,7 @@ class Identifier(Role):
     is_distinctive = columns_differ = True
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
-        """As one token, however it is punctuated."""
+        """Remove punctuation, so that the identifier is one token."""
         return cells.str.strip_suffix(".0").str.replace_all(r"[\s./_-]+", "")
 
 
@@ -122,7 +122,7 @@ class ProductNumber(Identifier):
     }
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
-        """Without the parts in which a book's two ISBNs differ."""
+        """Also remove the prefix and check digit, in which a book's ISBN-10 and ISBN-13 differ."""
         return super().spell(cells, habits).str.replace(r"^(?:978)?(\d{9})[\dXx]$", "${1}")
 
 
@@ -181,7 +181,7 @@ class Amount(Role):
         }
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
-        """A payment's amount is one token with its sign, so that a refund is another payment."""
+        """In a table of events, write an amount as one signed token, so that a refund differs."""
         if not habits["exact"]:
             return cells
         plain = Convention("", "amount", decimal_comma=habits["decimal_comma"]).plain(cells)
@@ -191,6 +191,12 @@ class Amount(Role):
 
 
 ROLES: list[type[Role]] = [
-    *(Code, PersonalNumber, TaxNumber, Reference),
-    *(ProductNumber, WorkNumber, SerialNumber, Amount),
+    Code,
+    PersonalNumber,
+    TaxNumber,
+    Reference,
+    ProductNumber,
+    WorkNumber,
+    SerialNumber,
+    Amount,
 ]

@@ -41,7 +41,9 @@ class Phone(Role):
 
     def claim(self, column: Column, table: Sample) -> float:
         has_digits = column.share(r"^\+?([ ()./-]*\d){9,15}$") > 0.6
-        return super().claim(column, table) * bool(has_digits or column.is_headed(self.headers))
+        if has_digits or column.is_headed(self.headers):
+            return super().claim(column, table)
+        return 0.0
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
         cells = cells.str.replace(r"(\d)x(\d)", "${1} ext ${2}")
@@ -49,7 +51,7 @@ class Phone(Role):
 
 
 def _national(cells: pl.Series) -> pl.Series:
-    """Without the country's code, and without the dots that would make it look like a date."""
+    """Remove the country code, and the dots that would make the number look like a date."""
     return cells.str.replace(_country_code(), "").str.replace_all(".", " ", literal=True)
 
 

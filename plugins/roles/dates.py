@@ -18,12 +18,14 @@ from pipeline.api import (
 
 from .given_names import name_columns
 
-THINGS = ("organisation_name", "product_name", "author", "amount")
-OTHER_DAYS = (
+NON_PERSON_ROLES = ("organisation_name", "product_name", "author", "amount")
+NON_BIRTH_HEADERS = (
     "since, joined, join, hire, hired, start, end, founded, established, registered, registration, "
     "issued, order, visit, death, died, seit, eintritt, eintrittsdatum, depuis, desde"
 )
-ONLY_DAYS = "since, joined, hired, founded, established, died, seit, eintrittsdatum, depuis, desde"
+IMPLIED_DATE_HEADERS = (
+    "since, joined, hired, founded, established, died, seit, eintrittsdatum, depuis, desde"
+)
 TIME = r"[ T]\d\d?:\d\d"
 YEAR = r"^(1[5-9]|20)\d\d(\.0?)?$"
 BORN_IN_THE_THIRTIES = r"^([0-3]?\d(?:[/.]\d\d?[/.]|[ /-]\p{L}{3,}\.?[ /-]))(3\d)$"
@@ -31,18 +33,19 @@ YEARS_OF_BIRTHS = 20  # Dates of birth spread over more years than those of orde
 
 
 def _has_serials(column: Column) -> bool:
-    """Whether a column of dates has many as a spreadsheet's numbers, and not just mistyped ones.
+    """Return whether many cells are spreadsheet serial dates, and not just mistyped dates.
 
-    Beside dates of six digits, one of five has only lost its leading zero.
+    Among six-digit dates, a five-digit value has only lost its leading zero.
     """
     return column.share(r"^[1-6]\d{4}([.,]\d+)?$") > max(0.1, 10 * column.share(r"^\d{6}$"))
 
 
 def _as_dates(column: Column) -> Column:
-    """The column with dates for its serial numbers, if its header says that they are dates."""
+    """Return the column with serial numbers converted, if its header says that they are dates."""
     if _as_dates not in column.notes:
         is_dated = _has_serials(column) and (
-            column.is_headed(f"{BirthDate.headers}, {Date.headers}") or column.is_headed(ONLY_DAYS)
+            column.is_headed(f"{BirthDate.headers}, {Date.headers}")
+            or column.is_headed(IMPLIED_DATE_HEADERS)
         )
         column.notes[_as_dates] = _without_serials(column) if is_dated else None
     return column.notes[_as_dates] or column
@@ -63,7 +66,7 @@ class _Dated(Role):
 
 
 def _years(column: Column) -> pl.Series:
-    """The years of the column's first dates, or none if most cells are no dates."""
+    """Return the years of the column's first dates, or nothing if most cells are not dates."""
     column = _as_dates(column)
     if _years not in column.notes:
         years = pl.Series(dtype=pl.Int32)
@@ -77,11 +80,12 @@ def _years(column: Column) -> pl.Series:
         column.notes[_years] = (
             years if len(years) > 0.6 * min(len(column.values), 300) else years[:0]
         )
-    found: pl.Series = column.notes[_years]
-    return found
+    cached: pl.Series = column.notes[_years]
+    return cached
 
 
-def _spans_lives(years: pl.Series) -> bool:
+def _look_like_birth_years(years: pl.Series) -> bool:
+    """Return whether the years are spread widely enough to be years of birth."""
     ordered = years.sort()
     return (
         len(years) > 0
@@ -90,7 +94,10 @@ def _spans_lives(years: pl.Series) -> bool:
 
 
 def _split_dates(table: Sample) -> dict[str, bool]:
-    """The neighbouring columns that hold a year, a month and a day, and whether it is a birth."""
+    """Find three adjacent columns that hold a year, a month and a day.
+
+    Returns each one's name, with whether the date looks like a date of birth.
+    """
     if _split_dates not in table.notes:
         found = table.notes[_split_dates] = {}
         shapes = [_part_of_a_date(column) for column in table.columns]
@@ -101,7 +108,7 @@ def _split_dates(table: Sample) -> dict[str, bool]:
                     pl.Float64, strict=False
                 )
                 found |= dict.fromkeys(
-                    (one.name for one in three), _spans_lives(years.drop_nulls())
+                    (one.name for one in three), _look_like_birth_years(years.drop_nulls())
                 )
     return dict(table.notes[_split_dates])
 
@@ -142,27 +149,29 @@ class BirthDate(_Dated):
     compared_as = "date"
 
     def claim(self, column: Column, table: Sample) -> float:
-        by_values = _spans_lives(_years(column)) or _split_dates(table).get(column.name, False)
-        by_values &= not column.is_headed(OTHER_DAYS)
+        by_values = _look_like_birth_years(_years(column)) or _split_dates(table).get(
+            column.name, False
+        )
+        by_values &= not column.is_headed(NON_BIRTH_HEADERS)
         named = table.has("given_name", "family_name", "person_name", "sex") or name_columns(table)
-        may_be_people = bool(named or not table.roles or not table.has(*THINGS))
-        return max(super().claim(column, table), 0.593 * (by_values and may_be_people))
+        may_be_people = bool(named or not table.roles or not table.has(*NON_PERSON_ROLES))
+        return max(super().claim(column, table), 0.593 if by_values and may_be_people else 0.0)
 
     def habits(self, column: Column, entity: Entity) -> Habits:
-        """Where the first of January is far too common, it stands for a day that is not known."""
+        """Also note if 1 January is so common that it must be a placeholder for an unknown day."""
         habits = super().habits(column, entity)
         column = _without_serials(column) if habits["serial_dates"] else column
-        firsts = column.share(r"^\d{4}[/.-]?01[/.-]?01\b|^0?1[/.-]0?1[/.-]\d{4}") * len(
+        january_firsts = column.share(r"^\d{4}[/.-]?01[/.-]?01\b|^0?1[/.-]0?1[/.-]\d{4}") * len(
             column.values
         )
-        return {**habits, "stand_in_days": firsts > 3 + 0.015 * len(column.values)}
+        return {**habits, "stand_in_days": january_firsts > 3 + 0.015 * len(column.values)}
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
         cells = super().spell(cells, habits).str.replace(f"{TIME}.*$", "")
         cells = cells.str.replace(BORN_IN_THE_THIRTIES, "${1}19${2}")
         if habits["stand_in_days"]:
-            stand_in = r"^\s*(?:(\d{4})[/.-]?01[/.-]?01|0?1[/.-]0?1[/.-](\d{4}))\s*$"
-            cells = cells.str.replace(stand_in, "${1}${2}").replace(["1900", "1901", "0001"], "")
+            placeholder = r"^\s*(?:(\d{4})[/.-]?01[/.-]?01|0?1[/.-]0?1[/.-](\d{4}))\s*$"
+            cells = cells.str.replace(placeholder, "${1}${2}").replace(["1900", "1901", "0001"], "")
         return cells
 
 
@@ -181,7 +190,7 @@ class Date(_Dated):
 
     def claim(self, column: Column, table: Sample) -> float:
         is_date = len(_years(column)) > 0 or column.name in _split_dates(table)
-        # Its header is weak evidence, so that a date of birth or of loading is seen as that.
+        # The claim is capped, so that a date of birth or a load date gets its own role.
         return min(max(super().claim(column, table), 0.5 * is_date), 0.59)
 
 
@@ -199,9 +208,9 @@ class Timestamp(_Dated):
         column = _as_dates(column)
         if column.share(rf"^[\d/.-]{{8,10}}{TIME}") <= 0.5:
             return 0.0
-        # A few times of day throughout are a time zone's midnight.
+        # If there are only a few distinct times, they are midnight in some time zone.
         times = column.values.str.extract(f"({TIME})")
-        return 0.595 * (times.n_unique() > 3 or column.values.str.head(10).n_unique() <= 3)
+        return 0.595 if times.n_unique() > 3 or column.values.str.head(10).n_unique() <= 3 else 0.0
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
         return super().spell(cells, habits).str.replace(r"[ T](\d\d?):(\d\d)\S*", " t${1}${2}")
@@ -220,10 +229,12 @@ class Time(Role):
     columns_differ = True
 
     def claim(self, column: Column, table: Sample) -> float:
-        return min(super().claim(column, table), 0.59) * (not table.has("author"))  # or a length
+        if table.has("author"):  # In a table of recordings, it is a track's length.
+            return 0.0
+        return min(super().claim(column, table), 0.59)
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
-        """As one token, and without seconds."""
+        """Write the time as one token, without seconds."""
         return cells.str.replace(r"0?(\d\d?)[:.h](\d\d)(:\d\d)?\s*", "t${1}${2}")
 
 

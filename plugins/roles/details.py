@@ -1,4 +1,4 @@
-"""The roles that tell a thing from others of its name, in a column or within the name."""
+"""The roles of details that tell apart things with one name, in a column or within the name."""
 
 from typing import ClassVar
 
@@ -7,7 +7,7 @@ import polars as pl
 from pipeline.api import Column, Habits, Identifies, Role, Sample, Table
 
 from .labels import HAS_DIGIT, first_of
-from .numerals import IS_SIZE, QUANTITY, in_least_units, with_numerals
+from .numerals import IS_SIZE, QUANTITY, in_base_units, with_numerals
 
 
 class Sequel(Role):
@@ -65,7 +65,7 @@ class Size(Role):
     compared_as = "code"
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
-        return in_least_units(cells)
+        return in_base_units(cells)
 
 
 class Description(Role):
@@ -81,10 +81,10 @@ class Description(Role):
         is_needed = all(one.share(QUANTITY) < 0.2 for one in names) and not table.has("size")
         # Among several quantities, such as those of a recipe, none need be the size.
         has_one = column.share(QUANTITY) > 0.5 and column.share(f"{QUANTITY}.*{QUANTITY}") < 0.1
-        return 0.4 * (is_needed and has_one)
+        return 0.4 if is_needed and has_one else 0.0
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
-        return in_least_units(cells)
+        return in_base_units(cells)
 
     def label(self, tokens: Table, habits: Habits) -> Table:
         return tokens.with_columns(role=first_of("other", size=IS_SIZE))
@@ -153,7 +153,7 @@ class Publication(Role):
     columns_differ = True
 
     def label(self, tokens: Table, habits: Habits) -> Table:
-        """With numerals as a title has them, since one source may put the album in the title."""
+        """Write numerals as in a title, since one source may put the album in the title."""
         return with_numerals(tokens, lone_letters=True).select(
             "cell", "text", role=pl.lit(self.name)
         )
@@ -170,6 +170,16 @@ class Category(Role):
 
 
 ROLES: list[type[Role]] = [
-    *(Sequel, Series, Version, LegalForm),
-    *(Size, Description, Colour, ModelCode, Brand, Author, Publication, Category),
+    Sequel,
+    Series,
+    Version,
+    LegalForm,
+    Size,
+    Description,
+    Colour,
+    ModelCode,
+    Brand,
+    Author,
+    Publication,
+    Category,
 ]

@@ -1,4 +1,4 @@
-"""Telling names from other words, and given names from family names, by their values alone."""
+"""Recognises columns of given and family names by their values, without headers."""
 
 import functools
 from itertools import pairwise
@@ -19,7 +19,7 @@ SIGNS_OF_PEOPLE = ("birth_date", "sex", "email", "phone", "street", "personal_nu
 
 @functools.cache
 def nicknames() -> list[tuple[str, str]]:
-    """Pairs of a given name and a familiar form of it."""
+    """Return pairs of a given name and one of its nicknames."""
     from nicknames import name_triplets
 
     return sorted({(name, other) for name, _, other in name_triplets()})
@@ -30,25 +30,25 @@ def _known() -> frozenset[str]:
     return frozenset(name for pair in nicknames() for name in pair if len(name) > 2)
 
 
-def known_share(column: Column, place: int = 0, unless: str = "@") -> float:
-    """The share of cells whose word at this place is a well-known given name.
+def known_share(column: Column, position: int = 0, unless: str = "@") -> float:
+    """Return the share of cells whose word at `position` is a well-known given name.
 
-    Cells that hold the mark `unless` are left out.
+    Cells that contain the text `unless` are left out.
     """
-    if (known_share, place, unless) not in column.notes:
+    if (known_share, position, unless) not in column.notes:
         from anyascii import anyascii
 
         words = folded(pl.first()).str.extract_all(rf"[\p{{L}}--[{EAST_ASIAN}]]+")
         some = column.values.head(WORDS_LOOKED_UP)
         cells = some.filter(~some.str.contains(unless, literal=True)).to_frame()
-        found = cells.select(words.list.get(place, null_on_oob=True)).to_series().drop_nulls()
-        count = sum(anyascii(word) in _known() for word in found)
-        column.notes[known_share, place, unless] = count / max(cells.height, 5)
-    return float(column.notes[known_share, place, unless])
+        chosen = cells.select(words.list.get(position, null_on_oob=True)).to_series().drop_nulls()
+        count = sum(anyascii(word) in _known() for word in chosen)
+        column.notes[known_share, position, unless] = count / max(cells.height, 5)
+    return float(column.notes[known_share, position, unless])
 
 
 def name_columns(table: Sample) -> dict[str, str]:
-    """The roles of two neighbouring columns that hold a given and a family name, if any do."""
+    """Return the roles of two adjacent columns that hold a given and a family name, if any do."""
     if name_columns not in table.notes:
         table.notes[name_columns] = _name_columns(table) if table.roles else {}
     return dict(table.notes[name_columns])
@@ -87,12 +87,15 @@ def _variety(one: Column, other: Column) -> float:
 
 
 def _are_independent(one: Column, other: Column) -> bool:
-    """A town and its region are not, since together they vary no more than the town does."""
+    """Return whether two columns vary more together than alone. A town and its region do not."""
     return _variety(one, other) > min(0.5, max(0.1, 1.5 * one.variety, 1.5 * other.variety))
 
 
 def _likely_given(column: Column, table: Sample) -> float:
-    """Given names are better known, differ within a home, and in East Asia are the longer ones."""
+    """Return a score that is higher for given names than for family names.
+
+    Given names are more often well known, differ within a household, and in East Asia are longer.
+    """
     same_at_home = 0.0
     if homes := table.with_role("street", "phone"):
         rows = pl.DataFrame({"home": homes[0].cells, "name": column.cells}).drop_nulls()

@@ -1,4 +1,4 @@
-"""Expressions for the `label` methods, which see the `cell` and `text` of each token in order."""
+"""Polars expressions for the roles' `label` methods, over each token's `cell` and `text`."""
 
 import polars as pl
 
@@ -9,27 +9,27 @@ HAS_DIGIT = TEXT.str.contains(r"\d")
 
 
 def before(value: pl.Expr) -> pl.Expr:
-    """The value for the previous token of the same cell, or null."""
+    """Return the value for the previous token of the same cell, or null."""
     return pl.when(~IS_FIRST).then(value.shift())
 
 
 def after(value: pl.Expr) -> pl.Expr:
-    """The value for the next token of the same cell, or null."""
+    """Return the value for the next token of the same cell, or null."""
     return pl.when(~IS_LAST).then(value.shift(-1))
 
 
 def so_far(condition: pl.Expr) -> pl.Expr:
-    """How many tokens of the cell, up to and including this one, meet a condition."""
+    """Count the tokens of the cell, up to and including this one, that meet a condition."""
     met = condition.fill_null(False).cast(pl.UInt32)
     return met.cum_sum() - pl.when(IS_FIRST).then(met.cum_sum() - met).forward_fill()
 
 
 def first_of(otherwise: str, **conditions: pl.Expr) -> pl.Expr:
-    """The name of the first condition that a token meets."""
+    """Return the name of the first condition that a token meets, or else `otherwise`."""
     names = (pl.when(condition).then(pl.lit(name)) for name, condition in conditions.items())
     return pl.coalesce(*names, pl.lit(otherwise))
 
 
 def spellings(text: str) -> dict[str, str]:
-    """From groups such as `st street strasse, rd road`, each word with the first of its group."""
+    """Parse groups such as `st street, rd road`, mapping each word to the first of its group."""
     return {word: group.split()[0] for group in text.split(",") for word in group.split()}

@@ -16,7 +16,7 @@ _MORE = "sons group gruppe groupe holding holdings pty ао зао тоо ип"
 
 @functools.cache
 def legal_words() -> list[str]:
-    """Those that are one word, in lower case and without dots."""
+    """Return the one-word legal forms, in lower case and without dots."""
     from cleanco.termdata import terms_by_country, terms_by_type
 
     terms = chain(*terms_by_country.values(), *terms_by_type.values())
@@ -25,7 +25,10 @@ def legal_words() -> list[str]:
 
 
 def legal_share(column: Column) -> float:
-    """The share of cells that have a legal form. One of two letters may be a name, such as Da."""
+    """Return the share of cells that have a legal form.
+
+    Only a few two-letter forms count, since others are also names, such as Da.
+    """
     words = [word for word in legal_words() if len(word) > 2]
     if not column.share(r"\S\s+\S|[^\x00-\x7f]"):
         return 0.0

@@ -1,4 +1,4 @@
-"""The roles of the names of things, and of the words within them that tell a series apart."""
+"""The roles of the names and titles of things other than people."""
 
 from typing import ClassVar
 
@@ -9,7 +9,7 @@ from pipeline.api import Column, Entity, Habits, Identifies, Role, Sample, Table
 from . import legal_forms
 from .addresses import HAS_PHONE
 from .labels import HAS_DIGIT, IS_FIRST, IS_LAST, TEXT, first_of, so_far, spellings
-from .numerals import IS_SIZE, QUANTITY, in_least_units, with_numerals
+from .numerals import IS_SIZE, QUANTITY, in_base_units, with_numerals
 
 MODEL = r"^([a-z]+\d+[a-z\d]*|\d+[a-z]+\d[a-z\d]*)$"
 VERSIONS = spellings(
@@ -53,13 +53,13 @@ class Name(Role):
         named = table.with_role("name", "organisation_name", "product_name", "event_name")
         unnamed = all(other is column for other in named[:1])
         by_ending = column.header[-1:] in (["name"], ["title"]) and column.variety > 0.05
-        # Words that open a row with an address or a phone say whose those are.
+        # A first column of words, in a table with an address or a phone, is probably the name.
         leads = table.has("street", "phone") and column is table.columns[0] and column.variety > 0.3
-        by_place = leads and column.share(r"^\p{L}\D+$") > 0.8
+        by_position = leads and column.share(r"^\p{L}\D+$") > 0.8
         return max(
             super().claim(column, table),
-            0.45 * (unnamed and by_ending),
-            0.33 * (unnamed and by_place),
+            0.45 if unnamed and by_ending else 0.0,
+            0.33 if unnamed and by_position else 0.0,
         )
 
     def habits(self, column: Column, entity: Entity) -> Habits:
@@ -67,7 +67,7 @@ class Name(Role):
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
         if habits["entity"] == "product":
-            return in_least_units(cells)
+            return in_base_units(cells)
         if habits["entity"] == "work":
             return cells
         cells = cells.str.replace_all(legal_forms.EAST_ASIAN, " ")
@@ -81,7 +81,9 @@ class Name(Role):
         entity = habits["entity"]
         tokens = with_numerals(tokens, lone_letters=entity == "work")
         parts = {
-            "sequel": pl.col("counts") & TEXT.str.contains(r"^\d\d?$") & (entity != "product"),
+            "sequel": pl.col("is_part_number")
+            & TEXT.str.contains(r"^\d\d?$")
+            & (entity != "product"),
             "series": TEXT.str.contains(r"^\d{1,4}$") & ~(IS_FIRST & (entity == "work")),
         }
         if entity == "product":
@@ -122,10 +124,12 @@ class OrganisationName(Name):
             and column.variety > 0.02
         )
         is_named = column.is_headed(Name.headers)
-        by_header = (
-            Role.claim(self, column, table) * (column.variety > 0.02) * (not table.has("author"))
-        )
-        return max(by_header, (0.93 if is_named else 0.53) * by_values)
+        by_header = 0.0
+        if column.variety > 0.02 and not table.has("author"):
+            by_header = Role.claim(self, column, table)
+        if by_values:
+            return max(by_header, 0.93 if is_named else 0.53)
+        return by_header
 
 
 class OrganisationRecord(Role):
@@ -140,7 +144,7 @@ class OrganisationRecord(Role):
         is_whole = (
             column.share(r"^\p{L}\D+ \d{1,5},? \p{L}") > 0.6 and column.share(HAS_PHONE) > 0.5
         )
-        return 0.91 * (is_whole and len(table.columns) <= 2)
+        return 0.91 if is_whole and len(table.columns) <= 2 else 0.0
 
     def label(self, tokens: Table, habits: Habits) -> Table:
         numbers = so_far(HAS_DIGIT & ~IS_FIRST)
@@ -177,7 +181,7 @@ class ProductName(Name):
             and unnamed
             and not table.has("person_name", "given_name")
         )
-        return max(Role.claim(self, column, table), 0.45 * (specified and is_text))
+        return max(Role.claim(self, column, table), 0.45 if specified and is_text else 0.0)
 
 
 class EventName(Name):

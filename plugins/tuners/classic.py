@@ -1,4 +1,4 @@
-"""Parameter discovery for the classic method."""
+"""Chooses the classic method's settings, taking the default method's clusters as labels."""
 
 import functools
 from typing import Any, NamedTuple
@@ -17,7 +17,9 @@ THRESHOLDS = [threshold / 100 for threshold in range(57, 92, 2)]
 SWEEPS = 2
 
 
-class Choice(NamedTuple):
+class ClassicParameters(NamedTuple):
+    """One combination of settings to try."""
+
     beta: int
     common: int  # the most frequent token that is compared
     drop_numbers: bool = False
@@ -45,28 +47,31 @@ class ClassicDiscovery(Tuner):
     teacher = "auto"
 
     def tune(self, work: Work) -> dict[str, Any]:
-        sample = _Sample(work)
+        sample = _TuningSample(work)
         repeated = sample.tokens.filter(pl.col("frequency") > 1)["frequency"]
         frequencies = sorted({max(5, int(repeated.quantile(share) or 0)) for share in SHARES})
         # Each step tries the values of one setting, or of two that go together.
         steps: list[list[dict[str, Any]]] = [
             [{"drop_numbers": value} for value in (False, True)],
             [{"beta": value, "common": value} for value in frequencies],
-            *([{name: value} for value in frequencies] for name in ("common", "beta")),
+            [{"common": value} for value in frequencies],
+            [{"beta": value} for value in frequencies],
             [{"comparator": value} for value in ("weighted-matrix", "matrix")],
             [{"min_length": value} for value in (2, 3, 4)],
-            *([{name: value} for value in (False, True)] for name in ("exact", "by_pairs")),
+            [{"exact": value} for value in (False, True)],
+            [{"by_pairs": value} for value in (False, True)],
         ]
-        trial, middle = functools.cache(sample.trial), frequencies[len(frequencies) // 2]
-        best = Choice(beta=middle, common=middle)
+        trial = functools.cache(sample.trial)
+        middle = frequencies[len(frequencies) // 2]
+        best = ClassicParameters(beta=middle, common=middle)
         for changes in steps * SWEEPS:
             others = (best._replace(**change) for change in changes)
-            best = max([best, *others], key=lambda choice: trial(choice)[0])
+            best = max([best, *others], key=lambda parameters: trial(parameters)[0])
         return {"threshold": trial(best)[1], **best.plugins()}
 
 
-class _Sample:
-    """Some records, with all that the teacher took for their possible duplicates."""
+class _TuningSample:
+    """A sample of records with their candidates, and their clusters by the default method."""
 
     def __init__(self, work: Work) -> None:
         records = pl.int_range(min(work.size, WHOLE_TABLE), dtype=pl.UInt32, eager=True)
@@ -76,37 +81,40 @@ class _Sample:
             )
             pairs = work.collect(work.candidates.map(lambda part: part.filter(left | right)))
             records = pl.concat([pairs["left"], pairs["right"]]).unique().sort()
-        self.work, self.records, self.tokens = work, records.to_numpy(), work.tokens.find(records)
-        self.taught = work.clusters.get("cluster", records).fill_null(records).to_numpy()
+        self.work = work
+        self.records = records.to_numpy()
+        self.tokens = work.tokens.find(records)
+        self.labels = work.clusters.get("cluster", records).fill_null(records).to_numpy()
 
-    def trial(self, choice: Choice) -> tuple[float, float]:
-        """The best agreement with the teacher that the choice reaches, and at which threshold."""
+    def trial(self, parameters: ClassicParameters) -> tuple[float, float]:
+        """Return the best F1 that these settings reach, and the threshold that gives it."""
         blocker, comparator = (
-            plugin_named(kind, **choice.plugins()[kind]) for kind in ("blocker", "comparator")
+            plugin_named(kind, **parameters.plugins()[kind]) for kind in ("blocker", "comparator")
         )
         keys = (
             blocker.blocks(self.tokens)
             .unique()
             .select("record", key=pl.struct(pl.exclude("record")).hash())
         )
-        if _pairs(keys["key"].to_numpy()) > 10 * MOST_PAIRS:
+        if _count_pairs(keys["key"].to_numpy()) > 10 * MOST_PAIRS:
             return 0, THRESHOLDS[-1]
         pairs = keys.join(keys, on="key").select(left="record", right="record_right")
         pairs = pairs.filter(pl.col("left") < pl.col("right")).unique()
         if not 0 < pairs.height <= MOST_PAIRS:
             return 0, THRESHOLDS[-1]
         scores = np.asarray(comparator.scores(Pairs(pairs, self.work.records, self.work.tokens)))
-        return max((self._agreement(pairs.filter(scores >= least)), least) for least in THRESHOLDS)
+        return max((self._f1(pairs.filter(scores >= least)), least) for least in THRESHOLDS)
 
-    def _agreement(self, links: Table) -> float:
-        """Pairwise F1, with the teacher's clusters for the truth."""
+    def _f1(self, links: Table) -> float:
+        """Return the pairwise F1 of these links' clusters against the default method's."""
         clusters = union_find(links["left"], links["right"])
-        taught = self.taught[np.searchsorted(self.records, clusters["record"].to_numpy())]
-        found = clusters["cluster"].to_numpy()
-        both = _pairs(found.astype(np.uint64) << np.uint64(32) | taught)
-        return 2 * both / max(_pairs(found) + _pairs(self.taught), 1)
+        labels = self.labels[np.searchsorted(self.records, clusters["record"].to_numpy())]
+        predicted = clusters["cluster"].to_numpy()
+        both = _count_pairs(predicted.astype(np.uint64) << np.uint64(32) | labels)
+        return 2 * both / max(_count_pairs(predicted) + _count_pairs(self.labels), 1)
 
 
-def _pairs(labels: Array) -> int:
+def _count_pairs(labels: Array) -> int:
+    """Return how many pairs have the same label."""
     sizes = np.unique(labels, return_counts=True)[1]
     return int((sizes * (sizes - 1) // 2).sum())

@@ -1,1 +1,1 @@
-"""The kinds of thing that a table can list."""
+"""A generator for each kind of entity that an invented table can list."""

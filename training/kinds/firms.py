@@ -15,109 +15,105 @@ class Firms(Kind):
     def __init__(self, chance: Chance, size: int, pattern: str) -> None:
         super().__init__(chance, size, pattern)
         self.geography = Geography(self)
-        self.coined = chance.vocabulary(chance.scale(2_000, 60_000), chance.uniform(0.2, 0.7))
-        self.trade_words = chance.vocabulary(chance.scale(20, 400), 1.0, short=2)
-        self.legal_forms, self.categories = (
-            chance.vocabulary(5),
-            chance.vocabulary(chance.scale(5, 100)),
-        )
+        self.coined = chance.vocabulary(chance.log_uniform(2_000, 60_000), chance.uniform(0.2, 0.7))
+        self.trade_words = chance.vocabulary(chance.log_uniform(20, 400), 1.0, short=2)
+        self.legal_forms = chance.vocabulary(5)
+        self.categories = chance.vocabulary(chance.log_uniform(5, 100))
         self.trades = [
-            phrase(self.trade_words, chance.count(chance.uniform(0.5, 3)))
-            for _ in range(int(chance.scale(8, 600)))
+            phrase(self.trade_words, chance.poisson(chance.uniform(0.5, 3)))
+            for _ in range(int(chance.log_uniform(8, 600)))
         ]
         self.columns = ["name"]
-        if chance.odds(0.8):
-            self.columns += chance.some(
+        if chance.happens(0.8):
+            self.columns += chance.subset(
                 street=0.9, city=0.85, region=0.3, postcode=0.4, phone=0.6, category=0.6
             )
         located = "street" in self.columns
         self.essential = ("name",)
-        self.branches, self.next_door = (
-            located * chance.rate(0.7, 0.01, 0.15),
-            located * chance.rate(0.8, 0.01, 0.15),
-        )
-        self.legal, self.additions = chance.choice([0, 0.5, 1]), chance.rate(0.8, 0.05, 0.4)
-        self.recategorised, self.directions = chance.uniform(0, 0.8), chance.rate(0.4, 0.05, 0.5)
+        self.branches = located * chance.rate(0.7, 0.01, 0.15)
+        self.next_door = located * chance.rate(0.8, 0.01, 0.15)
+        self.legal = chance.choice([0, 0.5, 1])
+        self.additions = chance.rate(0.8, 0.05, 0.4)
+        self.recategorised = chance.uniform(0, 0.8)
+        self.directions = chance.rate(0.4, 0.05, 0.5)
 
     def entity(self, earlier: list[Entity]) -> Entity:
         chance = self.chance
         name = phrase(self.coined, chance.choice([1, 1, 2])) + chance.choice(self.trades)
         firm: Entity = {
-            "name": chance.sample(name, len(name)) if chance.odds(0.2) else name,
-            "form": self.legal_forms() if chance.odds(self.legal) else "",
+            "name": chance.sample(name, len(name)) if chance.happens(0.2) else name,
+            "form": self.legal_forms() if chance.happens(self.legal) else "",
             "address": self.geography.address(),
             "category": self.categories(),
         }
-        if earlier and chance.odds(self.branches):
+        if earlier and chance.happens(self.branches):
             firm |= {part: earlier[-1][part] for part in ("name", "category")}
-        elif earlier and chance.odds(self.next_door):
+        elif earlier and chance.happens(self.next_door):
             address = earlier[-1]["address"]
             firm["address"] = (
                 address
-                if chance.odds(0.5)
+                if chance.happens(0.5)
                 else replace(address, phone=address.phone[:6] + chance.digits(4))
             )
         return firm
 
     def record(self, entity: Entity, source: int) -> Record:
-        chance, cells = self.chance, self.geography.cells(entity["address"])
+        chance = self.chance
+        cells = self.geography.cells(entity["address"])
         name = [self.shortened(word, 0.03) for word in entity["name"]]
-        if entity["form"] and chance.odds(0.8):
+        if entity["form"] and chance.happens(0.8):
             name.append(self.shortened(entity["form"], 0.4))
-        if chance.odds(self.additions):
+        if chance.happens(self.additions):
             name.append(chance.choice([self.trade_words(), cells["city"]]))
-        if chance.odds(self.directions):
+        if chance.happens(self.directions):
             cells["street"] += f" near {self.geography.streets()} {self.geography.suffixes()}"
-        if chance.odds(self.directions / 2):
+        if chance.happens(self.directions / 2):
             cells["city"] = self.geography.address().city
-        category = self.categories() if chance.odds(self.recategorised) else entity["category"]
+        category = self.categories() if chance.happens(self.recategorised) else entity["category"]
         return cells | {"name": " ".join(name), "category": category}
 
 
 class Mentions(Kind):
-    """Institutions, as papers and filings name them. The other cells tell of the occasion."""
+    """Institutions as papers and filings name them. The other columns describe the document."""
 
     patterns: ClassVar = {"heavy": 85, "many": 15}
 
     def __init__(self, chance: Chance, size: int, pattern: str) -> None:
         super().__init__(chance, size, pattern)
         self.geography = Geography(self)
-        self.coined = chance.vocabulary(chance.scale(1_000, 30_000), 0.4)
-        self.common = chance.vocabulary(chance.scale(15, 150), 1.2, short=2)
-        self.subjects, self.people = (
-            chance.vocabulary(chance.scale(10, 80)),
-            chance.vocabulary(20_000, 0.6),
-        )
-        self.codes = chance.vocabulary(chance.scale(60, 800))
-        self.columns, self.essential = ["name"], ("name",)
-        self.inline = chance.odds(0.5)
+        self.coined = chance.vocabulary(chance.log_uniform(1_000, 30_000), 0.4)
+        self.common = chance.vocabulary(chance.log_uniform(15, 150), 1.2, short=2)
+        self.subjects = chance.vocabulary(chance.log_uniform(10, 80))
+        self.people = chance.vocabulary(20_000, 0.6)
+        self.codes = chance.vocabulary(chance.log_uniform(60, 800))
+        self.columns = ["name"]
+        self.essential = ("name",)
+        self.inline = chance.happens(0.5)
         if not self.inline:
-            self.columns += chance.some(
+            self.columns += chance.subset(
                 people=0.7, codes=0.7, latitude=0.5, city=0.4, subject=0.3, year=0.3
             )
-            self.columns += ["longitude"] * ("latitude" in self.columns)
+            if "latitude" in self.columns:
+                self.columns.append("longitude")
         self.gaps = {name: chance.rate(0.6, 0.05, 0.5) for name in self.columns[1:]}
-        self.units, self.acronyms = (
-            self.inline * chance.uniform(0.1, 0.8),
-            chance.rate(0.6, 0.02, 0.2),
-        )
-        self.sites, self.relatives = (
-            chance.uniform(0, 1 if self.inline else 4),
-            chance.rate(0.7, 0.03, 0.25),
-        )
+        self.units = self.inline * chance.uniform(0.1, 0.8)
+        self.acronyms = chance.rate(0.6, 0.02, 0.2)
+        self.sites = chance.uniform(0, 1 if self.inline else 4)
+        self.relatives = chance.rate(0.7, 0.03, 0.25)
         self.civic = chance.rate(0.6, 0.1, 0.7)  # named after its town, as others there are
-        self.list_length, self.variety = chance.scale(1.5, 10), chance.uniform(0.05, 0.35)
+        self.list_length = chance.log_uniform(1.5, 10)
+        self.variety = chance.uniform(0.05, 0.35)
 
     def entity(self, earlier: list[Entity]) -> Entity:
         chance = self.chance
-        sites = [self.geography.address() for _ in range(1 + chance.count(self.sites))]
+        sites = [self.geography.address() for _ in range(1 + chance.poisson(self.sites))]
         name = phrase(self.coined, chance.choice([1, 1, 2])) + phrase(
-            self.common, chance.count(1.5)
+            self.common, chance.poisson(1.5)
         )
-        if chance.odds(self.civic):
-            name = [sites[0].city, *phrase(self.common, 1 + chance.count(1))]
+        if chance.happens(self.civic):
+            name = [sites[0].city, *phrase(self.common, 1 + chance.poisson(1))]
         chance.shuffle(name)
-        if earlier and chance.odds(self.relatives):
+        if earlier and chance.happens(self.relatives):
             name = [
                 *chance.choice(earlier)["name"][:3],
                 chance.choice([self.coined, self.subjects])(),
@@ -127,7 +123,9 @@ class Mentions(Kind):
         return {
             "name": name,
             "sites": [(site, chance.uniform(35, 60), chance.uniform(-10, 30)) for site in sites],
-            "staff": [" ".join(phrase(self.people, 2)) for _ in range(int(chance.scale(10, 300)))],
+            "staff": [
+                " ".join(phrase(self.people, 2)) for _ in range(int(chance.log_uniform(10, 300)))
+            ],
             "codes": phrase(self.codes, 12),
         }
 
@@ -138,18 +136,18 @@ class Mentions(Kind):
         name = [
             self.shortened(word, self.variety / 3)
             for word in entity["name"]
-            if word == rare or not chance.odds(self.variety / 3)
+            if word == rare or not chance.happens(self.variety / 3)
         ]
-        if len(name) > 2 and chance.odds(self.acronyms):
-            name = ["".join(word[0] for word in name), *(name if chance.odds(0.4) else [])]
-        name += phrase(self.common, chance.count(self.variety))
-        if chance.odds(self.units):
+        if len(name) > 2 and chance.happens(self.acronyms):
+            name = ["".join(word[0] for word in name), *(name if chance.happens(0.4) else [])]
+        name += phrase(self.common, chance.poisson(self.variety))
+        if chance.happens(self.units):
             name = ["dept", "of", *phrase(self.subjects, chance.randint(1, 3)), *name]
         if self.inline:
             cells = self.geography.cells(site)
             name += [
                 cells[part]
-                for part in chance.some(street=0.12, city=0.6, region=0.5, postcode=0.15)
+                for part in chance.subset(street=0.12, city=0.6, region=0.5, postcode=0.15)
             ]
         listed = 1 + int(chance.expovariate(1 / self.list_length))
         return {

@@ -1,4 +1,4 @@
-"""What the kinds share."""
+"""The base class of the generators, and the addresses that several of them use."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -10,42 +10,46 @@ Record = dict[str, str]
 
 
 class Kind:
-    """Making one draws the habits of one table, which then hold for all of its records."""
+    """A generator of entities and their records.
+
+    The constructor draws one table's columns and rates, which hold for all of its records.
+    """
 
     # How likely each pattern of duplicates in `tables.py` is.
     patterns: ClassVar[dict[str, float]]
-    slips: ClassVar[float] = 0.3  # typing errors, against those in hand-entered names
+    typo_scale: ClassVar[float] = 0.3  # the rate of typos, relative to that in hand-entered names
 
-    crowding: ClassVar[float] = 0  # how often strangers have much in common
-    run_together: ClassVar[float] = 0.15  # how often a whole record is one cell
+    # the probability that a table has few distinct values, so that strangers agree
+    crowding: ClassVar[float] = 0
+    run_together: ClassVar[float] = 0.15  # the probability that a table has each record in one cell
 
     columns: list[str]
     essential: tuple[str, ...] = ()  # seldom blank, and never another record's
-    gaps: dict[str, float]
+    gaps: dict[str, float]  # each column's rate of blanks
 
     def __init__(self, chance: Chance, size: int, pattern: str) -> None:
         self.chance, self.size, self.pattern = chance, size, pattern
         self.gaps = {}
-        self.crowded = size > 250 and chance.odds(self.crowding)
+        self.crowded = size > 250 and chance.happens(self.crowding)
         self._short_forms: dict[str, list[str]] = {}
 
     def choices(self, least: float, most: float, crowded: float) -> float:
-        """How many values a field has. In a crowded table they are as scarce as in a vast one."""
+        """Return how many distinct values a field has. A crowded table gets few for its size."""
         if not self.crowded:
-            return self.chance.scale(least, most)
+            return self.chance.log_uniform(least, most)
         return max(4, float(self.size ** (crowded * self.chance.uniform(0.85, 1.2))))
 
     def entity(self, earlier: list[Entity]) -> Entity:
-        """A new thing, which may be a look-alike of an earlier one."""
+        """Return a new entity, which may be a lookalike of an earlier one."""
         raise NotImplementedError
 
     def record(self, entity: Entity, source: int) -> Record:
         raise NotImplementedError
 
     def shortened(self, word: str, probability: float) -> str:
-        """Sometimes an abbreviation or a nickname, of which each word has the same few."""
+        """With this probability, return one of the word's fixed abbreviations or nicknames."""
         chance = self.chance
-        if not chance.odds(probability):
+        if not chance.happens(probability):
             return word
         forms = [
             word[:3],
@@ -73,17 +77,22 @@ class Address:
 
 class Geography:
     def __init__(self, kind: Kind) -> None:
-        self.kind, self.chance = kind, (chance := kind.chance)
+        self.kind = kind
+        self.chance = chance = kind.chance
         self.streets = chance.vocabulary(kind.choices(60, 20_000, 0.75), chance.uniform(0.4, 0.9))
-        self.suffixes, self.names = chance.vocabulary(10, 1.3), chance.vocabulary(5_000, 0.4)
+        self.suffixes = chance.vocabulary(10, 1.3)
+        self.names = chance.vocabulary(5_000, 0.4)
         self.regions = chance.vocabulary(chance.choice([1, 4, 40]), 1.3)
-        self.city_rank = chance.ranks(kind.choices(4, 3_000, 0.5), chance.uniform(0.5, 1.4))
+        self.city_rank = chance.zipf(kind.choices(4, 3_000, 0.5), chance.uniform(0.5, 1.4))
         self.cities: dict[int, tuple[str, str, list[str], str]] = {}
-        self.lettered, self.prefix = chance.odds(0.2), chance.digits(3)[: chance.randint(0, 3)]
-        self.abbreviating, self.flats = chance.rate(0.7, 0.05, 0.6), chance.rate(0.6, 0.05, 0.5)
+        self.lettered = chance.happens(0.2)
+        self.prefix = chance.digits(3)[: chance.randint(0, 3)]
+        self.abbreviating = chance.rate(0.7, 0.05, 0.6)
+        self.flats = chance.rate(0.6, 0.05, 0.5)
 
     def address(self) -> Address:
-        chance, rank = self.chance, self.city_rank()
+        chance = self.chance
+        rank = self.city_rank()
         if rank not in self.cities:
             name = " ".join(phrase(self.names, chance.choice([1, 1, 2])))
             area = chance.letters(2) if self.lettered else (self.prefix + chance.digits(3))[:3]
@@ -94,7 +103,7 @@ class Geography:
             number=chance.digits(chance.choice([1, 2, 2, 3, 3, 4, 4, 5])),
             street=" ".join(phrase(self.streets, chance.choice([1, 1, 2]))),
             suffix=self.suffixes(),
-            flat=f"apt {chance.digits(chance.randint(1, 3))}" if chance.odds(self.flats) else "",
+            flat=f"apt {chance.digits(chance.randint(1, 3))}" if chance.happens(self.flats) else "",
             city=city,
             region=region,
             postcode=chance.choice(postcodes)

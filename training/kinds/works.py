@@ -14,25 +14,34 @@ class Citations(Kind):
     def __init__(self, chance: Chance, size: int, pattern: str) -> None:
         super().__init__(chance, size, pattern)
         self.words = chance.vocabulary(
-            chance.scale(1_000, 40_000), chance.uniform(0.9, 1.15), short=8
+            chance.log_uniform(1_000, 40_000), chance.uniform(0.9, 1.15), short=8
         )
         given, family = chance.vocabulary(1_500), chance.vocabulary(30_000, 0.6)
         crowd = (
-            int(size * (chance.scale(0.01, 0.3) if pattern == "heavy" else chance.scale(0.2, 2)))
+            int(
+                size
+                * (
+                    chance.log_uniform(0.01, 0.3)
+                    if pattern == "heavy"
+                    else chance.log_uniform(0.2, 2)
+                )
+            )
             + 6
         )
         self.authors = [
-            (given(), chance.letters(chance.count(0.4)), family()) for _ in range(min(crowd, 5_000))
+            (given(), chance.letters(chance.poisson(0.4)), family())
+            for _ in range(min(crowd, 5_000))
         ]
-        self.author_rank = chance.ranks(len(self.authors) - 1, chance.uniform(0.4, 1.1))
+        self.author_rank = chance.zipf(len(self.authors) - 1, chance.uniform(0.4, 1.1))
         self.venues = [
-            phrase(self.words, chance.randint(1, 6)) for _ in range(int(chance.scale(4, 400)))
+            phrase(self.words, chance.randint(1, 6)) for _ in range(int(chance.log_uniform(4, 400)))
         ]
-        self.venue_rank, self.presses = chance.ranks(len(self.venues) - 1), chance.vocabulary(30)
+        self.venue_rank = chance.zipf(len(self.venues) - 1)
+        self.presses = chance.vocabulary(30)
         self.stock_titles = [phrase(self.words, chance.randint(1, 3)) for _ in range(12)]
         self.columns = [
             "title",
-            *chance.some(
+            *chance.subset(
                 authors=0.95,
                 venue=0.85,
                 year=0.9,
@@ -47,19 +56,21 @@ class Citations(Kind):
             name: chance.rate(0.65, 0.05, 0.6) for name in ("venue", "year", "pages", "abstract")
         }
         self.gaps |= {"volume": 0.6, "press": 0.7}
-        self.sequels, self.reissues = chance.scale(0.02, 0.35), chance.rate(0.5, 0.003, 0.04)
-        self.stock, self.years = chance.rate(0.6, 0.005, 0.04), chance.randint(5, 40)
-        self.careless, self.initials = (
-            chance.scale(0.03, 0.55),
-            [chance.choice([0, 0.7, 1]) for _ in range(8)],
-        )
-        self.venue_styles, self.title_length = chance.choice([0, 0.3, 1, 1]), chance.uniform(3, 8)
+        self.sequels = chance.log_uniform(0.02, 0.35)
+        self.reissues = chance.rate(0.5, 0.003, 0.04)
+        self.stock = chance.rate(0.6, 0.005, 0.04)
+        self.years = chance.randint(5, 40)
+        self.careless = chance.log_uniform(0.03, 0.55)
+        self.initials = [chance.choice([0, 0.7, 1]) for _ in range(8)]
+        self.venue_styles = chance.choice([0, 0.3, 1, 1])
+        self.title_length = chance.uniform(3, 8)
 
     def entity(self, earlier: list[Entity]) -> Entity:
-        chance, page = self.chance, self.chance.randint(1, 900)
+        chance = self.chance
+        page = self.chance.randint(1, 900)
         work: Entity = {
-            "title": phrase(self.words, 2 + chance.count(self.title_length)),
-            "authors": [self.authors[self.author_rank()] for _ in range(1 + chance.count(1.5))],
+            "title": phrase(self.words, 2 + chance.poisson(self.title_length)),
+            "authors": [self.authors[self.author_rank()] for _ in range(1 + chance.poisson(1.5))],
             "venue": self.venues[self.venue_rank()],
             "year": 2020 - chance.randrange(self.years),
             "pages": f"pp {page} {page + chance.randint(2, 30)}",
@@ -68,35 +79,35 @@ class Citations(Kind):
             "abstract": phrase(self.words, 30),
         }
         other = chance.choice(earlier[-30:]) if earlier else work
-        if chance.odds(self.stock):  # "Editorial"
+        if chance.happens(self.stock):  # "Editorial"
             work |= {"title": chance.choice(self.stock_titles), "venue": other["venue"]}
-        elif chance.odds(self.reissues) and {"year", "venue"} <= set(self.columns):
+        elif chance.happens(self.reissues) and {"year", "venue"} <= set(self.columns):
             work |= {
                 "title": other["title"],
                 "authors": other["authors"],
                 "year": other["year"] + chance.randint(1, 3),
             }
-        elif chance.odds(self.sequels):
-            work["authors"] = [one for one in other["authors"] if chance.odds(0.8)] or other[
-                "authors"
-            ]
-            work["title"] = [word for word in other["title"] if chance.odds(0.4)] + work["title"][
-                :4
-            ]
-            work |= {part: other[part] for part in chance.some(venue=0.4, year=0.3)}
+        elif chance.happens(self.sequels):
+            authors = [one for one in other["authors"] if chance.happens(0.8)]
+            work["authors"] = authors or other["authors"]
+            shared_words = [word for word in other["title"] if chance.happens(0.4)]
+            work["title"] = shared_words + work["title"][:4]
+            work |= {part: other[part] for part in chance.subset(venue=0.4, year=0.3)}
         return work
 
     def record(self, entity: Entity, source: int) -> Record:
-        chance, title, venue = self.chance, entity["title"], entity["venue"]
-        if chance.odds(self.careless / 2):
+        chance = self.chance
+        title = entity["title"]
+        venue = entity["venue"]
+        if chance.happens(self.careless / 2):
             title = title[: max(3, int(len(title) * chance.uniform(0.5, 1)))]
-        if chance.odds(self.careless / 2):
+        if chance.happens(self.careless / 2):
             title = title + chance.choice([phrase(self.words, 2), venue, [entity["authors"][0][2]]])
         authors = entity["authors"]
-        if chance.odds(self.careless):
+        if chance.happens(self.careless):
             authors = chance.sample(authors, chance.randint(1, len(authors)))
-        short = chance.odds(self.initials[source])
-        if chance.odds(self.venue_styles):
+        short = chance.happens(self.initials[source])
+        if chance.happens(self.venue_styles):
             acronym = "".join(word[0] for word in venue) + venue[0][1:3]
             styles = [
                 [acronym],
@@ -111,7 +122,7 @@ class Citations(Kind):
                 f"{given[0] if short else given} {middle} {last}" for given, middle, last in authors
             ),
             "venue": " ".join(venue),
-            "year": str(entity["year"] + chance.odds(self.careless / 3)),
+            "year": str(entity["year"] + chance.happens(self.careless / 3)),
             "abstract": " ".join(entity["abstract"]),
             **{name: entity[name] for name in ("pages", "volume", "press")},
         }
@@ -121,48 +132,48 @@ class Recordings(Kind):
     """Tracks of one album have everything in common but a short title and a number."""
 
     patterns: ClassVar = {"none": 4, "few": 20, "two": 26, "several": 40, "many": 10}
-    slips = 0.6
+    typo_scale = 0.6
 
     def __init__(self, chance: Chance, size: int, pattern: str) -> None:
         super().__init__(chance, size, pattern)
         self.words = chance.vocabulary(
-            chance.scale(2_000, 50_000), chance.uniform(0.85, 1.1), short=8
+            chance.log_uniform(2_000, 50_000), chance.uniform(0.85, 1.1), short=8
         )
-        self.names, self.genres = (
-            chance.vocabulary(20_000, 0.7),
-            chance.vocabulary(chance.scale(4, 40), 1.3),
-        )
+        self.names = chance.vocabulary(20_000, 0.7)
+        self.genres = chance.vocabulary(chance.log_uniform(4, 40), 1.3)
         self.columns = [
             "title",
             "artist",
-            *chance.some(album=0.85, number=0.6, length=0.6, year=0.7, genre=0.6),
+            *chance.subset(album=0.85, number=0.6, length=0.6, year=0.7, genre=0.6),
         ]
         self.essential = ("title",)
         self.gaps = {name: chance.rate(0.6, 0.05, 0.4) for name in self.columns[2:]}
-        self.same_album, self.parts = chance.scale(0.03, 0.8), chance.rate(0.5, 0.02, 0.2)
-        self.styles = [chance.randrange(4) * chance.odds(0.6) for _ in range(8)]
+        self.same_album = chance.log_uniform(0.03, 0.8)
+        self.parts = chance.rate(0.5, 0.02, 0.2)
+        self.styles = [chance.randrange(4) * chance.happens(0.6) for _ in range(8)]
 
     def entity(self, earlier: list[Entity]) -> Entity:
         chance = self.chance
         track: Entity = {
-            "title": " ".join(phrase(self.words, 1 + chance.count(2))),
-            "artist": " ".join(phrase(self.names, 1 + chance.count(1))),
-            "album": " ".join(phrase(self.words, 1 + chance.count(2.5))),
+            "title": " ".join(phrase(self.words, 1 + chance.poisson(2))),
+            "artist": " ".join(phrase(self.names, 1 + chance.poisson(1))),
+            "album": " ".join(phrase(self.words, 1 + chance.poisson(2.5))),
             "number": chance.randint(1, 16),
             "length": chance.randint(90_000, 420_000),
             "year": str(2020 - int(chance.expovariate(0.08))),
             "genre": self.genres(),
         }
-        if earlier and chance.odds(self.same_album):
+        if earlier and chance.happens(self.same_album):
             other = earlier[-1]
             track |= {part: other[part] for part in ("artist", "album", "year", "genre")}
             track["number"] = other["number"] + 1
-            if chance.odds(self.parts):
+            if chance.happens(self.parts):
                 track["title"] = f"{other['title'].partition(' part ')[0]} part {track['number']}"
         return track
 
     def record(self, entity: Entity, source: int) -> Record:
-        cells, style = {name: str(value) for name, value in entity.items()}, self.styles[source]
+        cells = {name: str(value) for name, value in entity.items()}
+        style = self.styles[source]
         minutes, seconds = divmod(entity["length"] // 1000, 60)
         cells["length"] = [
             f"{minutes}:{seconds:02}",
@@ -176,6 +187,6 @@ class Recordings(Kind):
         elif style > 1 and "album" in self.columns:
             cells |= {
                 "title": f"{cells['title']} ({cells['album']})",
-                "album": cells["album"] * (style == 2),
+                "album": cells["album"] if style == 2 else "",
             }
         return cells

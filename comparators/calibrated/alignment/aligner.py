@@ -60,7 +60,8 @@ def prefetch(records: Array, tokens: Ragged, letters: Ragged, pair: AlignmentBuf
     for at in range(len(records)):
         touched ^= tokens.starts[records[at]] ^ letters.starts[records[at]]
     for at in range(len(records)):
-        first, last = tokens.starts[records[at]], tokens.starts[records[at] + 1] - 1
+        first = tokens.starts[records[at]]
+        last = tokens.starts[records[at] + 1] - 1
         if first <= last:
             for step in range(6):
                 touched ^= tokens.values[min(first + 5 * step // 2, last)]["hash"]
@@ -76,7 +77,8 @@ def load_record(
     """Copy a record's tokens into `pair` from index `at`, and return the index after the last."""
     for index in range(tokens.starts[record], tokens.starts[record + 1]):
         pair.tokens[at] = token = tokens.values[index]
-        pair.hashes[at], pair.starts[at] = token["hash"], letters.starts[record] + token["start"]
+        pair.hashes[at] = token["hash"]
+        pair.starts[at] = letters.starts[record] + token["start"]
         pair.credit[at] = 0
         at += 1
     return at
@@ -136,8 +138,10 @@ def _match_loosely(middle: int, end: int, letters: Array, pair: AlignmentBuffer)
     tokens, credit, unmatched, worth_trying = pair.tokens, pair.credit, pair.unmatched, pair.tried
     split = count = 0
     for at in range(end):
-        unmatched[count], pair.letter_sets[count] = at, tokens[at]["letter_set"]
-        pair.lengths[count], pair.initials[count] = tokens[at]["length"], letters[pair.starts[at]]
+        unmatched[count] = at
+        pair.letter_sets[count] = tokens[at]["letter_set"]
+        pair.lengths[count] = tokens[at]["length"]
+        pair.initials[count] = letters[pair.starts[at]]
         count += (credit[at] < 1) & (tokens[at]["position"] < FUZZY_POSITIONS)
         split = count if at < middle else split
     for one in range(split):
@@ -182,7 +186,8 @@ def _may_be_alike(one: int, other: int, pair: AlignmentBuffer) -> bool:
 def _credit(at: int, there: int, letters: Array, pair: AlignmentBuffer) -> float:
     """Return the credit for two unequal tokens, compared as numbers or as spellings."""
     one, other = pair.tokens[at], pair.tokens[there]
-    same_column, shape = one["column"] == other["column"], max(one["shape"], other["shape"])
+    same_column = one["column"] == other["column"]
+    shape = max(one["shape"], other["shape"])
     if shape >= AMOUNT and same_column and one["cell_length"] == 1:
         mine = _value(letters, pair.starts[at], one["length"])
         return _closeness(mine, _value(letters, pair.starts[there], other["length"]), shape)
@@ -233,7 +238,9 @@ def spelling_credit(
     `short` and `long` are token indices, the shorter token first. `nearby` says that they are in
     about the same position of the same column, which lets an initial match a word.
     """
-    start, first, masks = pair.starts[short], pair.starts[long], pair.masks
+    start = pair.starts[short]
+    first = pair.starts[long]
+    masks = pair.masks
     min_length, max_length = token_length(short, pair), token_length(long, pair)
     shape, other_shape = pair.tokens[short]["shape"], pair.tokens[long]["shape"]
     has_word = shape == WORD or other_shape == WORD

@@ -30,11 +30,16 @@ def parse_tokens(texts: Ragged, records: Ragged, letters: Ragged) -> None:
 
     It also writes each text to `letters` with one byte for each character, in any script.
     """
-    tokens, end, words = records.values, 0, 0
+    tokens = records.values
+    end = 0
+    words = 0
     for record in range(len(records.starts) - 1):
         first, last = records.starts[record], records.starts[record + 1]
         for at in range(first, last):
-            token, start, letter, stop = tokens[at], end, 0, texts.starts[at + 1]
+            token = tokens[at]
+            start = end
+            letter = 0
+            stop = texts.starts[at + 1]
             hashed = letter_set = 0
             for byte in range(texts.starts[at], stop):
                 letter = letter << 8 | texts.values[byte]
@@ -42,11 +47,15 @@ def parse_tokens(texts: Ragged, records: Ragged, letters: Ragged) -> None:
                     short = letter if letter < 128 else 128 + letter % 127
                     hashed = (hashed * BASE + letter) & (HASHES - 1)
                     letter_set |= 1 << (short & 31)
-                    letters.values[end], end, letter = short, end + 1, 0
-            token["start"], token["length"] = start - letters.starts[record], min(end - start, FULL)
+                    letters.values[end] = short
+                    end = end + 1
+                    letter = 0
+            token["start"] = start - letters.starts[record]
+            token["length"] = min(end - start, FULL)
             token["shape"] = shape = _shape(letters.values, start, end)
             # Close amounts may share no digit. An empty set passes the aligner's filter.
-            token["hash"], token["letter_set"] = hashed, letter_set * (shape < AMOUNT)
+            token["hash"] = hashed
+            token["letter_set"] = letter_set * (shape < AMOUNT)
             words = words if token["position"] else 0
             token["slot"] = SLOT_OF_SHAPE[shape] if shape != WORD else SLOT_OF_WORD[min(words, 6)]
             words += shape == WORD
@@ -65,7 +74,9 @@ def _shape(letters: Array, start: int, end: int) -> int:
     digits = points = value = last = 0
     for at in range(start, end):
         if ZERO <= letters[at] < ZERO + 10:
-            digits, value, last = digits + 1, 10 * value % 10**8 + letters[at] - ZERO, at
+            digits = digits + 1
+            value = 10 * value % 10**8 + letters[at] - ZERO
+            last = at
         points += letters[at] == POINT
     rest = end - start - digits - points
     if not digits:

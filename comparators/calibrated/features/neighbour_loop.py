@@ -76,9 +76,13 @@ def _one_side(
     near: NeighbourLists,
     out: Array,
 ) -> None:
-    start, stop = ends.start[this], ends.stop[this]
+    start = ends.start[this]
+    stop = ends.stop[this]
     better = rival = below = shared = offered = bridge = sure_bridge = elsewhere = 0.0
-    other_count, other_score, other_similarity, other_best = 1.0, score, similarity, similarity
+    other_count = 1.0
+    other_score = score
+    other_similarity = similarity
+    other_best = similarity
     own_count = own_similarity = 0.0
     for at in range(start, stop):
         if near.other[at] == ends.record[other]:
@@ -89,7 +93,8 @@ def _one_side(
             rival = max(rival, theirs)
             below = max(below, theirs if theirs <= similarity else 0.0)
         if near.cluster[at] == ends.cluster[other]:
-            other_count, other_best = other_count + 1, max(other_best, theirs)
+            other_count += 1
+            other_best = max(other_best, theirs)
             other_score += near.score[at]
             other_similarity += theirs
         elif near.cluster[at] != ends.cluster[this]:
@@ -108,15 +113,12 @@ def _one_side(
     out[MARGIN], out[MARGIN_OVER_NEXT] = similarity - rival, similarity - below
     for feature, rank in ((THIRD, 2), (SIXTH, 5), (TWELFTH, 11)):
         out[feature] = near.similarity[start + rank] if start + rank < stop else 0.0
-    out[SHARED], out[THIRD_CLUSTER_SCORE] = shared / (offered + 0.05), elsewhere
+    out[SHARED] = shared / (offered + 0.05)
+    out[THIRD_CLUSTER_SCORE] = elsewhere
     out[BRIDGE], out[SURE_BRIDGE] = bridge, sure_bridge
-    out[OTHER_CLUSTER_SCORE], out[OTHER_CLUSTER_SIMILARITY] = (
-        other_score / other_count,
-        other_similarity / other_count,
-    )
-    out[OTHER_CLUSTER_BEST], out[OTHER_CLUSTER_COVERAGE] = (
-        other_best,
-        other_count / min(ends.size[other], 12),
-    )
+    out[OTHER_CLUSTER_SCORE] = other_score / other_count
+    out[OTHER_CLUSTER_SIMILARITY] = other_similarity / other_count
+    out[OTHER_CLUSTER_BEST] = other_best
+    out[OTHER_CLUSTER_COVERAGE] = other_count / min(ends.size[other], 12)
     out[OWN_CLUSTER_SIMILARITY] = own_similarity / (own_count + 1e-9)
     out[OWN_CLUSTER_SIZE] = 1 - 1 / math.sqrt(ends.size[this])

@@ -98,7 +98,8 @@ class NeighbourFeatures:
 
     def _identities(self, records: pl.Series) -> list[Array]:
         """Return arrays of each record's number, cluster, cluster size and source."""
-        cluster, size = records, pl.ones(len(records), pl.UInt32, eager=True)
+        cluster = records
+        size = pl.ones(len(records), pl.UInt32, eager=True)
         source = self.sources.get("source", records).hash() // 2 if self.sources else size
         if self.clusters:
             cluster = self.clusters.get("cluster", records).fill_null(records)

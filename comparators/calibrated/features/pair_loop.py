@@ -69,7 +69,8 @@ def measure(
             _add_network_features(middle, end, pair, statistics, sums.cells, out)
         results.logit[number] = _linear_logit(middle, end, pair, statistics, sums, out)
         if len(results.levels):
-            levels, information = results.levels[number], results.information[number]
+            levels = results.levels[number]
+            information = results.information[number]
             assign_levels(
                 middle, end, letters.values, pair, spec, level_buffer, levels, information
             )
@@ -77,7 +78,8 @@ def measure(
         if len(match_probabilities) == 0:
             continue
         for at in range(end):
-            credit, side = pair.credit[at], int(at >= middle)
+            credit = pair.credit[at]
+            side = int(at >= middle)
             if credit > 0 or sums.cells[1 - side, pair.tokens[at]["column"], 0] > 0:
                 token = tokens.starts[right[number] if side else left[number]] + at - side * middle
                 results.token_counts[0, token] += match_probabilities[number] * credit
@@ -95,7 +97,8 @@ def _weigh(middle: int, end: int, pair: AlignmentBuffer, cells: Array) -> float:
     for side in range(2):
         earned, total = 0.0, 1e-9
         for at in range(middle if side else 0, end if side else middle):
-            token, weight = pair.tokens[at], pair.weight[at]
+            token = pair.tokens[at]
+            weight = pair.weight[at]
             cells[side, token["column"], 0] += weight
             cells[side, token["column"], 1] += weight * pair.credit[at]
             earned += weight * token["emphasis"] * pair.credit[at]
@@ -114,9 +117,13 @@ def _linear_logit(
     out: Array,
 ) -> float:
     """Write the features of unmatched tokens to `out`, and return the linear model's logit."""
-    unmatched, balance, logit = sums.unmatched, 0.0, np.float64(statistics.intercept)
+    unmatched = sums.unmatched
+    balance = 0.0
+    logit = np.float64(statistics.intercept)
     for at in range(end):
-        token, weight, side = pair.tokens[at], pair.weight[at], int(at >= middle)
+        token = pair.tokens[at]
+        weight = pair.weight[at]
+        side = int(at >= middle)
         field = statistics.fields[token["column"], token["slot"]]
         if pair.credit[at] > 0:
             logit += statistics.coefficients[field, 0] * weight * pair.credit[at] / 2
@@ -132,10 +139,8 @@ def _linear_logit(
         out[field, pair_feature.CONFLICT_COUNT] = min(
             unmatched[0, field, 1], unmatched[1, field, 1]
         )
-        out[field, pair_feature.LIGHTER_UNMATCHED], out[field, pair_feature.HEAVIER_UNMATCHED] = (
-            less,
-            more,
-        )
+        out[field, pair_feature.LIGHTER_UNMATCHED] = less
+        out[field, pair_feature.HEAVIER_UNMATCHED] = more
         logit += (
             statistics.coefficients[field, 1] * conflict
             + statistics.coefficients[field, 2] * less
@@ -157,9 +162,14 @@ def _add_network_features(
 ) -> None:
     """Add to `out` the features that only the network reads."""
     for at in range(end):
-        token, weight, credit = pair.tokens[at], pair.weight[at], pair.credit[at]
-        column, side, share = token["column"], int(at >= middle), 1 / token["copies"]
-        field, opposed = statistics.fields[column, token["slot"]], cells[1 - side, column, 0] > 0
+        token = pair.tokens[at]
+        weight = pair.weight[at]
+        credit = pair.credit[at]
+        column = token["column"]
+        side = int(at >= middle)
+        share = 1 / token["copies"]
+        field = statistics.fields[column, token["slot"]]
+        opposed = cells[1 - side, column, 0] > 0
         m = _m_probability(token["hash"], field, statistics)
         if credit > 0:
             out[field, pair_feature.AGREED] += weight * credit / 2
@@ -179,7 +189,8 @@ def _add_network_features(
         if token["position"] == 0 and opposed:
             mine = cells[side, column, 1] / cells[side, column, 0]
             theirs = cells[1 - side, column, 1] / cells[1 - side, column, 0]
-            agrees, conflicts = min(mine, theirs), 1 - max(mine, theirs)
+            agrees = min(mine, theirs)
+            conflicts = 1 - max(mine, theirs)
             out[field, pair_feature.CELL_AGREES] += agrees * agrees / 2
             out[field, pair_feature.CELL_CONFLICTS] += conflicts * conflicts / 2
 
@@ -187,7 +198,8 @@ def _add_network_features(
 @inlined
 def _m_probability(token: int, field: int, statistics: FieldStatistics) -> float:
     """Return a token's m probability: how often a matching record has it too."""
-    at, prior = index_of(statistics.tokens, token), statistics.field_m[field]
+    at = index_of(statistics.tokens, token)
+    prior = statistics.field_m[field]
     if at < 0:
         return float(prior)
     return float(

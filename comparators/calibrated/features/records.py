@@ -54,7 +54,8 @@ class PackedRecords:
         sides = [pairs[side].to_numpy().astype(np.int64) for side in ("left", "right")]
         if self.numbers is not None:
             sides = [np.searchsorted(self.numbers, side) for side in sides]
-        starts, fields = self.tokens.starts, len(table_model.fields)
+        starts = self.tokens.starts
+        fields = len(table_model.fields)
         longest = sum((starts[side + 1] - starts[side]).max(initial=0) for side in sides)
         sums = SumBuffer(
             cells=np.zeros((2, table_model.columns, 2), np.float32),

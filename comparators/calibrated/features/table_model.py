@@ -121,10 +121,8 @@ class TableModel:
 
         leading = np.array([column >= 0 and slot < LEADING_SLOTS for column, slot in self.fields])
         sums = pooled(pair_features, np.stack([leading, ~leading], axis=1).astype(np.float32))
-        agreed, unmatched = (
-            sums[:, :, pair_feature.AGREED],
-            sums[:, :, pair_feature.LIGHTER_UNMATCHED],
-        )
+        agreed = sums[:, :, pair_feature.AGREED]
+        unmatched = sums[:, :, pair_feature.LIGHTER_UNMATCHED]
         shares = agreed / (agreed + unmatched + np.float32(0.02))
         lead, rest = np.digitize(shares[:, 0], [0.45, 0.8]), np.digitize(shares[:, 1], [0.3, 0.7])
         return 3 * lead + rest, shares

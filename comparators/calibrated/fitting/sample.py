@@ -27,7 +27,8 @@ class PairSample:
 
     @classmethod
     def of(cls, work: Work, records: int) -> Self:
-        size, scored = work.size, pairs_to_score(work)
+        size = work.size
+        scored = pairs_to_score(work)
         # Rounded, so that a few more records or pairs seldom change it.
         affordable = round(MAX_PAIRS * size / (2 * scored.size + 1) + 50, -2)
         random = work.sample(min(records, int(affordable)))

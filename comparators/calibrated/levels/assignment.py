@@ -67,8 +67,11 @@ def assign_levels(
         for side in range(2):
             sums[side, comparison, TOTAL] = sums[side, comparison, MATCHED] = 0
     for at in range(end - 1, -1, -1):
-        token, credit, side = pair.tokens[at], pair.credit[at], int(at >= middle)
-        comparison, rarity = token["comparison"], np.float32(token["rarity"])
+        token = pair.tokens[at]
+        credit = pair.credit[at]
+        side = int(at >= middle)
+        comparison = token["comparison"]
+        rarity = np.float32(token["rarity"])
         sums[side, comparison, TOTAL] += rarity
         sums[side, comparison, MATCHED] += rarity * credit
         sums[side, comparison, FIRST] = at
@@ -80,7 +83,9 @@ def assign_levels(
                 information[comparison] += nats / (2 * token["copies"])
 
     for comparison in range(len(levels)):
-        style, one, other = spec.styles[comparison], sums[0, comparison], sums[1, comparison]
+        style = spec.styles[comparison]
+        one = sums[0, comparison]
+        other = sums[1, comparison]
         left, right = int(one[FIRST]), int(other[FIRST])
         if one[TOTAL] == 0 or other[TOTAL] == 0:
             is_missed = one[MATCHED] + other[MATCHED] == 0 < one[TOTAL] + other[TOTAL]

@@ -74,7 +74,8 @@ class Bounds:
         independent, rest = fellegi_sunter.match_weights(
             self.comparisons, self.log_m, levels, information
         )
-        balance, is_contested = agrees + differs, agrees >= CONTESTED_WEIGHT
+        balance = agrees + differs
+        is_contested = agrees >= CONTESTED_WEIGHT
 
         beyond_chance = self._beyond_chance(levels, information, independent + rest)
         against = np.where(self._is_decisive(levels, balance) & ~is_contested, balance, 0)
@@ -114,7 +115,8 @@ class Bounds:
         strongest_difference = self.weights[np.arange(levels.shape[1]), levels].argmin(axis=1)
         which = np.where(balance < 0, strongest_difference, np.where(by_chance, -2, -1))
         reason = pl.Series(reasons, dtype=pl.String).gather(which)
-        decisive, confirmed = self._is_decisive(levels, balance), _is_confirmed(agrees, differs)
+        decisive = self._is_decisive(levels, balance)
+        confirmed = _is_confirmed(agrees, differs)
         return Table({"reason": reason, "decisive": decisive, "borne_out": confirmed})
 
     def suspect_columns(self) -> list[str]:

@@ -30,7 +30,8 @@ def compare_codes(
     It is `EQUAL` if they are the same as wholes, `NEAR` if one has all the tokens of the other, and
     `SLIP` for close numbers or a few edits.
     """
-    tokens, lacking = pair.tokens, 0
+    tokens = pair.tokens
+    lacking = 0
     for side in range(2):
         is_lacking = False
         for at in range(right if side else left, end if side else middle):
@@ -104,9 +105,11 @@ def edit_distance(
         if pair.tokens[at]["comparison"] == comparison:
             for letter in range(pair.starts[at], pair.starts[at] + token_length(at, pair)):
                 if at < middle and left < WORD_BITS:
-                    texts[left], left = letters[letter], left + 1
+                    texts[left] = letters[letter]
+                    left += 1
                 elif at >= middle and right < WORD_BITS:
-                    texts[WORD_BITS + right], right = letters[letter], right + 1
+                    texts[WORD_BITS + right] = letters[letter]
+                    right += 1
     if abs(left - right) > 2:
         return abs(left - right), max(left, right)
     for at in range(left):

@@ -38,7 +38,8 @@ def match_weights(
     """
     groups: dict[tuple[bool, str], Array] = {}
     for number, comparison in enumerate(comparisons.listed):
-        level, nats = levels[:, number], information[:, number]
+        level = levels[:, number]
+        nats = information[:, number]
         if (
             comparison.is_distinctive
         ):  # A customer with many orders makes their own email look common.

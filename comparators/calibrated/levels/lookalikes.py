@@ -34,10 +34,8 @@ def _weights(rates: Identifies | None) -> Array:
     bayes_factors = np.ones(LEVELS)
     if rates:
         bayes_factors[EQUAL], bayes_factors[NEAR] = 1 / rates.shared, rates.shared**-0.5
-        bayes_factors[DIFFERENT], bayes_factors[OMITTED] = (
-            max(rates.differs, MIN_RATE),
-            rates.omitted,
-        )
+        bayes_factors[DIFFERENT] = max(rates.differs, MIN_RATE)
+        bayes_factors[OMITTED] = rates.omitted
         bayes_factors[SLIP] = max(bayes_factors[DIFFERENT], rates.slips)
     return np.log(bayes_factors)
 
@@ -47,7 +45,9 @@ def learned_weights(comparisons: Comparisons, sample: ComparedSample, related: A
 
     `related` is the probability that each pair agrees by more than chance.
     """
-    weights, levels, records = default_weights(comparisons), sample.levels, sample.records
+    weights = default_weights(comparisons)
+    levels = sample.levels
+    records = sample.records
     counts = sample.counts * related
     weights[_suspects(comparisons, sample, counts), DIFFERENT] = np.log(SUSPECT_SHARE)
     by_comparison = weights[np.arange(len(weights)), levels]
@@ -55,7 +55,8 @@ def learned_weights(comparisons: Comparisons, sample: ComparedSample, related: A
     for number, comparison in enumerate(comparisons.listed):
         if not (rates := comparison.identifies):
             continue
-        own, other_weight = levels[:, number], by_comparison.sum(axis=1) - by_comparison[:, number]
+        own = levels[:, number]
+        other_weight = by_comparison.sum(axis=1) - by_comparison[:, number]
         seen = np.bincount(own, counts, LEVELS)
         compared = seen[EQUAL : DIFFERENT + 1].sum() + 1
         # Pairs that differ in another comparison are lookalikes, so they show no errors here.

@@ -46,12 +46,11 @@ def compare_names(
     for at in range(end):
         if tokens[at]["comparison"] == comparison and pair.credit[at] > 0.5:
             # A word with full credit and no equal was found joined to its neighbour.
-            is_found, is_joined = False, pair.credit[at] == 1
+            is_found = False
+            is_joined = pair.credit[at] == 1
             for there in range(middle if at < middle else 0, end if at < middle else middle):
-                is_equal, other_comparison = (
-                    pair.hashes[there] == pair.hashes[at],
-                    tokens[there]["comparison"],
-                )
+                is_equal = pair.hashes[there] == pair.hashes[at]
+                other_comparison = tokens[there]["comparison"]
                 is_joined &= not is_equal
                 is_partner = is_equal or (pair.credit[at] < 1 and there == pair.partner[at])
                 is_free = (
@@ -151,7 +150,8 @@ def compare_words(
                 is_established |= tokens[at]["frequency"] >= ESTABLISHED
                 replaced += tokens[at]["frequency"] >= ESTABLISHED
             loosely_found += nats > 0 and pair.credit[at] < 1
-        least, both = min(least, weight / whole), both + weight / whole
+        least = min(least, weight / whole)
+        both = both + weight / whole
     is_mostly_missed = both >= 2 * MOSTLY_MISSED and least >= PARTLY_MISSED
     if least == 0 or not (is_mostly_missed or is_established):
         return NEAR

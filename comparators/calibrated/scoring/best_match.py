@@ -33,7 +33,8 @@ def fit(
     `pairs` come from the sample, each with a `score` and its weight in `count`. The weights of the
     matches would add up to `most_matches` if every record that could have a match had one.
     """
-    real, counts = margin_bins(neighbourhood.margins(pairs, neighbours)), pairs["count"].to_numpy()
+    real = margin_bins(neighbourhood.margins(pairs, neighbours))
+    counts = pairs["count"].to_numpy()
     best = pairs.filter(real > 0)["left", "right"]
     remaining = neighbours.join(
         best, left_on=["record", "other"], right_on=["left", "right"], how="anti"

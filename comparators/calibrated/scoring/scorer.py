@@ -160,7 +160,8 @@ class FirstScorer(Scorer):
             least = least_closeness(closeness, network_scores)
             kept = closeness >= least
             pairs = pairs.filter(kept)
-            similarity, network_scores = similarity[kept], network_scores[kept]
+            similarity = similarity[kept]
+            network_scores = network_scores[kept]
         pair_features = records.measure(pairs, self.table_model, with_features=True).pair_features
         coefficients = fit_linear(pair_features, network_scores, RIDGE)
         table_model = replace(self.table_model, least_closeness=least, coefficients=coefficients)

@@ -1,7 +1,7 @@
-"""What the join knows of a measure.
+"""The similarity measures of the join.
 
-Either sees a cell as a sequence: of characters, or of distinct words in a fixed order. Two cells
-can only be similar if few enough edits turn the one sequence into the other.
+Each treats a cell as a sequence of items: characters, or distinct words in a fixed order. Two cells
+can be similar only if few enough edits turn one sequence into the other.
 """
 
 from dataclasses import dataclass
@@ -13,35 +13,39 @@ from pipeline.api import TOLERANCE, Array, Ragged
 
 
 @dataclass(frozen=True)
-class Edit:
+class EditDistance:
+    """Levenshtein distance, of at most `most`."""
+
     most: int
-    bits_an_edit = 2  # of a filter unit: replacing a character may clear one and set another
+    bits_an_edit = 2  # in a bitmap: replacing a character may clear one bit and set another
 
     def items(self, texts: pl.Series) -> Ragged:
         codes = np.frombuffer("".join(texts).encode("utf-32-le"), np.uint32)
         return _ragged(texts.str.len_chars(), codes)
 
     def most_edits(self, long: int, short: Array) -> Array:
-        """Between sequences of these lengths. Under 0 where they cannot be similar."""
+        """Return the edits allowed between sequences of these lengths, or -1 if too unequal."""
         return np.where(long - short <= self.most, min(self.most, long), -1)
 
     def pieces(self, length: int) -> int:
-        """One more than the edits, so that one piece is left whole. Some may be empty."""
+        """Return one more than the edits allowed, so that some piece is always left intact."""
         return min(self.most, length) + 1
 
     def scores(self, left: pl.Series, right: pl.Series) -> pl.Series:
-        """Null for a pair that is not similar."""
+        """Return each pair's distance, or null if it is too great."""
         from rapidfuzz import process
         from rapidfuzz.distance import Levenshtein
 
-        found = process.cpdist(
+        distances = process.cpdist(
             left.to_list(), right.to_list(), scorer=Levenshtein.distance, score_cutoff=self.most
         )
-        return pl.Series(found, dtype=pl.Int64).replace(self.most + 1, None)
+        return pl.Series(distances, dtype=pl.Int64).replace(self.most + 1, None)
 
 
 @dataclass(frozen=True)
 class WordSets:
+    """The Jaccard, cosine or Dice similarity of two sets of words, of at least `least`."""
+
     measure: str
     least: float
     bits_an_edit = 1
@@ -61,22 +65,22 @@ class WordSets:
         return np.where(shared <= short, long + short - 2 * shared, -1)
 
     def pieces(self, length: int) -> int:
-        """No piece need be empty, since two similar sets have at least a word in common."""
+        """Return the number of pieces. None need be empty, since similar sets share a word."""
         return min(int(self.most_edits(length, np.arange(1, length + 1)).max()) + 1, length)
 
     def scores(self, left: pl.Series, right: pl.Series) -> pl.Series:
         one, other = _words(left), _words(right)
-        mine, theirs = (words.list.len().cast(pl.Float64) for words in (one, other))
+        left_size, right_size = (words.list.len().cast(pl.Float64) for words in (one, other))
         shared = one.list.set_intersection(other).list.len()
-        found = {
-            "jaccard": shared / (mine + theirs - shared),
-            "cosine": shared / (mine * theirs).sqrt(),
-            "dice": 2 * shared / (mine + theirs),
+        similarity = {
+            "jaccard": shared / (left_size + right_size - shared),
+            "cosine": shared / (left_size * right_size).sqrt(),
+            "dice": 2 * shared / (left_size + right_size),
         }[self.measure]
-        return found.set((found < self.least - TOLERANCE) | (shared == 0), None)
+        return similarity.set((similarity < self.least - TOLERANCE) | (shared == 0), None)
 
 
-Measure = Edit | WordSets
+Measure = EditDistance | WordSets
 
 
 def _words(texts: pl.Series) -> pl.Series:

@@ -1,4 +1,4 @@
-"""How the join's steps fit together: index, look up, filter, verify."""
+"""The steps of the similarity join: index, look up, filter and verify."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -22,11 +22,11 @@ from pipeline.api import (
     runs,
 )
 
-from .measures import Edit, Measure, WordSets
+from .measures import EditDistance, Measure, WordSets
 from .signatures import LENGTH_BITS, Batch, batches, pieces, probes
 
 BUCKET_SHIFT, BUCKETS = 49, 2**14  # the index is stored by the first bits of its keys
-ENTRY = {"key": np.int64, "record": np.uint32, "unit": np.uint64}
+ENTRY = {"key": np.int64, "record": np.uint32, "bitmap": np.uint64}
 ENTRIES_AT_ONCE = PAIRS_AT_ONCE = 250_000
 
 
@@ -68,7 +68,7 @@ class SimilarityJoin(Blocker):
     def measure(self) -> Measure:
         name, threshold = self.settings.measure, self.settings.threshold
         return (
-            Edit(int(min(threshold, 2**LENGTH_BITS)))
+            EditDistance(int(min(threshold, 2**LENGTH_BITS)))
             if name == "edit"
             else WordSets(name, threshold)
         )
@@ -77,7 +77,8 @@ class SimilarityJoin(Blocker):
         return self.join(work).map(lambda pairs: pairs.drop("score"))
 
     def join(self, work: Work) -> Rows:
-        texts, measure = work.save(self.texts(work), key="record"), self.measure
+        texts = work.save(self.texts(work), key="record")
+        measure = self.measure
 
         def verify(pairs: Table) -> Table:
             scores = (
@@ -86,11 +87,17 @@ class SimilarityJoin(Blocker):
             )
             return pairs.with_columns(score=pl.concat(scores)).drop_nulls()
 
-        return self.suspects(work, texts).map(verify)
+        return self.unverified_pairs(work, texts).map(verify)
 
     def texts(self, work: Work) -> Rows:
+        """Return the `text` that each `record` is joined on. Records without one are left out."""
         asked = self.settings.column
-        names = [] if asked is None else [asked] if asked in work.columns else asked.split(",")
+        if asked is None:
+            names = []
+        elif asked in work.columns:
+            names = [asked]
+        else:
+            names = asked.split(",")
         columns = [work.column(name.strip()) for name in names]
 
         def of_part(part: Table) -> Table:
@@ -108,8 +115,8 @@ class SimilarityJoin(Blocker):
 
         return work.records.select("cells").map(of_part)
 
-    def suspects(self, work: Work, texts: Stored) -> Rows:
-        """The pairs that share a key and pass the filter, each once."""
+    def unverified_pairs(self, work: Work, texts: Stored) -> Rows:
+        """Return the distinct pairs that share a key and pass the bitmap filter."""
         index = work.save(
             work.group(_buckets, texts.map(self._entries).by_range("bucket", BUCKETS)), key="bucket"
         )
@@ -118,16 +125,18 @@ class SimilarityJoin(Blocker):
 
         def search(part: Table) -> Table:
             entries = [index.ragged(name, BUCKETS, dtype).values for name, dtype in ENTRY.items()]
-            records, found = part["record"].to_numpy(), [np.zeros(0, np.uint64)]
+            records = part["record"].to_numpy()
+            parts = [np.zeros(0, np.uint64)]
             for batch in batches(self.measure.items(part["text"])):
                 for one, other in self._look_up(batch, records[batch.rows], entries, lengths):
                     if sources is not None:
                         apart = np.not_equal(*np.searchsorted(sources, [one, other], "right"))
-                        one, other = one[apart], other[apart]
-                    found.append(
+                        one = one[apart]
+                        other = other[apart]
+                    parts.append(
                         np.minimum(one, other).astype(np.uint64) << 32 | np.maximum(one, other)
                     )
-            both = np.sort(np.concatenate(found))
+            both = np.sort(np.concatenate(parts))
             both = both[runs(both)[:-1]]
             return Table({"left": both >> 32, "right": both & 2**32 - 1}).cast(pl.UInt32)
 
@@ -137,36 +146,39 @@ class SimilarityJoin(Blocker):
         return Table({"length": np.unique(np.diff(self.measure.items(part["text"]).starts))})
 
     def _entries(self, part: Table) -> Table:
-        found = [Table({name: np.zeros(0, dtype) for name, dtype in ENTRY.items()})]
+        parts = [Table({name: np.zeros(0, dtype) for name, dtype in ENTRY.items()})]
         for batch in batches(self.measure.items(part["text"])):
             keys = batch.keys(pieces(self.measure, batch.length)) | batch.length
-            own = {"record": part["record"].to_numpy()[batch.rows], "unit": batch.units()}
-            found.append(
+            own = {"record": part["record"].to_numpy()[batch.rows], "bitmap": batch.bitmaps()}
+            parts.append(
                 Table({"key": keys.ravel(), **{n: v.repeat(keys.shape[1]) for n, v in own.items()}})
             )
-        return pl.concat(found).with_columns(bucket=pl.col("key") // 2**BUCKET_SHIFT)
+        return pl.concat(parts).with_columns(bucket=pl.col("key") // 2**BUCKET_SHIFT)
 
     def _look_up(
         self, batch: Batch, records: Array, entries: list[Array], lengths: Array
     ) -> Iterator[tuple[Array, Array]]:
-        keys, others, units = entries
-        stretches = probes(self.measure, batch.length, lengths, self.settings.merge_keys)
+        """Yield arrays of this batch's records and of the indexed records that they may match."""
+        keys, others, bitmaps = entries
+        segments = probes(self.measure, batch.length, lengths, self.settings.merge_keys)
         edits = (
             self.measure.most_edits(int(n), np.array(batch.length))
             for n in lengths[lengths >= batch.length]
         )
         most_bits = self.measure.bits_an_edit * int(max(edits))
-        wanted, own_units = batch.keys(stretches), batch.units()
-        starts = np.searchsorted(keys, wanted | stretches.shortest, "left").ravel()
-        ends = np.searchsorted(keys, wanted | stretches.longest, "right").ravel()
+        wanted = batch.keys(segments)
+        own_bitmaps = batch.bitmaps()
+        starts = np.searchsorted(keys, wanted | segments.shortest, "left").ravel()
+        ends = np.searchsorted(keys, wanted | segments.longest, "right").ravel()
         rows, counts = np.arange(len(starts)) // wanted.shape[1], ends - starts
         for first, last in pairwise(runs(np.cumsum(counts) // ENTRIES_AT_ONCE)):
             at = indices(starts[first:last], ends[first:last])
             row = rows[first:last].repeat(counts[first:last])
             if self.settings.filter_units:
-                near = np.bitwise_count(own_units[row] ^ units[at]) <= most_bits
-                row, at = row[near], at[near]
-            # Two of one length find each other, and one of them is enough.
+                near = np.bitwise_count(own_bitmaps[row] ^ bitmaps[at]) <= most_bits
+                row = row[near]
+                at = at[near]
+            # Two sequences of equal length find each other, so one direction is dropped.
             is_longer = keys[at] & 2**LENGTH_BITS - 1 > batch.length
             kept = is_longer | (others[at] > records[row])
             yield records[row[kept]], others[at[kept]]

@@ -1,4 +1,4 @@
-"""Blocking by each record's nearest neighbours, with bounded work a record."""
+"""The steps of the `neighbours` blocker: make the keys, build the index, and search it."""
 
 import numpy as np
 import polars as pl
@@ -6,7 +6,7 @@ from pydantic import Field
 
 from pipeline.api import Array, Blocker, Ragged, Rows, Settings, Table, Work
 
-from .index import BUCKET_SHIFT, BUCKETS, Layout, buckets, references
+from .index import BUCKET_SHIFT, BUCKETS, IndexLayout, buckets, references
 
 
 class NeighbourSettings(Settings):
@@ -24,7 +24,9 @@ class Neighbours(Blocker):
     settings: NeighbourSettings
 
     def candidates(self, work: Work) -> Rows:
-        layout, settings, sources = Layout.of(work.size), self.settings, _source_starts(work)
+        layout = IndexLayout.of(work.size)
+        settings = self.settings
+        sources = _source_starts(work)
 
         def entries(tokens: Table) -> Table:
             from .keys import keys
@@ -34,7 +36,7 @@ class Neighbours(Blocker):
         def whole_index() -> Ragged:
             return index.ragged("entries", BUCKETS, np.int64)
 
-        def refer(part: Table) -> Table:
+        def block_references(part: Table) -> Table:
             offset = whole_index().starts[part["bucket"][0]] if part.height else 0
             return references(Ragged.of(part["entries"], np.int64).values, offset, layout)
 
@@ -47,12 +49,12 @@ class Neighbours(Blocker):
         def list_blocks(part: Table) -> Table:
             return buckets(part["entry"].to_numpy(), layout)
 
-        side = work.tokens.map(entries).by_range(pl.col("entry") // 2**BUCKET_SHIFT, BUCKETS)
-        index = work.save(work.group(list_blocks, side), key="bucket")
-        return work.group(search, index.map(refer).by_range("record", work.size))
+        all_entries = work.tokens.map(entries).by_range(pl.col("entry") // 2**BUCKET_SHIFT, BUCKETS)
+        index = work.save(work.group(list_blocks, all_entries), key="bucket")
+        return work.group(search, index.map(block_references).by_range("record", work.size))
 
 
 def _source_starts(work: Work) -> Array:
-    """The first record of each clean source. Records are in order of source."""
+    """Return the first record of each clean source. Records are numbered in order of source."""
     sizes = list(work.sources().values()) if work.clean_sources else []
     return np.cumsum([0, *sizes], dtype=np.int64)[:-1]

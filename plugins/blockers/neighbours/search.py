@@ -1,0 +1,212 @@
+"""Finds each record's nearest neighbours, by adding up the weights of the keys that they share.
+
+The inner loops multiply by flags and advance counters by them, where an `if` would be plainer. The
+CPU would often mispredict those branches.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pipeline.api import Array, Ragged, Table, compiled_bare, inlined, runs
+
+from .index import LEVEL_BITS, LEVELS, LEVELS_TO_HALVE, RARITY_PRIOR, SIZE_SHIFT, IndexLayout
+
+# In a block larger than WINDOW, a record reads only the entries around its own, and the first HUBS.
+# All records read those, which connects a large group of copies.
+WINDOW, HUBS = 120, 4
+# A record stops reading once it has read ALWAYS_READ entries and only the share LEFT_UNREAD of its
+# keys' weight remains.
+ALWAYS_READ, LEFT_UNREAD = 60, 0.2
+FAR_NEIGHBOURS = 6  # the maximum number of distant neighbours
+MIN_NEAR, MIN_FAR = 0.05, 0.11  # the minimum closeness of each kind of neighbour
+MAX_BACKGROUND = 0.2
+SLOT_BITS = 20
+SLOTS = 2**SLOT_BITS
+WEIGHTS = 0.5 ** (np.arange(LEVELS) / LEVELS_TO_HALVE / 2)  # the square root of each level's weight
+
+
+class SearchBuffer(NamedTuple):
+    """A scratch buffer for the search, reused for each record.
+
+    Each other record that the search meets gets the next slot, starting from 1.
+    """
+
+    table: Array  # a hash table from a record to its slot
+    ranked: Array  # first the record's smallest blocks, and later its nearest neighbours
+    far: Array  # the possible distant neighbours, in the order in which they were met
+    hash_positions: Array  # by slot: its position in the hash table
+    others: Array  # by slot: the record
+    sums: Array  # by slot: the weight of the shared keys
+    block_weight: Array  # the weight of each ranked block
+
+
+def nearest(
+    references: Table, index: Array, layout: IndexLayout, sources: Array, count: int, budget: int
+) -> Table:
+    """Return each record's `count` nearest neighbours, and a few increasingly distant ones.
+
+    The result has `left`, `right` and a `closeness` from 0 to 255. The distant neighbours connect a
+    large cluster, in which a member's nearest are only its closest copies. `sources` holds the
+    first record of each clean source, and `budget` limits the entries that a record reads.
+    """
+    rows = np.arange(references.height)
+    order = np.sort(references["record"].to_numpy().astype(np.int64) << 31 | rows)
+    starts = runs(order >> 31)
+    blocks = Ragged(starts, references["block"].to_numpy()[order & 2**31 - 1])
+    records = order[starts[:-1]] >> 31
+    # The range of records that each is never paired with: itself, or its whole clean source.
+    excluded = np.stack([records, records + 1], axis=1)
+    if len(sources):
+        source = np.searchsorted(sources, records, "right")
+        excluded = np.append(sources, layout.size)[np.stack([source - 1, source], axis=1)]
+
+    capacity = budget + WINDOW + count + FAR_NEIGHBOURS
+    table = np.zeros(4 << capacity.bit_length(), np.uint32)
+    buffer = SearchBuffer(
+        table=table,
+        ranked=np.zeros(capacity, np.int64),
+        far=np.zeros(capacity, np.int64),
+        hash_positions=np.zeros(capacity, np.int64),
+        others=np.zeros(capacity, np.int64),
+        sums=np.zeros(capacity),
+        block_weight=np.zeros(capacity),
+    )
+    out = np.empty((3, len(records) * (count + FAR_NEIGHBOURS)), np.uint32)
+    pairs = search(records, blocks, excluded, index, layout, count, budget, buffer, out)
+    return Table(dict(zip(["left", "right", "closeness"], out[:, :pairs], strict=True)))
+
+
+@compiled_bare
+def search(
+    records: Array,
+    blocks: Ragged,
+    excluded: Array,
+    index: Array,
+    layout: IndexLayout,
+    count: int,
+    budget: int,
+    buffer: SearchBuffer,
+    out: Array,
+) -> int:
+    """Write left, right and closeness to the rows of `out`, and return the number of pairs."""
+    pairs = 0
+    for number in range(len(records)):
+        kept = touched = 0
+        for at in range(blocks.starts[number], blocks.starts[number + 1]):
+            # Prefetch the blocks. In a loop this short, the memory waits overlap.
+            touched ^= index[_start(blocks.values[at])]
+        buffer.hash_positions[0] = touched  # so that the compiler keeps the reads
+        for at in range(blocks.starts[number], blocks.starts[number + 1]):
+            kept = _insert(blocks.values[at], buffer.ranked, kept, budget // 2)
+        seen = _gather(records[number], kept, index, layout, budget, buffer)
+
+        least = MIN_NEAR
+        kept = 0
+        far = 0
+        for slot in range(np.uint64(1), np.uint64(seen + 1)):
+            other = (buffer.others[slot] >> LEVEL_BITS) * layout.unscramble & layout.record_mask
+            is_excluded = (excluded[number, 0] <= other) & (other < excluded[number, 1])
+            closeness = buffer.sums[slot] * (1 - is_excluded)
+            buffer.others[slot] = other
+            order = -int(closeness * (1 << 30)) << SLOT_BITS | np.int64(slot)
+            buffer.table[np.uint64(buffer.hash_positions[slot])] = 0
+            buffer.sums[slot] = 0.0
+            buffer.far[np.uint64(far)] = order
+            far += closeness >= MIN_FAR
+            if closeness > least:
+                kept = _insert(order, buffer.ranked, kept, count)
+                least = _closeness(buffer.ranked[count - 1]) if kept == count else least
+
+        # The reported closeness is relative to that of the last of the nearest.
+        scale = 40 / (min(least, MAX_BACKGROUND) + 0.025)
+        step = count
+        for _ in range(FAR_NEIGHBOURS):
+            step += step // 2 + 1
+            buffer.ranked[kept] = buffer.far[min(step, far)]
+            kept += step < far
+        for order in buffer.ranked[:kept]:
+            out[0, pairs] = records[number]
+            out[1, pairs] = buffer.others[order & SLOTS - 1]
+            out[2, pairs] = min(255, int(scale * _closeness(order)))
+            pairs += 1
+    return pairs
+
+
+@inlined
+def _gather(
+    record: int, blocks: int, index: Array, layout: IndexLayout, budget: int, buffer: SearchBuffer
+) -> int:
+    """Sum the weight that a record shares with each other one, and return how many it met."""
+    seen = read = 0
+    unread = 0.0
+    mask = np.uint64(len(buffer.table) - 1)
+    for rank in range(blocks):
+        size = buffer.ranked[rank] >> SIZE_SHIFT
+        weight = WEIGHTS[buffer.ranked[rank] & LEVELS - 1]
+        buffer.block_weight[rank] = math.log(1 + (layout.size + RARITY_PRIOR) / size) * weight
+        unread += buffer.block_weight[rank] * weight
+    enough = unread * LEFT_UNREAD
+
+    for rank in range(blocks):
+        block = buffer.ranked[rank]
+        block_weight = buffer.block_weight[rank]
+        start = _start(block)
+        size = block >> SIZE_SHIFT
+        skipped = 0
+        if read >= budget or (unread < enough and read + size > ALWAYS_READ):
+            break
+        read += min(size, WINDOW)
+        unread -= block_weight * WEIGHTS[block & LEVELS - 1]
+        if size > WINDOW:
+            middle = _position(record, index, start, start + size, layout) - start
+            skipped = max(0, min(middle - WINDOW // 2, size - WINDOW))
+        for step in range(min(size, WINDOW)):
+            entry = index[np.uint64(start + step + skipped * (step >= HUBS))]
+            other = entry & layout.record_mask << LEVEL_BITS
+            probe = np.uint64(other >> LEVEL_BITS) & mask
+            while (buffer.table[probe] != 0) & (buffer.others[buffer.table[probe]] != other):
+                probe = (probe + np.uint64(1)) & mask
+            is_new = buffer.table[probe] == 0
+            seen += is_new
+            slot = np.uint32(buffer.table[probe] | seen * is_new)
+            buffer.table[probe] = slot
+            buffer.hash_positions[slot] = probe
+            buffer.others[slot] = other
+            buffer.sums[slot] += block_weight * WEIGHTS[np.uint64(entry & LEVELS - 1)]
+    return seen
+
+
+@inlined
+def _start(block: int) -> int:
+    return (block & (1 << SIZE_SHIFT) - 1) >> LEVEL_BITS
+
+
+@inlined
+def _closeness(order: int) -> float:
+    return -(order >> SLOT_BITS) / (1 << 30)
+
+
+@inlined
+def _insert(value: Any, ranked: Array, count: int, capacity: int) -> int:
+    """Insert into a sorted list of the `capacity` smallest values, and return its length."""
+    if count == capacity and value > ranked[count - 1]:
+        return count
+    at, one = np.uint64(min(count, capacity - 1)), np.uint64(1)
+    while at and ranked[at - one] > value:
+        ranked[at] = ranked[at - one]
+        at -= one
+    ranked[at] = value
+    return min(count + 1, capacity)
+
+
+@inlined
+def _position(record: int, index: Array, start: int, end: int, layout: IndexLayout) -> int:
+    """Return where a record's own entry is in the block `start:end`, by binary search."""
+    wanted = record * layout.scramble & layout.record_mask
+    while start < end:
+        middle = (start + end) >> 1
+        before = index[middle] >> LEVEL_BITS & layout.record_mask < wanted
+        start, end = (middle + 1, end) if before else (start, middle)
+    return start
