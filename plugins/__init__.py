@@ -8,6 +8,7 @@ from typing import Any
 
 from pipeline.api import Plugin, hookimpl
 
+from .blockers.bloom_bands import BloomBands
 from .blockers.frequency import FrequencyBlocker
 from .blockers.join.plugin import SimilarityJoin
 from .blockers.neighbours.plugin import Neighbours
@@ -17,10 +18,10 @@ from .blockers.sorted_neighbourhood import SortedNeighbourhood
 from .closures.average import AverageLink
 from .closures.cliques import Cliques
 from .closures.transitive import Transitive
+from .comparators.dice import Dice
 from .correctors.block import BlockCorrection
 from .correctors.spelling import GlobalCorrection
-from .encoders.bloom import Bloom, BloomBands
-from .encoders.dice import Dice
+from .encoders.bloom import Bloom
 from .judges.doubt import DoubtJudge
 from .judges.entropy import EntropyJudge
 from .menders.slips import Slips

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from people import write_csv
 
 from dwm_plugins.closures import cliques
-from dwm_plugins.encoders.bloom import encoded_sample
+from dwm_plugins.encoders.filters import encoded_sample
 from dwm_tokenizers.phonetic import Phonetic, PhoneticSettings
 from pipeline import Mistake, link, wash
 from pipeline.api import plugin_named

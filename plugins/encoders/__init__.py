@@ -1,1 +1,1 @@
-"""Linking without showing names: the encoder, and the blocker and comparator for its files."""
+"""The built-in encoders, for privacy-preserving record linkage."""

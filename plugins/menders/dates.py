@@ -1,4 +1,4 @@
-"""Dates of birth that are no dates at all, such as 19495-10-19."""
+"""Corrects impossible dates of birth, such as 19495-10-19."""
 
 import polars as pl
 
@@ -8,7 +8,7 @@ from .typos import edits
 
 
 def impossible_dates(spellings: Table) -> Table:
-    """A cell that is no date, one keystroke from the only date that the other members have."""
+    """Correct each invalid date that is one edit from the only valid date in its cluster."""
     text = pl.col("text")
     spellings = spellings.filter(~is_filler(text)).with_columns(date=as_date(text, day_first=True))
     wrong = spellings.filter(pl.col("date").is_null(), text.str.contains("^[^?*_xX]+$"), votes=1)

@@ -1,4 +1,4 @@
-"""Telling real words and names, which are never typos, by pyspellchecker's word lists."""
+"""Recognises real words and names, which are never typos, by pyspellchecker's word lists."""
 
 import functools
 
@@ -6,9 +6,9 @@ import polars as pl
 
 from pipeline.api import Work, cells_of
 
-SAMPLE, LEAST_SHARE = 2_000, 0.01
+SAMPLE, MIN_SHARE = 2_000, 0.01
 # A list takes up to half a second to load, so only those of the table's languages are used.
-SIGNS = {
+LANGUAGE_PATTERNS = {
     "de": r"[äöüß]|(strasse|str\.)|\b(und|für|mit|gmbh)\b",
     "es": r"ñ|ción\b|\b(calle|avenida|con|para|los)\b",
     "fr": r"[èêœ]|\b(rue|les|pour|avec|sarl)\b",
@@ -20,16 +20,20 @@ SIGNS = {
 
 
 def languages(work: Work) -> tuple[str, ...]:
-    """English, and each other language of which a sample of the records shows signs."""
+    """Return English, and each other language that a sample of the records shows signs of."""
     chosen = pl.col("record").is_in(work.sample(SAMPLE).implode())
     sample = work.collect(work.records.select("cells").map(lambda part: part.filter(chosen)))
     cells = pl.concat(cells_of(sample).values()).str.to_lowercase()
-    least = LEAST_SHARE * sample.height
-    return "en", *(name for name, sign in SIGNS.items() if cells.str.contains(sign).sum() > least)
+    least = MIN_SHARE * sample.height
+    return "en", *(
+        name
+        for name, pattern in LANGUAGE_PATTERNS.items()
+        if cells.str.contains(pattern).sum() > least
+    )
 
 
 def is_real(words: pl.Series, languages: tuple[str, ...]) -> pl.Series:
-    """Whether each lower-case word is known in one of the languages."""
+    """Return whether each lower-case word is known in one of the languages."""
     if words.is_empty():
         return pl.Series(dtype=pl.Boolean)
     return words.is_in(_known(languages).implode())

@@ -1,10 +1,12 @@
-"""Cells that look like slips beside the other members' cells.
+"""Finds cells that look like entry errors next to the other cells of their cluster.
 
-A cell has `record`, `source`, `cluster`, `column` and `text`. A spelling is the first cell that has
-its `folded` text in a `group`, which is one column of one cluster, with the `votes` of all that do.
+The tables that this package passes around have these rows:
 
-A suspect names its wrong `word`, and the right `word2` with its `votes2`, so that their frequencies
-can decide. It is a `variant` if words often differ in that way and are both right.
+- A cell has `record`, `source`, `cluster`, `column` and `text`.
+- A spelling is the first cell with some lower-case text (`folded`) in a `group`, which is one
+  column of one cluster. `votes` counts the cells that have this text.
+- A suspect has the wrong `word`, and the right `word2` with its `votes2`. It is a `variant` if two
+  correct words often differ in that way.
 """
 
 import polars as pl
@@ -15,7 +17,10 @@ from .words import LETTERS
 
 
 def misplaced(cells: Table, spellings: Table) -> Table:
-    """A value that several members have in another column. Another source may keep it there."""
+    """Return corrections that move a value to the column in which several members have it.
+
+    A member of the same source must have it there, since sources may use columns differently.
+    """
     value = pl.col("folded").hash() ^ pl.col("cluster").hash()
     usual = spellings.filter(pl.col("votes") > 1, pl.col("text").str.len_chars() > 2)
     lone = spellings.filter(
@@ -46,7 +51,7 @@ def misplaced(cells: Table, spellings: Table) -> Table:
 
 
 def respaced(spellings: Table) -> Table:
-    """A cell that is another member's but for its spaces."""
+    """Return the suspects that differ from another member's cell only in their spaces."""
     squeezed = pl.col("folded").str.replace_all(" ", "", literal=True)
     spellings = spellings.with_columns(squeezed=squeezed.hash() ^ pl.col("group").hash())
     alike = spellings.filter(pl.col("squeezed").is_duplicated())
@@ -59,7 +64,7 @@ def respaced(spellings: Table) -> Table:
         by_length = pl.element().sort_by(pl.element().str.len_chars(), pl.element())
         return one.list.set_difference(other).list.eval(by_length).list.last()
 
-    found = pairs.select(
+    suspects = pairs.select(
         "record",
         "column",
         "votes2",
@@ -69,11 +74,11 @@ def respaced(spellings: Table) -> Table:
         word2=longest(theirs, mine),
         reason=pl.lit("split or joined"),
     )
-    return found.drop_nulls().filter(~pl.struct("record", "column").is_duplicated())
+    return suspects.drop_nulls().filter(~pl.struct("record", "column").is_duplicated())
 
 
 def in_the_same_case(right: pl.Expr) -> pl.Expr:
-    """In the case that the wrong cell is written in."""
+    """Return the right text, in the letter case of the cell that it corrects."""
     text, other = pl.col("text"), pl.col("text2")
     has_capitals = text != text.str.to_lowercase()
     return (

@@ -1,1 +1,1 @@
-"""The built-in rules."""
+"""The built-in survivorship rules, which choose the values of a golden record."""

@@ -1,4 +1,4 @@
-"""Rules that lose nothing that any member says."""
+"""Survivorship rules that keep what any member of the cluster says."""
 
 import polars as pl
 from pydantic import Field

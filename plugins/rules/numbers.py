@@ -1,4 +1,4 @@
-"""Rules for amounts and dates. Cells that are neither give way to those that are."""
+"""Survivorship rules for amounts and dates. Cells that can be parsed beat those that cannot."""
 
 import math
 import statistics
@@ -34,9 +34,11 @@ class Least(Greatest):
 
 
 class Computed(ReadingRule):
+    """The base of the rules that compute a new number from the members' numbers."""
+
     @classmethod
     def sample(cls, table: Table) -> Table:
-        """With amounts in place of the streets and phones, which it would refuse."""
+        """Replace the test table's streets and phones by numbers, since the rule refuses text."""
         return table.with_columns(pl.col("street", "phone").str.extract("([0-9]+)"))
 
     def of(self, numbers: list[float]) -> float:

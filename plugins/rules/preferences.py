@@ -1,4 +1,4 @@
-"""Rules that take one member's value, as it is."""
+"""Survivorship rules that choose one member's value and leave it unchanged."""
 
 from dataclasses import replace
 
@@ -119,6 +119,6 @@ class PreferredSource(Agreement):
                 raise Mistake(f"There is no source {name!r} to prefer. {suggest(name, sources)}")
 
     def preferences(self, members: Table) -> list[pl.Expr]:
-        trust = {name: -place for place, name in enumerate(self.settings.order)}
+        trust = {name: -position for position, name in enumerate(self.settings.order)}
         source = pl.col("source").replace_strict(trust, default=None, return_dtype=pl.Int64)
         return [IS_REAL, source, *super().preferences(members)]

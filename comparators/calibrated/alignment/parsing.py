@@ -48,7 +48,7 @@ def parse_tokens(texts: Ragged, records: Ragged, letters: Ragged) -> None:
                     hashed = (hashed * BASE + letter) & (HASHES - 1)
                     letter_set |= 1 << (short & 31)
                     letters.values[end] = short
-                    end = end + 1
+                    end += 1
                     letter = 0
             token["start"] = start - letters.starts[record]
             token["length"] = min(end - start, FULL)
@@ -74,7 +74,7 @@ def _shape(letters: Array, start: int, end: int) -> int:
     digits = points = value = last = 0
     for at in range(start, end):
         if ZERO <= letters[at] < ZERO + 10:
-            digits = digits + 1
+            digits += 1
             value = 10 * value % 10**8 + letters[at] - ZERO
             last = at
         points += letters[at] == POINT

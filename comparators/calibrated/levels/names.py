@@ -151,7 +151,7 @@ def compare_words(
                 replaced += tokens[at]["frequency"] >= ESTABLISHED
             loosely_found += nats > 0 and pair.credit[at] < 1
         least = min(least, weight / whole)
-        both = both + weight / whole
+        both += weight / whole
     is_mostly_missed = both >= 2 * MOSTLY_MISSED and least >= PARTLY_MISSED
     if least == 0 or not (is_mostly_missed or is_established):
         return NEAR

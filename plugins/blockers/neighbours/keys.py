@@ -64,12 +64,11 @@ def fill_entries(
         rarest = tokens.frequency[first]
         whole = 0x2545F4914F6CDD1D
         for at in range(first, last):
-            total_weight += tokens.emphasis[at] * math.log(
-                1 + (layout.size + RARITY_PRIOR) / tokens.frequency[at]
-            )
+            rarity = math.log(1 + (layout.size + RARITY_PRIOR) / tokens.frequency[at])
+            total_weight += tokens.emphasis[at] * rarity
             tokens.hash[at] = _hash(letters, texts.starts[at], texts.starts[at + 1], 0)
             rarest = min(rarest, tokens.frequency[at])
-            whole = whole ^ tokens.hash[at]
+            whole ^= tokens.hash[at]
 
         for at in range(first, last):
             level = _level(total_weight / tokens.emphasis[at])
@@ -94,14 +93,14 @@ def fill_entries(
                     out[count] = _entry(key, record_bits, level + HALVED, layout)
                     count += 1
 
-        # Two common tokens may be rare together. The whole record is a key so that copies always
-        # meet.
+        # Two common tokens may be rare together.
         level = _level(total_weight)
         for one in range(_rarest_common(tokens, first, last, paired)):
             for other in range(one):
                 key = paired[one] ^ paired[other]
                 out[count] = _entry(key, record_bits, level + PAIRED, layout)
                 count += 1
+        # The whole record is a key too, so that exact copies always meet.
         out[count] = _entry(whole, record_bits, level, layout)
         count += 1
     return count

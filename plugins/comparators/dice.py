@@ -1,4 +1,4 @@
-"""Scoring two Bloom filters, with an allowance for the bits that strangers share."""
+"""Scores two Bloom filters, allowing for the bits that non-matching records share."""
 
 from typing import Any
 
@@ -7,11 +7,11 @@ import polars as pl
 
 from pipeline.api import Array, Comparator, Pairs, Table, Work, in_sample
 
-from .bloom import BITS, check_filters, encoded_sample, filter_bits
+from ..encoders.filters import BITS, check_filters, encoded_sample, filter_bits
 
 SAMPLE, SMALLEST_SAMPLE = 200, 20
-# Up to this score for strangers, no allowance is made. Between clean sources it may be higher,
-# since a record takes only its best partner there.
+# If non-matches typically score no more than this, scores are not adjusted. Between clean sources
+# it can be higher, since each record takes only its best partner.
 HARMLESS, HARMLESS_BETWEEN_CLEAN_SOURCES = 0.37, 0.5
 # Full filters hide a difference of about this size, so that even equal ones prove little.
 HIDDEN_DIFFERENCE = 0.02
@@ -36,19 +36,20 @@ class Dice(Comparator):
         }
 
     def scores(self, pairs: Pairs) -> Array:
-        bits, records = filter_bits(pairs.records), pairs.records["record"]
+        bits = filter_bits(pairs.records)
+        records = pairs.records["record"]
         left, right = (records.search_sorted(pairs.table[end]) for end in ("left", "right"))
         dice, chance = _overlaps(bits[left.to_numpy()], bits[right.to_numpy()])
-        strangers = chance + (1 - chance) * self.model["common"]
-        # Differences are magnified until strangers would score as they do with short records.
-        magnification = (1 - self.model["harmless"]) / np.maximum(1 - strangers, 1 / BITS)
+        non_match_score = chance + (1 - chance) * self.model["common"]
+        # Magnify differences until non-matches score as low as they do with short records.
+        magnification = (1 - self.model["harmless"]) / np.maximum(1 - non_match_score, 1 / BITS)
         allowance = (1 - dice + HIDDEN_DIFFERENCE) * np.maximum(magnification - 1, 0)
         scores: Array = np.maximum(dice - allowance, 0)
         return scores
 
 
 def _common_overlap(sample: Table) -> float:
-    """How far a typical pair overlaps beyond chance, since all text has its common letters."""
+    """Return how far a typical pair overlaps beyond chance, because of common letter pairs."""
     bits = filter_bits(sample)
     left, right = np.triu_indices(sample.height, 1)
     dice, chance = _overlaps(bits[left], bits[right])
@@ -56,7 +57,7 @@ def _common_overlap(sample: Table) -> float:
 
 
 def _overlaps(left: Array, right: Array) -> tuple[Array, Array]:
-    """The Dice coefficients, and those that random filters with as many bits would have."""
+    """Return the Dice coefficients, and those of random filters with as many bits set."""
     one, other, shared = (
         np.bitwise_count(bits).sum(axis=1) for bits in (left, right, left & right)
     )
