@@ -20,8 +20,8 @@ from rapidfuzz.process import cdist
 from dwm_plugins.blockers.join import plugin
 from pipeline.engines.local import LocalEngine
 from pipeline.files.sources import find_sources
-from pipeline.flow.work import Work
 from pipeline.phases.read import read
+from pipeline.protocols.work import Work
 from pipeline.settings import RunSettings
 from pipeline.storage.place import Place
 
@@ -39,7 +39,7 @@ def brute_force(strings: list[str]) -> int:
 
 
 def savings(data: Path, **settings: bool) -> str:
-    work = Work(LocalEngine(2**32), Place.of(data.parent / "work"), inputs := {})
+    work = Work(LocalEngine(2**32), Place.of(data.parent / "work"), inputs=(inputs := {}))
     inputs["records"] = read(work, find_sources([str(data)]), RunSettings())
     join, keys = plugin.SimilarityJoin(plugin.JoinSettings(**settings)), []
 

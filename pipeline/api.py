@@ -5,7 +5,6 @@ from pipeline.files.text import read_lines
 from pipeline.flow.arrays import Array, Ragged, distinct, indices, roots, runs, spans, union_find
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
-from pipeline.flow.work import Work
 from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule
 from pipeline.protocols.garbling import ungarbled
@@ -40,6 +39,7 @@ from pipeline.protocols.values import (
     says_yes,
     with_plain_dates,
 )
+from pipeline.protocols.work import Work
 from pipeline.registry import plugin_named
 
 __all__ = [

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from pipeline.errors import Mistake
 from pipeline.files.config import read_config
@@ -14,7 +14,7 @@ from pipeline.files.parms import read_parms
 from pipeline.files.past import Past, read_past
 from pipeline.files.sources import Source, existing_file, find_sources, stem
 from pipeline.fingerprints import class_fingerprint, fingerprint
-from pipeline.protocols.plugin import Plugin
+from pipeline.protocols.plugin import Plugin, Settings
 from pipeline.references import by_reference, referenced_files
 from pipeline.registry import Entry, installed
 from pipeline.settings import (
@@ -34,21 +34,30 @@ from pipeline.storage.place import Place
 
 
 class Choice(BaseModel, frozen=True):
-    """A plugin with its settings."""
+    """A plugin with its settings, and all that tells one version of it from another."""
 
+    plugin_class: type[Plugin] = Field(exclude=True)
     kind: str
     name: str
     settings: dict[str, Any]
     package: str
     version: str
     code: str
-    files: list[Place]
+    files: list[Place]  # those that its settings name
 
-    @property
-    def plugin_class(self) -> type[Plugin]:
-        return installed().entry(self.kind, self.name).plugin
+    @classmethod
+    def of(cls, entry: Entry, settings: Settings) -> Self:
+        return cls(
+            plugin_class=entry.plugin,
+            kind=entry.plugin.kind,
+            name=entry.plugin.name,
+            settings=settings.model_dump(mode="json"),
+            **identity(entry),
+            files=[Place.of(path) for path in _paths(settings.model_dump())],
+        )
 
     def build(self, model: Any = None) -> Any:
+        """Return the plugin, with what its `fit` gave."""
         settings = self.plugin_class.settings_class().model_validate(self.settings)
         return self.plugin_class(settings, model)
 
@@ -68,14 +77,14 @@ class Plan(BaseModel, frozen=True):
     replaced: Past | None  # what `out` holds besides, whose verdicts still stand
     kept_ids: list[str | None] | None  # the id columns of the past, which are not chosen afresh
     digests: dict[str, str]  # by address, for every file that the run reads, but the past
-    decisions: list[tuple[int, int, bool]] = []  # once the verdicts have been read
+    encoded_columns: list[str] = []  # for the Encode task
 
     @property
     def key(self) -> str:
         """Equal for two runs only if they would write the same results."""
         own = self.past is None or self.past.place.parent == self.out  # which each run replaces
         return fingerprint(
-            self.model_dump(mode="json", exclude={"out", "decisions", "replaced", *["past"] * own})
+            self.model_dump(mode="json", exclude={"out", "replaced", *["past"] * own})
         )
 
     @property
@@ -91,6 +100,32 @@ class Plan(BaseModel, frozen=True):
     @property
     def pasts_with_verdicts(self) -> list[Past]:
         return [past for past in self.pasts if past.has_verdicts]
+
+    def using(self, *plugins: Plugin) -> Self:
+        """Return the plan with these plugins, which need not be installed."""
+        plan = self
+        for plugin in plugins:
+            choice = Choice.of(Entry(type(plugin), package="", version=""), plugin.settings)
+            changes: dict[str, Any] = {"plugins": plan.plugins | {plugin.kind: choice}}
+            if plugin.kind == "corrector":
+                changes = {"correctors": [choice]}
+            elif plugin.kind == "tuner":
+                changes = {"tuner": choice}
+            plan = plan.model_copy(update=changes)
+        return plan
+
+    def repeated(self, clusters: str) -> Past | None:
+        """Return the earlier result that was made from the checkpoint `clusters`, if any."""
+        past, replaced = self.past, self.replaced
+        if past and replaced and replaced != past:
+            past = replaced if (replaced.basis or "").startswith(past.name) else None
+        return past if past and past.clusters == clusters else None
+
+    def basis(self, clusters: str) -> str | None:
+        """Name the results that the entity ids come from. A repeat has those of its first run."""
+        if repeated := self.repeated(clusters):
+            return repeated.basis
+        return " ".join(past.name for past in self.pasts) or None
 
     @property
     def thresholds_for_edits(self) -> tuple[float, float]:
@@ -208,13 +243,7 @@ def _role_packages() -> list[Choice]:
 def choose(kind: str, name: str, values: Layer) -> Choice:
     entry = installed().entry(kind, name)
     settings = validated(entry.plugin.settings_class(), values, f"the {kind} {name!r}")
-    return Choice(
-        kind=kind,
-        name=name,
-        settings=settings.model_dump(mode="json"),
-        **identity(entry),
-        files=[Place.of(path) for path in _paths(settings.model_dump())],
-    )
+    return Choice.of(entry, settings)
 
 
 def identity(entry: Entry) -> dict[str, str]:

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.errors import Mistake, explaining_storage
-from pipeline.files.claims import release
 from pipeline.files.tables import distinct_names
+from pipeline.graph.runner import evaluated
 from pipeline.results.writing import read_ours
 from pipeline.storage.place import Place
 from pipeline.tasks.job import Job
@@ -67,14 +67,15 @@ def query(data: object, sql: str, **settings: Any) -> Iterator[dict[str, Any]]:
     def rows() -> Iterator[dict[str, Any]]:
         with _task(Prepared, data, settings, sql=sql) as task, explaining_storage():
             run_here(task)
-            session = task.session
-            names, aggregates = zip(*session.statement.selected, strict=True)
-            yield {}
-            for answer in session.answers():
-                values = map(_typed, answer, (function for function, _ in aggregates))
-                yield dict(zip(distinct_names(list(names)), values, strict=True))
+            graph = task.ready
+            names, aggregates = zip(*graph.statement.selected, strict=True)
+            with evaluated(graph.session(), graph.plan) as session:
+                yield {}
+                for answer in session.answers():
+                    values = map(_typed, answer, (function for function, _ in aggregates))
+                    yield dict(zip(distinct_names(list(names)), values, strict=True))
             task.start()
-            task.finish(session)
+            task.add_answers(graph, session)
 
     next(found := rows())  # so that a mistake is raised by this call
     return found
@@ -104,7 +105,7 @@ def _task(kind: type[J], data: object, settings: dict[str, Any], **own: Any) -> 
         try:
             yield task
         finally:
-            release(task.task_id)
+            task.end()
 
 
 def _plain(value: Any) -> object:

@@ -84,6 +84,8 @@ def _checked(plugin: object) -> type[Plugin]:
         raise TypeError(f"{plugin!r} is not a subclass of a kind of plugin in pipeline.api")
     if not isinstance(getattr(plugin, "name", None), str):
         raise TypeError(f"{plugin.__name__} has no `name`")
+    if issubclass(plugin, Role) and plugin.defines("fit"):
+        raise TypeError(f"the role {plugin.__name__} must learn in `habits`, not in `fit`")
     if not issubclass(plugin.settings_class(), Settings):
         raise TypeError(f"the settings of {plugin.__name__} must be a subclass of Settings")
     return plugin

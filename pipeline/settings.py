@@ -22,6 +22,18 @@ Model = TypeVar("Model", bound=BaseModel)
 ENGINES = ("spark", "hadoop")
 SINGLE_KINDS = ("tokenizer", "blocker", "comparator", "closure", "judge", "mender", "rule")
 EDIT_THRESHOLD = "edit_threshold"  # a method may have one, but it is no setting of a run
+READING = {
+    "layout",
+    "delimiter",
+    "header",
+    "quotes",
+    "sheet",
+    "encoding",
+    "same_columns",
+    "id_column",
+    "source_column",
+    "ignore_columns",
+}
 CLEANING = {"mender": "slips", "rule": "agreement"}  # for any method that names none
 
 
@@ -91,8 +103,13 @@ class RunSettings(_Strict):
     hadoop: HadoopSettings = HadoopSettings()
 
     @property
-    def columns_with_the_role_of_ids(self) -> list[str | None]:
+    def columns_with_the_role_of_ids(self) -> list[str]:
         return [column for column, role in self.roles.items() if role == "id"]
+
+    def for_reading(self) -> "RunSettings":
+        """Return only the settings that decide how the files are read."""
+        ids = [] if self.id_column else self.columns_with_the_role_of_ids
+        return RunSettings(**self.model_dump(include=READING), roles=dict.fromkeys(ids, "id"))
 
     @field_validator("entity", mode="before")
     @classmethod

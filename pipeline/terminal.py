@@ -15,17 +15,6 @@ from pipeline.storage.place import Place
 
 CONTROLS = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 WIDEST_CELL, MOST_ROLES = 40, 30
-SHOWN_FACTS = (
-    "records",
-    "tokens",
-    "candidates",
-    "pairs",
-    "clusters",
-    "accepted",
-    "doubtful",
-    "corrections",
-    "questions",
-)
 
 
 def _say(text: str, stream: TextIO) -> None:
@@ -53,12 +42,8 @@ def working(label: str) -> Iterator[Callable[[float], None]]:
         yield lambda share: bar.update(task, total=1, completed=min(share, 0.99))
 
 
-def describe(facts: Mapping[str, Any]) -> str:
-    return ", ".join(f"{facts[name]:,} {name}" for name in SHOWN_FACTS if name in facts)
-
-
-def finished(label: str, facts: Mapping[str, Any], seconds: float) -> None:
-    _say(f"{label:<32}{seconds:7.1f} s  {describe(facts)}".rstrip(), sys.stderr)
+def finished(label: str, status: str, seconds: float) -> None:
+    _say(f"{label:<32}{seconds:7.1f} s  {status}".rstrip(), sys.stderr)
 
 
 def note(text: str) -> None:

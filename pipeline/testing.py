@@ -13,59 +13,46 @@ import json
 import pickle
 import random
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from pipeline.api import (
-    Blocker,
-    Closure,
-    Comparator,
-    Corrector,
-    Encoder,
-    Judge,
-    Mender,
-    Plugin,
-    Role,
-    Rows,
-    Rule,
-    Table,
-    Token,
-    Tokenizer,
-    Tuner,
-    cells_of,
-)
-from pipeline.engines.local import LocalEngine
-from pipeline.files.sources import find_sources
+from pipeline import api
+from pipeline.api import Comparator, Pairs, Plugin, Role, Rows, Table, Token, Work, cells_of
 from pipeline.flow.stored import forget_shards
-from pipeline.flow.work import Outcome, Work
-from pipeline.phases import (
-    block,
-    clean,
-    clusters,
-    compare,
-    encode,
-    entities,
-    golden,
-    links,
-    read,
-    tokens,
-    understand,
-)
-from pipeline.registry import installed
-from pipeline.settings import RunSettings
-from pipeline.storage.place import Place
+from pipeline.graph.calls import Call, Phase
+from pipeline.graph.declarations import Graph
+from pipeline.graph.runner import evaluated, run_in_process
+from pipeline.phases.understand import understand
+from pipeline.plan import make_plan
+from pipeline.protocols.outcomes import Outcome, Saved
 
 THRESHOLD = 0.4
-# The method for one record, pair or cluster, and the method for a batch that must agree with it.
-TWINS = {
-    "tokenizer": ("tokens", "tokenize"),
-    "blocker": ("keys", "blocks"),
-    "comparator": ("score", "scores"),
-    "closure": ("split", "refine"),
-    "judge": ("accepts", "accepted"),
+# The phase that uses each kind of plugin.
+PHASES: dict[str, Callable[[Graph], Phase[Outcome]]] = {
+    "role": lambda graph: graph.understand,
+    "tokenizer": lambda graph: graph.tokenize,
+    "corrector": lambda graph: graph.correct,
+    "blocker": lambda graph: graph.block,
+    "comparator": lambda graph: graph.compare,
+    "closure": lambda graph: graph.close,
+    "judge": lambda graph: graph.judge,
+    "tuner": lambda graph: graph.tune,
+    "mender": lambda graph: graph.mend,
+    "rule": lambda graph: graph.golden,
+    "encoder": lambda graph: graph.filter,
+}
+# The methods of which a phase calls only the last that a plugin defines.
+ALTERNATIVES = {
+    "tokenizer": ["tokens", "tokenize"],
+    "blocker": ["keys", "blocks", "keyed", "candidates"],
+    "comparator": ["score", "scores", "compare"],
+    "closure": ["split", "refine"],
+    "judge": ["accepts", "accepted", "doubts"],
+    "rule": ["preferences", "pick", "merge"],
 }
 
 
@@ -119,12 +106,30 @@ def check_ignores_the_number_of_parts(plugin: Plugin) -> None:
 
 
 def check_batch_agrees_with_single(plugin: Plugin) -> None:
-    """A plugin that has both a simple method and a faster one gets the same from each."""
-    if plugin.kind in TWINS and all(map(plugin.defines, TWINS[plugin.kind])):
-        batch = TWINS[plugin.kind][1]
-        protocol = next(kind for kind in reversed(type(plugin).__mro__) if batch in vars(kind))
-        simple = type("Simple", (type(plugin),), {batch: getattr(protocol, batch)})
-        _assert_same(_result(plugin), _result(simple(plugin.settings)), f"without `{batch}`")
+    """Run each alternative that the plugin defines. The two simplest must give the same."""
+    methods = ALTERNATIVES.get(plugin.kind, [])
+    defined = [method for method in methods if plugin.defines(method)]
+    results = [_result(_only_up_to(method, plugin)) for method in defined]
+    if plugin.kind != "rule" and methods and defined[:2] == methods[:2]:
+        _assert_same(results[1], results[0], f"without `{methods[1]}`")
+
+
+def check_optional_methods(plugin: Plugin) -> None:
+    """Call the methods that only a later round or a task such as Explain or Query would call."""
+    with _graph(plugin) as graph:
+        run_in_process(PHASES[plugin.kind](graph))
+        if plugin.adapts:
+            run_in_process(PHASES[plugin.kind](graph.next_round))
+        if isinstance(plugin, api.Blocker) and plugin.defines("join"):
+            run_in_process(graph.search)
+        if isinstance(plugin, Comparator):
+            call = Call(_try_comparator, graph.to_compare, graph.comparator, graph.compare)
+        elif isinstance(plugin, Role):
+            call = Call(_try_role, graph.records, plugin)
+        else:
+            return
+        with evaluated(call, graph.plan):
+            pass
 
 
 CHECKS: list[Callable[[Plugin], None]] = [
@@ -135,30 +140,45 @@ CHECKS: list[Callable[[Plugin], None]] = [
     check_result_is_well_formed,
     check_ignores_the_number_of_parts,
     check_batch_agrees_with_single,
+    check_optional_methods,
 ]
 
 
-class _Words(Tokenizer):
+class _Words(api.Tokenizer):
+    name = "stand-in"
+
     def tokens(self, text: str) -> list[str]:
         return text.upper().split()
 
 
-class _AnyWord(Blocker):
+class _AnyWord(api.Blocker):
+    name = "stand-in"
+
     def keys(self, tokens: list[Token]) -> list[Token]:
         return tokens
 
 
-class _Jaccard(Comparator):
+class _Jaccard(api.Comparator):
+    name = "stand-in"
+
     def score(self, left: list[Token], right: list[Token]) -> float:
         return len({*left} & {*right}) / len({*left, *right})
 
 
-class _Content(Judge):
+class _Components(api.Closure):
+    name = "stand-in"
+
+
+class _Content(api.Judge):
+    name = "stand-in"
+
     def accepts(self, records: list[list[Token]]) -> bool:
         return True
 
 
-class _Idle(Mender):
+class _Idle(api.Mender):
+    name = "stand-in"
+
     def mend(self, work: Work) -> Rows:
         none = Table(schema={"record": pl.UInt32, "column": str, "value": str, "reason": str})
         return work.load([none])
@@ -182,86 +202,73 @@ def _sample() -> list[list[str]]:
     return [[f"r{number}", *cells] for number, cells in enumerate([*rows, rows[0], ["", "", ""]])]
 
 
-def _result(plugin: Plugin, rows: list[list[str]] | None = None, parts: int = 1) -> Table:
-    """What the plugin's phase gives, with plain stand-ins for the plugins before it."""
+@contextmanager
+def _graph(plugin: Plugin, rows: list[list[str]] | None = None, parts: int = 1) -> Iterator[Graph]:
+    """Give the graph of a run on a small table, with plain stand-ins for the other plugins."""
+    schema = dict.fromkeys(["id", "name", "street", "phone"], pl.String)
+    table = plugin.sample(Table(_sample() if rows is None else rows, schema, orient="row"))
+    columns = [name for name in table.columns if name != "id"]
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "sample.csv")
-        schema = dict.fromkeys(["id", "name", "street", "phone"], pl.String)
-        plugin.sample(Table(_sample() if rows is None else rows, schema, orient="row")).write_csv(
-            path
-        )
-        inputs: dict[str, Outcome] = {}
-        work = Work(LocalEngine(2**30), Place.of(folder), inputs, fixed_parts=parts)
-        inputs["records"] = read.read(work, find_sources([str(path)]), RunSettings())
-        outcome = _run_up_to(plugin, work, inputs)
-        forget_shards()
-        if outcome.rows is None:
-            return Table({"settings": json.dumps(outcome.facts)})
-        return pl.concat(outcome.rows.tables()).drop("moved", strict=False)
+        table.write_csv(path := Path(folder, "sample.csv"))
+        plan = make_plan({"data": str(path), "out": folder, "threshold": THRESHOLD, "parts": parts})
+        plan = plan.using(_Words(), _AnyWord(), _Jaccard(), _Components(), _Content(), _Idle())
+        plan = plan.model_copy(update={"encoded_columns": columns})
+        try:
+            if isinstance(plugin, Role):
+                yield Graph(plan, roles=[plugin])
+            else:
+                yield Graph(plan.using(plugin), teacher=Graph(plan))
+        finally:
+            forget_shards()
 
 
-def _run_up_to(plugin: Plugin, work: Work, inputs: dict[str, Outcome]) -> Outcome:
-    def fitted() -> Any:
-        model = json.loads(json.dumps(plugin.fit(work))) if plugin.defines("fit") else None
-        return type(plugin)(plugin.settings, model)
-
-    if isinstance(plugin, Role):
-        return _read_by_role(work, plugin)
-    inputs["roles"] = understand.understand(work, installed().roles())
-    if isinstance(plugin, Encoder):
-        return encode.encode(work, fitted(), work.columns)
-    if isinstance(plugin, Tokenizer):
-        return tokens.tokenize(work, fitted())
-    inputs["tokens"] = tokens.tokenize(work, _Words())
-    inputs["tokens"] = tokens.count(work)
-    if isinstance(plugin, Blocker):
-        return block.block(work, fitted())
-    inputs["candidates"] = block.block(work, _AnyWord())
-    if isinstance(plugin, Corrector):
-        return tokens.correct(work, fitted())
-    if isinstance(plugin, Comparator):
-        if plugin.defines("prepare"):
-            inputs["prepared"] = compare.prepare(work, plugin)
-        return compare.compare(work, fitted())
-    inputs["scores"] = compare.compare(work, _Jaccard())
-    if isinstance(plugin, Closure):
-        return clusters.close(work, fitted(), THRESHOLD)
-    inputs["closed"] = clusters.close(work, Closure(), THRESHOLD)
-    if isinstance(plugin, Tuner):
-        inputs["clusters"] = inputs["closed"]
-        return Outcome(None, fitted().tune(work))
-    if isinstance(plugin, Judge):
-        return clusters.judge(work, fitted())
-    inputs["clusters"] = clusters.judge(work, _Content())
-    inputs["entities"] = entities.first_entities(work)
-    inputs["links"] = links.links(work)
-    inputs["members"] = clean.gather(work)
-    if isinstance(plugin, Mender):
-        return clean.mend(work, fitted())
-    assert isinstance(plugin, Rule), "a plugin subclasses one of the kinds in pipeline.api"
-    inputs["corrections"] = clean.mend(work, _Idle())
-    return golden.golden(work, plugin, {})
+def _result(plugin: Plugin, rows: list[list[str]] | None = None, parts: int = 1) -> Table:
+    """Run the plugin's phase, and return what it gives."""
+    with _graph(plugin, rows, parts) as graph:
+        outcome = run_in_process(PHASES[plugin.kind](graph))
+        if isinstance(outcome, Saved):
+            return pl.concat(outcome.rows.tables()).drop("moved", strict=False)
+        return Table({"outcome": repr(outcome)})
 
 
-def _read_by_role(work: Work, role: Role) -> Outcome:
-    """The labelled words of each column, after the role has claimed or been given it."""
-    understand.understand(work, [role])
-    given = dict.fromkeys(work.columns, role.name)
-    habits = understand.understand(work, [role], given).facts["habits"]
-    json.dumps(habits)
+def _only_up_to(method: str, plugin: Plugin) -> Plugin:
+    """Return a copy of the plugin that lacks the alternatives that would be used in its place."""
+    methods = ALTERNATIVES[plugin.kind]
+    defaults = {name: plugin.default(name) for name in methods[methods.index(method) + 1 :]}
+    simpler: type[Plugin] = type("Simpler", (type(plugin),), defaults)
+    return simpler(plugin.settings)
 
-    def labelled(records: Table) -> Table:
-        found = []
-        for name, cells in cells_of(records).items():
-            words = role.spell(cells, habits[name]).str.to_lowercase().str.extract_all(r"\w+")
-            tokens = Table({"cell": records["record"], "text": words}).explode("text").drop_nulls()
-            tokens = role.label(tokens, habits[name])
-            unknown = set(tokens["role"]) - {role.name, "other", *role.parts}
-            assert not unknown, f"`label` gives the roles {unknown}, which `parts` does not list"
-            found.append(tokens.select("text", "role", record="cell", column=pl.lit(name)))
-        return pl.concat(found)
 
-    return Outcome(work.save(work.records.map(labelled), key="record"))
+def _try_comparator(work: Work, comparator: Comparator, compared: Saved) -> None:
+    candidates, scored = (pl.concat(rows.tables()) for rows in (work.candidates, compared.rows))
+
+    def around(records: pl.Series) -> Table:
+        ends = pl.col("left", "right")
+        return candidates.filter(pl.any_horizontal(ends.is_in(records.implode())))
+
+    pairs = candidates.head(20)
+    expected = pairs.join(scored, ["left", "right"], how="left", maintain_order="left")["score"]
+    found = pl.Series(comparator.on_demand(work, around)(pairs), nan_to_null=True)
+    if comparator.defines("on_demand"):
+        assert found.round(6).equals(expected.round(6)), "`on_demand` differs from `compare`"
+    low, high = comparator.doubtful(THRESHOLD)
+    assert low <= high, "`doubtful` must give the lower score first"
+    if pairs.height:
+        comparator.align(Pairs(pairs["left", "right"].head(1), work.records, work.tokens))
+    if differences := comparator.differences(work):
+        reasons = differences(pairs)["reason", "decisive", "borne_out"]
+        assert reasons.height == pairs.height, "`differences` must give a row for each pair"
+
+
+def _try_role(work: Work, role: Role) -> None:
+    """Read every column by the role, whether it would claim that column or not."""
+    habits = understand(work, [role], dict.fromkeys(work.columns, role.name)).habits
+    json.dumps([habits, list(role.synonyms())])
+    for name, cells in cells_of(pl.concat(work.records.tables())).items():
+        words = role.spell(cells, habits[name]).str.to_lowercase().str.extract_all(r"\w+")
+        tokens = words.to_frame("text").with_row_index("cell").explode("text").drop_nulls()
+        unknown = set(role.label(tokens, habits[name])["role"]) - {role.name, "other", *role.parts}
+        assert not unknown, f"`label` gives the roles {unknown}, which `parts` does not list"
 
 
 def _assert_same(expected: Table, found: Table, how: str) -> None:

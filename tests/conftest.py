@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 from people import people, write_csv
 
 from pipeline.engines.local import LocalEngine
-from pipeline.flow.work import Work
+from pipeline.protocols.work import Work
 from pipeline.registry import Entry, installed
 from pipeline.storage.place import Place
 

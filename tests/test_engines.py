@@ -28,8 +28,8 @@ from people import HEADER, people, write_csv
 from pipeline import Join, WashError, link, query, wash
 from pipeline.engines import engine_for
 from pipeline.flow.stored import Sink
-from pipeline.flow.work import Work
 from pipeline.plan import make_plan
+from pipeline.protocols.work import Work
 from pipeline.storage.place import Place
 
 ON_SPARK = {"backend": "spark", "spark": {"master": "local-cluster[2,1,1024]"}}

@@ -11,16 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.api import Blocker, Closure
-from pipeline.flow.work import Outcome
 from pipeline.phases import block, clusters
 from pipeline.phases.components import components
+from pipeline.protocols.outcomes import InputTable
 
 
 def with_records(work, size, parts):
     records = work.load([pl.DataFrame({"line": range(size)})]).numbered("record")
-    return dataclasses.replace(
-        work, inputs={"records": Outcome(records, {"bytes": 0})}, fixed_parts=parts
-    )
+    return dataclasses.replace(work, inputs={"records": InputTable(records, [])}, fixed_parts=parts)
 
 
 def loaded(work, rows, *columns):
@@ -74,8 +72,8 @@ def test_only_an_oversize_component_is_cut_at_its_weakest_links(work, monkeypatc
         links, {"left": pl.UInt32, "right": pl.UInt32, "score": float}, orient="row"
     )
     work = with_records(work, 9, parts)
-    saved = Outcome(work.save(work.load([scores]), key="left"))
-    work = dataclasses.replace(work, inputs={**work.inputs, "scores": saved, "tokens": saved})
+    saved = work.save(work.load([scores]), key="left")
+    work = work.with_rows(scores=saved, tokens=saved)
     found = pl.concat(clusters.close(work, Greedy(), 0.5).rows.tables())
     assert dict(found.rows()) == {0: 0, 1: 0, 2: 2, 3: 2, 4: 4, 5: 4, 7: 7, 8: 7}
 
@@ -86,8 +84,7 @@ class GivenKeys(Blocker):
 
 
 def candidates(work, keys):
-    inputs = {**work.inputs, "tokens": Outcome(loaded(work, keys, "record", "key"))}
-    return block.block(dataclasses.replace(work, inputs=inputs), GivenKeys()).rows
+    return block.block(work.with_rows(tokens=loaded(work, keys, "record", "key")), GivenKeys()).rows
 
 
 @settings(max_examples=40)

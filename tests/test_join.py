@@ -14,7 +14,8 @@ from people import write_csv
 from rapidfuzz.distance import Levenshtein
 
 from dwm_plugins.blockers.join.plugin import JoinSettings, SimilarityJoin
-from pipeline.flow.work import Outcome, Work
+from pipeline.protocols.outcomes import InputTable
+from pipeline.protocols.work import Work
 
 SETS = {
     "jaccard": lambda a, b: len(a & b) / len(a | b),
@@ -26,9 +27,7 @@ SETS = {
 def joined(work, texts, **settings):
     table = pl.DataFrame({"text": texts}, {"text": pl.String}).select(cells=pl.struct("text"))
     records = work.load([table[:2], table[2:]]).numbered("record")
-    work = Work(
-        work.engine, work.folder, {"records": Outcome(records, {"columns": ["text"]})}, 1, 2
-    )
+    work = Work(work.engine, work.folder, 2, inputs={"records": InputTable(records, ["text"])})
     found = work.collect(SimilarityJoin(JoinSettings(column="text", **settings)).join(work))
     assert not found["left", "right"].is_duplicated().any()
     return {(left, right): score for left, right, score in found.rows()}

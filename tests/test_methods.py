@@ -22,8 +22,8 @@ from dwm_plugins.encoders.filters import encoded_sample
 from dwm_tokenizers.phonetic import Phonetic, PhoneticSettings
 from pipeline import Mistake, link, wash
 from pipeline.api import plugin_named
-from pipeline.flow.work import Outcome
 from pipeline.phases.block import block
+from pipeline.protocols.outcomes import InputTable, Saved
 
 EXAMPLES = ROOT / "examples"
 SECRET = "correct horse battery staple"
@@ -76,8 +76,8 @@ def candidates(work, blocker, rows, parts, **settings):
         [table.select("record", text=pl.col("a").str.split("")).explode("text").drop_nulls()]
     )
     inputs = {
-        "records": Outcome(records, {"columns": ["a", "b"]}),
-        "tokens": Outcome(dataclasses.replace(tokens, key="record")),
+        "records": InputTable(records, ["a", "b"]),
+        "tokens": Saved(dataclasses.replace(tokens, key="record")),
     }
     work = dataclasses.replace(work, inputs=inputs, fixed_parts=parts)
     return set(

@@ -1,7 +1,6 @@
 """Runs the real phases on an invented table, and keeps what the networks were shown."""
 
 import csv
-import json
 import sys
 import tempfile
 from dataclasses import dataclass, field
@@ -13,19 +12,12 @@ import numpy as np
 from dwm_comparators.calibrated.features.table_model import MAX_FIELDS, TableModel
 from dwm_comparators.calibrated.plugin import Calibrated
 from dwm_comparators.calibrated.scoring.network import Network
-from dwm_plugins.blockers.neighbours.plugin import Neighbours
-from dwm_plugins.closures.average import AverageLink
-from dwm_plugins.judges.doubt import DoubtJudge
 from dwm_plugins.roles.bookkeeping import Other
-from dwm_tokenizers.universal import Universal
-from pipeline.api import Array, Plugin, Table
-from pipeline.engines.local import LocalEngine
-from pipeline.files.sources import find_sources
+from pipeline.api import Array, Table, Work
 from pipeline.flow.stored import forget_shards
-from pipeline.flow.work import Outcome, Work
-from pipeline.phases import block, clusters, compare, read, tokens, understand
-from pipeline.settings import RunSettings
-from pipeline.storage.place import Place
+from pipeline.graph.declarations import Graph
+from pipeline.graph.runner import run_in_process
+from pipeline.plan import make_plan
 from training.tables import Invented, invent
 
 PAIRS_FROM_A_TABLE = 512
@@ -51,13 +43,21 @@ class _Witness:
         return scores
 
 
-class _Watched(Calibrated):
-    def __init__(self, witnesses: list[_Witness], few_pairs: int) -> None:
-        super().__init__()
-        self.witnesses, self.few_pairs = witnesses, few_pairs
+def _watched(table: Invented, witnesses: list[_Witness], shortcuts: bool) -> Calibrated:
+    """Return the default comparator, with the witnesses in place of its networks."""
 
-    def network(self, round: int) -> Any:
-        return self.witnesses[round - 1]
+    class Watched(Calibrated):
+        def fit(self, work: Work) -> Any:
+            # Some first rounds take a large table's shortcuts, so that what those leave is known.
+            self.few_pairs = 0 if shortcuts and work.round == 1 else sys.maxsize
+            if len(table.rows) % 4 == 0:  # A large table's sample may miss what is rare in it.
+                self.sampled_records = max(100, len(table.rows) // 4)
+            return super().fit(work)
+
+        def network(self, round: int) -> Any:
+            return witnesses[round - 1]
+
+    return Watched()
 
 
 def examples(seed: int, first: Network | None) -> list[Examples | None]:
@@ -81,40 +81,12 @@ def _run(
             for n, (source, row) in enumerate(zip(table.sources, table.rows, strict=True))
         ]
         csv.writer(file).writerows([["id", "from", *range(len(table.rows[0]))], *rows])
-    inputs: dict[str, Outcome] = {}
-
-    def work(round: int = 1) -> Work:
-        return Work(
-            LocalEngine(2**32),
-            Place.of(folder),
-            inputs,
-            round,
-            1,
-            clean_sources=table.clean_sources,
-        )
-
-    def fitted(plugin: Plugin, round: int = 1) -> Any:
-        plugin.model = json.loads(json.dumps(plugin.fit(work(round))))
-        return plugin
-
-    settings = RunSettings(source_column="from", delimiter=",", header=True)
-    inputs["records"] = read.read(work(), find_sources([str(folder / "table.csv")]), settings)
+    files = {"data": str(folder / "table.csv"), "out": str(folder)}
+    layout = {"source_column": "from", "delimiter": ",", "header": True, "parts": 1}
+    plan = make_plan(files, layout, {"clean_sources": table.clean_sources, "threshold": threshold})
     # The networks decide where roles cannot, so they learn with none.
-    inputs["roles"] = understand.understand(work(), [Other()])
-    inputs["tokens"] = tokens.tokenize(work(), fitted(Universal()))
-    inputs["tokens"] = tokens.count(work())
-    inputs["candidates"] = block.block(work(), Neighbours())
-    inputs["prepared"] = compare.prepare(work(), Calibrated())
-    for round in range(1, len(witnesses) + 1):
-        if round > 1:
-            inputs["closed"] = clusters.close(work(round - 1), AverageLink(), threshold)
-            inputs["clusters"] = clusters.judge(work(round - 1), DoubtJudge())
-        # Some first rounds take the shortcuts of a large table, so that what those leave is known.
-        few_pairs = 0 if shortcuts and round == 1 else sys.maxsize
-        comparator = _Watched(witnesses, few_pairs)
-        if len(table.rows) % 4 == 0:  # a large table's sample may miss what is rare in it
-            comparator.sampled_records = max(100, len(table.rows) // 4)
-        inputs["scores"] = compare.compare(work(round), fitted(comparator, round))
+    graph = Graph(plan.using(_watched(table, witnesses, shortcuts)), roles=[Other()])
+    run_in_process(graph.next_round.compare if len(witnesses) > 1 else graph.compare)
 
 
 def _sample(witness: _Witness, table: Invented, chance: np.random.Generator) -> Examples | None:

@@ -5,7 +5,7 @@ import importlib.util
 from pipeline.engines.exchange import Courier
 from pipeline.engines.local import LocalEngine
 from pipeline.errors import Mistake
-from pipeline.flow.work import Engine
+from pipeline.flow.flow import Engine
 from pipeline.plan import Plan
 
 LIBRARIES = {"spark": "pyspark", "hadoop": "mrjob"}

@@ -30,10 +30,6 @@ def claim(folder: ResultFolder, owner: str) -> Claim:
     if folder in _claims and _claims[folder].owner == owner:
         if not _claims[folder].lock.is_held():
             raise WashError(f"This run has lost its lock on {folder.place}. Run the command again.")
-        for address, _ in folder.reads.items() ^ _claims[folder].folder.reads.items():
-            raise Mistake(
-                f"{Place(address)} changed during the run. Run again when it is finished."
-            )
         return _claims[folder]
     created, place = [], folder.work / LOCK
     while not place.exists() and place != place.parent:
@@ -49,9 +45,9 @@ def claim(folder: ResultFolder, owner: str) -> Claim:
     return _claims[folder]
 
 
-def release(owner_or_run: str, undo: bool = False) -> None:
+def release(run: str, undo: bool = False) -> None:
     """End the run and, with `undo`, remove all that it has added."""
-    for held in [held for held in _claims.values() if owner_or_run in (held.owner, held.run)]:
+    for held in [held for held in _claims.values() if held.run == run]:
         if undo:
             _remove_checkpoints(held)
         if held.process == os.getpid():  # a forked worker only borrows the claim

@@ -70,7 +70,8 @@ class Layout:
     def batches(self, file: File) -> Iterator[Table]:
         return self._open(file.place, self.notes.append).batches
 
-    def facts(self) -> dict[str, Any]:
+    def described(self) -> dict[str, Any]:
+        """Return the fields of an `InputTable` that describe the columns."""
         found = {
             key: {vars(file)[key] for file in self.files} for key in ("id_column", "delimiter")
         }
@@ -81,7 +82,7 @@ class Layout:
             "header": self._header(),
             "id_columns": {file.source: file.id_column for file in self.files},
             "discovered": {k: one.pop() for k, one in found.items() if len(one) == 1 and all(one)},
-            "several_sources": self.has_several_sources,
+            "has_several_sources": self.has_several_sources,
             "source_column": self.settings.source_column,
             "notes": self.notes,
         }

@@ -6,15 +6,16 @@ import polars as pl
 
 from pipeline.flow.arrays import union_find
 from pipeline.flow.rows import Rows, Table
-from pipeline.flow.work import Outcome, Work
 from pipeline.phases.clusters import final_cluster
 from pipeline.phases.constraints import FORCED, named, without_rivals
+from pipeline.protocols.outcomes import Saved
 from pipeline.protocols.plugin import TOLERANCE
+from pipeline.protocols.work import Work
 
 Decision = tuple[int, int, bool]  # two records, the lesser first, and whether they are the same
 
 
-def bind(work: Work, decisions: Sequence[Decision], threshold: float) -> Outcome:
+def bind(work: Work, decisions: Sequence[Decision], threshold: float) -> Saved:
     """The last round's clusters, joined and rebuilt until they obey."""
     clusters, table = work.clusters, as_table(decisions)
     ends = pl.concat([table["left"], table["right"]])
@@ -45,12 +46,12 @@ def bind(work: Work, decisions: Sequence[Decision], threshold: float) -> Outcome
 
     untouched = pl.col("settled") & ~pl.col("record").is_in(members["record"].implode())
     kept = clusters.map(lambda part: part.filter(untouched)[bound.columns])
-    return Outcome(work.index(kept, work.load([bound])), {"decisions": decisions})
+    return Saved(work.index(kept, work.load([bound])))
 
 
-def decided_scores(work: Work) -> Rows:
+def decided_scores(work: Work, decisions: Sequence[Decision]) -> Rows:
     """The scores, with 1 or 0 where a person has decided."""
-    table = decisions_of(work)
+    table = as_table(decisions)
 
     def overrule(part: Table) -> Table:
         found = part.join(table, on=["left", "right"], how="left", maintain_order="left")
@@ -60,11 +61,10 @@ def decided_scores(work: Work) -> Rows:
     return scores.map(overrule) if table.height else scores
 
 
-def decisions_of(work: Work) -> Table:
-    """`left`, `right` and `same`, of those that `work.clusters` obey."""
-    return as_table(work.inputs["clusters"].facts.get("decisions", []))
-
-
 def as_table(decisions: Sequence[Decision]) -> Table:
     schema = {"left": pl.UInt32, "right": pl.UInt32, "same": pl.Boolean}
     return Table(decisions, schema, orient="row")
+
+
+def same_pairs(decisions: Sequence[Decision]) -> Table:
+    return as_table(decisions).filter("same").drop("same")

@@ -8,14 +8,15 @@ import polars as pl
 from pipeline.flow.arrays import runs
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
-from pipeline.flow.work import Outcome, Work
 from pipeline.protocols.kinds import Blocker
+from pipeline.protocols.outcomes import Saved
+from pipeline.protocols.work import Work
 
 PAIRS_IN_A_PART = 4_000_000
 BUCKETS = 2**16
 
 
-def block(work: Work, blocker: Blocker) -> Outcome:
+def block(work: Work, blocker: Blocker) -> Saved:
     if blocker.defines("candidates"):
         pairs = blocker.candidates(work).map(_lesser_first)
         candidates = work.group(_distinct, pairs.by_range("left", work.size))
@@ -29,7 +30,7 @@ def block(work: Work, blocker: Blocker) -> Outcome:
             )
         )
     saved = work.save(candidates, key="left")
-    return Outcome(saved, {"candidates": saved.size})
+    return Saved(saved, status=f"{saved.size:,} candidates")
 
 
 def _lesser_first(pairs: Table) -> Table:

@@ -1,23 +1,31 @@
 """Changes: what has become of the entities since the previous result."""
 
+from dataclasses import dataclass
+
 import polars as pl
 
 from pipeline.flow.rows import Table
-from pipeline.flow.work import Outcome, Work
+from pipeline.phases.entities import Entities
+from pipeline.protocols.outcomes import Saved
+from pipeline.protocols.work import Work
 
 MUCH = 0.2  # the share of the previous records whose loss is warned of
 
 
-def changes(work: Work) -> Outcome:
+@dataclass(frozen=True)
+class Changes(Saved):
+    counts: dict[str, int]  # of each kind of change
+
+
+def changes(work: Work, entities: Entities) -> Changes:
     """`change`, today's `entity`, the `previous` one, and how many `records` that concerns."""
-    facts = work.inputs["entities"].facts
     entity, was = pl.col("entity"), pl.col("was")
     either = pl.coalesce(was, entity)
 
     def count(part: Table) -> Table:
         return part.filter(either.is_not_null()).group_by("entity", "was").agg(records=pl.len())
 
-    is_new = entity >= facts["first_new"]
+    is_new = entity >= entities.first_new
     lives_on = (entity == was).any().over(either)
     kinds = {  # the first that fits
         "new": was.is_null() & is_new,
@@ -37,12 +45,12 @@ def changes(work: Work) -> Outcome:
             "change", pl.coalesce(entity, was), previous.alias("previous"), "records"
         )
 
-    rows = work.rows("entities").select("entity", "was")
-    side = rows.map(count).by_range(either, facts["next_entity"])
+    rows = entities.rows.select("entity", "was")
+    side = rows.map(count).by_range(either, entities.next_entity)
     saved = work.save(work.group(describe, side))
     counts = saved.total(**{kind: pl.col("change") == kind for kind in kinds})
     records = rows.total(before=was.is_not_null(), gone=was.is_not_null() & entity.is_null())
-    return Outcome(saved, {"changes": counts, "warnings": _warnings(**records)})
+    return Changes(saved, counts, warnings=_warnings(**records))
 
 
 def _warnings(before: int, gone: int) -> list[str]:

@@ -1,21 +1,25 @@
 """Cleaning: whole clusters side by side, and their errors mended."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from pipeline.errors import WashError
 from pipeline.flow.rows import Table
 from pipeline.flow.stored import Stored
-from pipeline.flow.work import Outcome, Work
-from pipeline.phases.binding import decided_scores
+from pipeline.phases.binding import Decision, decided_scores
+from pipeline.phases.entities import Entities
 from pipeline.phases.metrics import UNIT
 from pipeline.phases.names import as_given, in_given_order, record_name
 from pipeline.protocols.cleaning import Mender
+from pipeline.protocols.outcomes import Saved
 from pipeline.protocols.values import cells_of
+from pipeline.protocols.work import Work
 
 
-def gather(work: Work) -> Outcome:
+def gather(work: Work, entities: Entities, links: Saved, decisions: Sequence[Decision]) -> Saved:
     """`work.members`. A cluster is as certain as its least sure record, or its mean pair."""
-    records, entities = work.records, work.rows("entities")
+    records = work.records
     groups = {home for home, _ in work.header.values()} & {"cells", "carried"}
 
     def with_cells(links: Table) -> Table:
@@ -24,7 +28,7 @@ def gather(work: Work) -> Outcome:
         return own.with_columns(*cells, cluster=links["entity"])
 
     def inner(scores: Table) -> Table:
-        left, right = (entities.get("entity", scores[end]) for end in ("left", "right"))
+        left, right = (entities.rows.get("entity", scores[end]) for end in ("left", "right"))
         pairs = scores.with_columns(cluster=left).filter(left == right)
         return pairs.group_by("cluster").agg(
             (pl.col("score") * UNIT).cast(pl.Int64).sum(), pl.len()
@@ -39,12 +43,12 @@ def gather(work: Work) -> Outcome:
         certainty = pl.min_horizontal(pl.min("confidence").over("cluster"), "mean")
         return members.hstack(clusters.select(size=pl.len().over("cluster"), certainty=certainty))
 
-    end = work.inputs["entities"].facts["next_entity"]
-    both = work.rows("links").map(with_cells), decided_scores(work).map(inner)
-    return Outcome(work.save(work.group(together, *(one.by_range("cluster", end) for one in both))))
+    end = entities.next_entity
+    both = links.rows.map(with_cells), decided_scores(work, decisions).map(inner)
+    return Saved(work.save(work.group(together, *(one.by_range("cluster", end) for one in both))))
 
 
-def mend(work: Work, mender: Mender) -> Outcome:
+def mend(work: Work, mender: Mender) -> Saved:
     """Each changed cell: `record` and its `name`, `column`, `old`, `new` and `reason`."""
     records, name = work.records, record_name(work.has_several_sources)
     columns = pl.Enum(work.columns)
@@ -67,18 +71,18 @@ def mend(work: Work, mender: Mender) -> Outcome:
 
     side = mender.mend(work).by_range("record", work.size)
     saved = work.save(work.group(describe, side), key="record")
-    return Outcome(saved, {"corrections": saved.size})
+    return Saved(saved, status=f"{saved.size:,} corrections")
 
 
-def clean(work: Work) -> Outcome:
+def clean(work: Work, corrections: Saved) -> Saved:
     """The input in its own order, corrected. The columns are numbered as in `header`."""
-    corrections, header = work.rows("corrections"), work.header
+    header = work.header
 
     def corrected(part: Table) -> Table:
-        columns = as_given(with_corrections(part, corrections), header).values()
+        columns = as_given(with_corrections(part, corrections.rows), header).values()
         return Table({"line": part["line"], **{str(n): one for n, one in enumerate(columns)}})
 
-    return Outcome(in_given_order(work, work.records.map(corrected)))
+    return Saved(in_given_order(work, work.records.map(corrected)))
 
 
 def with_corrections(records: Table, corrections: Stored) -> Table:

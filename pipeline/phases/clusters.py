@@ -2,27 +2,42 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
-from pipeline.flow.work import Outcome, Work
 from pipeline.phases.components import components
 from pipeline.phases.constraints import Differences, named, parted, without_rivals
 from pipeline.protocols.batches import Clusters
 from pipeline.protocols.kinds import Closure, Judge
+from pipeline.protocols.outcomes import Saved
 from pipeline.protocols.plugin import TOLERANCE
+from pipeline.protocols.work import Work
 
 MOST_ROUNDS = 101  # enough for a threshold that climbs from 0.01 in steps of 0.01
 LARGEST_REFINED, MOST_CUTS = 1_000_000, 6
 IS_LEAST = pl.col("record") == pl.col("cluster")
 
 
+@dataclass(frozen=True)
+class Closed(Saved):
+    threshold: float
+    clusters: int
+
+
+@dataclass(frozen=True)
+class Judged(Saved):
+    accepted: int
+    doubtful: int
+    next_threshold: float | None  # None after the last round
+
+
 def close(
     work: Work, closure: Closure, threshold: float, differences: Differences | None = None
-) -> Outcome:
+) -> Closed:
     """This round's clusters, among the records that are not settled yet.
 
     Whatever the closure says, none has two records of a clean source or a decisive difference.
@@ -53,7 +68,8 @@ def close(
         clusters = work.index(_whole(work, _cut(work, links, threshold), threshold, refine))
     else:
         clusters = components(work, links)
-    return Outcome(clusters, {"threshold": threshold, **clusters.total(clusters=IS_LEAST)})
+    count = clusters.total(clusters=IS_LEAST)["clusters"]
+    return Closed(clusters, threshold, count, status=f"{count:,} clusters")
 
 
 def _cut(work: Work, links: Rows, threshold: float) -> Stored:
@@ -80,20 +96,19 @@ def _stronger_within(clusters: Stored, large: pl.Series, bar: float, links: Tabl
     return links.filter(~within | (links["score"] >= bar))
 
 
-def judge(work: Work, judge: Judge) -> Outcome:
+def judge(work: Work, judge: Judge, closed: Closed) -> Judged:
     """All the settled clusters so far, and this round's doubtful ones."""
-    closed = work.inputs["closed"]
-    threshold, formed = closed.facts["threshold"], closed.facts["clusters"]
+    threshold, formed = closed.threshold, closed.clusters
 
-    def with_verdicts(members: Table, settled: pl.Expr) -> Table:
+    def with_settled(members: Table, settled: pl.Expr) -> Table:
         return members.with_columns(settled=settled, size=pl.len().over("cluster"))
 
     def unless_doubted(members: Table, doubts: Table) -> Table:
-        return with_verdicts(members, ~pl.col("cluster").is_in(doubts["cluster"].implode()))
+        return with_settled(members, ~pl.col("cluster").is_in(doubts["cluster"].implode()))
 
     def if_accepted(batch: Clusters) -> Table:
         accepted = pl.Series(judge.accepted(batch), dtype=pl.UInt32)
-        return with_verdicts(batch.table, pl.col("cluster").is_in(accepted.implode()))
+        return with_settled(batch.table, pl.col("cluster").is_in(accepted.implode()))
 
     if judge.defines("doubts"):
         doubts = judge.doubts(work).map(lambda part: part.drop_nulls().unique().cast(pl.UInt32))
@@ -111,8 +126,8 @@ def judge(work: Work, judge: Judge) -> Outcome:
         nothing_new = not doubtful and following >= threshold
         if nothing_new or following > 1 or work.round == MOST_ROUNDS:
             following = None
-    facts = {"accepted": formed - doubtful, "doubtful": doubtful, "next_threshold": following}
-    return Outcome(clusters, facts)
+    status = f"{formed - doubtful:,} accepted, {doubtful:,} doubtful"
+    return Judged(clusters, formed - doubtful, doubtful, following, status=status)
 
 
 def final_cluster(clusters: Stored, records: pl.Series) -> pl.Series:

@@ -11,7 +11,7 @@ import polars as pl
 from pipeline.flow.arrays import union_find
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
-from pipeline.flow.work import Work
+from pipeline.protocols.work import Work
 
 LINKS_IN_A_PART = 12_000_000
 

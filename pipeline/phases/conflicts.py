@@ -3,19 +3,20 @@
 import polars as pl
 
 from pipeline.flow.rows import Table
-from pipeline.flow.work import Outcome, Work
 from pipeline.phases.clean import with_corrections
+from pipeline.phases.golden import Golden
 from pipeline.phases.names import as_given
+from pipeline.protocols.outcomes import Saved
 from pipeline.protocols.values import is_filler, same_phone, same_value, says_no
+from pipeline.protocols.work import Work
 
 # Each record has its own value in these by nature.
 UNLISTED_ROLES = ("id", "row_number", "bookkeeping", "timestamp")
 
 
-def conflicts(work: Work) -> Outcome:
+def conflicts(work: Work, corrections: Saved, golden: Golden) -> Saved:
     """Each such `value` of a `record`, with its `cluster`, `column`, `chosen` and `origin`."""
-    golden, corrections, header = work.rows("golden"), work.rows("corrections"), work.header
-    columns, roles = work.inputs["golden"].facts["columns"], work.roles
+    header, columns, roles = work.header, golden.columns, work.roles
     listed = [
         (number, name)
         for number, name in enumerate(columns)
@@ -27,7 +28,7 @@ def conflicts(work: Work) -> Outcome:
 
     def differing(members: Table) -> Table:
         """The filled cells that are not the chosen value, letter for letter."""
-        cells, best = as_given(members, header), golden.find(members["cluster"])
+        cells, best = as_given(members, header), golden.rows.find(members["cluster"])
         clusters, found = members["cluster"].rle_id(), [Table(schema=schema)]
         for number, name in listed:
             chosen = best[f"value {number}"].gather(clusters)
@@ -44,7 +45,7 @@ def conflicts(work: Work) -> Outcome:
         return pl.concat(found)
 
     def disagreeing(part: Table) -> Table:
-        found = differing(with_corrections(part.filter(pl.col("size") > 1), corrections))
+        found = differing(with_corrections(part.filter(pl.col("size") > 1), corrections.rows))
         chosen, value, column = pl.col("chosen"), pl.col("value"), pl.col("column")
         is_computed = (chosen != "") & (pl.col("origin") == "")  # such as a sum
         found = found.filter(~is_computed, ~is_filler(value))
@@ -60,5 +61,4 @@ def conflicts(work: Work) -> Outcome:
         place = column.cast(pl.Enum(columns))
         return pl.concat(kept).sort("cluster", place, maintain_order=True)
 
-    saved = work.save(work.members.map(disagreeing))
-    return Outcome(saved, {"conflicts": saved.size})
+    return Saved(work.save(work.members.map(disagreeing)))

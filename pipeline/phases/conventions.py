@@ -6,14 +6,14 @@ from dataclasses import replace
 import polars as pl
 
 from pipeline.flow.rows import Table
-from pipeline.flow.work import Work
 from pipeline.phases.names import as_given, filled_columns
 from pipeline.protocols.values import Convention
+from pipeline.protocols.work import Work
 
 SAMPLE = 5_000
 
 
-def conventions(
+def settle_conventions(
     work: Work, columns: Iterable[str], day_first: bool | None, decimal_comma: bool | None
 ) -> dict[str, Convention]:
     """The last two arguments are the user's settings, for a column that does not tell."""

@@ -6,34 +6,32 @@ import polars as pl
 
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
-from pipeline.flow.work import Outcome, Work
 from pipeline.phases import compare, tokens
 from pipeline.phases.resemblance import CELLS
 from pipeline.protocols.kinds import Comparator, Tokenizer
 from pipeline.protocols.plugin import TOLERANCE
+from pipeline.protocols.work import Work
 
 CLOSEST = 255  # the greatest `closeness` of a candidate, so that no comparator skips the pair
 
 
 @dataclass(frozen=True)
 class EditJudge:
-    """The first round's fitted tokenizer and comparator, each with the `Work` that it had."""
+    """The first round's fitted tokenizer and comparator, with the scores that they must reach."""
 
     tokenizer: Tokenizer
-    tokenizing: Work
     comparator: Comparator
-    comparing: Work
     threshold: float
     threshold_with_id: float  # for a pair whose shared id is evidence too
 
-    def same_records(self, pairs: Stored, places: dict[str, int]) -> Rows:
+    def same_records(self, work: Work, pairs: Stored, places: dict[str, int]) -> Rows:
         """Those pairs of an earlier `row` and a present `record` that are one, with a `score`.
 
         Each pair says whether the record `has_its_id`, and has the row's `text`, in which `places`
         gives each present column's cell. The earlier versions are numbered after the present
         records, and compared as any others are.
         """
-        pairs, size = pairs.numbered("pair"), self.comparing.size
+        pairs, size = pairs.numbered("pair"), work.size
         least = pl.when("has_its_id").then(self.threshold_with_id).otherwise(self.threshold)
 
         def accepted(scores: Table) -> Table:
@@ -47,15 +45,16 @@ class EditJudge:
                 is_same &= ~pl.col("decisive")
             return scores.filter(is_same).select("row", "score", record="left")
 
-        work = self._with_earlier_versions(pairs, places)
+        work = self._with_earlier_versions(
+            replace(work, round=1, clean_sources=False), pairs, places
+        )
         if self.comparator.defines("prepare"):
-            work = _with(work, prepared=compare.prepare(work, self.comparator).rows)
-        judges = self.comparator.defines("differences")
-        differences = self.comparator.differences(work) if judges else None
+            work = work.with_rows(prepared=compare.prepare(work, self.comparator).rows)
+        differences = self.comparator.differences(work)
         return work.save(self.comparator.compare(work)).map(accepted)
 
-    def _with_earlier_versions(self, pairs: Stored, places: dict[str, int]) -> Work:
-        work, records = replace(self.comparing, clean_sources=False), self.comparing.records
+    def _with_earlier_versions(self, work: Work, pairs: Stored, places: dict[str, int]) -> Work:
+        records = work.records
         size, end = work.size, work.size + pairs.size
         cells = [_cell(places.get(name)) for name in work.columns]
 
@@ -77,17 +76,14 @@ class EditJudge:
             return part.filter((part["record"] >= size) | edited.has(part["record"]))
 
         versions = work.save(pairs.map(earlier_versions), key="record")
-        old_tokens = tokens.tokenize(_with(self.tokenizing, records=versions), self.tokenizer).rows
-        assert old_tokens is not None
+        old_tokens = tokens.tokenize(work.with_rows(records=versions), self.tokenizer).rows
         uncounted = (one.map(as_tokenized) for one in (work.tokens, old_tokens))
-        work = _with(work, records=work.index(records, versions, end=end))
+        work = work.with_rows(records=work.index(records, versions, end=end))
         both = work.group(_together, *(one.by_range("record", end) for one in uncounted))
-        counted = tokens.count(_with(work, tokens=work.save(both, key="record"))).rows
-        assert counted is not None
+        counted = tokens.count(work.with_rows(tokens=work.save(both, key="record"))).rows
         side = pairs.select("record").by_range("record", size)
         edited = work.save(work.group(lambda part: part[["record"]].unique(), side), key="record")
-        return _with(
-            work,
+        return work.with_rows(
             tokens=work.save(counted.map(concerned), key="record"),
             candidates=work.index(pairs.map(candidates), key="left"),
         )
@@ -99,9 +95,3 @@ def _together(present: Table, earlier: Table) -> Table:
 
 def _cell(place: int | None) -> pl.Expr:
     return pl.repeat("", pl.len()) if place is None else CELLS.list.get(place)
-
-
-def _with(work: Work, **rows: Stored | None) -> Work:
-    """The same work with other rows for some of its inputs, whose facts stay."""
-    inputs = {name: replace(work.inputs.get(name, Outcome()), rows=rows[name]) for name in rows}
-    return replace(work, inputs={**work.inputs, **inputs})

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 
+from pipeline.errors import Mistake
 from pipeline.flow.rows import Table
-from pipeline.flow.work import Outcome, Work
 from pipeline.phases.names import in_given_order
 from pipeline.protocols.kinds import Encoder
+from pipeline.protocols.outcomes import Saved
 from pipeline.protocols.values import cells_of
+from pipeline.protocols.work import Work
 
 
-def encode(work: Work, encoder: Encoder, columns: Sequence[str]) -> Outcome:
+def encode(work: Work, encoder: Encoder, columns: Sequence[str]) -> Saved:
+    if work.has_several_sources:
+        raise Mistake("Encode takes one source at a time. Run it once for each.")
     work.check_columns(columns)
 
     def encoded(part: Table) -> Table:
@@ -19,4 +23,4 @@ def encode(work: Work, encoder: Encoder, columns: Sequence[str]) -> Outcome:
         )
 
     # In the order of the input: that of the records would tell of their content.
-    return Outcome(in_given_order(work, work.records.map(encoded)))
+    return Saved(in_given_order(work, work.records.map(encoded)))

@@ -2,31 +2,48 @@
 
 import functools
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from pipeline.files.past import REMEMBERED, Past
+from pipeline.files.verdicts import Columns
 from pipeline.fingerprints import fingerprint
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
-from pipeline.flow.work import Outcome, Work
 from pipeline.phases.clusters import final_cluster
 from pipeline.phases.edits import EditJudge
 from pipeline.phases.inheritance import HISTORY, inherit
+from pipeline.phases.recognition import recognize_past
 from pipeline.phases.replaced import adds_to, recognize_replaced
+from pipeline.protocols.outcomes import Saved
+from pipeline.protocols.work import Work
 
 NOTHING = pl.lit(None, pl.UInt64)
 COLUMNS = ["record", "source", *REMEMBERED]
-FACTS = {
-    *("first_new", "next_entity", "numbering", "version"),
-    *("salt", "other_salts", "layouts", "ancestors"),
-}
 LAST_CONTENT = pl.col("fingerprints").list.first().struct.field("content")
 
 
-def first_entities(work: Work, input_key: str = "") -> Outcome:
+@dataclass(frozen=True)
+class Entities(Saved):
+    """The fields are those of `Past` with the same names, which says what each is for."""
+
+    first_new: int
+    next_entity: int
+    numbering: str
+    version: int
+    salt: str
+    other_salts: tuple[str, ...]
+    layouts: tuple[Columns, ...]
+    ancestors: tuple[str, ...]
+
+
+HANDED_ON = set(Entities.__annotations__)
+
+
+def first_entities(work: Work, input_key: str) -> Entities:
     """Each `record`'s `entity`, where there is no previous result. None `was` anything before."""
     clusters, new = work.clusters, _founded(work, None)
 
@@ -35,22 +52,24 @@ def first_entities(work: Work, input_key: str = "") -> Outcome:
         return part.select("record", entity=entity, was=NOTHING)
 
     saved = work.save(work.records.select("line").map(assign), key="record")
-    return Outcome(saved, _numbers(work, 1, 1 + new.size, input_key) | _memory([]) | {"version": 0})
+    return Entities(saved, 1, 1 + new.size, _numbering(work, input_key), 0, **_memory([]))
 
 
 def entities(
     work: Work,
     past: Past,
-    recognized: Stored,
-    input_key: str,
     replaced: Past | None,
+    verdicts: Saved | None,
     judge: EditJudge,
-) -> Outcome:
+    input_key: str,
+) -> Entities:
     """Each `record`'s `entity`, the one that it `was`, its `history` and its `fingerprints`.
 
-    `recognized` is what `recognize_past` gives. Departed records come last, with their `source`
-    and no entity. A cluster that inherits no id from `past` may have one from `replaced`.
+    Departed records come last, with their `source` and no entity. A cluster that inherits no id
+    from `past` may have one from `replaced`. If `past` has verdicts, their phase has already
+    found its records.
     """
+    recognized = verdicts.rows if verdicts else recognize_past(work, past, judge)
     pasts, found = [past], recognized.map(_with_history)
     known, gone = _present(work, found), found.map(_departed)
     kept = inherit(work, known)
@@ -81,25 +100,24 @@ def entities(
 
     rows, end = work.records.select("line").map(assign), size + sum(one.size for one in pasts)
     saved = work.index(rows, gone.map(after_the_records), end=end)
-    facts = _numbers(work, past.next_entity, first_free + new.size, input_key)
-    if _is_as_it_was(past, facts, recognized, saved):
-        return repeat(work, past)
-    return Outcome(saved, facts | _memory(pasts) | {"version": version})
+    numbers = past.next_entity, first_free + new.size, _numbering(work, input_key), version
+    outcome = Entities(saved, *numbers, **_memory(pasts))
+    return repeat(work, past) if _is_as_it_was(past, outcome, recognized) else outcome
 
 
-def repeat(work: Work, past: Past) -> Outcome:
+def repeat(work: Work, past: Past) -> Entities:
     """For the past's own input and clusters, what it holds, so that the changes stay listed."""
     rows = work.load(past.rows()).map(lambda part: part.rename({"row": "record"})[COLUMNS])
-    return Outcome(work.save(rows, key="record"), past.model_dump(include=FACTS))
+    return Entities(work.save(rows, key="record"), **past.model_dump(include=HANDED_ON))
 
 
-def _is_as_it_was(past: Past, facts: Mapping[str, Any], found: Stored, saved: Stored) -> bool:
+def _is_as_it_was(past: Past, now: Entities, found: Stored) -> bool:
     """Whether the input is the past's own, and no record has another number or entity."""
     before = past.numbering, past.next_entity, past.size
-    if before != (facts["numbering"], facts["next_entity"], saved.size):
+    if before != (now.numbering, now.next_entity, now.rows.size):
         return False
     renumbered = found.total(records=pl.col("record") != pl.col("row"))
-    moved = saved.total(records=pl.col("entity").ne_missing(pl.col("was")))
+    moved = now.rows.total(records=pl.col("entity").ne_missing(pl.col("was")))
     return not renumbered["records"] and not moved["records"]
 
 
@@ -116,10 +134,9 @@ def _founded(work: Work, kept: Stored | None) -> Stored:
     return work.save(new.map(lambda part: part.cast({"entity": pl.UInt64})), key="cluster")
 
 
-def _numbers(work: Work, first_new: int, next_entity: int, input_key: str) -> dict[str, Any]:
-    read = work.inputs["records"].facts
-    numbering = fingerprint(input_key, read["id_columns"], read["columns"], read["source_column"])
-    return {"first_new": first_new, "next_entity": next_entity, "numbering": numbering}
+def _numbering(work: Work, input_key: str) -> str:
+    table = work.table
+    return fingerprint(input_key, table.id_columns, table.columns, table.source_column)
 
 
 def _memory(pasts: Sequence[Past]) -> dict[str, Any]:
@@ -129,9 +146,9 @@ def _memory(pasts: Sequence[Past]) -> dict[str, Any]:
     layouts = dict.fromkeys(each for one in pasts for each in (*one.layouts, one.columns))
     return {
         "salt": salt,
-        "other_salts": other_salts,
-        "layouts": list(layouts),
-        "ancestors": [name for one in pasts[:1] for name in (*one.ancestors, one.name)],
+        "other_salts": tuple(other_salts),
+        "layouts": tuple(layouts),
+        "ancestors": (*pasts[0].ancestors, pasts[0].name) if pasts else (),
     }
 
 

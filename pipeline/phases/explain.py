@@ -1,5 +1,6 @@
 """Explain: why two records are together or apart."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -7,14 +8,14 @@ import polars as pl
 
 from pipeline.errors import Mistake
 from pipeline.flow.rows import Table
-from pipeline.flow.work import Work
-from pipeline.phases.binding import decisions_of
+from pipeline.phases.binding import Decision
 from pipeline.phases.clusters import final_cluster
 from pipeline.phases.constraints import FORCED, Differences, strongest_path
 from pipeline.phases.names import find_named, record_name
 from pipeline.protocols.batches import Match, Pairs
 from pipeline.protocols.kinds import Comparator
 from pipeline.protocols.plugin import TOLERANCE
+from pipeline.protocols.work import Work
 
 MEMBERS_SEARCHED = 100
 
@@ -27,13 +28,17 @@ class Explanation:
 
 
 def explain(
-    work: Work, comparator: Comparator, differences: Differences | None, ids: str, threshold: float
+    work: Work,
+    comparator: Comparator,
+    differences: Differences | None,
+    decisions: Sequence[Decision],
+    ids: str,
+    threshold: float,
 ) -> Explanation:
     one, other = _two_records(work, ids)
     ends = pl.Series([one, other], dtype=pl.UInt32)
     pair = Table({"left": ends.sort()[:1], "right": ends.sort()[1:]})
     homes, names = final_cluster(work.clusters, ends), _names(work, [one, other])
-    decisions = decisions_of(work).rows()
     verdict = next((same for *about, same in decisions if {*about} == {one, other}), None)
     scored, proposed = (
         rows.find(pair["left"]).join(pair, on=["left", "right"])
@@ -77,13 +82,12 @@ def _differences(work: Work, differences: Differences, pair: Table, homes: pl.Se
     homes_of = final_cluster(work.clusters, records)
     one, other = (records.filter(homes_of == home).head(MEMBERS_SEARCHED) for home in homes)
     across = one.to_frame("left").join(other.to_frame("right"), how="cross").sort("left", "right")
-    for left, right, reason, _ in (
-        across.hstack(differences(across)).filter("decisive").head(1).rows()
-    ):
-        return [
-            "{!r} and {!r}, of their two clusters, {}.".format(*_names(work, [left, right]), reason)
-        ]
-    return []
+    decisive = across.hstack(differences(across)).filter("decisive")
+    if decisive.is_empty():
+        return []
+    left, right, reason = decisive["left", "right", "reason"].row(0)
+    names = _names(work, [left, right])
+    return [f"{names[0]!r} and {names[1]!r}, of their two clusters, {reason}."]
 
 
 def _two_records(work: Work, ids: str) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -9,32 +10,40 @@ import polars as pl
 from pipeline.errors import Mistake, suggest
 from pipeline.flow.arrays import distinct, runs
 from pipeline.flow.rows import Table
-from pipeline.flow.work import Outcome, Work
 from pipeline.phases.addresses import addresses
 from pipeline.phases.clean import with_corrections
-from pipeline.phases.conventions import conventions, notes_on_dates
+from pipeline.phases.conventions import notes_on_dates, settle_conventions
 from pipeline.phases.names import as_given, or_null
 from pipeline.phases.restrictions import is_restriction
 from pipeline.protocols.cleaning import Rule
+from pipeline.protocols.outcomes import Saved
 from pipeline.protocols.values import cells_of, same_value
+from pipeline.protocols.work import Work
+
+
+@dataclass(frozen=True)
+class Golden(Saved):
+    columns: list[str]
 
 
 def golden(
     work: Work,
     default: Rule,
     rules: Mapping[str, Rule],
-    day_first: bool | None = None,
-    decimal_comma: bool | None = None,
-) -> Outcome:
+    corrections: Saved,
+    day_first: bool | None,
+    decimal_comma: bool | None,
+) -> Golden:
     """Each cluster's `value N` for each of the `columns`, and the member that is its `origin N`."""
-    corrections, header = work.rows("corrections"), work.header
+    header = work.header
     # Where one file has all the ids, a golden record goes by that of its cluster.
     homes = {"cells", "carried"} if work.has_several_sources else {"cells", "carried", "id"}
     columns = [name for name, (home, _) in header.items() if home in homes]
-    for name in rules.keys() - columns:
+    if unknown := rules.keys() - columns:
+        name = min(unknown)
         raise Mistake(f"There is a rule for {name!r}, which is no column. {suggest(name, columns)}")
 
-    fitted = _fitted(work, columns, default, rules, day_first, decimal_comma)
+    fitted = _rules_by_column(work, columns, default, rules, day_first, decimal_comma)
     restrictions = _restrictions(work, [name for name in columns if name not in rules])
     # A column with a rule of its own keeps its value, and the rest of its address follows it.
     followers = [
@@ -50,7 +59,7 @@ def golden(
             .agg(pl.first("cluster_name", "size", "certainty"), "members")
             .with_columns(pl.col("members").list.join(";"))
         )
-        part = _most_typical_first(with_corrections(part, corrections))
+        part = _most_typical_first(with_corrections(part, corrections.rows))
         cells = as_given(part, header)
         # With rows and places for labels, a rule's choices need no joins to be put in order.
         members = part.select(
@@ -84,10 +93,10 @@ def golden(
 
     notes = notes_on_dates(work, (rule.convention for rule in fitted.values() if rule.convention))
     saved = work.save(work.members.map(merge), key="cluster")
-    return Outcome(saved, {"columns": columns, "notes": notes})
+    return Golden(saved, columns, notes=notes)
 
 
-def _fitted(
+def _rules_by_column(
     work: Work,
     columns: list[str],
     default: Rule,
@@ -95,9 +104,7 @@ def _fitted(
     day_first: bool | None,
     decimal_comma: bool | None,
 ) -> dict[str, Rule]:
-    """The rule of each column but the ids, with its model and the convention that it reads by."""
-    for rule in (default, *rules.values()):
-        rule.model = rule.fit(work) if rule.defines("fit") else None
+    """The rule of each column but the ids, with the convention that it reads values by."""
     header = work.header
     found = {
         name: copy.copy(rules.get(name, default)) for name in columns if header[name][0] != "id"
@@ -108,7 +115,7 @@ def _fitted(
             raise Mistake(
                 f"The rule {found[name].name} goes by {other!r}, but there is no such column."
             )
-    settled = conventions(work, sorted(set(read.values())), day_first, decimal_comma)
+    settled = settle_conventions(work, sorted(set(read.values())), day_first, decimal_comma)
     for name, other in read.items():
         found[name].convention = settled[other]
     return found

@@ -13,8 +13,8 @@ import polars as pl
 
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
-from pipeline.flow.work import Work
 from pipeline.phases.clusters import final_cluster
+from pipeline.protocols.work import Work
 
 VERSION = ["entity", "version"]
 # A row with no stored history has only ever been in the first version of its entity.

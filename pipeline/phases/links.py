@@ -1,20 +1,29 @@
 """Links: every record with the name of its cluster, and how sure that is."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from pipeline.flow.rows import Rows, Table
-from pipeline.flow.work import Outcome, Work
-from pipeline.phases.binding import decided_scores
+from pipeline.phases.binding import Decision, decided_scores
 from pipeline.phases.clusters import IS_LEAST, final_cluster
+from pipeline.phases.entities import Entities
 from pipeline.phases.names import record_name
 from pipeline.protocols.kinds import Blocker
+from pipeline.protocols.outcomes import Saved
+from pipeline.protocols.work import Work
 
 
-def links(work: Work) -> Outcome:
-    records, clusters, entities = work.records, work.clusters, work.rows("entities")
+@dataclass(frozen=True)
+class Links(Saved):
+    sizes: dict[int, int]  # how many clusters there are of each size
+
+
+def links(work: Work, entities: Entities, decisions: Sequence[Decision]) -> Links:
+    records, clusters = work.records, work.clusters
     name = record_name(work.has_several_sources).alias("name")
 
     def place(part: Table, partners: Table) -> Table:
@@ -28,7 +37,7 @@ def links(work: Work) -> Outcome:
             "id",
             name,
             least=cluster,
-            entity=entities.get("entity", part["record"]),
+            entity=entities.rows.get("entity", part["record"]),
             confidence=confidence.clip(0, 1),
             rank=pl.when("has_id").then("record").otherwise("line"),
         )
@@ -40,21 +49,25 @@ def links(work: Work) -> Outcome:
     placed = work.group(
         place,
         records.select("source", "id", "line", "has_id").by_range("record", work.size),
-        decided_scores(work).map(_partners).by_range("record", work.size),
+        decided_scores(work, decisions).map(_partners).by_range("record", work.size),
     )
-    if None in work.inputs["records"].facts["id_columns"].values():
+    if None in work.table.id_columns.values():
         placed = _by_row_number(work, placed)
     sizes = _cluster_sizes(work)
-    counts = {"clusters": sizes.total(), "sizes": dict(sorted(sizes.items()))}
-    return Outcome(work.save(placed.map(name_clusters)), counts)
+    saved = work.save(placed.map(name_clusters))
+    return Links(saved, dict(sorted(sizes.items())), status=f"{sizes.total():,} clusters")
 
 
-def join(work: Work, blocker: Blocker) -> Outcome:
+def scored_pairs(work: Work) -> Saved:
+    return _named_pairs(work, work.scores)
+
+
+def join(work: Work, blocker: Blocker) -> Saved:
     side = blocker.join(work).by_range("left", work.size)
-    return name_pairs(work, work.group(lambda part: part.sort("left", "right"), side))
+    return _named_pairs(work, work.group(lambda part: part.sort("left", "right"), side))
 
 
-def name_pairs(work: Work, pairs: Rows) -> Outcome:
+def _named_pairs(work: Work, pairs: Rows) -> Saved:
     """The scored pairs, with their records' names."""
     records, name = work.records, record_name(work.has_several_sources)
 
@@ -63,7 +76,7 @@ def name_pairs(work: Work, pairs: Rows) -> Outcome:
         return found.select(name.alias(ends.name)).to_series()
 
     named = pairs.map(lambda part: part.select(*map(names, part["left", "right"]), "score"))
-    return Outcome(work.save(named))
+    return Saved(work.save(named))
 
 
 def _partners(scores: Table) -> Table:

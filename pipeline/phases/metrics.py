@@ -1,6 +1,8 @@
 """Truth and metrics. Nothing that matches records depends on either."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -9,15 +11,21 @@ from pipeline.files.delimited import Dialect
 from pipeline.files.headers import NoHeader
 from pipeline.files.tables import read_table
 from pipeline.flow.rows import Table
-from pipeline.flow.work import Outcome, Work
 from pipeline.phases.clusters import final_cluster
 from pipeline.phases.names import record_name
+from pipeline.protocols.outcomes import Outcome, Saved
+from pipeline.protocols.work import Work
 from pipeline.storage.place import Place
 
 UNIT = 2**30  # shares are added as integers, so that their order cannot matter
 
 
-def read_truth(work: Work, place: Place, trim_ids: bool) -> Outcome:
+@dataclass(frozen=True)
+class Measured(Outcome):
+    metrics: dict[str, Any]
+
+
+def read_truth(work: Work, place: Place, trim_ids: bool) -> Saved:
     """`record` and `entity` for each record that the truth file names."""
     several_sources = work.has_several_sources
     notes: list[str] = []
@@ -52,7 +60,7 @@ def read_truth(work: Work, place: Place, trim_ids: bool) -> Outcome:
         notes.append(
             f"The metrics leave out {work.size - matched.size:,} records that {place} lacks."
         )
-    return Outcome(matched, {"records": matched.size, "notes": notes})
+    return Saved(matched, status=f"{matched.size:,} records", notes=notes)
 
 
 def _truth_batches(place: Place, notes: list[str]) -> Iterator[Table]:
@@ -75,9 +83,9 @@ def _truth_batches(place: Place, notes: list[str]) -> Iterator[Table]:
         yield labels.filter(pl.col("entity") != "")
 
 
-def measure(work: Work) -> Outcome:
+def measure(work: Work, labels: Saved) -> Measured:
     """Pairwise and B-cubed precision, recall and F1, and what the blocker kept and saved."""
-    clusters, truth = work.clusters, work.rows("truth")
+    clusters, truth = work.clusters, labels.rows
 
     def with_cluster(part: Table) -> Table:
         return part.select("record", "entity", cluster=final_cluster(clusters, part["record"]))
@@ -116,7 +124,7 @@ def measure(work: Work) -> Outcome:
         "pair_completeness": _share(found, true),
         "reduction_ratio": round(1 - work.candidates.size / max(all_pairs, 1), 8),
     }
-    return Outcome(None, metrics)
+    return Measured(metrics)
 
 
 def _share(part: int, whole: int) -> float:

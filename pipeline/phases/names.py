@@ -9,8 +9,8 @@ from pipeline.errors import Mistake
 from pipeline.files.verdicts import Columns
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
-from pipeline.flow.work import Work
 from pipeline.protocols.values import cells_of
+from pipeline.protocols.work import Work
 
 LONGEST_KEPT, BETWEEN_CELLS = 200, "\x1f"
 
@@ -60,7 +60,7 @@ def identifier(work: Work, columns: Sequence[str] | None = None) -> Callable[[Ta
 
 def known_columns(work: Work, columns: Sequence[str] | None = None) -> Columns:
     """The columns that records are known by, each with all the names that it has in any file."""
-    aliases = work.inputs["records"].facts["aliases"]
+    aliases = work.table.aliases
     names = columns or work.used_columns
     return tuple((name, *(a for a in aliases if aliases[a] == name)) for name in names)
 

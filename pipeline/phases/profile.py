@@ -5,8 +5,9 @@ from typing import Any
 import polars as pl
 
 from pipeline.flow.rows import Table
-from pipeline.flow.work import Outcome, Work
+from pipeline.protocols.outcomes import Saved
 from pipeline.protocols.values import filled_cells, is_filler
+from pipeline.protocols.work import Work
 
 LARGEST_GROUP = 200  # the worth of a group falls along a parabola, from 1 for a pair to 0 here
 FILLERS_SHOWN = 5
@@ -14,7 +15,7 @@ LEAST_OVERUSED, TIMES_OVERUSED = 10, 20
 UNIT = 2**20
 
 
-def profile(work: Work) -> Outcome:
+def profile(work: Work) -> Saved:
     """A row for each column, the best for grouping first."""
     size, text = pl.col("len").cast(pl.Int64), pl.col("text")
 
@@ -53,7 +54,7 @@ def profile(work: Work) -> Outcome:
         for name in work.columns
     ]
     ranked = Table(rows).sort(-pl.col("grouping"), "column").with_row_index("rank", 1)
-    return Outcome(work.load([ranked]))
+    return Saved(work.load([ranked]))
 
 
 def _described(name: str, sums: dict[str, int] | None, top: Table, records: int) -> dict[str, Any]:

@@ -13,7 +13,8 @@ from pipeline.files.layouts import NO_ID_COLUMN, File, Layout
 from pipeline.files.sources import Source
 from pipeline.flow.rows import Table
 from pipeline.flow.stored import Stored
-from pipeline.flow.work import Outcome, Work
+from pipeline.protocols.outcomes import InputTable
+from pipeline.protocols.work import Work
 from pipeline.settings import RunSettings
 
 SAMPLES_IN_A_BATCH = 256
@@ -25,14 +26,20 @@ def read(
     sources: list[Source],
     settings: RunSettings,
     kept_ids: Sequence[str | None] | None = None,
-) -> Outcome:
+) -> InputTable:
+    """Read the files. `kept_ids` are the previous result's id columns, which are tried first."""
     layout = Layout(sources, settings, kept_ids)
     reader = _Reader(layout)
     loaded = work.load(reader.batches())
     records = _in_order(work, loaded, reader.samples, work.parts_for(reader.bytes))
     _refuse_repeated_ids(records, layout.has_several_sources)
-    facts = {"records": records.size, "bytes": reader.bytes, "sample": _sample(records)}
-    return Outcome(records, facts | layout.facts())
+    return InputTable(
+        records,
+        input_bytes=reader.bytes,
+        sample=_sample(records),
+        **layout.described(),
+        status=f"{records.size:,} records",
+    )
 
 
 class _Reader:

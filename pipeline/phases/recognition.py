@@ -10,7 +10,6 @@ from pipeline.files.past import Past
 from pipeline.files.verdicts import Columns
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
-from pipeline.flow.work import Work
 from pipeline.phases.edits import EditJudge
 from pipeline.phases.fingerprints import fingerprint_of, fingerprints_of
 from pipeline.phases.names import identifier, known_columns
@@ -22,6 +21,7 @@ from pipeline.phases.resemblance import (
     shared,
     stable_parts,
 )
+from pipeline.protocols.work import Work
 
 TEXT = pl.col("text")
 MANY_WITHOUT_THEIR_IDS = 0.1  # above this share of the records that were found, ids are no guide
@@ -143,7 +143,7 @@ class _Search:
         pairs = work.save(work.group(with_text, *sides))
         if pairs.size:
             places = places_of(earlier.columns, known_columns(work))
-            judged = judge.same_records(pairs, places).by("record")
+            judged = judge.same_records(work, pairs, places).by("record")
             self._accept(work.group(functools.partial(_best, "record"), judged), changed=True)
 
     def sharing_a_rare_cell(self) -> Rows:
@@ -163,10 +163,10 @@ class _Search:
 
     def _same_id(self) -> Rows:
         """The `row`s and `record`s of one source and id. A file may have been renamed."""
-        facts = self.work.inputs["records"].facts
+        table = self.work.table
         same_source = pl.col("source") == pl.col("source_right")
-        if not facts["source_column"]:
-            same_source |= ~pl.col("source").is_in(list(facts["id_columns"]))
+        if not table.source_column:
+            same_source |= ~pl.col("source").is_in(list(table.id_columns))
 
         def pairs(rows: Table, records: Table) -> Table:
             return rows.join(records, on="id").filter(same_source)["row", "record"]

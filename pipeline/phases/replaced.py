@@ -9,10 +9,10 @@ from pipeline.errors import Mistake
 from pipeline.files.past import Past
 from pipeline.flow.rows import Table
 from pipeline.flow.stored import Stored
-from pipeline.flow.work import Work
 from pipeline.phases.edits import EditJudge
 from pipeline.phases.inheritance import HISTORY
 from pipeline.phases.recognition import Earlier, recognize
+from pipeline.protocols.work import Work
 
 MOST_LOST = 0.9  # above this share of its records, the replaced result is about something else
 

@@ -5,9 +5,9 @@ import polars as pl
 from pipeline.files.verdicts import Columns
 from pipeline.flow.rows import Rows, Table
 from pipeline.flow.stored import Stored
-from pipeline.flow.work import Work
 from pipeline.phases.names import BETWEEN_CELLS
 from pipeline.protocols.tools import in_sample
+from pipeline.protocols.work import Work
 
 SAMPLE = 500
 LEAST_PAIRS, MOST_HOLDERS, LEAST_UNCHANGED = 20, 5, 0.8

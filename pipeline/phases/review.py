@@ -1,24 +1,35 @@
 """Review: the pairs that most deserve a person's time."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from pipeline.flow.rows import Table
-from pipeline.flow.work import Outcome, Work
-from pipeline.phases.binding import decided_scores, decisions_of
+from pipeline.phases.binding import Decision, as_table, decided_scores
+from pipeline.phases.entities import Entities
 from pipeline.protocols.kinds import Comparator
+from pipeline.protocols.outcomes import Saved
+from pipeline.protocols.work import Work
 
 ENDS = ("left", "right")
 
 
-def review(work: Work, comparator: Comparator, threshold: float, most: int) -> Outcome:
+def review(
+    work: Work,
+    comparator: Comparator,
+    entities: Entities,
+    decisions: Sequence[Decision],
+    threshold: float,
+    most: int,
+) -> Saved:
     """Those nearest the threshold: one between any two clusters, and one within each."""
-    entities, (low, high) = work.rows("entities"), comparator.doubtful(threshold)
+    low, high = comparator.doubtful(threshold)
 
     def with_entities(pairs: Table) -> Table:
-        both = [entities.get("entity", pairs[end]) for end in ENDS]
+        both = [entities.rows.get("entity", pairs[end]) for end in ENDS]
         return pairs.with_columns(one=pl.min_horizontal(both), other=pl.max_horizontal(both))
 
-    settled = with_entities(decisions_of(work).filter(~pl.col("same")))
+    settled = with_entities(as_table(decisions).filter(~pl.col("same")))
 
     def most_doubtful(pairs: Table) -> Table:
         ranked = pairs.sort((pl.col("score") - threshold).abs(), *ENDS)
@@ -28,6 +39,6 @@ def review(work: Work, comparator: Comparator, threshold: float, most: int) -> O
         doubtful = with_entities(scores.filter(pl.col("score").is_between(low, high, "left")))
         return most_doubtful(doubtful.join(settled, on=["one", "other"], how="anti"))
 
-    found = most_doubtful(work.collect(decided_scores(work).map(of_part)))
+    found = most_doubtful(work.collect(decided_scores(work, decisions).map(of_part)))
     found = found.select(*ENDS, "score", together=pl.col("one") == pl.col("other"))
-    return Outcome(work.load([found]), {"questions": found.height})
+    return Saved(work.load([found]), status=f"{found.height:,} questions")

@@ -10,9 +10,9 @@ from pipeline.files.past import SCHEMA, Past
 from pipeline.files.verdicts import Columns, Departed, Identity, Verdict
 from pipeline.flow.rows import Table
 from pipeline.flow.stored import Stored
-from pipeline.flow.work import Work
 from pipeline.phases.edits import EditJudge
 from pipeline.phases.recognition import Earlier, recognize
+from pipeline.protocols.work import Work
 
 Subject = int | Departed  # a present record's number, or what is left of one that is not here
 End = int | Departed | Identity | str  # as a stored verdict or a row of a workbook gives a record

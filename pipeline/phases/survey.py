@@ -1,37 +1,56 @@
 """Survey: what the report shows. Its size does not depend on that of the input."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from pipeline.flow.rows import Table
-from pipeline.flow.work import Outcome, Work
-from pipeline.phases.binding import decided_scores
+from pipeline.flow.rows import Rows, Table
+from pipeline.flow.stored import Stored
+from pipeline.phases.binding import Decision, decided_scores
+from pipeline.phases.entities import Entities
+from pipeline.protocols.outcomes import Outcome, Saved
 from pipeline.protocols.tools import in_sample
 from pipeline.protocols.values import cells_of, filled_cells
+from pipeline.protocols.work import Work
 
 BINS = 20
 CLUSTERS_SHOWN, MEMBERS_SHOWN, COLUMNS_SHOWN, CORRECTIONS_SHOWN = 8, 10, 20, 20
 LONGEST_SHOWN = 100
 CELLS_SAMPLED = 50_000
-SURE = 0.75
+SURE, MANY_UNSURE = 0.75, 0.2
 
 
-def survey(work: Work) -> Outcome:
-    unsure = (pl.col("size") > 1) & (pl.col("certainty") < SURE)
-    facts = {
-        "scores": _scores(work),
-        "columns": _columns(work),
+@dataclass(frozen=True)
+class Survey(Outcome):
+    scores: list[list[int]]
+    columns: dict[str, dict[str, Any]]
+    commonest: list[tuple[Any, ...]]
+    largest: list[dict[str, Any]]
+    least_certain: list[dict[str, Any]]
+
+
+def survey(
+    work: Work, entities: Entities, corrections: Saved, decisions: Sequence[Decision]
+) -> Survey:
+    is_linked = pl.col("size") > 1
+    records = work.members.total(linked=is_linked, unsure=is_linked & (pl.col("certainty") < SURE))
+    doubts = []
+    if records["unsure"] > MANY_UNSURE * records["linked"]:
+        share = records["unsure"] / records["linked"]
+        doubts.append(f"{share:.0%} of the linked records are in very uncertain clusters.")
+    return Survey(
+        _histogram(work, decided_scores(work, decisions), entities.rows),
+        _columns(work, entities.next_entity),
+        _corrections(work, corrections.rows),
         **_clusters(work),
-        "commonest": _corrections(work),
-        **work.members.total(unsure=unsure, linked=pl.col("size") > 1),
-    }
-    return Outcome(None, facts)
+        doubts=doubts,
+    )
 
 
-def _scores(work: Work) -> list[list[int]]:
-    """For each twentieth, how many pairs ended together and how many apart."""
-    entities = work.rows("entities")
+def _histogram(work: Work, scores: Rows, entities: Stored) -> list[list[int]]:
+    """For each twentieth of the range of scores, count the pairs that ended together and apart."""
 
     def count(scores: Table) -> Table:
         left, right = (entities.get("entity", scores[end]) for end in ("left", "right"))
@@ -39,16 +58,15 @@ def _scores(work: Work) -> list[list[int]]:
         return scores.select(step, apart=left != right).group_by("score", "apart").len()
 
     counts = [[0, 0] for _ in range(BINS)]
-    for step, apart, pairs in work.collect(decided_scores(work).map(count)).rows():
+    for step, apart, pairs in work.collect(scores.map(count)).rows():
         counts[step][apart] += pairs
     return counts
 
 
-def _columns(work: Work) -> dict[str, dict[str, Any]]:
+def _columns(work: Work, entity_ids: int) -> dict[str, dict[str, Any]]:
     """In a sample of clusters: how often each is filled, and how often a cluster agrees in it."""
-    size = work.inputs["entities"].facts["next_entity"]
     columns = work.columns
-    chosen = in_sample(pl.col("cluster"), CELLS_SAMPLED // len(columns), size)
+    chosen = in_sample(pl.col("cluster"), CELLS_SAMPLED // len(columns), entity_ids)
 
     def count(part: Table) -> Table:
         members = part.filter(chosen)
@@ -110,7 +128,7 @@ def _clusters(work: Work) -> dict[str, Any]:
     }
 
 
-def _corrections(work: Work) -> list[tuple[Any, ...]]:
+def _corrections(work: Work, corrections: Stored) -> list[tuple[Any, ...]]:
     """The commonest: column, old value, new value, reason and count."""
     change = ["column", "old", "new", "reason"]
 
@@ -119,5 +137,5 @@ def _corrections(work: Work) -> list[tuple[Any, ...]]:
         return summed.sort(-pl.col("len").cast(pl.Int64), *change).head(CORRECTIONS_SHOWN)
 
     shown = pl.col("old", "new", "reason").str.head(LONGEST_SHOWN)
-    counts = work.rows("corrections").map(lambda part: part.group_by("column", shown).len())
+    counts = corrections.map(lambda part: part.group_by("column", shown).len())
     return commonest(work.collect(work.group(commonest, counts.by("old")))).rows()

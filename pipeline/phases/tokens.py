@@ -8,21 +8,22 @@ import polars as pl
 
 from pipeline.flow.arrays import runs
 from pipeline.flow.rows import Rows, Table
-from pipeline.flow.work import Outcome, Work
 from pipeline.protocols.kinds import Corrector, Tokenizer
+from pipeline.protocols.outcomes import CountedTokens, Saved
 from pipeline.protocols.values import cells_of, filled_cells
+from pipeline.protocols.work import Work
 
 
-def tokenize(work: Work, tokenizer: Tokenizer) -> Outcome:
+def tokenize(work: Work, tokenizer: Tokenizer) -> Saved:
     records: Rows = work.records.select("cells")
     if tokenizer.uses_roles:
-        found = work.inputs["roles"].facts
-        records = records.map(partial(_understood, dates=found["dates"], ignored=found["ignored"]))
+        found = work.understanding
+        records = records.map(partial(_understood, dates=found.dates, ignored=found.ignored))
     tokens = records.map(filled_cells).map(tokenizer.tokenize)
     if wholes := work.wholes:
         tokens = tokens.map(partial(_under_wholes, wholes=wholes))
     saved = work.save(tokens, key="record")
-    return Outcome(saved, {"tokens": saved.size})
+    return Saved(saved, status=f"{saved.size:,} tokens")
 
 
 def _understood(records: Table, dates: list[list[str]], ignored: list[str]) -> Table:
@@ -46,13 +47,13 @@ def _under_wholes(tokens: Table, wholes: dict[str, str]) -> Table:
     return renamed.sort("record", "column", maintain_order=True)
 
 
-def correct(work: Work, corrector: Corrector) -> Outcome:
+def correct(work: Work, corrector: Corrector) -> Saved:
     corrected = corrector.correct(work).map(lambda part: part.drop("frequency", strict=False))
     saved = work.index(corrected)
-    return Outcome(saved, {"tokens": saved.size})
+    return Saved(saved, status=f"{saved.size:,} tokens")
 
 
-def count(work: Work) -> Outcome:
+def count(work: Work) -> CountedTokens:
     """Give each token its frequency, with no dictionary in any one place.
 
     Each part asks once about each of its tokens, so a token in every record makes no large part.
@@ -82,4 +83,4 @@ def count(work: Work) -> Outcome:
     by_column: Counter[str] = Counter()
     for part in saved.select("column").tables():
         by_column.update(dict(part.group_by("column").len().rows()))
-    return Outcome(saved, {"by_column": dict(sorted(by_column.items()))})
+    return CountedTokens(saved, dict(sorted(by_column.items())))

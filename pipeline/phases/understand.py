@@ -8,9 +8,10 @@ from typing import Any
 import polars as pl
 
 from pipeline.errors import Mistake, suggest
-from pipeline.flow.work import Outcome, Work
+from pipeline.protocols.outcomes import InputTable, Understanding
 from pipeline.protocols.roles import ENTITIES, UNKNOWN, Column, Entity, Role, Sample
 from pipeline.protocols.values import cells_of, is_day_first, is_filler
+from pipeline.protocols.work import Work
 
 RECORDS_SAMPLED, CELLS_SAMPLED, LONGEST_CELL = 3_000, 300_000, 300
 LEAST_CLAIM = 0.3
@@ -24,8 +25,8 @@ def understand(
     given_roles: Mapping[str, str] | None = None,
     given_entity: Entity | None = None,
     day_first: bool | None = None,
-) -> Outcome:
-    """Find what the user has not said. The facts are those that `Work` gives access to."""
+) -> Understanding:
+    """Find each column's role and the kind of entity, wherever the user has not given them."""
     by_name, given = {role.name: role for role in roles}, _by_evidence_column(work, given_roles)
     for name, role in given.items():
         if role not in by_name:
@@ -61,26 +62,21 @@ def understand(
         }
         if column.name in chosen:
             habits[column.name] |= chosen[column.name].habits(column, entity)
-    facts = {
-        "entity": entity,
-        "entity_overruled": entity != suggested,
-        "roles": dict(table.roles),
-        "habits": habits,
-        "ignored": ignored,
-        "dates": _dates_in_three_columns(table, chosen),
-        "doubts": doubts,
-    }
-    return Outcome(None, facts)
+    dates = _dates_in_three_columns(table, chosen)
+    is_overruled = entity != suggested
+    return Understanding(
+        entity, is_overruled, dict(table.roles), habits, ignored, dates, doubts=doubts
+    )
 
 
-def all_roles(read: Mapping[str, Any], understood: Mapping[str, Any]) -> dict[str, str]:
-    """From the facts of Read and of Understand, the roles of the id and evidence columns."""
-    return {**dict.fromkeys(filter(None, read["id_columns"].values()), "id"), **understood["roles"]}
+def all_roles(table: InputTable, understanding: Understanding) -> dict[str, str]:
+    """Return the role of each id column and each evidence column."""
+    return dict.fromkeys(filter(None, table.id_columns.values()), "id") | understanding.roles
 
 
 def _by_evidence_column(work: Work, roles: Mapping[str, str] | None) -> dict[str, str]:
     """The user's roles, without those of ids, sources and ignored columns."""
-    ids = {*work.inputs["records"].facts["id_columns"].values()}
+    ids = {*work.table.id_columns.values()}
     found = {}
     for name, role in (roles or {}).items():
         if name in ids and role != "id":

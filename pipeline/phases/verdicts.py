@@ -11,13 +11,14 @@ from pipeline.files.past import Past
 from pipeline.files.review import ANSWERS, AnsweredRow, read_answers
 from pipeline.files.verdicts import Answer, Departed, Verdict, VerdictFile, row_hash
 from pipeline.flow.arrays import union_find
-from pipeline.flow.work import Outcome, Work
 from pipeline.phases.binding import Decision, as_table
 from pipeline.phases.constraints import strongest_path
 from pipeline.phases.edits import EditJudge
 from pipeline.phases.names import find_named, record_name
 from pipeline.phases.recognition import recognize_past
 from pipeline.phases.subjects import Locator, Subject
+from pipeline.protocols.outcomes import Saved
+from pipeline.protocols.work import Work
 from pipeline.storage.place import Place
 
 Pair = tuple[Subject, Subject]
@@ -25,17 +26,22 @@ WORDS = {same: word for word, same in ANSWERS.items()}
 MOST_NAMED = 20
 
 
+@dataclass(frozen=True)
+class Verdicts(Saved):
+    """Its rows are what `recognize_past` found of the first past, for Entities to use too."""
+
+    verdicts: list[Verdict]  # all of them, to hand on to the next run
+    decisions: list[Decision]  # those about present records
+    not_applied: list[tuple[str, str]]  # the records' names in the others
+    last_answer: int
+
+
 def verdicts(
     work: Work, pasts: Sequence[Past], judge: EditJudge, workbook: Place | None
-) -> Outcome:
-    """The `verdicts` to hand on, and the `decisions` that they come to for the present records.
-
-    The rows are what `recognize_past` has found of the first past, so that it need not run twice.
-    """
-    locator, ledger = (
-        Locator(work, judge, pasts[0].salt if pasts else secrets.token_hex(16)),
-        _Ledger(),
-    )
+) -> Verdicts:
+    """Combine the earlier results' verdicts with a workbook's, and find their records."""
+    locator = Locator(work, judge, pasts[0].salt if pasts else secrets.token_hex(16))
+    ledger = _Ledger()
     found = [recognize_past(work, past, judge) for past in pasts]
     for past, rows_found in zip(pasts, found, strict=True):
         stored = past.verdicts()
@@ -60,17 +66,15 @@ def verdicts(
         else:
             unknown.append((names[left], names[right]))
     _refuse_contradictions(decisions, names)
-    facts = {
-        "verdicts": [
-            Verdict(left=left, right=right, answers=tuple(answers)).model_dump()
-            for (left, right), answers in ledger.answers.items()
-        ],
-        "last_answer": ledger.last_number(),
-        "decisions": sorted(decisions),
-        "not_applied": unknown,
-        "notes": list(_notes(unknown, ledger, names)),
-    }
-    return Outcome(found[0] if found else None, facts)
+    handed_on = [
+        Verdict(left=left, right=right, answers=tuple(answers))
+        for (left, right), answers in ledger.answers.items()
+    ]
+    rows_found = found[0] if found else work.load([as_table([])])
+    notes = list(_notes(unknown, ledger, names))
+    return Verdicts(
+        rows_found, handed_on, sorted(decisions), unknown, ledger.last_number(), notes=notes
+    )
 
 
 @dataclass

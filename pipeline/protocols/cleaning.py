@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from pipeline.flow.rows import Rows, Table
-from pipeline.flow.work import Work
 from pipeline.protocols.plugin import Plugin
 from pipeline.protocols.values import Convention
+from pipeline.protocols.work import Work
 
 
 class Mender(Plugin):

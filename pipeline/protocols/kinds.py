@@ -5,7 +5,6 @@ terms of the one before it, so an author defines just one.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any, ClassVar
 
@@ -13,11 +12,11 @@ import polars as pl
 
 from pipeline.flow.arrays import Array, runs
 from pipeline.flow.rows import Rows, Table
-from pipeline.flow.work import Outcome, Work
 from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule
 from pipeline.protocols.plugin import Plugin
 from pipeline.protocols.roles import Role
+from pipeline.protocols.work import Work
 
 PAIRS_IN_A_BATCH = 500_000
 
@@ -126,8 +125,8 @@ class Comparator(Plugin):
         """
 
         def scores(pairs: Table) -> Array:
-            some = Outcome(work.save(work.load([pairs]), key="left"))
-            found = self.compare(replace(work, inputs={**work.inputs, "candidates": some}))
+            some = work.save(work.load([pairs]), key="left")
+            found = self.compare(work.with_rows(candidates=some))
             scored = pairs.join(
                 work.collect(found), ["left", "right"], how="left", maintain_order="left"
             )
@@ -135,7 +134,7 @@ class Comparator(Plugin):
 
         return scores
 
-    def differences(self, work: Work) -> Callable[[Table], Table]:
+    def differences(self, work: Work) -> Callable[[Table], Table] | None:
         """Optional: a function that says of any pairs, scored or not, what speaks against them.
 
         For each row of `left` and `right` it gives a `reason`, such as "differ in size", or null.
@@ -143,7 +142,7 @@ class Comparator(Plugin):
         0.5. And it says whether the pair is `borne_out` by all that identifies a thing, in which
         case an edited record keeps its entity if it keeps its id. It has the first round's model.
         """
-        raise NotImplementedError
+        return None
 
     def table_doubts(self, work: Work) -> list[str]:
         """Sentences on any doubt about the whole table, which the user is shown."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, get_type_hints
 from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue
 
 from pipeline.flow.rows import Table
-from pipeline.flow.work import Work
+from pipeline.protocols.work import Work
 
 TOLERANCE = 1e-9
 """A value this far under a threshold still meets it, so rounding never decides."""
@@ -69,5 +69,11 @@ class Plugin:
 
     @classmethod
     def defines(cls, method: str) -> bool:
-        """Whether the plugin has its own version of one of its protocol's methods."""
-        return not getattr(cls, method).__module__.startswith(f"{__package__}.")
+        """Whether the plugin overrides one of the methods of its kind."""
+        return getattr(cls, method) is not cls.default(method)
+
+    @classmethod
+    def default(cls, method: str) -> object:
+        """Return the version of a method that the plugin's kind provides."""
+        bases = (base for base in reversed(cls.__mro__) if issubclass(base, Plugin))
+        return next(vars(base)[method] for base in bases if method in vars(base))

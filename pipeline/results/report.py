@@ -7,8 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pipeline.phases.survey import Survey
 from pipeline.storage.place import Place
 
+REPORT = "report.html"
 MOST_ROWS, LONGEST_TEXT = 200, 600
 SIZES = {"1": 1, "2": 2, "3": 3, "4 to 5": 5, "6 to 10": 10, "11 to 100": 100, "over 100": 2**32}
 WORD = re.compile(r"(\w+)")
@@ -18,7 +20,7 @@ def write_report(
     place: Place,
     title: str,
     summary: Mapping[str, Any],
-    survey: Mapping[str, Any],
+    survey: Survey,
     tokens: Mapping[str, int],
 ) -> None:
     sizes, seconds = Counter[str](), Counter[str]()

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from pipeline.flow.rows import Table
-from pipeline.flow.work import Work
+from pipeline.flow.stored import Stored
 from pipeline.phases.names import filled_columns
 from pipeline.protocols.values import as_number
+from pipeline.protocols.work import Work
 from pipeline.registry import plugin_named
 from pipeline.sql.conditions import combined, passes
 from pipeline.sql.reading import Cells, Reader
@@ -36,11 +37,17 @@ def is_bounded(statement: Statement) -> bool:
     )
 
 
-def answers(work: Work, reader: Reader, resolver: Resolver) -> Iterator[Answer]:
-    return itertools.islice(_all_answers(work, reader, resolver), reader.statement.limit)
+def answers(
+    work: Work, reader: Reader, seeds: Stored, queue: Stored | None, resolver: Resolver
+) -> Iterator[Answer]:
+    """Yield the rows of the answer. There is a `queue` if the statement `is_bounded`."""
+    found = _all_answers(work, reader, seeds, queue, resolver)
+    return itertools.islice(found, reader.statement.limit)
 
 
-def _all_answers(work: Work, reader: Reader, resolver: Resolver) -> Iterator[Answer]:
+def _all_answers(
+    work: Work, reader: Reader, seeds: Stored, queue: Stored | None, resolver: Resolver
+) -> Iterator[Answer]:
     statement = reader.statement
 
     def unresolved(parts: Iterator[Table]) -> Iterator[tuple[Any, ...]]:
@@ -52,9 +59,9 @@ def _all_answers(work: Work, reader: Reader, resolver: Resolver) -> Iterator[Ans
             entity.ranks[0] < _rank(statement.order[0], *head[2:]) if bounded else not entity.ranks
         )
 
-    seeds, bounded = work.rows("seeds"), is_bounded(statement)
+    bounded = queue is not None
     only_seeds = unresolved(part.filter("seed") for part in seeds.tables())
-    heads = unresolved(work.rows("queue").tables()) if bounded else only_seeds
+    heads = unresolved(queue.tables()) if queue else only_seeds
     seeds_left, taken, detours = seeds.total(seeds=pl.col("seed"))["seeds"], 0, 0
     waiting: list[Entity] = []
 

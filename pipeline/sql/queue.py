@@ -1,18 +1,23 @@
 """What a query needs before it compares anything: the candidates of each record, and a queue."""
 
 import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
 from pipeline.errors import Mistake
 from pipeline.files.past import Past
 from pipeline.flow.rows import Table
-from pipeline.flow.work import Outcome, Work
+from pipeline.phases.binding import Decision, same_pairs
 from pipeline.phases.components import components
+from pipeline.phases.conventions import notes_on_dates, settle_conventions
 from pipeline.phases.names import filled_columns
 from pipeline.phases.recognition import recognize_past
+from pipeline.protocols.outcomes import Outcome, Saved
 from pipeline.protocols.tools import in_sample
-from pipeline.protocols.values import as_number
+from pipeline.protocols.values import Convention, as_number
+from pipeline.protocols.work import Work
 from pipeline.sql.conditions import combined, foretold, rarest
 from pipeline.sql.reading import Reader
 from pipeline.sql.statement import tests
@@ -20,7 +25,19 @@ from pipeline.sql.statement import tests
 SAMPLE = 5_000
 
 
-def washed(work: Work, past: Past | None) -> Outcome:
+@dataclass(frozen=True)
+class Conventions(Outcome):
+    by_column: dict[str, Convention]
+
+
+def conventions(
+    work: Work, columns: list[str], day_first: bool | None, decimal_comma: bool | None
+) -> Conventions:
+    found = settle_conventions(work, columns, day_first, decimal_comma)
+    return Conventions(found, notes=notes_on_dates(work, found.values()))
+
+
+def washed(work: Work, past: Past | None) -> Saved:
     """As candidates, just enough pairs to join each entity of an earlier result."""
     if past is None:
         raise Mistake("MATCHER washed needs a result. Run Wash first, or name one with --previous.")
@@ -33,29 +50,29 @@ def washed(work: Work, past: Past | None) -> Outcome:
         pairs = part.select(left=pl.min("record").over("was"), right="record")
         return pairs.filter(pl.col("left") != pl.col("right"))
 
-    return Outcome(work.index(work.group(stars, known.by("was")), key="left"))
+    return Saved(work.index(work.group(stars, known.by("was")), key="left"))
 
 
-def adjacent(work: Work) -> Outcome:
+def adjacent(work: Work) -> Saved:
     """Each candidate pair under each `record` that it has."""
 
     def both_ways(pairs: Table) -> Table:
         return pl.concat(pairs.with_columns(record=end) for end in ("left", "right"))
 
-    return Outcome(work.index(work.candidates.map(both_ways)))
+    return Saved(work.index(work.candidates.map(both_ways)))
 
 
-def blocks(work: Work, same: Table) -> Outcome:
+def blocks(work: Work, decisions: Sequence[Decision]) -> Saved:
     """No entity reaches beyond the records that chains of candidates and `same` verdicts join."""
-    pairs = work.candidates.select("right")
+    pairs, same = work.candidates.select("right"), same_pairs(decisions)
     if same.height:
         pairs = work.index(pairs, work.load([same]), key="left")
-    return Outcome(components(work, pairs))
+    return Saved(components(work, pairs))
 
 
-def seeds(work: Work, reader: Reader) -> Outcome:
+def seeds(work: Work, reader: Reader, blocks: Saved) -> Saved:
     """Each `record` of the blocks that may hold an answer, and whether it is a `seed`."""
-    statement, blocks = reader.statement, work.rows("blocks")
+    statement = reader.statement
     header = {name: work.header[name] for name in statement.columns}
     reader.check_literals()
     names = {test: str(number) for number, test in enumerate(tests(statement.having))}
@@ -64,7 +81,7 @@ def seeds(work: Work, reader: Reader) -> Outcome:
         cells = filled_columns(records, header)
         reader.check(cells)
         read = functools.cache(lambda column: reader.read(column, cells[column]))
-        block = blocks.get("cluster", records["record"]).fill_null(records["record"])
+        block = blocks.rows.get("cluster", records["record"]).fill_null(records["record"])
         flags = {
             names[test]: foretold(test, lambda one: read(one.column), reader) for test in names
         }
@@ -84,10 +101,10 @@ def seeds(work: Work, reader: Reader) -> Outcome:
         work.group(promising, flags.map(by_block).by_range("block", work.size)), key="block"
     )
     found = flags.map(lambda part: part.filter(kept.has(part["block"])).select("record", seed=seed))
-    return Outcome(work.save(found, key="record"))
+    return Saved(work.save(found, key="record"))
 
 
-def queue(work: Work, reader: Reader) -> Outcome:
+def queue(work: Work, reader: Reader, seeds: Saved) -> Saved:
     """Those records, by the `number` or else the `text` that they have in the order's column."""
     (_, column), descending, _ = reader.statement.order[0]
     records, header = work.records, work.header
@@ -103,8 +120,8 @@ def queue(work: Work, reader: Reader) -> Outcome:
             "number", "text", "record", descending=[descending, descending, False], nulls_last=True
         )
 
-    rows, chosen = work.rows("seeds"), in_sample(pl.col("record"), SAMPLE, work.size)
+    rows, chosen = seeds.rows, in_sample(pl.col("record"), SAMPLE, work.size)
     sample = work.collect(rows.map(lambda part: with_values(part.filter(chosen)).select(place)))
-    return Outcome(
+    return Saved(
         work.save(work.group(in_order, rows.map(with_values).by_sample(place, sample.to_series())))
     )

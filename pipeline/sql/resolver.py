@@ -12,6 +12,7 @@ from pipeline.protocols.plugin import TOLERANCE
 from pipeline.storage.place import Place
 
 PAIR = ["left", "right"]
+Closer = Callable[[pl.Series, Table], Table]
 
 
 class Decisions:
@@ -58,7 +59,7 @@ class Resolver:
     same: Table
     """The pairs that a verdict has joined."""
 
-    close: Callable[[pl.Series, Table], Table] | None
+    close: Closer | None
     """Clusters records by their scored pairs. Without it, a chain of matches makes an entity."""
 
     resolved: set[int] = field(default_factory=set)

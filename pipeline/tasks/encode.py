@@ -1,47 +1,21 @@
 """The Encode task. Its folder gets sent to others, so its checkpoints are kept beside it."""
 
-from typing import Any
-
 from luigi import OptionalParameter
 
 from pipeline import terminal
 from pipeline.errors import Mistake
 from pipeline.files.folder import LITTER
-from pipeline.flow.work import Outcome, Work
-from pipeline.phases.encode import encode
-from pipeline.plan import Choice, Plan
+from pipeline.graph.control import Steps
+from pipeline.graph.declarations import Graph
+from pipeline.plan import Plan
 from pipeline.results.writing import write_table
 from pipeline.settings import Layer
 from pipeline.storage.place import Place
-from pipeline.tasks.base import Phase
 from pipeline.tasks.defaults import NAMESPACE
-from pipeline.tasks.graph import Read
-from pipeline.tasks.job import Job, Steps
+from pipeline.tasks.job import Job
 from pipeline.tasks.request import flag
 
 FILTERS, HEADER, BESIDE = "filters.csv", b"id,filter\n", ".work"
-
-
-class Filter(Phase):
-    columns: OptionalParameter = OptionalParameter(default=None)
-    checks_input, fits = True, False
-
-    def needs(self) -> dict[str, Phase]:
-        return {"records": self.other(Read)}
-
-    def choice(self) -> Choice:
-        return self.plan.plugins["encoder"]
-
-    def recipe(self) -> object:
-        return self.run_name  # no checkpoint may be named after the secret, so none is reused
-
-    def perform(self, work: Work) -> Outcome:
-        encoder: Any = self.plugin(work)
-        encoder.model = encoder.fit(work) if encoder.defines("fit") else None
-        if work.has_several_sources:
-            raise Mistake("Encode takes one source at a time. Run it once for each.")
-        columns = [name.strip() for name in str(self.columns).split(",")]
-        return encode(work, encoder, list(dict.fromkeys(columns)))
 
 
 class Encode(Job):
@@ -65,8 +39,11 @@ class Encode(Job):
             raise Mistake("Name the columns to encode, as in --columns name,born,street.")
         secret = {"secret_file": Place.of(self.secret_file).address} if self.secret_file else {}
         plan = super().plan({"encoder": secret, "format": "csv", "rows_per_file": 2**40})
+        columns = list(dict.fromkeys(name.strip() for name in self.columns.split(",")))
+        beside = Place(plan.out.address + BESIDE)
         # Ids are sent in the clear, so a column such as `patient_id` is not guessed to hold them.
-        return plan.model_copy(update={"out": Place(plan.out.address + BESIDE), "kept_ids": [None]})
+        changes = {"out": beside, "encoded_columns": columns, "kept_ids": [None]}
+        return plan.model_copy(update=changes)
 
     def check(self, plan: Plan) -> None:
         super().check(plan)
@@ -82,10 +59,12 @@ class Encode(Job):
                     "Give --out a new or empty folder."
                 )
 
-    def steps(self, read: Phase) -> Steps:
-        yield (filters := read.other(Filter, columns=self.columns))
-        plan, rows = read.plan, filters.checkpoint.outcome().rows
-        assert rows is not None
+    def steps(self, graph: Graph) -> Steps[Graph]:
+        yield [graph.filter]
+        return graph
+
+    def finish(self, graph: Graph) -> None:
+        plan, rows = graph.plan, graph.filter.outcome().rows
         write_table(
             draft := plan.folder.draft(), "filters", rows.tables(), rows.size, plan.settings
         )

@@ -3,24 +3,17 @@
 from luigi import OptionalParameter
 
 from pipeline import terminal
-from pipeline.engines.local import LocalEngine
 from pipeline.errors import Mistake
-from pipeline.phases.explain import Explanation, explain
+from pipeline.graph.control import Steps, matched
+from pipeline.graph.declarations import Graph
+from pipeline.graph.runner import evaluated
+from pipeline.phases.explain import Explanation
 from pipeline.plan import Plan
 from pipeline.protocols.batches import Token
 from pipeline.settings import Layer
-from pipeline.tasks.base import Phase
 from pipeline.tasks.defaults import NAMESPACE
-from pipeline.tasks.finishing import Finishing
-from pipeline.tasks.job import Job, Steps
+from pipeline.tasks.job import Job
 from pipeline.tasks.request import flag
-
-
-class Finished(Finishing):
-    """Never run: it only names all that a finished matching has."""
-
-    def needs(self) -> dict[str, Phase]:
-        return {**super().needs(), "candidates": self.candidates(), **self.for_differences()}
 
 
 class Explain(Job):
@@ -41,24 +34,14 @@ class Explain(Job):
     def defaults(self) -> Layer:
         return self.earlier_settings()
 
-    def steps(self, read: Phase) -> Steps:
-        finished = (yield from self.matched(read, [])).then(Finished)
-        yield list(finished.needs().values())
-        plan = finished.plan
-        work = finished.work(LocalEngine(plan.settings.memory), plan.folder.draft())
-        comparator = plan.plugins["comparator"].build()
-        try:
-            _show(
-                explain(
-                    work,
-                    comparator,
-                    finished.differences(work),
-                    str(self.ids),
-                    plan.settings.threshold,
-                )
-            )
-        finally:
-            plan.folder.tidy()
+    def steps(self, graph: Graph) -> Steps[Graph]:
+        graph = yield from matched(graph, self.plan)
+        yield graph.explanation(str(self.ids)).needs()
+        return graph
+
+    def finish(self, graph: Graph) -> None:
+        with evaluated(graph.explanation(str(self.ids)), graph.plan) as explanation:
+            _show(explanation)
         self.explained = True
 
 

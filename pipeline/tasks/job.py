@@ -1,7 +1,7 @@
-"""What the tasks that users name have in common: the folder, the rounds, and the ending."""
+"""What the tasks that users name have in common: they plan, hold the folder, and run phases."""
 
 import contextlib
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import luigi
@@ -9,34 +9,37 @@ import luigi
 from pipeline import terminal
 from pipeline.errors import Mistake, WashError, explaining_storage
 from pipeline.files.checkpoints import Checkpoint
-from pipeline.files.claims import claim, release
+from pipeline.files.claims import claim
 from pipeline.files.config import read_config
 from pipeline.files.folder import ResultFolder, Summary
-from pipeline.flow.stored import forget_shards
+from pipeline.flow.stored import Stored
+from pipeline.graph.control import Steps
+from pipeline.graph.declarations import Graph
 from pipeline.plan import Plan
-from pipeline.protocols.kinds import Tuner
-from pipeline.results.contents import SETTINGS
+from pipeline.results.settings_file import SETTINGS
 from pipeline.results.writing import write_table
 from pipeline.settings import Layer
 from pipeline.storage.place import Place
-from pipeline.tasks import graph
-from pipeline.tasks.base import Phase
-from pipeline.tasks.finishing import Verdicts
+from pipeline.tasks.phases import RUNS, PhaseTask, Run
 from pipeline.tasks.processes import needs_its_own_process, run_apart, workers_share_the_run
 from pipeline.tasks.request import Request
 
-Steps = Iterator[Phase | list[Phase]]
-
 
 class Job(Request):
-    """Holds the result folder while its steps run."""
+    """A subclass says which phases it needs in `steps`, and uses their outcomes in `finish`."""
 
     may_run_apart: ClassVar[bool] = True  # whether all that it gives is in its files
+    latest: Run | None = None
 
-    def steps(self, read: Phase) -> Steps:
+    def steps(self, graph: Any) -> Steps[Any]:
+        """Yield lists of phases, and return the graph to finish with. It has no other effect."""
+        raise NotImplementedError
+
+    def finish(self, graph: Any) -> None:
         raise NotImplementedError
 
     def writes(self, plan: Plan) -> list[str]:
+        """Return the names of the files that the task puts in the result folder."""
         return []
 
     def is_done(self, plan: Plan, summary: Summary) -> bool:
@@ -46,7 +49,16 @@ class Job(Request):
     def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
         """Tell the user what has come of the task."""
 
+    def check(self, plan: Plan) -> None:
+        """Raise `Mistake` if the task must not write to the result folder."""
+        plan.folder.check(self.writes(plan))
+
+    def graph(self, plan: Plan, run: str) -> Graph:
+        return Graph(plan, run)
+
     def complete(self) -> bool:
+        if self._is_running():
+            return False
         try:
             plan = self.plan()
             return self.is_done(plan, plan.folder.summary() or {}) and plan.folder.is_whole()
@@ -60,35 +72,43 @@ class Job(Request):
                 self.start()
         return list(super().deps())
 
-    def run(self) -> Steps:
+    def run(self) -> Iterator[list[PhaseTask]]:
+        # Luigi starts this anew after each list of phases that it has had to run.
         if self.may_run_apart and needs_its_own_process():
             run_apart(self)
             return
-        read = self.start()
+        run = self.start()
         with explaining_storage():
-            yield read
-            yield from self.steps(read)
-        self.end()
+            steps = self.steps(run.graph)
+            try:
+                while True:
+                    yield list(map(run.task, next(steps)))
+            except StopIteration as finished:
+                graph = finished.value
+            self.finish(graph)
+        run.end()
 
     def on_failure(self, exception: BaseException) -> str:
         self.end()
         return super().on_failure(exception)
 
-    def start(self) -> Phase:
-        plan = self.plan()
+    def start(self) -> Run:
+        """Make the plan and claim the folder, unless this task's run is already under way."""
         with explaining_storage():
-            self.check(plan)
-            return graph.Read.of(plan, claim(plan.folder, self.task_id).run)
-
-    def check(self, plan: Plan) -> None:
-        plan.folder.check(self.writes(plan))
+            if self.latest and self._is_running():
+                claim(self.latest.graph.plan.folder, self.task_id)  # which checks the lock
+                return self.latest
+            self.check(plan := self.plan())
+            graph = self.graph(plan, claim(plan.folder, self.task_id).run)
+        self.latest = Run(graph, self.steps)
+        return self.latest
 
     def end(self) -> None:
-        forget_shards()
-        release(self.task_id)
+        if self.latest:
+            self.latest.end()
 
     def earlier_settings(self) -> Layer:
-        """Those of the result that the folder holds."""
+        """Return the settings of the result that the folder holds."""
         out = Place.of(self.out) if self.out else Job(**self.flags()).plan().out
         if not (summary := ResultFolder(out).summary()) or SETTINGS not in summary["files"]:
             if not (self.data or self.config or self.parms or self.settings):
@@ -99,32 +119,8 @@ class Job(Request):
         written = {**read_config(out / SETTINGS), **summary.get("overruled", {})}
         return {key: value for key, value in written.items() if key not in again}
 
-    def tuned(self, read: Phase, more: list[Phase]) -> Generator[Phase, object, Phase]:
-        """The Read of the plan that the method's tuner comes to. Its phase is added to `more`."""
-        asked = read.plan
-        if not asked.tuner or not issubclass(tuner := asked.tuner.plugin_class, Tuner):
-            return read
-        teacher = graph.Read.of(self.plan({"method": tuner.teacher}), read.run_name)
-        taught = yield from _rounds(teacher)
-        more.append(tune := read.other(graph.Tune, taught.round, teacher_json=teacher.plan_json))
-        yield tune
-        found = tune.checkpoint.outcome().facts["settings"]
-        return graph.Read.of(self.plan({"correctors": []}, found), read.run_name)
-
-    def matched(self, read: Phase, more: list[Phase]) -> Generator[Phase, object, graph.Judge]:
-        """The last judge, under a plan that has the verdicts. Phases aside are added to `more`."""
-        read = yield from self.tuned(read, more)
-        return (yield from _rounds((yield from self.decided(read, more))))
-
-    def decided(self, read: Phase, more: list[Phase]) -> Generator[Phase, object, Phase]:
-        """The Read of a plan that has the verdicts. Their phase is added to `more`."""
-        plan = read.plan
-        if plan.workbook or plan.pasts_with_verdicts:
-            more.append(verdicts := read.other(Verdicts, 1, len(plan.correctors)))
-            yield verdicts
-            decisions = list(map(tuple, verdicts.checkpoint.outcome().facts["decisions"]))
-            read = graph.Read.of(plan.model_copy(update={"decisions": decisions}), read.run_name)
-        return read
+    def _is_running(self) -> bool:
+        return self.latest is not None and self.latest.graph.run in RUNS
 
 
 class Addition(Job):
@@ -153,15 +149,13 @@ class Addition(Job):
                 f"{plan.out} holds the result of another input. Wash this one, or change --out."
             )
 
-    def add(self, plan: Plan, phase: Phase) -> Summary:
-        """Publish a phase's rows as the table."""
-        rows = phase.checkpoint.outcome().rows
-        assert rows is not None
+    def add(self, plan: Plan, rows: Stored) -> Summary:
+        """Publish these rows as the table, and return the new summary."""
         write_table(plan.folder.draft(), self.table, rows.tables(), rows.size, plan.settings)
         return self.publish(plan, rows=rows.size)
 
     def publish(self, plan: Plan, **facts: Any) -> Summary:
-        """Add the table that is in the draft."""
+        """Publish the table that is in the draft, and return the new summary."""
         folder, summary = plan.folder, plan.folder.summary() or {}
         summary = summary if summary.get("input") == plan.input_key else {"input": plan.input_key}
         kept = [name for name in summary.get("files", []) if not name.startswith(f"{self.table}.")]
@@ -169,23 +163,9 @@ class Addition(Job):
         for note in folder.publishing_notes(kept):
             terminal.note(note)
         folder.publish(summary, kept)
-        folder.tidy(lambda checkpoint: not _is_of_another_input(Checkpoint(checkpoint), plan))
+        # A checkpoint of another input may hold records that have since been erased.
+        folder.tidy(lambda kept: Checkpoint(kept).input_key() in (plan.input_key, None))
         return summary
-
-
-def _is_of_another_input(checkpoint: Checkpoint, plan: Plan) -> bool:
-    """Such a checkpoint may hold records that have since been erased."""
-    return checkpoint.is_whole() and checkpoint.manifest().get("input") != plan.input_key
-
-
-def _rounds(read: Phase) -> Generator[Phase, object, graph.Judge]:
-    """Run round after round, and return the last judge."""
-    judge = read.other(graph.Judge, 1, len(read.plan.correctors))
-    yield judge
-    while judge.checkpoint.outcome().facts["next_threshold"] is not None:
-        judge = read.other(graph.Judge, judge.round + 1, judge.corrections)
-        yield judge
-    return judge
 
 
 @Job.event_handler(luigi.Event.DEPENDENCY_PRESENT)

@@ -7,31 +7,13 @@ from luigi import OptionalParameter
 from pipeline import terminal
 from pipeline.errors import Mistake
 from pipeline.files.folder import Summary
-from pipeline.flow.work import Outcome, Work
-from pipeline.phases import links
-from pipeline.plan import Choice, Plan
+from pipeline.graph.control import Steps
+from pipeline.graph.declarations import Graph
+from pipeline.plan import Plan
 from pipeline.settings import Layer
-from pipeline.tasks.base import Phase
 from pipeline.tasks.defaults import NAMESPACE
-from pipeline.tasks.graph import Read
-from pipeline.tasks.job import Addition, Steps
+from pipeline.tasks.job import Addition
 from pipeline.tasks.request import flag
-
-
-class Pair(Phase):
-    checks_input = True
-
-    def needs(self) -> dict[str, Phase]:
-        return {"records": self.other(Read)}
-
-    def choice(self) -> Choice:
-        return self.plan.plugins["blocker"]
-
-    def recipe(self) -> object:
-        return self.plan.settings.clean_sources
-
-    def perform(self, work: Work) -> Outcome:
-        return links.join(work, self.plugin(work))
 
 
 class Join(Addition):
@@ -60,9 +42,12 @@ class Join(Addition):
             update={"settings": plan.settings.model_copy(update={"clean_sources": between})}
         )
 
-    def steps(self, read: Phase) -> Steps:
-        yield (pairs := read.other(Pair))
-        self.show(read.plan, self.add(read.plan, pairs))
+    def steps(self, graph: Graph) -> Steps[Graph]:
+        yield [graph.search]
+        return graph
+
+    def finish(self, graph: Graph) -> None:
+        self.show(graph.plan, self.add(graph.plan, graph.search.outcome().rows))
 
     def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
         terminal.say(f"Pairs     {summary[self.table]['rows']:,}", f"Results   {plan.out}")

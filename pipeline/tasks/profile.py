@@ -4,22 +4,12 @@ import polars as pl
 
 from pipeline import terminal
 from pipeline.files.folder import Summary
-from pipeline.flow.work import Outcome, Work
-from pipeline.phases.profile import profile
+from pipeline.graph.control import Steps
+from pipeline.graph.declarations import Graph
 from pipeline.plan import Plan
 from pipeline.results.writing import read_ours
-from pipeline.tasks.base import Phase
 from pipeline.tasks.defaults import NAMESPACE
-from pipeline.tasks.graph import Read
-from pipeline.tasks.job import Addition, Steps
-
-
-class Describe(Phase):
-    def needs(self) -> dict[str, Phase]:
-        return {"records": self.other(Read)}
-
-    def perform(self, work: Work) -> Outcome:
-        return profile(work)
+from pipeline.tasks.job import Addition
 
 
 class Profile(Addition):
@@ -28,9 +18,12 @@ class Profile(Addition):
     task_namespace = NAMESPACE
     table = "profile"
 
-    def steps(self, read: Phase) -> Steps:
-        yield (described := read.other(Describe))
-        self.show(read.plan, self.add(read.plan, described))
+    def steps(self, graph: Graph) -> Steps[Graph]:
+        yield [graph.describe]
+        return graph
+
+    def finish(self, graph: Graph) -> None:
+        self.show(graph.plan, self.add(graph.plan, graph.describe.outcome().rows))
 
     def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
         shares = pl.col("filled", "diversity", "grouping").cast(pl.Float64).round(3)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import luigi
@@ -15,17 +15,18 @@ from pipeline.files.folder import Summary
 from pipeline.files.tables import distinct_names
 from pipeline.fingerprints import fingerprint
 from pipeline.flow.rows import Table
+from pipeline.graph.control import Steps, tuned
+from pipeline.graph.runner import evaluated
 from pipeline.plan import Plan
 from pipeline.results.writing import read_ours, write_table
-from pipeline.settings import Layer
-from pipeline.tasks.base import Phase
+from pipeline.settings import READING, Layer
 from pipeline.tasks.defaults import NAMESPACE
-from pipeline.tasks.graph import READING
-from pipeline.tasks.job import Addition, Steps
+from pipeline.tasks.job import Addition
 from pipeline.tasks.request import flag
 
 if TYPE_CHECKING:  # sqlglot is slow to import, and other tasks must not wait for it
-    from pipeline.tasks.session import Session
+    from pipeline.sql.graph import QueryGraph
+    from pipeline.sql.session import Session
 
 NARROWEST = 14
 # What the result in --out knows about the table holds for a query too. Its plugins do not.
@@ -57,32 +58,42 @@ class Query(Addition):
     def key(self, plan: Plan) -> str:
         return fingerprint(plan.key, self.sql, plan.past and plan.past.name)
 
-    def steps(self, read: Phase) -> Steps:
-        session = yield from self.prepare(read)
-        _show([name for name, _ in session.statement.selected], session.answers())
-        self.finish(session)
-        made, reused = session.counts().values()
-        terminal.note(f"{made:,} pairs were compared, and {reused:,} earlier decisions reused.")
+    def graph(self, plan: Plan, run: str) -> QueryGraph:
+        from pipeline.sql.graph import QueryGraph
 
-    def prepare(self, read: Phase) -> Generator[Phase | list[Phase], object, Session]:
-        from pipeline.sql.syntax import parse
-        from pipeline.tasks.session import Session, statement_of
+        return QueryGraph(plan, run, sql=str(self.sql))
 
-        statement_of(read, str(self.sql))  # so that a wrong column is found before any work
-        read = yield from self.tuned(read, [])
-        if parse(str(self.sql)).matcher not in ("truth", "washed"):
-            read = yield from self.decided(read, [])
-        session = Session(read, str(self.sql))
-        yield list(session.phases.values())
-        for note in session.notes():
+    def steps(self, graph: QueryGraph) -> Steps[QueryGraph]:
+        yield [graph.read]
+        yield [graph.conventions]  # first, so that a wrong column is found before any matching
+        graph = yield from tuned(graph, self.plan)
+        if graph.has_verdicts:
+            yield [graph.verdicts]
+        yield graph.session().needs()
+        return graph
+
+    def finish(self, graph: QueryGraph) -> None:
+        for note in graph.conventions.outcome().notes:
             terminal.note(note)
-        return session
+        self.answer(graph)
 
-    def finish(self, session: Session) -> None:
-        plan, header = self.plan(), [name for name, _ in session.statement.selected]
+    def answer(self, graph: QueryGraph) -> None:
+        with evaluated(graph.session(), graph.plan) as session:
+            _show([name for name, _ in graph.statement.selected], session.answers())
+        self.add_answers(graph, session)
+        scores = session.resolver.decisions
+        terminal.note(
+            f"{scores.made:,} pairs were compared, and {scores.reused:,} earlier decisions reused."
+        )
+
+    def add_answers(self, graph: QueryGraph, session: Session) -> None:
+        plan, header = graph.asked, [name for name, _ in graph.statement.selected]
         table = Table(session.given, dict.fromkeys(distinct_names(header), pl.String), orient="row")
         write_table(plan.folder.draft(), self.table, [table], table.height, plan.settings)
-        self.publish(plan, rows=table.height, notes=session.notes(), **session.counts())
+        scores, notes = session.resolver.decisions, graph.conventions.outcome().notes
+        self.publish(
+            plan, rows=table.height, notes=notes, comparisons=scores.made, reused=scores.reused
+        )
 
     def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
         for note in summary[self.table].get("notes", []):
@@ -101,10 +112,10 @@ class Prepared(Query):
 
     task_namespace = "dwm"
     may_run_apart = False
-    session: Session
+    ready: QueryGraph
 
     def complete(self) -> bool:
         return False
 
-    def steps(self, read: Phase) -> Steps:
-        self.session = yield from self.prepare(read)
+    def answer(self, graph: QueryGraph) -> None:
+        self.ready = graph

@@ -1,0 +1,70 @@
+"""The handle through which data sets are computed, on an engine that the caller never sees."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NoReturn, Protocol
+
+import polars as pl
+
+from pipeline.flow.rows import Grouped, Rows, Side, Table
+from pipeline.flow.stored import Sink, Stored
+from pipeline.storage.place import Place
+
+BYTES_IN_A_PART = 6 * 2**20
+LEAST_BYTES_WORTH_A_CORE = 2**19
+
+Progress = Callable[[float], None]  # is told the share of a job that is done
+
+
+class Engine(Protocol):
+    @property
+    def cores(self) -> int:
+        """How many parts it can work on at once."""
+
+    def run(self, rows: Rows, sink: Sink, progress: Progress) -> None:
+        """Compute every part of `rows` into the sink."""
+
+
+@dataclass(frozen=True)
+class Flow:
+    """Runs jobs and saves their rows in `folder`. It stays on the driver; its data sets travel."""
+
+    engine: Engine
+    folder: Place
+    fixed_parts: int | None = None
+    progress: Progress = lambda share: None
+
+    @property
+    def parts(self) -> int:
+        """How many parts a grouping makes by default."""
+        return self.parts_for(0)
+
+    def parts_for(self, input_bytes: int) -> int:
+        cores = max(1, min(self.engine.cores, input_bytes // LEAST_BYTES_WORTH_A_CORE))
+        return self.fixed_parts or cores * max(1, math.ceil(input_bytes / BYTES_IN_A_PART / cores))
+
+    def group(self, function: Callable[..., Table], *sides: Side, parts: int | None = None) -> Rows:
+        """Bring rows together, and call `function` on each part, with one table for each side."""
+        return Grouped(function, sides, parts or self.parts)
+
+    def save(self, rows: Rows, key: str | None = None) -> Stored:
+        """Compute the rows now, so that they can be used twice or looked up by `key`."""
+        sink = Sink.within(self.folder, key)
+        self.engine.run(rows, sink, self.progress)
+        return sink.stored(rows.parts)
+
+    def load(self, tables: Iterable[Table]) -> Stored:
+        """Make a data set of one or more tables that the driver produces in turn."""
+        sink, parts = Sink.within(self.folder), 0
+        for table in tables:
+            sink.write(parts, table)
+            parts += 1
+        return sink.stored(parts)
+
+    def collect(self, rows: Rows) -> Table:
+        """Return all the rows as one table. Use it for small things, such as a sample."""
+        return pl.concat(self.save(rows).tables())
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("`work` cannot go to a worker: take what the function needs from it first")

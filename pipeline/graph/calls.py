@@ -1,0 +1,176 @@
+"""The nodes of the graph. A node is a function call that is made later.
+
+Its arguments may be other nodes, and are then replaced by what those return. A phase's checkpoint
+is named after its arguments, so it is never reused after anything upstream of it has changed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, get_type_hints
+
+import polars as pl
+from pydantic import BaseModel
+
+from pipeline.files.checkpoints import Checkpoint
+from pipeline.files.past import Past
+from pipeline.files.sources import Source
+from pipeline.fingerprints import class_fingerprint, fingerprint, package_fingerprint
+from pipeline.flow.flow import Flow
+from pipeline.plan import Choice, Plan
+from pipeline.protocols.outcomes import Outcome
+from pipeline.protocols.plugin import Plugin
+from pipeline.protocols.work import Work
+from pipeline.storage.place import Place
+
+R = TypeVar("R", covariant=True)
+T = TypeVar("T", bound=Outcome, covariant=True)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """An argument that becomes a `Work`, with these phases' outcomes as its data sets."""
+
+    phases: Mapping[str, Phase[Outcome]]
+    round: int = 1
+    clean_sources: bool = False
+
+    def plus(self, **phases: Phase[Outcome] | None) -> Inputs:
+        added = {name: phase for name, phase in phases.items() if phase}
+        return Inputs({**self.phases, **added}, self.round, self.clean_sources)
+
+    def work(self, flow: Flow) -> Work:
+        outcomes = {name: phase.outcome() for name, phase in self.phases.items()}
+        return Work(
+            **vars(flow), inputs=outcomes, round=self.round, clean_sources=self.clean_sources
+        )
+
+
+class Call(Generic[R]):
+    """A function with its arguments.
+
+    For a phase, `named_after` names the checkpoint in place of the arguments, and `checks_input`
+    says that a `Mistake` in it leaves the result folder as it was before the run.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., R],
+        *arguments: object,
+        named_after: Sequence[object] | None = None,
+        checks_input: bool = False,
+    ) -> None:
+        self.function, self.arguments, self.checks_input = function, arguments, checks_input
+        self.named_after = arguments if named_after is None else named_after
+
+    def needs(self) -> list[Phase[Outcome]]:
+        """Return the phases that must have run before the call can be made."""
+        return [leaf for leaf in _leaves(self.arguments) if isinstance(leaf, Phase)]
+
+    def files(self) -> list[Place]:
+        """Return the user's files that the call reads."""
+        return [leaf for leaf in _leaves(self.arguments) if isinstance(leaf, Place)]
+
+    def evaluate(self, flow: Flow) -> R:
+        return self.function(*_evaluated(self.arguments, flow))
+
+
+class Phase(Generic[T]):
+    """A call whose outcome is kept in a checkpoint. Its first argument is its `Inputs`."""
+
+    def __init__(self, name: str, call: Call[T], plan: Plan) -> None:
+        inputs, *others = call.arguments
+        assert isinstance(inputs, Inputs)
+        self.name, self.call, self.plan, self.inputs = name, call, plan, inputs
+        self.plugin = next((one for one in _leaves(others[:1]) if isinstance(one, Choice)), None)
+        code = package_fingerprint("pipeline"), pl.__version__
+        key = fingerprint(code, _identity(call.named_after, plan))
+        self.checkpoint = Checkpoint(plan.folder.work / f"{name.lower()}-{key}")
+
+    def __str__(self) -> str:
+        plugin = f" ({self.plugin.name})" if self.plugin else ""
+        round = f", round {self.inputs.round}" if self.inputs.round > 1 else ""
+        return self.name + plugin + round
+
+    def outcome(self) -> T:
+        """Read what the phase returned from its checkpoint."""
+        kind: type[T] = get_type_hints(self.call.function)["return"]
+        return self.checkpoint.outcome(kind)
+
+
+def lineage(phases: Iterable[Phase[Outcome]]) -> list[Phase[Outcome]]:
+    """Return these phases and all that are upstream of them, each after those that it needs."""
+    found: dict[Checkpoint, Phase[Outcome]] = {}
+
+    def visit(phase: Phase[Outcome]) -> None:
+        if phase.checkpoint not in found:
+            for need in phase.call.needs():
+                visit(need)
+            found[phase.checkpoint] = phase
+
+    for phase in phases:
+        visit(phase)
+    return list(found.values())
+
+
+def _leaves(argument: object) -> Iterator[object]:
+    """Yield an argument and all that it contains, without looking inside phases."""
+    yield argument
+    contents: Iterable[object] = ()
+    match argument:
+        case list() | tuple():
+            contents = argument
+        case dict():
+            contents = argument.values()
+        case Inputs():
+            contents = argument.phases.values()
+        case Call():
+            contents = argument.arguments
+        case Choice() | Source():
+            contents = argument.files
+    for content in contents:
+        yield from _leaves(content)
+
+
+def _evaluated(argument: object, flow: Flow) -> Any:
+    match argument:
+        case list() | tuple():
+            return type(argument)(_evaluated(item, flow) for item in argument)
+        case dict():
+            return {key: _evaluated(item, flow) for key, item in argument.items()}
+        case Inputs():
+            return argument.work(flow)
+        case Call():
+            return argument.evaluate(flow)
+        case Phase():
+            return argument.outcome()
+    return argument
+
+
+def _identity(argument: object, plan: Plan) -> object:
+    """Return JSON that stands for an argument. A file is known by its content, not its path."""
+    match argument:
+        case list() | tuple():
+            return [_identity(item, plan) for item in argument]
+        case dict():
+            return _identity(list(argument.items()), plan)
+        case Inputs():
+            return _identity([argument.phases, argument.round, argument.clean_sources], plan)
+        case Call():
+            return _identity(argument.named_after, plan)
+        case Phase():
+            return argument.checkpoint.folder.name
+        case Place():
+            return argument.name, plan.digests[argument.address]
+        case Source():
+            return argument.name, _identity(argument.files, plan)
+        case Choice():
+            return argument.model_dump(exclude={"files"}), _identity(argument.files, plan)
+        case Plugin():
+            return argument.name, class_fingerprint(type(argument))
+        case Past():
+            return argument.name
+        case BaseModel():
+            return argument.model_dump(mode="json")
+    return argument

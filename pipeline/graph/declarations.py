@@ -1,0 +1,386 @@
+"""Every phase of a run, with what it needs. This is the only place that says so.
+
+A method that is marked `@phase` returns the call of the phase's function. The first argument
+becomes the function's `Work`, and any other phase among the arguments becomes its outcome.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+from pipeline.graph.calls import Call, Inputs, Phase
+from pipeline.phases.binding import Decision, bind
+from pipeline.phases.block import block
+from pipeline.phases.changes import Changes, changes
+from pipeline.phases.clean import clean, gather, mend
+from pipeline.phases.clusters import Closed, Judged, close, judge
+from pipeline.phases.compare import compare, differences, prepare
+from pipeline.phases.conflicts import conflicts
+from pipeline.phases.constraints import Differences
+from pipeline.phases.edits import EditJudge
+from pipeline.phases.encode import encode
+from pipeline.phases.entities import Entities, entities, first_entities, repeat
+from pipeline.phases.explain import Explanation, explain
+from pipeline.phases.fit import Tuned, build, fit, tune
+from pipeline.phases.golden import Golden, golden
+from pipeline.phases.links import Links, join, links, scored_pairs
+from pipeline.phases.metrics import Measured, measure, read_truth
+from pipeline.phases.profile import profile
+from pipeline.phases.read import read
+from pipeline.phases.review import review
+from pipeline.phases.survey import Survey, survey
+from pipeline.phases.tokens import correct, count, tokenize
+from pipeline.phases.understand import understand
+from pipeline.phases.verdicts import Verdicts, verdicts
+from pipeline.plan import Choice, Plan
+from pipeline.protocols.kinds import Corrector
+from pipeline.protocols.outcomes import CountedTokens, InputTable, Outcome, Saved, Understanding
+from pipeline.protocols.roles import Role
+from pipeline.registry import installed
+
+T = TypeVar("T", bound=Outcome)
+PHASE_NAMES = {"Fit"}  # `phase` adds the others
+
+
+def phase(declare: Callable[[Any], Call[T]]) -> cached_property[Phase[T]]:
+    """Turn a method of a graph into a property that gives the phase of that name."""
+    PHASE_NAMES.add(name := declare.__name__.title())
+    return cached_property(lambda graph: Phase(name, declare(graph), graph.plan))
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """The phases of one plan, as seen from one round of the matching."""
+
+    plan: Plan
+    run: str = ""  # the name of the run that holds the result folder
+    roles: Sequence[Role] = field(default_factory=lambda: installed().roles())
+    previous_round: Graph | None = None
+    teacher: Graph | None = None  # the last round of the method that the tuner learns from
+    untuned: Graph | None = None  # the graph whose tuner gave this one its settings
+
+    # From files to tokens
+
+    @phase
+    def read(self) -> Call[InputTable]:
+        plan, given = self.plan, self.plan.settings.for_reading()
+        kept_ids = None if given.id_column or given.roles else plan.kept_ids
+        return Call(read, Inputs({}), plan.sources, given, kept_ids, checks_input=True)
+
+    @phase
+    def understand(self) -> Call[Understanding]:
+        given = self.plan.settings
+        known = given.roles, given.entity, given.day_first
+        return Call(understand, self.records, self.roles, *known, checks_input=True)
+
+    @phase
+    def tokenize(self) -> Call[Saved]:
+        return Call(tokenize, self._understood, self._tokenizer)
+
+    @phase
+    def correct(self) -> Call[Saved]:
+        """The last corrector, which works on the tokens of a graph that has only the others."""
+        *others, last = self.plan.correctors
+        before = self._with_correctors(others)
+        work = before.tokenized
+        if issubclass(last.plugin_class, Corrector) and last.plugin_class.uses_candidates:
+            work = work.plus(candidates=before.block)
+        return Call(correct, work, self.fitted(last, work))
+
+    @phase
+    def count(self) -> Call[CountedTokens]:
+        uncounted = self.correct if self.plan.correctors else self.tokenize
+        return Call(count, self.records.plus(tokens=uncounted))
+
+    # A round of matching
+
+    @phase
+    def block(self) -> Call[Saved]:
+        work = self._round_of("blocker")._in_round
+        return Call(block, work, self.fitted("blocker", work))
+
+    @phase
+    def prepare(self) -> Call[Saved]:
+        """It comes before the comparator's `fit`, which may use the prepared records."""
+        return Call(prepare, self.tokenized, Call(build, self._chosen("comparator")))
+
+    @phase
+    def compare(self) -> Call[Saved]:
+        return Call(compare, self.to_compare, self.comparator)
+
+    @phase
+    def close(self) -> Call[Closed]:
+        work = self._scored
+        closure = self.fitted("closure", work)
+        return Call(close, work, closure, self._threshold, self.differences)
+
+    @phase
+    def judge(self) -> Call[Judged]:
+        work = self._scored.plus(closed=self.close)
+        return Call(judge, work, self.fitted("judge", work), self.close)
+
+    @phase
+    def tune(self) -> Call[Tuned]:
+        assert self.plan.tuner is not None
+        assert self.teacher is not None
+        work = replace(self._with_correctors([]).tokenized, round=self.teacher.round)
+        work = work.plus(candidates=self.teacher.block, clusters=self.teacher.judge)
+        tuner, tried = self.fitted(self.plan.tuner, work), [one.code for one in self.plan.choices]
+        return Call(tune, work, tuner, named_after=(work, tuner, tried))
+
+    # Verdicts and lasting ids, for the clusters of the last round
+
+    @phase
+    def verdicts(self) -> Call[Verdicts]:
+        given = self.plan.pasts_with_verdicts, self._edit_judge, self.plan.workbook
+        return Call(verdicts, self.tokenized, *given, checks_input=True)
+
+    @phase
+    def bind(self) -> Call[Saved]:
+        work = self._in_round.plus(scores=self.compare, clusters=self.judge)
+        return Call(bind, work, self.decisions, self.plan.settings.threshold)
+
+    @phase
+    def entities(self) -> Call[Entities]:
+        """A run that finds the previous result's clusters again hands on that result's ids.
+
+        It also takes that result's `basis`, so that all later checkpoints keep their names.
+        """
+        plan, work = self.plan, self.finished
+        named_after = work, plan.thresholds_for_edits, self.basis
+        if repeated := plan.repeated(self.final_clusters.checkpoint.folder.name):
+            return Call(repeat, work, repeated, named_after=named_after)
+        if plan.past is None:
+            return Call(first_entities, work, plan.input_key, named_after=named_after)
+        found = self.verdicts if plan.past.has_verdicts else None
+        previous = plan.past, plan.replaced, found, self._edit_judge, plan.input_key
+        return Call(entities, work, *previous, named_after=named_after)
+
+    @phase
+    def changes(self) -> Call[Changes]:
+        return Call(changes, self.finished, self.entities)
+
+    @phase
+    def links(self) -> Call[Links]:
+        return Call(links, self.finished, self.entities, self.decisions)
+
+    # Cleaning
+
+    @phase
+    def gather(self) -> Call[Saved]:
+        return Call(gather, self.finished, self.entities, self.links, self.decisions)
+
+    @phase
+    def mend(self) -> Call[Saved]:
+        return Call(mend, self._gathered, self.fitted("mender", self._gathered))
+
+    @phase
+    def clean(self) -> Call[Saved]:
+        return Call(clean, self.finished, self.mend)
+
+    @phase
+    def golden(self) -> Call[Golden]:
+        work, given = self._gathered, self.plan.settings
+        default = self.fitted("rule", work)
+        rules = {column: self.fitted(rule, work) for column, rule in self.plan.rules.items()}
+        conventions = given.day_first, given.decimal_comma
+        return Call(golden, work, default, rules, self.mend, *conventions)
+
+    @phase
+    def conflicts(self) -> Call[Saved]:
+        return Call(conflicts, self._gathered, self.mend, self.golden)
+
+    @phase
+    def review(self) -> Call[Saved]:
+        given = self.plan.settings
+        asked = self.decisions, given.threshold, given.review_pairs
+        return Call(review, self.finished, self.comparator, self.entities, *asked)
+
+    @phase
+    def survey(self) -> Call[Survey]:
+        return Call(survey, self._gathered, self.entities, self.mend, self.decisions)
+
+    # Metrics and the smaller tasks
+
+    @phase
+    def truth(self) -> Call[Saved]:
+        trim_ids = self.plan.settings.layout == "lines"
+        return Call(read_truth, self.records, self.plan.truth, trim_ids, checks_input=True)
+
+    @phase
+    def measure(self) -> Call[Measured]:
+        return Call(measure, self.finished.plus(candidates=self.block), self.truth)
+
+    @phase
+    def pairs(self) -> Call[Saved]:
+        return Call(scored_pairs, self.records.plus(scores=self.compare))
+
+    @phase
+    def describe(self) -> Call[Saved]:
+        return Call(profile, self.records)
+
+    @phase
+    def search(self) -> Call[Saved]:
+        """The pairs of the Join task."""
+        work = replace(self.records, clean_sources=self.plan.settings.clean_sources)
+        return Call(join, work, self.fitted("blocker", work), checks_input=True)
+
+    @phase
+    def filter(self) -> Call[Saved]:
+        """The filters of Encode. No checkpoint may be named after a secret, so none is reused."""
+        options: dict[str, Any] = {"named_after": [self.run], "checks_input": True}
+        encoder = self.fitted("encoder", self.records, **options)
+        return Call(encode, self.records, encoder, self.plan.encoded_columns, **options)
+
+    def explanation(self, ids: str) -> Call[Explanation]:
+        work = self.finished.plus(candidates=self.block)
+        asked = self.decisions, ids, self.plan.settings.threshold
+        return Call(explain, work, self.comparator, self.differences, *asked)
+
+    def result_phases(self, cleans: bool) -> list[Phase[Outcome]]:
+        """Return the last phases of a Link or, if it `cleans`, of a Wash."""
+        phases: list[Phase[Outcome]] = []
+        if self.untuned:
+            phases.append(self.untuned.tune)
+        if self.has_verdicts:
+            phases.append(self.verdicts)
+        phases += [self.judge, self.changes, self.links]
+        if cleans:
+            phases += [self.clean, self.conflicts, self.review, self.survey]
+        if self.plan.truth:
+            phases.append(self.measure)
+        if self.plan.settings.pairs:
+            phases.append(self.pairs)
+        return phases
+
+    # The life cycle of a plugin
+
+    def fitted(self, plugin: str | Choice, work: Inputs, **options: Any) -> Call[Any]:
+        """An argument that becomes the plugin, with the model from a Fit phase if it has a `fit`.
+
+        `plugin` may be a kind, for the plan's choice of that kind. `options` are those of `Call`.
+        """
+        choice = self._chosen(plugin) if isinstance(plugin, str) else plugin
+        if not choice.plugin_class.defines("fit"):
+            return Call(build, choice)
+        fitting = Phase("Fit", Call(fit, work, choice, **options), self.plan)
+        return Call(build, choice, fitting)
+
+    @cached_property
+    def comparator(self) -> Call[Any]:
+        return self.fitted("comparator", self.to_compare)
+
+    @cached_property
+    def _tokenizer(self) -> Call[Any]:
+        return self.fitted("tokenizer", self._understood)
+
+    @property
+    def differences(self) -> Call[Differences | None]:
+        return Call(differences, self.first_round.to_compare, self.first_round.comparator)
+
+    @property
+    def _edit_judge(self) -> Call[EditJudge]:
+        plugins = self._tokenizer, self.first_round.comparator
+        return Call(EditJudge, *plugins, *self.plan.thresholds_for_edits)
+
+    def _chosen(self, kind: str) -> Choice:
+        return self.plan.plugins[kind]
+
+    # What a `Work` holds at each point of the run
+
+    @property
+    def records(self) -> Inputs:
+        return Inputs({"records": self.read})
+
+    @property
+    def _understood(self) -> Inputs:
+        return self.records.plus(roles=self.understand)
+
+    @property
+    def tokenized(self) -> Inputs:
+        work = self._understood.plus(tokens=self.count)
+        return replace(work, clean_sources=self.plan.settings.clean_sources)
+
+    @property
+    def _in_round(self) -> Inputs:
+        if (last := self.previous_round) is None:
+            return self.tokenized
+        work = self.tokenized.plus(scores=last.compare, clusters=last.judge)
+        return replace(work, round=self.round)
+
+    @property
+    def to_compare(self) -> Inputs:
+        graph = self._round_of("blocker", "comparator")
+        return graph._in_round.plus(candidates=self.block, prepared=self._prepared)
+
+    @property
+    def _scored(self) -> Inputs:
+        return self._in_round.plus(scores=self.compare, prepared=self._prepared)
+
+    @property
+    def finished(self) -> Inputs:
+        return self._in_round.plus(scores=self.compare, clusters=self.final_clusters)
+
+    @property
+    def _gathered(self) -> Inputs:
+        return self.finished.plus(members=self.gather)
+
+    @property
+    def _prepared(self) -> Phase[Saved] | None:
+        prepares = self._chosen("comparator").plugin_class.defines("prepare")
+        return self.prepare if prepares else None
+
+    # Rounds
+
+    @cached_property
+    def round(self) -> int:
+        return self.previous_round.round + 1 if self.previous_round else 1
+
+    @cached_property
+    def first_round(self) -> Graph:
+        return self.previous_round.first_round if self.previous_round else self
+
+    @cached_property
+    def next_round(self) -> Self:
+        return replace(self, previous_round=self)
+
+    @property
+    def _threshold(self) -> float | None:
+        if self.previous_round:
+            return self.previous_round.judge.outcome().next_threshold
+        return self.plan.settings.threshold
+
+    def _round_of(self, *kinds: str) -> Graph:
+        """A blocker or comparator that does not adapt runs in the first round only."""
+        adapts = any(self._chosen(kind).plugin_class.adapts for kind in kinds)
+        return self if adapts else self.first_round
+
+    def _with_correctors(self, correctors: list[Choice]) -> Graph:
+        return Graph(self.plan.model_copy(update={"correctors": correctors}), self.run, self.roles)
+
+    # What earlier results add
+
+    @property
+    def asked(self) -> Plan:
+        """The plan as the user gave it, before any tuning."""
+        return (self.untuned or self).plan
+
+    @property
+    def has_verdicts(self) -> bool:
+        return bool(self.plan.workbook or self.plan.pasts_with_verdicts)
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        """The verdicts as pairs of records. Checkpoints are named after these, not their files."""
+        return self.verdicts.outcome().decisions if self.has_verdicts else []
+
+    @property
+    def final_clusters(self) -> Phase[Saved]:
+        return self.bind if self.decisions else self.judge
+
+    @property
+    def basis(self) -> str | None:
+        return self.plan.basis(self.final_clusters.checkpoint.folder.name)

@@ -1,0 +1,55 @@
+"""Runs phases. Luigi's tasks call `run_phase`; everything else can use `run_in_process`."""
+
+import contextlib
+import tempfile
+import time
+from collections.abc import Iterator
+
+from pipeline.engines import engine_for
+from pipeline.engines.local import LocalEngine
+from pipeline.errors import Mistake
+from pipeline.flow.flow import Flow, Progress
+from pipeline.flow.stored import forget_shards
+from pipeline.graph.calls import Call, Phase, R, T, lineage
+from pipeline.plan import Plan
+from pipeline.protocols.outcomes import Outcome, Saved
+from pipeline.storage.place import Place
+
+
+def run_phase(phase: Phase[Outcome], run: str = "", progress: Progress = Flow.progress) -> float:
+    """Run one phase whose needs are met, commit its checkpoint, and return the seconds it took."""
+    plan, started = phase.plan, time.perf_counter()
+    engine = engine_for(plan)
+    phase.checkpoint.begin()
+    # The prepared records are slow to map, so they stay mapped for as long as phases use them.
+    prepared = phase.inputs.phases.get("prepared")
+    kept = prepared.outcome() if prepared else None
+    forget_shards(kept.rows if isinstance(kept, Saved) else None)
+
+    flow = Flow(engine, phase.checkpoint.folder, plan.settings.parts, progress)
+    outcome = phase.call.evaluate(flow)
+    for file in phase.call.files():
+        if file.digest() != plan.digests[file.address]:
+            raise Mistake(f"{file} changed during the run. Run again when it is finished.")
+    seconds = time.perf_counter() - started
+    about = {"run": run, "input": plan.input_key, "engine": str(engine), "seconds": seconds}
+    phase.checkpoint.commit(outcome, **about)
+    return seconds
+
+
+def run_in_process(goal: Phase[T]) -> T:
+    """Run whatever is not checkpointed yet, up to and including `goal`, and return its outcome."""
+    for phase in lineage([goal]):
+        if not phase.checkpoint.is_whole():
+            run_phase(phase)
+    return goal.outcome()
+
+
+@contextlib.contextmanager
+def evaluated(call: Call[R], plan: Plan) -> Iterator[R]:
+    """Make a call that keeps no checkpoint, such as a look-up, on this machine.
+
+    Its needs must have run. Any data set that it saves lasts until the block ends.
+    """
+    with tempfile.TemporaryDirectory(prefix="dwm-") as scratch:
+        yield call.evaluate(Flow(LocalEngine(plan.settings.memory), Place.of(scratch)))

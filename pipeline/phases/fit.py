@@ -1,0 +1,32 @@
+"""Fit and Tune: what plugins learn from the data before they are used."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.plan import Choice
+from pipeline.protocols.kinds import Tuner
+from pipeline.protocols.outcomes import Outcome
+from pipeline.protocols.work import Work
+
+
+@dataclass(frozen=True)
+class Fitted(Outcome):
+    model: Any
+
+
+@dataclass(frozen=True)
+class Tuned(Outcome):
+    settings: dict[str, Any]
+
+
+def fit(work: Work, choice: Choice) -> Fitted:
+    return Fitted(choice.build().fit(work))
+
+
+def build(choice: Choice, fitted: Fitted | None = None) -> Any:
+    """Return the plugin, ready for use."""
+    return choice.build(fitted.model if fitted else None)
+
+
+def tune(work: Work, tuner: Tuner) -> Tuned:
+    return Tuned(tuner.tune(work))

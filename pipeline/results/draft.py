@@ -1,0 +1,121 @@
+"""Writes all the files of a Link or a Wash into the draft of the result folder."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import polars as pl
+
+from pipeline.engines.local import LocalEngine
+from pipeline.files.folder import ENTITIES, Summary
+from pipeline.files.past import write_past
+from pipeline.files.review import Question, write_review
+from pipeline.files.sources import stem
+from pipeline.files.verdicts import Identity
+from pipeline.flow.flow import Flow
+from pipeline.flow.rows import Table
+from pipeline.graph.declarations import Graph
+from pipeline.phases.entities import HANDED_ON
+from pipeline.phases.names import as_given, identifier, known_columns
+from pipeline.plan import Plan
+from pipeline.protocols.work import Work
+from pipeline.results.report import REPORT, write_report
+from pipeline.results.settings_file import PARMS, SETTINGS, wants_parms, write_settings
+from pipeline.results.summary import summarize
+from pipeline.results.tables import tables
+from pipeline.results.workbook import WORKBOOK, wants_workbook, write_workbook
+from pipeline.results.writing import csv_bytes, write_table
+
+
+def file_names(plan: Plan, cleans: bool) -> list[str]:
+    optional = {
+        _link_index_name(plan): plan.settings.link_index,
+        PARMS: wants_parms(plan),
+        REPORT: cleans,
+        WORKBOOK: wants_workbook(plan),
+    }
+    names = [f"{table}.{plan.settings.format}" for table in tables(plan, cleans)]
+    return [*names, SETTINGS, *(name for name, is_wanted in optional.items() if is_wanted)]
+
+
+def write_draft(graph: Graph, cleans: bool) -> Summary:
+    """Write the files from the last round's graph, and return the summary to publish them with."""
+    plan, draft = graph.plan, graph.plan.folder.draft()
+    work = graph.finished.work(Flow(LocalEngine(0), draft))
+    write_settings(draft, graph)
+    with ThreadPoolExecutor(2) as pool:
+        jobs = [pool.submit(_write_entities, work, graph)]
+        for name, make in tables(plan, cleans).items():
+            parts, size, header = make(graph)
+            jobs.append(pool.submit(write_table, draft, name, parts, size, plan.settings, header))
+        for job in jobs:
+            job.result()
+    if plan.settings.link_index:
+        _write_link_index(work, graph)
+
+    summary = summarize(graph, cleans)
+    if cleans:
+        title = ", ".join(source.name for source in plan.sources)
+        tokens = graph.count.outcome().by_column
+        write_report(draft / REPORT, title, summary, graph.survey.outcome(), tokens)
+        summary["notes"] += _write_review(work, graph)
+    if wants_workbook(plan):
+        summary["notes"] += write_workbook(draft, plan.settings.format, work.size)
+    return summary
+
+
+def _write_entities(work: Work, graph: Graph) -> None:
+    entities = graph.entities.outcome()
+
+    def rows() -> Iterator[Table]:
+        for part in work.records.tables():
+            yield entities.rows.find(part["record"]).with_columns(identifier(work)(part))
+        for part in entities.rows.tables():
+            yield part.filter(pl.col("record") >= work.size)
+
+    verdicts = graph.verdicts.outcome().verdicts if graph.has_verdicts else []
+    about = {
+        "clusters": graph.final_clusters.checkpoint.folder.name,
+        "basis": graph.basis,
+        **{name: getattr(entities, name) for name in HANDED_ON},
+        "columns": known_columns(work),
+        "verdicts": [verdict.model_dump() for verdict in verdicts],
+    }
+    write_past(work.folder / ENTITIES, rows(), about)
+
+
+def _write_review(work: Work, graph: Graph) -> list[str]:
+    """Write the review workbook. Returns a note if it could not have its usual name."""
+    pairs = pl.concat(graph.review.outcome().rows.tables())
+    records = work.records.find(pl.concat([pairs["left"], pairs["right"]]))
+    rows, columns = identifier(work)(records).to_dicts(), known_columns(work)
+    known = {row.pop("record"): Identity(**row, columns=columns) for row in rows}
+    header = {name: at for name, at in work.header.items() if at[0] in ("cells", "carried")}
+    cells = dict(zip(records["record"], Table(as_given(records, header)).rows(), strict=True))
+    questions = [
+        Question(known[a], known[b], score, together, list(zip(cells[a], cells[b], strict=True)))
+        for a, b, score, together in pairs.rows()
+    ]
+    last_answer = graph.verdicts.outcome().last_answer if graph.has_verdicts else 0
+    name = graph.plan.folder.free_workbook()
+    write_review(work.folder / name, list(header), questions, last_answer)
+    if name == "review.xlsx":
+        return []
+    return [f"review.xlsx was left as it is. The new pairs are in {name}."]
+
+
+def _link_index_name(plan: Plan) -> str:
+    return f"{stem(plan.sources[0].place)}-LinkIndex.txt"
+
+
+def _write_link_index(work: Work, graph: Graph) -> None:
+    """Write the original's format, with each record's tokens if they are asked for."""
+    with (work.folder / _link_index_name(graph.plan)).writing() as file:
+        file.write(b"RefID, ClusterID\n")
+        for table in graph.links.outcome().rows.tables():
+            line = pl.format("{}, {}", "name", "cluster")
+            if graph.plan.settings.link_index == "tokens":
+                found = work.tokens.select("text").find(table["record"])
+                texts = found.group_by("record").agg(text=(" " + pl.col("text")).str.join())
+                table = table.join(texts, on="record", how="left", maintain_order="left")
+                line = line + "," + pl.col("text").fill_null("")
+            file.write(csv_bytes(table.select(line), quote_style="never"))

@@ -1,0 +1,40 @@
+"""settings.yaml, which repeats a run, and parms.txt, which does so in the original."""
+
+from typing import Any
+
+import yaml
+
+from pipeline.files.parms import parms_text
+from pipeline.graph.declarations import Graph
+from pipeline.phases.understand import all_roles
+from pipeline.plan import Choice, Plan
+from pipeline.storage.place import Place
+
+SETTINGS, PARMS = "settings.yaml", "parms.txt"
+
+
+def wants_parms(plan: Plan) -> bool:
+    """Only the classic method's settings can be written as a parameter file."""
+    return plan.tuner is not None and plan.settings.method == "classic"
+
+
+def write_settings(folder: Place, graph: Graph) -> None:
+    """Write all but where the result and its past are, so that a copy can serve as a template."""
+    plan, table, understanding = graph.plan, graph.read.outcome(), graph.understand.outcome()
+    settings = {
+        **plan.settings.model_dump(mode="json", exclude={"out", "previous", "fresh"}),
+        **table.discovered,
+        "entity": understanding.entity,
+        "roles": all_roles(table, understanding),
+        **{kind: _described(choice) for kind, choice in plan.plugins.items()},
+        "correctors": [_described(choice) for choice in plan.correctors],
+        "rules": {column: _described(choice) for column, choice in plan.rules.items()},
+    }
+    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+    (folder / SETTINGS).write(text.encode())
+    if wants_parms(graph.asked):
+        (folder / PARMS).write(parms_text(settings).encode())
+
+
+def _described(choice: Choice) -> dict[str, Any]:
+    return {"name": choice.name, **choice.settings}

@@ -1,0 +1,93 @@
+"""What summary.json says about a finished run."""
+
+import platform
+from importlib.metadata import version
+from typing import Any
+
+from pipeline.files.folder import PRODUCT, Summary
+from pipeline.graph.calls import Phase, lineage
+from pipeline.graph.declarations import Graph
+from pipeline.phases.understand import all_roles
+from pipeline.protocols.outcomes import Outcome
+
+FEW_RECORDS, FEW_TOKENS = 50, 3
+
+
+def summarize(graph: Graph, cleans: bool) -> Summary:
+    """Summarize a Link or a Wash from the graph of its last round."""
+    plan, given, phases = graph.plan, graph.plan.settings, lineage(graph.result_phases(cleans))
+    table, understanding = graph.read.outcome(), graph.understand.outcome()
+    sizes, outcomes = graph.links.outcome().sizes, [phase.outcome() for phase in phases]
+    doubts = [doubt for outcome in outcomes for doubt in outcome.doubts]
+    summary = {
+        "task": "Wash" if cleans else "Link",
+        "key": graph.asked.key,
+        "input": plan.input_key,
+        "records": table.rows.size,
+        "clusters": sum(sizes.values()),
+        "cluster_sizes": {str(size): clusters for size, clusters in sizes.items()},
+        "id_columns": table.id_columns,
+        "kept_id_columns": plan.kept_ids,
+        "evidence_columns": table.columns,
+        "entity": understanding.entity,
+        "roles": all_roles(table, understanding),
+        "ignored": understanding.ignored,
+        "overruled": {"entity": given.entity, "roles": given.roles},
+        "discovered": [key for key in table.discovered if getattr(given, key) is None],
+        "changes": graph.changes.outcome().counts,
+        "verdicts": {
+            "applied": len(graph.decisions),
+            "not_applied": graph.verdicts.outcome().not_applied if graph.has_verdicts else [],
+        },
+        "notes": [note for outcome in outcomes for note in outcome.notes],
+        "warnings": [warning for outcome in outcomes for warning in outcome.warnings],
+        "doubts": list(dict.fromkeys([*doubts, *_doubts_about_size(graph)])),
+        "metrics": graph.measure.outcome().metrics if plan.truth else None,
+        "candidates": graph.block.outcome().rows.size,
+        "rounds": _rounds(graph),
+        "phases": [_phase(phase, graph.run) for phase in phases],
+        "versions": {
+            "python": platform.python_version(),
+            **{package: version(package) for package in (PRODUCT, "luigi", "polars")},
+            "plugins": {f"{c.kind} {c.name}": f"{c.package} {c.version}" for c in plan.choices},
+        },
+    }
+    if given.id_column:
+        del summary["kept_id_columns"]
+    if cleans:
+        summary["corrections"] = graph.mend.outcome().rows.size
+        summary["questions"] = graph.review.outcome().rows.size
+    return summary
+
+
+def _doubts_about_size(graph: Graph) -> list[str]:
+    records, tokens = graph.read.outcome().rows.size, graph.count.outcome().rows.size
+    doubts = []
+    if 1 < records < FEW_RECORDS:
+        doubts.append(f"{records} records are too few to tell rare values from common ones.")
+    if tokens < FEW_TOKENS * records:
+        doubts.append(
+            f"A record has {tokens / records:.1f} words on average, so namesakes look alike."
+        )
+    return doubts
+
+
+def _rounds(graph: Graph | None) -> list[dict[str, Any]]:
+    if graph is None:
+        return []
+    closed, judged = graph.close.outcome(), graph.judge.outcome()
+    counts = {"clusters": closed.clusters, "accepted": judged.accepted, "doubtful": judged.doubtful}
+    last = {"round": graph.round, "threshold": closed.threshold, **counts}
+    return [*_rounds(graph.previous_round), last]
+
+
+def _phase(phase: Phase[Outcome], run: str) -> dict[str, Any]:
+    manifest = phase.checkpoint.manifest()
+    return {
+        "phase": phase.name,
+        "round": phase.inputs.round,
+        "checkpoint": phase.checkpoint.folder.name,
+        "engine": manifest["engine"],
+        "seconds": round(manifest["seconds"], 3),
+        "reused": manifest["run"] != run,
+    }

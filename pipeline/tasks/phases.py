@@ -1,0 +1,117 @@
+"""Gives each phase of the graph a Luigi task, named after it, whose target is its checkpoint."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import luigi
+
+from pipeline import terminal
+from pipeline.engines import engine_for
+from pipeline.errors import Mistake, explaining_storage
+from pipeline.files.checkpoints import Checkpoint
+from pipeline.files.claims import release
+from pipeline.flow.stored import forget_shards
+from pipeline.graph.calls import Phase, lineage
+from pipeline.graph.declarations import PHASE_NAMES, Graph
+from pipeline.graph.runner import run_phase
+from pipeline.protocols.outcomes import Outcome
+from pipeline.tasks.base import Task
+
+Phases = list[Phase[Outcome]]
+RUNS: dict[str, Run] = {}  # those that are under way in this process, by name
+
+
+class Run:
+    """One run of a task that a user has named, from its claim on the folder to its end."""
+
+    def __init__(self, graph: Graph, steps: Callable[[Graph], Iterable[Phases]]) -> None:
+        self.graph, self.steps = graph, steps
+        self.phases: dict[str, Phase[Outcome]] = {}  # by the names of their checkpoints
+        RUNS[graph.run] = self
+        for name in PHASE_NAMES:
+            _task_class(name)  # Luigi finds a task's class by its name.
+
+    def task(self, phase: Phase[Outcome]) -> PhaseTask:
+        checkpoint = phase.checkpoint.folder.name
+        self.phases.setdefault(checkpoint, phase)
+        where = {"out": str(phase.plan.out), "run_name": self.graph.run}
+        return _task_class(phase.name)(**where, round=phase.inputs.round, checkpoint=checkpoint)
+
+    def phase(self, checkpoint: str) -> Phase[Outcome]:
+        """Find a phase. One that a forked worker has asked for is found by retracing its steps."""
+        steps = iter(self.steps(self.graph))
+        while checkpoint not in self.phases:
+            self.phases |= {one.checkpoint.folder.name: one for one in lineage(next(steps))}
+        return self.phases[checkpoint]
+
+    def end(self, undo: bool = False) -> None:
+        forget_shards()
+        release(self.graph.run, undo)
+        RUNS.pop(self.graph.run, None)
+
+
+class CheckpointTarget(luigi.Target):
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint = checkpoint
+
+    def exists(self) -> bool:
+        return self.checkpoint.is_whole()
+
+    def __str__(self) -> str:
+        return self.checkpoint.folder.address
+
+
+class PhaseTask(Task):
+    out: luigi.Parameter[str] = luigi.Parameter()
+    # It is new each time, so that luigid never waits for a run that was killed.
+    run_name: luigi.Parameter[str] = luigi.Parameter()
+    round: luigi.IntParameter = luigi.IntParameter()
+    checkpoint: luigi.Parameter[str] = luigi.Parameter()
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.owner = RUNS[self.run_name]
+        self.phase = self.owner.phase(self.checkpoint)
+
+    def requires(self) -> list[PhaseTask]:
+        return list(map(self.owner.task, self.phase.call.needs()))
+
+    def output(self) -> CheckpointTarget:
+        return CheckpointTarget(self.phase.checkpoint)
+
+    @explaining_storage()
+    def run(self) -> None:
+        reporter: Any = self  # Luigi adds the methods that talk to luigid while a task runs.
+        if self.phase.plan.settings.backend != "local":
+            _announce(str(engine_for(self.phase.plan)), self.run_name)
+        with terminal.working(str(self.phase)) as show:
+
+            def progress(share: float) -> None:
+                show(share)
+                reporter.set_progress_percentage(int(100 * share))
+
+            seconds = run_phase(self.phase, self.run_name, progress)
+        status = self.phase.outcome().status
+        reporter.set_status_message(status)
+        terminal.finished(str(self.phase), status, seconds)
+
+    def on_failure(self, exception: BaseException) -> str:
+        with contextlib.suppress(OSError):  # Storage that failed the phase may fail this too.
+            self.phase.checkpoint.folder.remove()
+        self.owner.end(undo=self.phase.call.checks_input and isinstance(exception, Mistake))
+        return super().on_failure(exception)
+
+
+@functools.cache
+def _task_class(name: str) -> type[PhaseTask]:
+    return type(name, (PhaseTask,), {"__module__": __name__})
+
+
+@functools.lru_cache(maxsize=1)
+def _announce(engine: str, run_name: str) -> None:
+    """The cache lets this be said once in each run."""
+    terminal.note(f"Running on {engine}.")
