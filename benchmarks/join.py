@@ -19,9 +19,9 @@ from rapidfuzz.process import cdist
 
 from dwm_plugins.blockers.join import plugin
 from pipeline.engines.local import LocalEngine
-from pipeline.files.sources import find_sources
-from pipeline.phases.read import read
+from pipeline.phases.matching.read import read
 from pipeline.protocols.work import Work
+from pipeline.reading.sources import find_sources
 from pipeline.settings import RunSettings
 from pipeline.storage.place import Place
 

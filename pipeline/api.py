@@ -1,13 +1,13 @@
 """All that a plugin's author imports."""
 
+from pipeline.compiling import compiled, compiled_bare, inlined
 from pipeline.errors import Mistake, suggest
-from pipeline.files.text import read_lines
 from pipeline.flow.arrays import Array, Ragged, distinct, indices, roots, runs, spans, union_find
 from pipeline.flow.rows import Rows, Table
+from pipeline.flow.sampling import in_sample, scrambled
 from pipeline.flow.stored import Stored
 from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule
-from pipeline.protocols.garbling import ungarbled
 from pipeline.protocols.hooks import hookimpl
 from pipeline.protocols.kinds import (
     Blocker,
@@ -21,9 +21,10 @@ from pipeline.protocols.kinds import (
 )
 from pipeline.protocols.plugin import TOLERANCE, InputFile, Plugin, Settings
 from pipeline.protocols.roles import ENTITIES, Column, Entity, Habits, Identifies, Role, Sample
-from pipeline.protocols.texts import cell_places, emphases, is_number
-from pipeline.protocols.tools import compiled, compiled_bare, in_sample, inlined, scrambled
-from pipeline.protocols.values import (
+from pipeline.protocols.work import Work
+from pipeline.reading.text import read_lines
+from pipeline.registry import plugin_named
+from pipeline.values import (
     FILLER,
     Convention,
     as_date,
@@ -39,8 +40,8 @@ from pipeline.protocols.values import (
     says_yes,
     with_plain_dates,
 )
-from pipeline.protocols.work import Work
-from pipeline.registry import plugin_named
+from pipeline.values.garbling import ungarbled
+from pipeline.values.tokens import cell_places, emphases, is_number
 
 __all__ = [
     "ENTITIES",

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.errors import Mistake, explaining_storage
-from pipeline.files.tables import distinct_names
 from pipeline.graph.runner import evaluated
+from pipeline.reading.tables import distinct_names
 from pipeline.results.writing import read_ours
 from pipeline.storage.place import Place
 from pipeline.tasks.job import Job

@@ -26,8 +26,8 @@ from pipeline.flow.stored import forget_shards
 from pipeline.graph.calls import Call, Phase
 from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import evaluated, run_in_process
-from pipeline.phases.understand import understand
-from pipeline.plan import make_plan
+from pipeline.phases.matching.understand import understand
+from pipeline.planning.plan import make_plan
 from pipeline.protocols.outcomes import Outcome, Saved
 
 THRESHOLD = 0.4

@@ -16,7 +16,7 @@ from test_steward import ADA, ALAN, GRACE, answer, changes, entities, month, ver
 
 from pipeline import Mistake, link, query, wash
 from pipeline.engines.local import LocalEngine
-from pipeline.phases.fingerprints import fingerprints_of
+from pipeline.reidentification.fingerprints import fingerprints_of
 
 
 def run(data="t.csv", **settings):

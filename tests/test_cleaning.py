@@ -13,7 +13,7 @@ from people import HEADER, people, write_csv
 
 from pipeline import Mistake, wash
 from pipeline.api import Rule
-from pipeline.files.formulas import inert, restored
+from pipeline.reading.formulas import inert, restored
 
 NAMES = ["id", "first", "last", "street", "town", "phone", "email"]
 ADA = ["Augusta", "Lovelace", "12 Hill Street", "Bath", "555-201-1815", "ada@example.org"]

@@ -22,7 +22,7 @@ from helpers import (
 )
 
 from pipeline import Mistake, wash
-from pipeline.references import resolved
+from pipeline.planning.secrets import resolved
 
 LOCAL_CLUSTER = "local-cluster[2,1,1024]"
 ASSASSIN = """

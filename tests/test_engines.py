@@ -28,7 +28,7 @@ from people import HEADER, people, write_csv
 from pipeline import Join, WashError, link, query, wash
 from pipeline.engines import engine_for
 from pipeline.flow.stored import Sink
-from pipeline.plan import make_plan
+from pipeline.planning.plan import make_plan
 from pipeline.protocols.work import Work
 from pipeline.storage.place import Place
 
@@ -210,7 +210,8 @@ def test_a_run_killed_on_one_engine_resumes_on_another(table):
 
 
 PLUGIN = """
-from pipeline.api import Closure, hookimpl
+from pipeline.api import Closure
+from pipeline.api import hookimpl
 
 class Theirs(Closure):
     name = "theirs"

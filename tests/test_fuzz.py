@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from test_reading import read
 
 from pipeline import Mistake
-from pipeline.files.config import parse_config
-from pipeline.files.parms import KEYS, read_parms
+from pipeline.planning.config import parse_config
+from pipeline.planning.parms import KEYS, read_parms
 from pipeline.sql.statement import Statement
 from pipeline.sql.syntax import parse
 from pipeline.storage.place import Place

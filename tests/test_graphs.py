@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.api import Blocker, Closure
-from pipeline.phases import block, clusters
-from pipeline.phases.components import components
+from pipeline.clustering.components import components
+from pipeline.phases.matching import block
+from pipeline.phases.matching import close as clusters
 from pipeline.protocols.outcomes import InputTable
 
 

@@ -22,7 +22,7 @@ from dwm_plugins.encoders.filters import encoded_sample
 from dwm_tokenizers.phonetic import Phonetic, PhoneticSettings
 from pipeline import Mistake, link, wash
 from pipeline.api import plugin_named
-from pipeline.phases.block import block
+from pipeline.phases.matching.block import block
 from pipeline.protocols.outcomes import InputTable, Saved
 
 EXAMPLES = ROOT / "examples"

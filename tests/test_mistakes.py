@@ -8,9 +8,9 @@ from people import write_csv
 
 from pipeline import Mistake, WashError, wash
 from pipeline.api import Comparator
-from pipeline.files.claims import claim, release
-from pipeline.files.folder import ResultFolder
 from pipeline.storage.place import Place
+from pipeline.workspace.claims import claim, release
+from pipeline.workspace.folder import ResultFolder
 
 FILES = {
     "empty.csv": "",
@@ -206,7 +206,7 @@ def test_a_failing_plugin_loses_neither_the_last_result_nor_the_folder(register,
 
 
 def test_an_input_that_changes_while_it_is_read_leaves_no_checkpoint(monkeypatch):
-    from pipeline.phases import read
+    from pipeline.phases.matching import read
 
     def read_while_it_grows(*arguments, original=read.read):
         with Path("people.csv").open("a") as file:

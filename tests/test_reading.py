@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from people import write_csv
 
 from pipeline import Mistake, wash
-from pipeline.files import delimited
-from pipeline.files.delimited import Dialect
-from pipeline.files.tables import read_table
+from pipeline.reading.formats import delimited
+from pipeline.reading.formats.delimited import Dialect
+from pipeline.reading.tables import read_table
 from pipeline.storage.place import Place
 
 NAMES = ["id", "name", "street", "zip"]

@@ -25,10 +25,10 @@ from people import write_csv
 
 import pipeline
 from pipeline import Mistake, WashError
-from pipeline.files.claims import claim, release
-from pipeline.files.folder import ResultFolder
 from pipeline.storage import locks
 from pipeline.storage.place import Place
+from pipeline.workspace.claims import claim, release
+from pipeline.workspace.folder import ResultFolder
 
 pytestmark = pytest.mark.slow
 link = functools.partial(pipeline.link, **CLASSIC)

@@ -39,7 +39,8 @@ AFTER_COMPARE = {"Close", *AFTER_CLOSE, "Measure"}
 AFTER_READ = {"Understand", "Tokenize", "Count", "Block", "Compare", *AFTER_COMPARE}
 
 SCORER = """
-from pipeline.api import Comparator, hookimpl
+from pipeline.api import Comparator
+from pipeline.api import hookimpl
 
 class Overlap(Comparator):
     name = "overlap"

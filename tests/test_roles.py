@@ -183,7 +183,9 @@ def test_a_wrong_role_or_entity_is_named(settings, message):
 
 
 BERTH = '''
-from pipeline.api import Identifies, Role, hookimpl
+from pipeline.api import Identifies
+from pipeline.api import Role
+from pipeline.api import hookimpl
 
 
 class Berth(Role):

@@ -17,7 +17,7 @@ from pipeline.api import Array, Table, Work
 from pipeline.flow.stored import forget_shards
 from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import run_in_process
-from pipeline.plan import make_plan
+from pipeline.planning.plan import make_plan
 from training.tables import Invented, invent
 
 PAIRS_FROM_A_TABLE = 512

@@ -2,11 +2,11 @@
 
 import importlib.util
 
-from pipeline.engines.exchange import Courier
+from pipeline.engines.exchange import Serializer
 from pipeline.engines.local import LocalEngine
 from pipeline.errors import Mistake
 from pipeline.flow.flow import Engine
-from pipeline.plan import Plan
+from pipeline.planning.plan import Plan
 
 LIBRARIES = {"spark": "pyspark", "hadoop": "mrjob"}
 
@@ -23,7 +23,7 @@ def engine_for(plan: Plan) -> Engine:
     if settings.backend == "spark":
         from pipeline.engines.spark import SparkEngine
 
-        return SparkEngine(settings.spark, Courier([*plan.choices, *plan.role_packages]))
+        return SparkEngine(settings.spark, Serializer([*plan.choices, *plan.role_packages]))
     from pipeline.engines.hadoop import HadoopEngine
 
-    return HadoopEngine(settings.hadoop, Courier([*plan.choices, *plan.role_packages]))
+    return HadoopEngine(settings.hadoop, Serializer([*plan.choices, *plan.role_packages]))

@@ -23,7 +23,7 @@ from pipeline.errors import Mistake, WashError
 from pipeline.fingerprints import package_fingerprint
 from pipeline.flow.rows import Grouped, Rows, Table, unroll
 from pipeline.flow.stored import Sink, Stored, forget_shards
-from pipeline.plan import Choice, identity
+from pipeline.planning.plan import Choice, identity
 from pipeline.registry import installed
 from pipeline.storage.place import Place
 
@@ -88,7 +88,7 @@ def _reduce(grouped: Rows, inbox: Iterable[Piece]) -> Table:
 
 
 @dataclass(frozen=True)
-class Courier:
+class Serializer:
     """Packs tasks for workers, and brings back what went wrong there."""
 
     choices: Sequence[Choice]

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.engines.cluster import IMPATIENT_YARN, java_cause, worker_environment
-from pipeline.engines.exchange import Courier, Task, feeders
+from pipeline.engines.exchange import Serializer, Task, feeders
 from pipeline.errors import WashError
 from pipeline.fingerprints import fingerprint
 from pipeline.flow.rows import Rows
 from pipeline.flow.stored import Sink
-from pipeline.references import resolved, scrubbed
+from pipeline.planning.secrets import resolved, scrubbed
 from pipeline.settings import HadoopSettings
 from pipeline.storage.place import Place
 
@@ -28,8 +28,8 @@ JOB_SCRIPT = Path(__file__).with_name("hadoop_job.py")
 class HadoopEngine:
     cores = 1  # a small input is not worth more tasks, each of which starts a JVM
 
-    def __init__(self, settings: HadoopSettings, courier: Courier) -> None:
-        self.settings, self.courier = settings, courier
+    def __init__(self, settings: HadoopSettings, serializer: Serializer) -> None:
+        self.settings, self.serializer = settings, serializer
         home = os.getenv("HADOOP_HOME")
         self.hadoop = shutil.which("hadoop") or (
             home and shutil.which("hadoop", path=f"{home}/bin")
@@ -43,7 +43,7 @@ class HadoopEngine:
         return "mrjob's local runner, since there is no `hadoop` on PATH or in HADOOP_HOME"
 
     def run(self, rows: Rows, sink: Sink, progress: Callable[[float], None]) -> None:
-        with self.courier.job(sink) as job:
+        with self.serializer.job(sink) as job:
             self._run(rows, sink, job)
         progress(1)
 
@@ -62,7 +62,7 @@ class HadoopEngine:
             shutil.rmtree(left_by_a_kill, ignore_errors=True)
         with tempfile.TemporaryDirectory(prefix=prefix) as name:
             folder = Path(name)
-            packed = [task and self.courier.pack(task, job) for task in (*mappers, reducer)]
+            packed = [task and self.serializer.pack(task, job) for task in (*mappers, reducer)]
             (folder / "tasks.pickle").write_bytes(pickle.dumps(packed))
             (folder / "parts.txt").write_text(
                 "".join(f"{json.dumps(parts[n::lines])}\n" for n in range(lines))

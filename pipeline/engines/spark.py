@@ -8,12 +8,12 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from pipeline.engines.cluster import java_cause
-from pipeline.engines.exchange import Courier, Piece, Task, feeders, run_packed
+from pipeline.engines.exchange import Piece, Serializer, Task, feeders, run_packed
 from pipeline.engines.spark_session import session_for
 from pipeline.errors import WashError
 from pipeline.flow.rows import Rows
 from pipeline.flow.stored import Sink
-from pipeline.references import resolved, scrubbed
+from pipeline.planning.secrets import resolved, scrubbed
 from pipeline.settings import SparkSettings
 from pipeline.storage.place import Place
 
@@ -25,8 +25,8 @@ warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
 
 
 class SparkEngine:
-    def __init__(self, settings: SparkSettings, courier: Courier) -> None:
-        self.settings, self.courier = settings, courier
+    def __init__(self, settings: SparkSettings, serializer: Serializer) -> None:
+        self.settings, self.serializer = settings, serializer
         self.session = session_for(settings)
 
     def __str__(self) -> str:
@@ -37,7 +37,7 @@ class SparkEngine:
         return self.session.sparkContext.defaultParallelism
 
     def run(self, rows: Rows, sink: Sink, progress: Callable[[float], None]) -> None:
-        with self.courier.job(sink) as job:
+        with self.serializer.job(sink) as job:
             pieces = self._pieces(Task(rows, sink), job)
             try:
                 pieces.collect()  # the last tasks write to the sink, and so return nothing
@@ -57,7 +57,7 @@ class SparkEngine:
             inbox = functools.reduce(DataFrame.union, sides).repartitionById(parts, "part")
         else:
             inbox = self.session.range(parts, numPartitions=parts).withColumnRenamed("id", "part")
-        return inbox.mapInArrow(functools.partial(_work, self.courier.pack(task, job)), SCHEMA)
+        return inbox.mapInArrow(functools.partial(_work, self.serializer.pack(task, job)), SCHEMA)
 
 
 def _work(packed: bytes, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

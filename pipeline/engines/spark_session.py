@@ -15,7 +15,7 @@ from pyspark.sql import SparkSession
 
 from pipeline.engines.cluster import IMPATIENT_YARN, java_cause, worker_environment
 from pipeline.errors import Mistake, WashError
-from pipeline.references import resolved, scrubbed
+from pipeline.planning.secrets import resolved, scrubbed
 from pipeline.settings import SparkSettings
 
 ONE_MACHINE = {

@@ -13,16 +13,15 @@ from typing import Any, Generic, TypeVar, get_type_hints
 import polars as pl
 from pydantic import BaseModel
 
-from pipeline.files.checkpoints import Checkpoint
-from pipeline.files.past import Past
-from pipeline.files.sources import Source
+from pipeline.api import Plugin, Work
 from pipeline.fingerprints import class_fingerprint, fingerprint, package_fingerprint
 from pipeline.flow.flow import Flow
-from pipeline.plan import Choice, Plan
+from pipeline.planning.plan import Choice, Plan
 from pipeline.protocols.outcomes import Outcome
-from pipeline.protocols.plugin import Plugin
-from pipeline.protocols.work import Work
+from pipeline.reading.sources import Source
 from pipeline.storage.place import Place
+from pipeline.workspace.checkpoints import Checkpoint
+from pipeline.workspace.previous_run import PreviousRun
 
 R = TypeVar("R", covariant=True)
 T = TypeVar("T", bound=Outcome, covariant=True)
@@ -169,7 +168,7 @@ def _identity(argument: object, plan: Plan) -> object:
             return argument.model_dump(exclude={"files"}), _identity(argument.files, plan)
         case Plugin():
             return argument.name, class_fingerprint(type(argument))
-        case Past():
+        case PreviousRun():
             return argument.name
         case BaseModel():
             return argument.model_dump(mode="json")

@@ -7,10 +7,10 @@ from collections.abc import Callable, Generator
 from dataclasses import replace
 from typing import TypeVar
 
+from pipeline.api import Tuner
 from pipeline.graph.calls import Phase
 from pipeline.graph.declarations import Graph
-from pipeline.plan import Plan
-from pipeline.protocols.kinds import Tuner
+from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Outcome
 
 G = TypeVar("G", bound=Graph)

@@ -11,34 +11,36 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
+from pipeline.api import Corrector, Role
+from pipeline.clustering.constraints import Differences
+from pipeline.clustering.decisions import Decision
 from pipeline.graph.calls import Call, Inputs, Phase
-from pipeline.phases.binding import Decision, bind
-from pipeline.phases.block import block
-from pipeline.phases.changes import Changes, changes
-from pipeline.phases.clean import clean, gather, mend
-from pipeline.phases.clusters import Closed, Judged, close, judge
-from pipeline.phases.compare import compare, differences, prepare
-from pipeline.phases.conflicts import conflicts
-from pipeline.phases.constraints import Differences
-from pipeline.phases.edits import EditJudge
-from pipeline.phases.encode import encode
-from pipeline.phases.entities import Entities, entities, first_entities, repeat
-from pipeline.phases.explain import Explanation, explain
+from pipeline.phases.cleaning.clean import clean, gather, mend
+from pipeline.phases.cleaning.conflicts import conflicts
+from pipeline.phases.cleaning.golden import Golden, golden
+from pipeline.phases.cleaning.review import review
+from pipeline.phases.cleaning.survey import Survey, survey
 from pipeline.phases.fit import Tuned, build, fit, tune
-from pipeline.phases.golden import Golden, golden
-from pipeline.phases.links import Links, join, links, scored_pairs
-from pipeline.phases.metrics import Measured, measure, read_truth
-from pipeline.phases.profile import profile
-from pipeline.phases.read import read
-from pipeline.phases.review import review
-from pipeline.phases.survey import Survey, survey
-from pipeline.phases.tokens import correct, count, tokenize
-from pipeline.phases.understand import understand
-from pipeline.phases.verdicts import Verdicts, verdicts
-from pipeline.plan import Choice, Plan
-from pipeline.protocols.kinds import Corrector
+from pipeline.phases.identity.bind import bind
+from pipeline.phases.identity.changes import Changes, changes
+from pipeline.phases.identity.entities import Entities, entities, first_entities, repeat
+from pipeline.phases.identity.links import Links, links
+from pipeline.phases.identity.verdicts import Verdicts, verdicts
+from pipeline.phases.matching.block import block
+from pipeline.phases.matching.close import Closed, close
+from pipeline.phases.matching.compare import compare, differences, prepare
+from pipeline.phases.matching.edits import EditMatcher
+from pipeline.phases.matching.judge import Judged, judge
+from pipeline.phases.matching.read import read
+from pipeline.phases.matching.tokens import correct, count, tokenize
+from pipeline.phases.matching.understand import understand
+from pipeline.phases.tools.encode import encode
+from pipeline.phases.tools.explain import Explanation, explain
+from pipeline.phases.tools.metrics import Measured, measure, read_truth
+from pipeline.phases.tools.pairs import join, scored_pairs
+from pipeline.phases.tools.profile import profile
+from pipeline.planning.plan import Choice, Plan
 from pipeline.protocols.outcomes import CountedTokens, InputTable, Outcome, Saved, Understanding
-from pipeline.protocols.roles import Role
 from pipeline.registry import installed
 
 T = TypeVar("T", bound=Outcome)
@@ -282,9 +284,9 @@ class Graph:
         return Call(differences, self.first_round.to_compare, self.first_round.comparator)
 
     @property
-    def _edit_judge(self) -> Call[EditJudge]:
+    def _edit_judge(self) -> Call[EditMatcher]:
         plugins = self._tokenizer, self.first_round.comparator
-        return Call(EditJudge, *plugins, *self.plan.thresholds_for_edits)
+        return Call(EditMatcher, *plugins, *self.plan.thresholds_for_edits)
 
     def _chosen(self, kind: str) -> Choice:
         return self.plan.plugins[kind]

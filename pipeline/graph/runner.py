@@ -5,13 +5,13 @@ import tempfile
 import time
 from collections.abc import Iterator
 
+from pipeline.api import Mistake
 from pipeline.engines import engine_for
 from pipeline.engines.local import LocalEngine
-from pipeline.errors import Mistake
 from pipeline.flow.flow import Flow, Progress
 from pipeline.flow.stored import forget_shards
 from pipeline.graph.calls import Call, Phase, R, T, lineage
-from pipeline.plan import Plan
+from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Outcome, Saved
 from pipeline.storage.place import Place
 

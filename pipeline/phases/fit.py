@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.plan import Choice
-from pipeline.protocols.kinds import Tuner
+from pipeline.api import Tuner, Work
+from pipeline.planning.plan import Choice
 from pipeline.protocols.outcomes import Outcome
-from pipeline.protocols.work import Work
 
 
 @dataclass(frozen=True)

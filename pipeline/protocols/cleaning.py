@@ -6,8 +6,8 @@ import polars as pl
 
 from pipeline.flow.rows import Rows, Table
 from pipeline.protocols.plugin import Plugin
-from pipeline.protocols.values import Convention
 from pipeline.protocols.work import Work
+from pipeline.values import Convention
 
 
 class Mender(Plugin):

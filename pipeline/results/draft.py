@@ -5,25 +5,24 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
+from pipeline.api import Table, Work
 from pipeline.engines.local import LocalEngine
-from pipeline.files.folder import ENTITIES, Summary
-from pipeline.files.past import write_past
-from pipeline.files.review import Question, write_review
-from pipeline.files.sources import stem
-from pipeline.files.verdicts import Identity
 from pipeline.flow.flow import Flow
-from pipeline.flow.rows import Table
 from pipeline.graph.declarations import Graph
-from pipeline.phases.entities import HANDED_ON
-from pipeline.phases.names import as_given, identifier, known_columns
-from pipeline.plan import Plan
-from pipeline.protocols.work import Work
+from pipeline.phases.identity.entities import HANDED_ON
+from pipeline.planning.plan import Plan
+from pipeline.reading.sources import stem
+from pipeline.records.names import as_given, identifier, known_columns
 from pipeline.results.report import REPORT, write_report
 from pipeline.results.settings_file import PARMS, SETTINGS, wants_parms, write_settings
 from pipeline.results.summary import summarize
 from pipeline.results.tables import tables
 from pipeline.results.workbook import WORKBOOK, wants_workbook, write_workbook
 from pipeline.results.writing import csv_bytes, write_table
+from pipeline.review.workbook import Question, write_review
+from pipeline.workspace.folder import ENTITIES, Summary
+from pipeline.workspace.previous_run import write_past
+from pipeline.workspace.verdicts import Identity
 
 
 def file_names(plan: Plan, cleans: bool) -> list[str]:

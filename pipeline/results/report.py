@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pipeline.phases.survey import Survey
+from pipeline.phases.cleaning.survey import Survey
 from pipeline.storage.place import Place
 
 REPORT = "report.html"

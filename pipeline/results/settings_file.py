@@ -4,10 +4,10 @@ from typing import Any
 
 import yaml
 
-from pipeline.files.parms import parms_text
 from pipeline.graph.declarations import Graph
-from pipeline.phases.understand import all_roles
-from pipeline.plan import Choice, Plan
+from pipeline.phases.matching.understand import all_roles
+from pipeline.planning.parms import parms_text
+from pipeline.planning.plan import Choice, Plan
 from pipeline.storage.place import Place
 
 SETTINGS, PARMS = "settings.yaml", "parms.txt"

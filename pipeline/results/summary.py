@@ -4,11 +4,11 @@ import platform
 from importlib.metadata import version
 from typing import Any
 
-from pipeline.files.folder import PRODUCT, Summary
 from pipeline.graph.calls import Phase, lineage
 from pipeline.graph.declarations import Graph
-from pipeline.phases.understand import all_roles
+from pipeline.phases.matching.understand import all_roles
 from pipeline.protocols.outcomes import Outcome
+from pipeline.workspace.folder import PRODUCT, Summary
 
 FEW_RECORDS, FEW_TOKENS = 50, 3
 

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from pipeline.flow.rows import Table
-from pipeline.flow.stored import Stored
+from pipeline.api import Stored, Table
 from pipeline.graph.declarations import Graph
-from pipeline.phases.names import entity_name
-from pipeline.plan import Plan
+from pipeline.planning.plan import Plan
+from pipeline.records.names import entity_name
 
 ENTITY, PREVIOUS = (entity_name(pl.col(name)).alias(name) for name in ("entity", "previous"))
 ENTITY_OF_CLUSTER = entity_name(pl.col("cluster")).alias("entity")

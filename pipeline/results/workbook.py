@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from pipeline.files.archives import unzipped
-from pipeline.files.workbooks import is_workbook
-from pipeline.flow.rows import Table
-from pipeline.plan import Plan
+from pipeline.api import Table
+from pipeline.planning.plan import Plan
+from pipeline.reading.formats.archives import unzipped
+from pipeline.reading.formats.workbooks import is_workbook
 from pipeline.results.writing import read_ours
 from pipeline.storage.place import Place
 

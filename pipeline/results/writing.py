@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 import pyarrow.parquet as pq
 
-from pipeline.files.formulas import inert, restored
-from pipeline.files.tables import distinct_names
-from pipeline.flow.rows import Table
+from pipeline.api import Table
+from pipeline.reading.formulas import inert, restored
+from pipeline.reading.tables import distinct_names
 from pipeline.settings import RunSettings
 from pipeline.storage.place import Place
 

@@ -7,12 +7,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from pipeline.flow.rows import Table
-from pipeline.flow.stored import Stored
-from pipeline.phases.names import filled_columns
-from pipeline.protocols.values import as_number
-from pipeline.protocols.work import Work
-from pipeline.registry import plugin_named
+from pipeline.api import Stored, Table, Work, as_number, plugin_named
+from pipeline.records.names import filled_columns
 from pipeline.sql.conditions import combined, passes
 from pipeline.sql.reading import Cells, Reader
 from pipeline.sql.resolver import Resolver

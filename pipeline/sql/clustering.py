@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from pipeline.flow.rows import Table
-from pipeline.phases.binding import Decision, bind
-from pipeline.phases.clusters import close
-from pipeline.phases.constraints import Differences
+from pipeline.api import Table, Work
+from pipeline.clustering.constraints import Differences
+from pipeline.clustering.decisions import Decision
 from pipeline.phases.fit import build, fit
-from pipeline.plan import Choice
-from pipeline.protocols.work import Work
+from pipeline.phases.identity.bind import bind
+from pipeline.phases.matching.close import close
+from pipeline.planning.plan import Choice
 
 
 def clustered(

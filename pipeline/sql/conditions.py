@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import polars as pl
 
-from pipeline.protocols.values import as_number
+from pipeline.api import as_number
 from pipeline.sql.reading import Cells, Reader
 from pipeline.sql.statement import BETWEEN, ONE_SIDED, PICKED, Aggregate, Condition, Operand, Test
 

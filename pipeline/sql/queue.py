@@ -6,21 +6,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from pipeline.errors import Mistake
-from pipeline.files.past import Past
-from pipeline.flow.rows import Table
-from pipeline.phases.binding import Decision, same_pairs
-from pipeline.phases.components import components
-from pipeline.phases.conventions import notes_on_dates, settle_conventions
-from pipeline.phases.names import filled_columns
-from pipeline.phases.recognition import recognize_past
+from pipeline.api import Convention, Mistake, Table, Work, as_number, in_sample
+from pipeline.clustering.components import components
+from pipeline.clustering.decisions import Decision, same_pairs
 from pipeline.protocols.outcomes import Outcome, Saved
-from pipeline.protocols.tools import in_sample
-from pipeline.protocols.values import Convention, as_number
-from pipeline.protocols.work import Work
+from pipeline.records.conventions import notes_on_dates, settle_conventions
+from pipeline.records.names import filled_columns
+from pipeline.reidentification.search import recognize_past
 from pipeline.sql.conditions import combined, foretold, rarest
 from pipeline.sql.reading import Reader
 from pipeline.sql.statement import tests
+from pipeline.workspace.previous_run import PreviousRun
 
 SAMPLE = 5_000
 
@@ -37,7 +33,7 @@ def conventions(
     return Conventions(found, notes=notes_on_dates(work, found.values()))
 
 
-def washed(work: Work, past: Past | None) -> Saved:
+def washed(work: Work, past: PreviousRun | None) -> Saved:
     """As candidates, just enough pairs to join each entity of an earlier result."""
     if past is None:
         raise Mistake("MATCHER washed needs a result. Run Wash first, or name one with --previous.")

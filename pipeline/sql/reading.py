@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from pipeline.errors import Mistake
-from pipeline.protocols.values import Convention, as_number
+from pipeline.api import Convention, Mistake, as_number
 from pipeline.sql.statement import ONE_SIDED, PICKED, Aggregate, Operand, Statement, Test, tests
 
 

@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from pipeline.flow.arrays import Array, union_find
-from pipeline.flow.rows import Table
-from pipeline.flow.stored import Sink, Stored
-from pipeline.protocols.plugin import TOLERANCE
+from pipeline.api import TOLERANCE, Array, Stored, Table, union_find
+from pipeline.flow.stored import Sink
 from pipeline.storage.place import Place
 
 PAIR = ["left", "right"]

@@ -7,14 +7,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from pipeline.flow.arrays import Array
-from pipeline.flow.rows import Table
-from pipeline.phases.binding import Decision, same_pairs
-from pipeline.phases.constraints import Differences
-from pipeline.plan import Choice
-from pipeline.protocols.kinds import Comparator
+from pipeline.api import Array, Comparator, Table, Work
+from pipeline.clustering.constraints import Differences
+from pipeline.clustering.decisions import Decision, same_pairs
+from pipeline.planning.plan import Choice
 from pipeline.protocols.outcomes import Saved
-from pipeline.protocols.work import Work
 from pipeline.sql.answers import Answer, answers
 from pipeline.sql.clustering import clustered
 from pipeline.sql.queue import Conventions

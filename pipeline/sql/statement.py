@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from pipeline.errors import suggest
+from pipeline.api import suggest
 from pipeline.sql.syntax import Syntax, fault
 
 # The rule of each aggregate. COUNT needs none.

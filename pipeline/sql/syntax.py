@@ -8,7 +8,7 @@ import sqlglot
 from sqlglot import TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
 
-from pipeline.errors import Mistake
+from pipeline.api import Mistake
 
 LONGEST, SHOWN = 20_000, 40
 CLAUSES = {"expressions", "from_", "having", "order", "limit"}

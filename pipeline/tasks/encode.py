@@ -3,17 +3,17 @@
 from luigi import OptionalParameter
 
 from pipeline import terminal
-from pipeline.errors import Mistake
-from pipeline.files.folder import LITTER
+from pipeline.api import Mistake
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
-from pipeline.plan import Plan
+from pipeline.planning.plan import Plan
 from pipeline.results.writing import write_table
 from pipeline.settings import Layer
 from pipeline.storage.place import Place
 from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.job import Job
 from pipeline.tasks.request import flag
+from pipeline.workspace.folder import LITTER
 
 FILTERS, HEADER, BESIDE = "filters.csv", b"id,filter\n", ".work"
 

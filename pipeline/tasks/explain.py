@@ -3,13 +3,12 @@
 from luigi import OptionalParameter
 
 from pipeline import terminal
-from pipeline.errors import Mistake
+from pipeline.api import Mistake, Token
 from pipeline.graph.control import Steps, matched
 from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import evaluated
-from pipeline.phases.explain import Explanation
-from pipeline.plan import Plan
-from pipeline.protocols.batches import Token
+from pipeline.phases.tools.explain import Explanation
+from pipeline.planning.plan import Plan
 from pipeline.settings import Layer
 from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.job import Job

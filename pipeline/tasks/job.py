@@ -7,15 +7,12 @@ from typing import Any, ClassVar
 import luigi
 
 from pipeline import terminal
+from pipeline.api import Stored
 from pipeline.errors import Mistake, WashError, explaining_storage
-from pipeline.files.checkpoints import Checkpoint
-from pipeline.files.claims import claim
-from pipeline.files.config import read_config
-from pipeline.files.folder import ResultFolder, Summary
-from pipeline.flow.stored import Stored
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
-from pipeline.plan import Plan
+from pipeline.planning.config import read_config
+from pipeline.planning.plan import Plan
 from pipeline.results.settings_file import SETTINGS
 from pipeline.results.writing import write_table
 from pipeline.settings import Layer
@@ -23,6 +20,9 @@ from pipeline.storage.place import Place
 from pipeline.tasks.phases import RUNS, PhaseTask, Run
 from pipeline.tasks.processes import needs_its_own_process, run_apart, workers_share_the_run
 from pipeline.tasks.request import Request
+from pipeline.workspace.checkpoints import Checkpoint
+from pipeline.workspace.claims import claim
+from pipeline.workspace.folder import ResultFolder, Summary
 
 
 class Job(Request):

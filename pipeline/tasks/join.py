@@ -5,15 +5,15 @@ from typing import ClassVar
 from luigi import OptionalParameter
 
 from pipeline import terminal
-from pipeline.errors import Mistake
-from pipeline.files.folder import Summary
+from pipeline.api import Mistake
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
-from pipeline.plan import Plan
+from pipeline.planning.plan import Plan
 from pipeline.settings import Layer
 from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.job import Addition
 from pipeline.tasks.request import flag
+from pipeline.workspace.folder import Summary
 
 
 class Join(Addition):

@@ -12,14 +12,14 @@ import luigi
 from pipeline import terminal
 from pipeline.engines import engine_for
 from pipeline.errors import Mistake, explaining_storage
-from pipeline.files.checkpoints import Checkpoint
-from pipeline.files.claims import release
 from pipeline.flow.stored import forget_shards
 from pipeline.graph.calls import Phase, lineage
 from pipeline.graph.declarations import PHASE_NAMES, Graph
 from pipeline.graph.runner import run_phase
 from pipeline.protocols.outcomes import Outcome
 from pipeline.tasks.base import Task
+from pipeline.workspace.checkpoints import Checkpoint
+from pipeline.workspace.claims import release
 
 Phases = list[Phase[Outcome]]
 RUNS: dict[str, Run] = {}  # those that are under way in this process, by name

@@ -3,13 +3,13 @@
 import polars as pl
 
 from pipeline import terminal
-from pipeline.files.folder import Summary
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
-from pipeline.plan import Plan
+from pipeline.planning.plan import Plan
 from pipeline.results.writing import read_ours
 from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.job import Addition
+from pipeline.workspace.folder import Summary
 
 
 class Profile(Addition):

@@ -10,19 +10,18 @@ import luigi
 import polars as pl
 
 from pipeline import terminal
-from pipeline.errors import Mistake
-from pipeline.files.folder import Summary
-from pipeline.files.tables import distinct_names
+from pipeline.api import Mistake, Table
 from pipeline.fingerprints import fingerprint
-from pipeline.flow.rows import Table
 from pipeline.graph.control import Steps, tuned
 from pipeline.graph.runner import evaluated
-from pipeline.plan import Plan
+from pipeline.planning.plan import Plan
+from pipeline.reading.tables import distinct_names
 from pipeline.results.writing import read_ours, write_table
 from pipeline.settings import READING, Layer
 from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.job import Addition
 from pipeline.tasks.request import flag
+from pipeline.workspace.folder import Summary
 
 if TYPE_CHECKING:  # sqlglot is slow to import, and other tasks must not wait for it
     from pipeline.sql.graph import QueryGraph

@@ -7,8 +7,8 @@ from luigi import OptionalBoolParameter, OptionalParameter
 from luigi.task import task_id_str
 
 from pipeline.errors import explaining_storage
-from pipeline.files.config import parse_config
-from pipeline.plan import Plan, make_plan
+from pipeline.planning.config import parse_config
+from pipeline.planning.plan import Plan, make_plan
 from pipeline.settings import Layer
 from pipeline.tasks.base import Task
 

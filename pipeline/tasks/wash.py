@@ -3,17 +3,17 @@
 import luigi
 
 from pipeline import terminal
-from pipeline.files.checkpoints import Checkpoint
-from pipeline.files.folder import Summary
 from pipeline.graph.calls import lineage
 from pipeline.graph.control import Steps, matched
 from pipeline.graph.declarations import Graph
-from pipeline.plan import Plan
+from pipeline.planning.plan import Plan
 from pipeline.registry import installed
 from pipeline.results.draft import file_names, write_draft
 from pipeline.storage.place import Place
 from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.job import Job
+from pipeline.workspace.checkpoints import Checkpoint
+from pipeline.workspace.folder import Summary
 
 
 class Link(Job):

@@ -1,0 +1,1 @@
+"""Graph algorithms and constraints that several phases use."""

@@ -1,0 +1,34 @@
+"""Looking records' clusters up, and working on whole clusters."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from pipeline.api import Clusters, Rows, Stored, Table, Work
+
+IS_LEAST = pl.col("record") == pl.col("cluster")
+
+
+def final_cluster(clusters: Stored, records: pl.Series) -> pl.Series:
+    """Each record's settled cluster. Any other record is a cluster of its own."""
+    settled = clusters.get("settled", records).fill_null(False)
+    return clusters.get("cluster", records).zip_with(settled, records)
+
+
+def over_whole_clusters(
+    work: Work, clusters: Stored, threshold: float, apply: Callable[[Clusters], Table]
+) -> Rows:
+    """Apply a function to batches of whole clusters."""
+    records, tokens = work.records, work.tokens
+    context = work.round, threshold, work.clean_sources
+
+    def inside(scores: Table) -> Table:
+        left, right = (clusters.get("cluster", scores[end]) for end in ("left", "right"))
+        return scores.with_columns(cluster=left).filter(left == right)
+
+    def batch(members: Table, pairs: Table) -> Table:
+        ordered = pairs.sort(pl.col("left").cast(pl.UInt64) * 2**32 + pl.col("right"))
+        return apply(Clusters(members.sort("record"), records, tokens, ordered, *context))
+
+    pairs = work.scores.select("right", "score").map(inside)
+    return work.group(batch, clusters.select("cluster").by("cluster"), pairs.by("cluster"))

@@ -1,0 +1,54 @@
+"""Decorators that compile a plugin's loops with Numba."""
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from pipeline.fingerprints import package_fingerprint
+
+F = TypeVar("F", bound=Callable[..., Any])
+OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Without Numba's runtime a function cannot make arrays, but it counts no references either.
+BARE = {"_nrt": False, "forceinline": True}
+
+
+def compiled(function: F) -> F:
+    """Compile a function with Numba, cached on disk and callable from many threads.
+
+    Import such a function only where it runs, since importing Numba is slow.
+    """
+    return _cached(function, OPTIONS)
+
+
+def compiled_bare(function: F) -> F:
+    """Like `compiled`, but faster, for a loop that makes no arrays."""
+    return _cached(function, OPTIONS | BARE)
+
+
+def inlined(function: F) -> F:
+    """Mark a helper that makes no arrays, to be compiled into each compiled function that calls it.
+
+    It compiles sooner than a function of its own. Python code that calls it runs it uncompiled.
+    """
+    from numba.extending import register_jitable
+
+    return register_jitable(**OPTIONS, **BARE)(function)
+
+
+def _cached(function: F, options: dict[str, Any]) -> F:
+    import numba
+
+    # Numba's cache would not notice a change in another file, so its name covers the package.
+    function.__qualname__ += "_" + package_fingerprint(function.__module__.partition(".")[0])[:8]
+    try:
+        return cast(F, numba.njit(cache=True, nogil=True, **options)(function))
+    except RuntimeError:  # No folder for the cache is writable, so each run compiles anew.
+        _warn_of_no_cache()
+        return cast(F, numba.njit(nogil=True, **options)(function))
+
+
+@functools.cache
+def _warn_of_no_cache() -> None:
+    advice = "To start faster, set NUMBA_CACHE_DIR to a writable folder."
+    warnings.warn(f"Compiled loops cannot be kept. {advice}", stacklevel=3)

@@ -1,0 +1,170 @@
+"""Golden: one best record for each cluster."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import Mistake, Rule, Table, Work, cells_of, distinct, runs, suggest
+from pipeline.phases.cleaning.clean import with_corrections
+from pipeline.protocols.outcomes import Saved
+from pipeline.records.addresses import addresses
+from pipeline.records.conventions import notes_on_dates, settle_conventions
+from pipeline.records.names import as_given, or_null
+from pipeline.records.restrictions import is_restriction
+from pipeline.values import same_value
+
+
+@dataclass(frozen=True)
+class Golden(Saved):
+    columns: list[str]
+
+
+def golden(
+    work: Work,
+    default: Rule,
+    rules: Mapping[str, Rule],
+    corrections: Saved,
+    day_first: bool | None,
+    decimal_comma: bool | None,
+) -> Golden:
+    """Each cluster's `value N` for each of the `columns`, and the member that is its `origin N`."""
+    header = work.header
+    # Where one file has all the ids, a golden record goes by that of its cluster.
+    homes = {"cells", "carried"} if work.has_several_sources else {"cells", "carried", "id"}
+    columns = [name for name, (home, _) in header.items() if home in homes]
+    if unknown := rules.keys() - columns:
+        name = min(unknown)
+        raise Mistake(f"There is a rule for {name!r}, which is no column. {suggest(name, columns)}")
+
+    fitted = _rules_by_column(work, columns, default, rules, day_first, decimal_comma)
+    restrictions = _restrictions(work, [name for name in columns if name not in rules])
+    # A column with a rule of its own keeps its value, and the rest of its address follows it.
+    followers = [
+        (sorted(address, key=lambda name: name not in rules), set(address) - rules.keys())
+        for address in addresses(work.roles)
+    ]
+
+    def merge(part: Table) -> Table:
+        escaped = pl.col("name").str.replace_all(r"[;\\]", r"\$0")
+        listed = part.select("cluster", "cluster_name", "size", "certainty", members=escaped)
+        found = (
+            listed.group_by("cluster", maintain_order=True)
+            .agg(pl.first("cluster_name", "size", "certainty"), "members")
+            .with_columns(pl.col("members").list.join(";"))
+        )
+        part = _most_typical_first(with_corrections(part, corrections.rows))
+        cells = as_given(part, header)
+        # With rows and places for labels, a rule's choices need no joins to be put in order.
+        members = part.select(
+            "source",
+            cluster=pl.col("cluster").rle_id(),
+            record=pl.int_range(pl.len(), dtype=pl.UInt32),
+            cells=Table(cells).to_struct(),
+        )
+        chosen, narrow = {}, members.drop("cells")
+        for name, rule in fitted.items():
+            given = members if rule.needs_cells else narrow
+            offered = given.with_columns(value=or_null(cells[name]))
+            if name in restrictions:
+                offered = _only_restrictions(offered, restrictions[name])
+            chosen[name] = _chosen(rule, offered, found.height)
+        for address, following in followers:
+            wanted = [(cells[name], chosen[name][0]) for name in address]
+            rows = _best_address(members["cluster"], wanted)
+            for name in following:
+                values = cells[name].gather(rows)
+                chosen[name] = values, rows.set(values == "", None)
+
+        added: list[pl.Series] = []
+        for number, name in enumerate(columns):
+            values = origins = found["cluster_name"]
+            if name in chosen:
+                values, rows = chosen[name]
+                origins = part["name"].gather(rows).fill_null("")
+            added += [values.alias(f"value {number}"), origins.alias(f"origin {number}")]
+        return found.hstack(added)
+
+    notes = notes_on_dates(work, (rule.convention for rule in fitted.values() if rule.convention))
+    saved = work.save(work.members.map(merge), key="cluster")
+    return Golden(saved, columns, notes=notes)
+
+
+def _rules_by_column(
+    work: Work,
+    columns: list[str],
+    default: Rule,
+    rules: Mapping[str, Rule],
+    day_first: bool | None,
+    decimal_comma: bool | None,
+) -> dict[str, Rule]:
+    """The rule of each column but the ids, with the convention that it reads values by."""
+    header = work.header
+    found = {
+        name: copy.copy(rules.get(name, default)) for name in columns if header[name][0] != "id"
+    }
+    read = {name: other for name, rule in found.items() if (other := rule.reads(name))}
+    for name, other in read.items():
+        if other not in header:
+            raise Mistake(
+                f"The rule {found[name].name} goes by {other!r}, but there is no such column."
+            )
+    settled = settle_conventions(work, sorted(set(read.values())), day_first, decimal_comma)
+    for name, other in read.items():
+        found[name].convention = settled[other]
+    return found
+
+
+def _restrictions(work: Work, columns: list[str]) -> dict[str, pl.Expr]:
+    roles = work.roles
+    found = {name: is_restriction(name, roles.get(name, "other")) for name in columns}
+    return {name: test for name, test in found.items() if test is not None}
+
+
+def _only_restrictions(members: Table, is_restriction: pl.Expr) -> Table:
+    """In a cluster that has a restriction, the rule gets no other value to choose."""
+    restricts = members.select(is_restriction.fill_null(False)).to_series()
+    restricted = members["cluster"].is_in(members["cluster"].filter(restricts).implode())
+    return members.with_columns(members["value"].set(restricted & ~restricts, None))
+
+
+def _best_address(clusters: pl.Series, columns: list[tuple[pl.Series, pl.Series]]) -> pl.Series:
+    """Each cluster's member whose address is most like the values that the rules have chosen.
+
+    Each column comes as the members' cells and the clusters' chosen values. The first column says
+    which address is meant. Among its spellings, the one with most of the other values wins.
+    """
+    equal = [(cells == chosen.gather(clusters)) & (cells != "") for cells, chosen in columns]
+    cells, chosen = columns[0]
+    alike, rows = equal[0].clone(), (~equal[0] & (cells != "")).arg_true()
+    if len(rows):
+        alike.scatter(rows, same_value(cells.gather(rows), chosen.gather(clusters.gather(rows))))
+    others = np.sum([one.to_numpy() for one in equal[1:]], axis=0)
+    filled = np.sum([(cells != "").to_numpy() for cells, _ in columns], axis=0)
+    keys = -filled, ~equal[0].to_numpy(), -others, ~alike.to_numpy(), clusters.to_numpy()
+    return pl.Series(np.lexsort(keys)[runs(clusters.to_numpy())[:-1]], dtype=pl.UInt32)
+
+
+def _most_typical_first(members: Table) -> Table:
+    """By how many cells each has in common with its cluster, and then by their length.
+
+    Ties in all columns so go to one member.
+    """
+    cluster, (votes, length) = members["cluster"].hash(), np.zeros((2, members.height), np.int64)
+    for cells in cells_of(members).values():
+        _, spelling = distinct((cells.hash() ^ cluster).to_numpy())
+        lengths = cells.str.len_bytes().to_numpy()
+        votes += np.bincount(spelling)[spelling] * (lengths > 0)
+        length += lengths
+    return members.gather(np.lexsort((-length, -votes, members["cluster"].to_numpy())))
+
+
+def _chosen(rule: Rule, members: Table, clusters: int) -> tuple[pl.Series, pl.Series]:
+    """For each of the clusters, its value and the member that has it."""
+    chosen = rule.merge(members).cast({"record": pl.UInt32})
+    rows = np.full(clusters, chosen.height, np.uint32)
+    rows[chosen["cluster"].to_numpy()] = np.arange(chosen.height)
+    values, records = (chosen[name].gather(rows, null_on_oob=True) for name in ("value", "record"))
+    return values.fill_null(""), records

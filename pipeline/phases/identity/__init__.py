@@ -1,0 +1,1 @@
+"""The phases that apply verdicts and give clusters their lasting ids."""

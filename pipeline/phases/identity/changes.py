@@ -1,0 +1,61 @@
+"""Changes: what has become of the entities since the previous result."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from pipeline.api import Table, Work
+from pipeline.phases.identity.entities import Entities
+from pipeline.protocols.outcomes import Saved
+
+MUCH = 0.2  # the share of the previous records whose loss is warned of
+
+
+@dataclass(frozen=True)
+class Changes(Saved):
+    counts: dict[str, int]  # of each kind of change
+
+
+def changes(work: Work, entities: Entities) -> Changes:
+    """`change`, today's `entity`, the `previous` one, and how many `records` that concerns."""
+    entity, was = pl.col("entity"), pl.col("was")
+    either = pl.coalesce(was, entity)
+
+    def count(part: Table) -> Table:
+        return part.filter(either.is_not_null()).group_by("entity", "was").agg(records=pl.len())
+
+    is_new = entity >= entities.first_new
+    lives_on = (entity == was).any().over(either)
+    kinds = {  # the first that fits
+        "new": was.is_null() & is_new,
+        "returned": was.is_null() & was.is_null().all().over(either),
+        "grown": was.is_null(),
+        "gone": entity.is_null().all().over("was"),
+        "split": (entity != was) & (lives_on | is_new),
+        "merged": entity != was,
+    }
+    change = pl.coalesce(pl.when(fits).then(pl.lit(kind)) for kind, fits in kinds.items())
+    previous = pl.when(pl.col("change") == "grown").then(entity).otherwise(was)
+
+    def describe(part: Table) -> Table:
+        found = part.group_by("entity", "was").sum().with_columns(change=change)
+        found = found.drop_nulls("change").sort(either, "change", "entity")
+        return found.select(
+            "change", pl.coalesce(entity, was), previous.alias("previous"), "records"
+        )
+
+    rows = entities.rows.select("entity", "was")
+    side = rows.map(count).by_range(either, entities.next_entity)
+    saved = work.save(work.group(describe, side))
+    counts = saved.total(**{kind: pl.col("change") == kind for kind in kinds})
+    records = rows.total(before=was.is_not_null(), gone=was.is_not_null() & entity.is_null())
+    return Changes(saved, counts, warnings=_warnings(**records))
+
+
+def _warnings(before: int, gone: int) -> list[str]:
+    if gone <= MUCH * before:
+        return []
+    return [
+        f"{gone:,} of the previous result's {before:,} records ({gone / before:.0%}) are gone. "
+        "If this is a partial or a wrong file, run the right one: they get their entity ids back."
+    ]

@@ -1,0 +1,203 @@
+"""Entities: a number for each cluster that lasts from one run to the next."""
+
+import functools
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from pipeline.api import Rows, Stored, Table, Work
+from pipeline.clustering.members import final_cluster
+from pipeline.fingerprints import fingerprint
+from pipeline.protocols.outcomes import Saved
+from pipeline.reidentification.inheritance import HISTORY, inherit
+from pipeline.reidentification.replaced import adds_to, recognize_replaced
+from pipeline.reidentification.search import EditJudge, recognize_past
+from pipeline.workspace.previous_run import REMEMBERED, PreviousRun
+from pipeline.workspace.verdicts import Columns
+
+NOTHING = pl.lit(None, pl.UInt64)
+COLUMNS = ["record", "source", *REMEMBERED]
+LAST_CONTENT = pl.col("fingerprints").list.first().struct.field("content")
+
+
+@dataclass(frozen=True)
+class Entities(Saved):
+    """The fields are those of `PreviousRun` with the same names, which says what each is for."""
+
+    first_new: int
+    next_entity: int
+    numbering: str
+    version: int
+    salt: str
+    other_salts: tuple[str, ...]
+    layouts: tuple[Columns, ...]
+    ancestors: tuple[str, ...]
+
+
+HANDED_ON = set(Entities.__annotations__)
+
+
+def first_entities(work: Work, input_key: str) -> Entities:
+    """Each `record`'s `entity`, where there is no previous result. None `was` anything before."""
+    clusters, new = work.clusters, _founded(work, None)
+
+    def assign(part: Table) -> Table:
+        entity = new.get("entity", final_cluster(clusters, part["record"])) + 1
+        return part.select("record", entity=entity, was=NOTHING)
+
+    saved = work.save(work.records.select("line").map(assign), key="record")
+    return Entities(saved, 1, 1 + new.size, _numbering(work, input_key), 0, **_memory([]))
+
+
+def entities(
+    work: Work,
+    past: PreviousRun,
+    replaced: PreviousRun | None,
+    verdicts: Saved | None,
+    judge: EditJudge,
+    input_key: str,
+) -> Entities:
+    """Each `record`'s `entity`, the one that it `was`, its `history` and its `fingerprints`.
+
+    Departed records come last, with their `source` and no entity. A cluster that inherits no id
+    from `past` may have one from `replaced`. If `past` has verdicts, their phase has already
+    found its records.
+    """
+    recognized = verdicts.rows if verdicts else recognize_past(work, past, judge)
+    pasts, found = [past], recognized.map(_with_history)
+    known, gone = _present(work, found), found.map(_departed)
+    kept = inherit(work, known)
+    if replaced and adds_to(replaced, past):
+        pasts.append(replaced)
+        more = recognize_replaced(work, replaced, past, recognized, judge)
+        also_known = _present(work, more)
+        kept = work.index(kept, inherit(work, also_known.map(_with_an_id), kept), key="cluster")
+        either = functools.partial(_known_to_either, replaced.descends_from(past))
+        known = work.index(work.group(either, known.by("record"), also_known.by("record")))
+        sides = (one.by(LAST_CONTENT) for one in (gone, more.map(_departed).map(_with_an_id)))
+        gone = work.group(functools.partial(_gone_from_either, past.size), *sides)
+
+    clusters, size, new = work.clusters, work.size, _founded(work, kept)
+    first_free = max(one.next_entity for one in pasts)
+    version = max(one.version for one in pasts) + 1
+
+    def assign(part: Table) -> Table:
+        cluster = final_cluster(clusters, part["record"])
+        inherited = kept.select("entity", "version", "likeness").find(cluster)
+        part = part.select("record", cluster=cluster, new=new.get("entity", cluster) + first_free)
+        part = part.join(inherited, on="cluster", how="left", maintain_order="left")
+        part = part.join(known.find(part["record"]), on="record", how="left", maintain_order="left")
+        return _with_this_version(part, version)
+
+    def after_the_records(part: Table) -> Table:
+        return part.with_columns(record=pl.col("row") + size, entity=NOTHING).select(COLUMNS)
+
+    rows, end = work.records.select("line").map(assign), size + sum(one.size for one in pasts)
+    saved = work.index(rows, gone.map(after_the_records), end=end)
+    numbers = past.next_entity, first_free + new.size, _numbering(work, input_key), version
+    outcome = Entities(saved, *numbers, **_memory(pasts))
+    return repeat(work, past) if _is_as_it_was(past, outcome, recognized) else outcome
+
+
+def repeat(work: Work, past: PreviousRun) -> Entities:
+    """For the past's own input and clusters, what it holds, so that the changes stay listed."""
+    rows = work.load(past.rows()).map(lambda part: part.rename({"row": "record"})[COLUMNS])
+    return Entities(work.save(rows, key="record"), **past.model_dump(include=HANDED_ON))
+
+
+def _is_as_it_was(past: PreviousRun, now: Entities, found: Stored) -> bool:
+    """Whether the input is the past's own, and no record has another number or entity."""
+    before = past.numbering, past.next_entity, past.size
+    if before != (now.numbering, now.next_entity, now.rows.size):
+        return False
+    renumbered = found.total(records=pl.col("record") != pl.col("row"))
+    moved = now.rows.total(records=pl.col("entity").ne_missing(pl.col("was")))
+    return not renumbered["records"] and not moved["records"]
+
+
+def _founded(work: Work, kept: Stored | None) -> Stored:
+    """By `cluster`, for those that inherit no id: an `entity` number, counting from 0."""
+    clusters = work.clusters
+
+    def founders(part: Table) -> Table:
+        record = part["record"]
+        record = record.filter(final_cluster(clusters, record) == record)
+        return (record.filter(~kept.has(record)) if kept else record).to_frame("cluster")
+
+    new = work.save(work.records.select("line").map(founders)).numbered("entity")
+    return work.save(new.map(lambda part: part.cast({"entity": pl.UInt64})), key="cluster")
+
+
+def _numbering(work: Work, input_key: str) -> str:
+    table = work.table
+    return fingerprint(input_key, table.id_columns, table.columns, table.source_column)
+
+
+def _memory(pasts: Sequence[PreviousRun]) -> dict[str, Any]:
+    """What a later run needs in order to read the fingerprints, and to know whose ids these are."""
+    salts = dict.fromkeys(salt for one in pasts for salt in one.salts)
+    salt, *other_salts = salts or [secrets.token_hex(16)]
+    layouts = dict.fromkeys(each for one in pasts for each in (*one.layouts, one.columns))
+    return {
+        "salt": salt,
+        "other_salts": tuple(other_salts),
+        "layouts": tuple(layouts),
+        "ancestors": (*pasts[0].ancestors, pasts[0].name) if pasts else (),
+    }
+
+
+def _with_history(found: Table) -> Table:
+    return found.select("row", "record", "source", "fingerprints", HISTORY, was="entity")
+
+
+def _present(work: Work, found: Rows) -> Stored:
+    return work.index(found.map(lambda part: part.drop_nulls("record").drop("row", "source")))
+
+
+def _departed(found: Table) -> Table:
+    return found.filter(pl.col("record").is_null(), pl.col("fingerprints").is_not_null())
+
+
+def _with_an_id(found: Table) -> Table:
+    return found.filter(pl.col("history").list.len() > 0)
+
+
+def _known_to_either(has_same_ids: bool, previous: Table, replaced: Table) -> Table:
+    """One row for each record, with the previous result's history in front.
+
+    Ids that were given apart from it are left out, or they might oust its own in a later run.
+    Verdicts have followed the replaced result's records, so its fingerprints are those that count.
+    """
+    ours, theirs = pl.col("history"), pl.col("history_right")
+    joined = pl.concat_list(ours, theirs).list.unique(maintain_order=True)
+    return previous.join(replaced, on="record", how="full", coalesce=True).select(
+        "record",
+        "was",
+        history=pl.coalesce(joined, ours, theirs) if has_same_ids else ours,
+        fingerprints=pl.when(theirs.is_null()).then("fingerprints").otherwise("fingerprints_right"),
+    )
+
+
+def _gone_from_either(previous_size: int, previous: Table, replaced: Table) -> Table:
+    """The departed records of both results. One that both have keeps only the previous row."""
+    last = pl.col("fingerprints").list.first().hash()
+    others = replaced.filter(~last.is_in(previous.select(last).to_series().implode()))
+    others = others.with_columns(pl.col("row") + previous_size, was=NOTHING)
+    return pl.concat([previous, others[previous.columns]])
+
+
+def _with_this_version(part: Table, version: int) -> Table:
+    """Put each record's present entity at the front of its history.
+
+    A cluster that is exactly an earlier version of its entity is that version again.
+    """
+    is_new, is_exact = pl.col("entity").is_null(), pl.col("likeness") == 1
+    number = pl.when(is_new).then(0).when(is_exact).then("version").otherwise(version)
+    part = part.with_columns(pl.coalesce("entity", "new"), version=number.cast(pl.UInt32))
+    history = pl.concat_list(pl.struct("entity", "version"), pl.col("history").fill_null([]))
+    return part.with_columns(
+        history=history.list.unique(maintain_order=True), source=pl.lit(None, pl.String)
+    ).select(COLUMNS)

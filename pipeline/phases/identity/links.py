@@ -1,0 +1,88 @@
+"""Links: every record with the name of its cluster, and how sure that is."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import Rows, Table, Work
+from pipeline.clustering.decisions import Decision, decided_scores
+from pipeline.clustering.members import IS_LEAST, final_cluster
+from pipeline.phases.identity.entities import Entities
+from pipeline.protocols.outcomes import Saved
+from pipeline.records.names import record_name
+
+
+@dataclass(frozen=True)
+class Links(Saved):
+    sizes: dict[int, int]  # how many clusters there are of each size
+
+
+def links(work: Work, entities: Entities, decisions: Sequence[Decision]) -> Links:
+    records, clusters = work.records, work.clusters
+    name = record_name(work.has_several_sources).alias("name")
+
+    def place(part: Table, partners: Table) -> Table:
+        part = part.join(_strongest(partners), on="record", how="left", maintain_order="left")
+        cluster = final_cluster(clusters, part["record"])
+        together = cluster == final_cluster(clusters, part["partner"])
+        confidence = pl.when(together).then("score").otherwise(1 - pl.col("score").fill_null(0))
+        return part.select(
+            "record",
+            "source",
+            "id",
+            name,
+            least=cluster,
+            entity=entities.rows.get("entity", part["record"]),
+            confidence=confidence.clip(0, 1),
+            rank=pl.when("has_id").then("record").otherwise("line"),
+        )
+
+    def name_clusters(part: Table) -> Table:
+        leaders = Table({column: records.get(column, part["least"]) for column in ("source", "id")})
+        return part.with_columns(leaders.select(name.alias("cluster")))
+
+    placed = work.group(
+        place,
+        records.select("source", "id", "line", "has_id").by_range("record", work.size),
+        decided_scores(work, decisions).map(_partners).by_range("record", work.size),
+    )
+    if None in work.table.id_columns.values():
+        placed = _by_row_number(work, placed)
+    sizes = _cluster_sizes(work)
+    saved = work.save(placed.map(name_clusters))
+    return Links(saved, dict(sorted(sizes.items())), status=f"{sizes.total():,} clusters")
+
+
+def _partners(scores: Table) -> Table:
+    ends = [("left", "right"), ("right", "left")]
+    return pl.concat(scores.select("score", record=a, partner=b) for a, b in ends)
+
+
+def _strongest(partners: Table) -> Table:
+    """Each record's best `score`, and its least `partner` with that."""
+    record, score = partners["record"].to_numpy(), partners["score"].to_numpy()
+    index = record - record.min(initial=2**32 - 1)
+    best = np.full(index.max(initial=0) + 1, -1.0)
+    np.maximum.at(best, index, score)
+    strongest = partners.filter(score == best[index])
+    return strongest.group_by("record").agg(pl.first("score"), pl.min("partner"))
+
+
+def _by_row_number(work: Work, placed: Rows) -> Rows:
+    """Records without ids were numbered by content. Name and list them by row instead."""
+    first_row = pl.col("record").sort_by("rank", "record").first().over("least")
+    renamed = work.group(lambda part: part.with_columns(least=first_row), placed.by("least"))
+    return work.group(lambda part: part.sort("rank", "record"), renamed.by_range("rank", work.size))
+
+
+def _cluster_sizes(work: Work) -> Counter[int]:
+    """How many clusters there are of each size."""
+
+    sizes: Counter[int] = Counter()
+    for part in work.clusters.tables():
+        sizes.update(dict(part.filter(IS_LEAST, "settled").group_by("size").len().rows()))
+    sizes[1] = work.size - sum(size * clusters for size, clusters in sizes.items())
+    return +sizes

@@ -1,0 +1,1 @@
+"""The phases from files to clusters."""

@@ -1,0 +1,97 @@
+"""Block: the candidate pairs, each once, in order of their lesser record."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import Blocker, Rows, Stored, Table, Work, runs
+from pipeline.protocols.outcomes import Saved
+
+PAIRS_IN_A_PART = 4_000_000
+BUCKETS = 2**16
+
+
+def block(work: Work, blocker: Blocker) -> Saved:
+    if blocker.defines("candidates"):
+        pairs = blocker.candidates(work).map(_lesser_first)
+        candidates = work.group(_distinct, pairs.by_range("left", work.size))
+    else:
+        candidates = _pairs_within_blocks(work, blocker.keyed(work))
+    if work.clean_sources:
+        records = work.records
+        candidates = candidates.map(
+            lambda pairs: pairs.filter(
+                records.get("source", pairs["left"]) != records.get("source", pairs["right"])
+            )
+        )
+    saved = work.save(candidates, key="left")
+    return Saved(saved, status=f"{saved.size:,} candidates")
+
+
+def _lesser_first(pairs: Table) -> Table:
+    ends = pl.col("left", "right").cast(pl.UInt32)
+    closeness = pl.col("^closeness$").cast(pl.UInt8)
+    ordered = pairs.select(closeness, left=pl.min_horizontal(ends), right=pl.max_horizontal(ends))
+    return ordered.filter(pl.col("left") != pl.col("right"))
+
+
+def _distinct(pairs: Table) -> Table:
+    """Each pair once, at its greatest closeness. One array of numbers is quickest to sort."""
+    left, right = (pairs[end].to_numpy().astype(np.uint64) for end in ("left", "right"))
+    first, bits = left.min(initial=2**32), int(right.max(initial=0)).bit_length()
+    both = ((left - first) << bits | right) << 8
+    graded = "closeness" in pairs.columns
+    both = np.sort(both | pairs["closeness"].to_numpy() if graded else both)
+    both = both[runs(both >> 8)[1:] - 1]
+    found = Table({"left": (both >> bits + 8) + first, "right": both >> 8 & 2**bits - 1})
+    return found.cast(pl.UInt32).hstack([pl.Series("closeness", both.astype(np.uint8))] * graded)
+
+
+def _pairs_within_blocks(work: Work, keys: Rows) -> Rows:
+    """List the blocks end to end, then let each record read the later entries of its own.
+
+    Parts are cut so that each makes about as many pairs as the others, which spreads a giant
+    block over many of them, as in Kolb, Thor and Rahm's PairRange.
+    """
+    side = keys.map(_with_hash).by("hash")
+    entries = work.save(work.group(_list_blocks, side)).numbered("entry")
+    borders = _even_borders(entries, work.size, work.parts)
+
+    def pair_up(part: Table) -> Table:
+        later = pl.int_ranges(pl.col("entry") + 1, pl.col("entry") + 1 + pl.col("later"))
+        pairs = part.select(left="record", entry=later).explode("entry")
+        return _distinct(pairs.with_columns(right=entries.get("record", pairs["entry"])))
+
+    return work.group(
+        pair_up, entries.by_borders(pl.col("record"), borders), parts=len(borders) + 1
+    )
+
+
+def _with_hash(keys: Table) -> Table:
+    key = pl.struct(pl.exclude("record"))
+    return keys.with_columns(pl.col("record").cast(pl.UInt32), hash=key.hash())
+
+
+def _list_blocks(keys: Table) -> Table:
+    """`record`, and how many `later` rows are in its block. Blocks of one are left out."""
+    return (
+        keys.filter(pl.col("hash").is_duplicated())
+        .group_by(pl.exclude("record"))
+        .agg(pl.col("record").unique().sort())
+        .select(
+            "record",
+            later=pl.int_ranges(pl.col("record").list.len(), dtype=pl.UInt32).list.reverse(),
+        )
+        .explode("record", "later")
+    )
+
+
+def _even_borders(entries: Stored, records: int, least_parts: int) -> pl.Series:
+    width = records // BUCKETS + 1
+    pairs = np.zeros(BUCKETS)
+    for part in entries.tables():
+        pairs += np.bincount(part["record"] // width, weights=part["later"], minlength=BUCKETS)
+    parts = max(least_parts, math.ceil(pairs.sum() / PAIRS_IN_A_PART))
+    buckets = np.searchsorted(np.cumsum(pairs), pairs.sum() * np.arange(1, parts) / parts)
+    return pl.Series(buckets * width, dtype=pl.UInt32)

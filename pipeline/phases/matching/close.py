@@ -1,0 +1,84 @@
+"""Close: scored pairs become clusters."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import TOLERANCE, Closure, Clusters, Rows, Stored, Table, Work
+from pipeline.clustering.components import components
+from pipeline.clustering.constraints import Differences, named, parted, without_rivals
+from pipeline.clustering.members import IS_LEAST, over_whole_clusters
+from pipeline.protocols.outcomes import Saved
+
+LARGEST_REFINED, MOST_CUTS = 1_000_000, 6
+
+
+@dataclass(frozen=True)
+class Closed(Saved):
+    threshold: float
+    clusters: int
+
+
+def close(
+    work: Work, closure: Closure, threshold: float, differences: Differences | None = None
+) -> Closed:
+    """This round's clusters, among the records that are not settled yet.
+
+    Whatever the closure says, none has two records of a clean source or a decisive difference.
+    """
+    earlier = work.clusters if work.round > 1 else None
+
+    def strong(scores: Table) -> Table:
+        found = scores.filter(pl.col("score") >= threshold - TOLERANCE)
+        if earlier:
+            for end in ("left", "right"):
+                found = found.filter(~earlier.get("settled", found[end]).fill_null(False))
+        return found
+
+    links = work.scores.select("right", "score").map(strong)
+    refines = closure.defines("split") or closure.defines("refine")
+
+    def refine(batch: Clusters) -> Table:
+        found = named(closure.refine(batch)) if refines else batch.table
+        rivals = batch.rivals
+        if differences:
+            rivals = pl.concat([rivals, parted(found, batch.pairs, differences)])
+        if rivals.is_empty():
+            return found
+        links = batch.pairs.filter(pl.col("score") >= threshold - TOLERANCE)
+        return named(without_rivals(found, links, rivals))
+
+    if refines or work.clean_sources or differences:
+        clusters = work.index(
+            over_whole_clusters(work, _cut(work, links, threshold), threshold, refine)
+        )
+    else:
+        clusters = components(work, links)
+    count = clusters.total(clusters=IS_LEAST)["clusters"]
+    return Closed(clusters, threshold, count, status=f"{count:,} clusters")
+
+
+def _cut(work: Work, links: Rows, threshold: float) -> Stored:
+    """Connected components. One too large to refine keeps only ever stronger links."""
+    found = components(work, links)
+    for bar in 1 - (1 - threshold) / 2 ** np.arange(1, MOST_CUTS + 1):
+        if found.size <= LARGEST_REFINED or (large := _oversize(work, found)).is_empty():
+            break
+        links = links.map(functools.partial(_stronger_within, found, large, bar))
+        found = components(work, links)
+    return found
+
+
+def _oversize(work: Work, clusters: Stored) -> pl.Series:
+    def too_large(counts: Table) -> Table:
+        return counts.group_by("cluster").sum().filter(pl.col("len") > LARGEST_REFINED)
+
+    counts = clusters.map(lambda part: part.group_by("cluster").len())
+    return work.collect(work.group(too_large, counts.by("cluster")))["cluster"]
+
+
+def _stronger_within(clusters: Stored, large: pl.Series, bar: float, links: Table) -> Table:
+    within = clusters.get("cluster", links["left"]).is_in(large.implode()).fill_null(False)
+    return links.filter(~within | (links["score"] >= bar))

@@ -1,0 +1,93 @@
+"""Whether a changed record is still the same one, in the judgement of the run's comparator."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from pipeline.api import TOLERANCE, Comparator, Rows, Stored, Table, Tokenizer, Work
+from pipeline.phases.matching import compare, tokens
+from pipeline.reidentification.resemblance import CELLS
+
+CLOSEST = 255  # the greatest `closeness` of a candidate, so that no comparator skips the pair
+
+
+@dataclass(frozen=True)
+class EditMatcher:
+    """The first round's fitted tokenizer and comparator, with the scores that they must reach."""
+
+    tokenizer: Tokenizer
+    comparator: Comparator
+    threshold: float
+    threshold_with_id: float  # for a pair whose shared id is evidence too
+
+    def __call__(self, work: Work, pairs: Stored, places: dict[str, int]) -> Rows:
+        """Those pairs of an earlier `row` and a present `record` that are one, with a `score`.
+
+        Each pair says whether the record `has_its_id`, and has the row's `text`, in which `places`
+        gives each present column's cell. The earlier versions are numbered after the present
+        records, and compared as any others are.
+        """
+        pairs, size = pairs.numbered("pair"), work.size
+        least = pl.when("has_its_id").then(self.threshold_with_id).otherwise(self.threshold)
+
+        def accepted(scores: Table) -> Table:
+            pair = scores["right"] - size
+            scores = scores.with_columns(pairs.get(name, pair) for name in ("row", "has_its_id"))
+            is_same = pl.col("score") >= least - TOLERANCE
+            if differences:
+                scores = scores.hstack(differences(scores)["decisive", "borne_out"])
+                # Someone who has moved may keep nothing but a name and an id.
+                is_same |= pl.all_horizontal("has_its_id", "borne_out")
+                is_same &= ~pl.col("decisive")
+            return scores.filter(is_same).select("row", "score", record="left")
+
+        work = self._with_earlier_versions(
+            replace(work, round=1, clean_sources=False), pairs, places
+        )
+        if self.comparator.defines("prepare"):
+            work = work.with_rows(prepared=compare.prepare(work, self.comparator).rows)
+        differences = self.comparator.differences(work)
+        return work.save(self.comparator.compare(work)).map(accepted)
+
+    def _with_earlier_versions(self, work: Work, pairs: Stored, places: dict[str, int]) -> Work:
+        records = work.records
+        size, end = work.size, work.size + pairs.size
+        cells = [_cell(places.get(name)) for name in work.columns]
+
+        def earlier_versions(part: Table) -> Table:
+            present = records.find(part["record"])
+            versions = present.gather(present["record"].search_sorted(part["record"]))
+            old = part.select(cell.alias(str(n)) for n, cell in enumerate(cells)).to_struct()
+            old = old.struct.rename_fields(present["cells"].struct.fields)
+            return versions.with_columns(record=part["pair"] + size, cells=old)
+
+        def candidates(part: Table) -> Table:
+            closeness = pl.lit(CLOSEST, pl.UInt8)
+            return part.select(left="record", right=pl.col("pair") + size, closeness=closeness)
+
+        def as_tokenized(part: Table) -> Table:
+            return part.drop("frequency", strict=False)
+
+        def concerned(part: Table) -> Table:
+            return part.filter((part["record"] >= size) | edited.has(part["record"]))
+
+        versions = work.save(pairs.map(earlier_versions), key="record")
+        old_tokens = tokens.tokenize(work.with_rows(records=versions), self.tokenizer).rows
+        uncounted = (one.map(as_tokenized) for one in (work.tokens, old_tokens))
+        work = work.with_rows(records=work.index(records, versions, end=end))
+        both = work.group(_together, *(one.by_range("record", end) for one in uncounted))
+        counted = tokens.count(work.with_rows(tokens=work.save(both, key="record"))).rows
+        side = pairs.select("record").by_range("record", size)
+        edited = work.save(work.group(lambda part: part[["record"]].unique(), side), key="record")
+        return work.with_rows(
+            tokens=work.save(counted.map(concerned), key="record"),
+            candidates=work.index(pairs.map(candidates), key="left"),
+        )
+
+
+def _together(present: Table, earlier: Table) -> Table:
+    return pl.concat([present, earlier[present.columns]])  # a corrector may have dropped a column
+
+
+def _cell(place: int | None) -> pl.Expr:
+    return pl.repeat("", pl.len()) if place is None else CELLS.list.get(place)

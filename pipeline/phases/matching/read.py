@@ -1,0 +1,147 @@
+"""Read: the sources as one data set of records, numbered in an order that rows cannot change."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import Mistake, Stored, Table, Work
+from pipeline.protocols.outcomes import InputTable
+from pipeline.reading.layouts import NO_ID_COLUMN, File, Layout
+from pipeline.reading.sources import Source
+from pipeline.settings import RunSettings
+
+SAMPLES_IN_A_BATCH = 256
+LARGEST_SAMPLE, COPIES_SAMPLED = 5_000, 100
+
+
+def read(
+    work: Work,
+    sources: list[Source],
+    settings: RunSettings,
+    kept_ids: Sequence[str | None] | None = None,
+) -> InputTable:
+    """Read the files. `kept_ids` are the previous result's id columns, which are tried first."""
+    layout = Layout(sources, settings, kept_ids)
+    reader = _Reader(layout)
+    loaded = work.load(reader.batches())
+    records = _in_order(work, loaded, reader.samples, work.parts_for(reader.bytes))
+    _refuse_repeated_ids(records, layout.has_several_sources)
+    return InputTable(
+        records,
+        input_bytes=reader.bytes,
+        sample=_sample(records),
+        **layout.described(),
+        status=f"{records.size:,} records",
+    )
+
+
+class _Reader:
+    """Streams the files, giving all of their rows the same columns."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.by_column = layout, layout.settings.source_column
+        self.samples: list[str] = []
+        self.bytes = 0
+
+    def batches(self) -> Iterator[Table]:
+        rows: Counter[str] = Counter()
+        for file in self.layout.files:
+            for batch in _ahead(self.layout.batches(file)):
+                self.bytes += int(batch.estimated_size())
+                # A source that a column names may span the files, so its rows are numbered in all.
+                row = rows.total() if self.by_column else rows[file.source]
+                yield self._records(file, batch, rows.total(), row)
+                rows[file.source] += batch.height
+        if not rows.total():
+            first = self.layout.files[0]
+            empty = Table(schema={str(i): pl.String for i in range(len(first.names))})
+            yield self._records(first, empty, 0, 0)
+
+    def _records(self, file: File, batch: Table, line: int, row: int) -> Table:
+        given = dict(zip(file.names, batch, strict=True))
+        columns = {shared: given[name] for name, shared in file.renamed.items()}
+        blank = pl.repeat("", batch.height, dtype=pl.String, eager=True)
+        numbers = pl.int_range(batch.height, dtype=pl.UInt32, eager=True)
+        ids = given[file.id_column] if file.id_column else (numbers + row + 1).cast(pl.String)
+        if (missing := (ids.str.strip_chars() == "").arg_true()).len():
+            raise Mistake(
+                f"{file.place}: record {row + missing[0] + 1} has a blank {file.id_column!r}. "
+                f"Fill it in, or pass --id-column {NO_ID_COLUMN} to use row numbers."
+            )
+        groups = {
+            group: Table([columns.get(name, blank).alias(name) for name in names])
+            for group, names in (("cells", self.layout.evidence), ("carried", self.layout.carried))
+            if names
+        }
+        records = Table(
+            {
+                "source": given[self.by_column] if self.by_column else blank + file.source,
+                "id": ids,
+                "line": numbers + line,
+                **{group: cells.to_struct() for group, cells in groups.items()},
+            }
+        ).with_columns(has_id=file.id_column is not None, lot=_lots(groups["cells"]))
+        # Without an id, content decides the order. The line only spreads identical rows out.
+        keys = [ids]
+        if not file.id_column:
+            keys = [*groups["cells"], records["line"].cast(pl.String).str.zfill(10)]
+        records = records.with_columns(
+            order=pl.concat_str(records["source"], *keys, separator="\0")
+        )
+        sample = records["order"].gather_every(batch.height // SAMPLES_IN_A_BATCH + 1)
+        self.samples += sample.to_list()  # a copy, since a view would keep the whole batch alive
+        return records
+
+
+def _lots(cells: Table) -> pl.Series:
+    """A hash of each row, in which the order of the columns has no part."""
+    sums = functools.reduce(np.add, (one.alias("").hash().to_numpy() >> 32 for one in cells))
+    return pl.Series(sums).hash().cast(pl.UInt32, wrap_numerical=True)
+
+
+def _sample(records: Stored) -> list[int]:
+    """The records with the least lots. A crowd of identical ones must not fill the sample."""
+    copy = pl.int_range(pl.len()).over("lot")
+    chosen = records.select("lot").read(0).clear()
+    for part in records.select("lot").tables():
+        if chosen.height == LARGEST_SAMPLE:
+            part = part.filter(pl.col("lot") <= chosen["lot"][-1])
+        both = pl.concat([chosen, part]).sort("lot", "record")
+        chosen = both.filter(copy < COPIES_SAMPLED).head(LARGEST_SAMPLE)
+    return chosen["record"].to_list()
+
+
+def _ahead(batches: Iterator[Table]) -> Iterator[Table]:
+    """Each is parsed while the one before it is stored."""
+
+    def parse() -> Table | None:
+        return next(batches, None)
+
+    with ThreadPoolExecutor(1) as parser:
+        coming = parser.submit(parse)
+        while (batch := coming.result()) is not None:
+            coming = parser.submit(parse)
+            yield batch
+
+
+def _in_order(work: Work, loaded: Stored, sample: list[str], parts: int) -> Stored:
+    side = loaded.by_sample(pl.col("order"), pl.Series(sample, dtype=pl.String))
+    ordered = work.group(lambda part: part.sort("order").drop("order"), side, parts=parts)
+    return work.save(ordered).numbered("record")
+
+
+def _refuse_repeated_ids(records: Stored, several_sources: bool) -> None:
+    for part in records.select("source", "id").tables():
+        repeats = part.filter(
+            pl.all_horizontal(pl.col(c) == pl.col(c).shift() for c in ("source", "id"))
+        )
+        if repeats.height:
+            where = f" of the source {repeats['source'][0]!r}" if several_sources else ""
+            raise Mistake(
+                f"The id {repeats['id'][0]!r} is on more than one record{where}.\n"
+                "Give each record its own id, or pass --source-column or another --id-column."
+            )

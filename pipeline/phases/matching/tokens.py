@@ -1,0 +1,82 @@
+"""Tokenize, correct and count: the records as tokens that know how common they are."""
+
+from collections import Counter
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import Corrector, Rows, Table, Tokenizer, Work, cells_of, filled_cells, runs
+from pipeline.protocols.outcomes import CountedTokens, Saved
+
+
+def tokenize(work: Work, tokenizer: Tokenizer) -> Saved:
+    records: Rows = work.records.select("cells")
+    if tokenizer.uses_roles:
+        found = work.understanding
+        records = records.map(partial(_understood, dates=found.dates, ignored=found.ignored))
+    tokens = records.map(filled_cells).map(tokenizer.tokenize)
+    if wholes := work.wholes:
+        tokens = tokens.map(partial(_under_wholes, wholes=wholes))
+    saved = work.save(tokens, key="record")
+    return Saved(saved, status=f"{saved.size:,} tokens")
+
+
+def _understood(records: Table, dates: list[list[str]], ignored: list[str]) -> Table:
+    """Empty the ignored columns, and move each date's month and day into its year's column."""
+    cells, blank = cells_of(records), pl.repeat("", records.height, dtype=pl.String, eager=True)
+    for names in dates:
+        year, month, day = (cells[name].str.strip_chars().str.strip_suffix(".0") for name in names)
+        year = year.str.replace(r"^(\d\d)$", "19${1}")  # Any century will do, if it is always that.
+        whole = (year + "-" + month + "-" + day).zip_with((month != "") & (day != ""), year)
+        cells |= dict(zip(names, (whole.zip_with(year != "", blank), blank, blank), strict=True))
+    cells |= dict.fromkeys(ignored, blank)
+    columns = Table([column.alias(name) for name, column in cells.items()])
+    return records.with_columns(cells=columns.to_struct())
+
+
+def _under_wholes(tokens: Table, wholes: dict[str, str]) -> Table:
+    """Move the tokens of a column that is part of another, as `first` is of `name`, into it."""
+    renamed = tokens.with_columns(
+        tokens["column"].cast(str).replace(wholes).cast(tokens["column"].dtype)
+    )
+    return renamed.sort("record", "column", maintain_order=True)
+
+
+def correct(work: Work, corrector: Corrector) -> Saved:
+    corrected = corrector.correct(work).map(lambda part: part.drop("frequency", strict=False))
+    saved = work.index(corrected)
+    return Saved(saved, status=f"{saved.size:,} tokens")
+
+
+def count(work: Work) -> CountedTokens:
+    """Give each token its frequency, with no dictionary in any one place.
+
+    Each part asks once about each of its tokens, so a token in every record makes no large part.
+    A token travels as its 64-bit hash, and a part is known by its first record.
+    """
+
+    def ask(part: Table) -> Table:
+        hashes = np.sort(part["text"].hash().to_numpy())
+        starts = runs(hashes)
+        asked = Table({"hash": hashes[starts[:-1]], "frequency": np.diff(starts).astype(np.uint32)})
+        return asked.with_columns(home=pl.lit(part["record"].first(), pl.UInt32))
+
+    def answer(questions: Table) -> Table:
+        totals = questions.with_columns(pl.sum("frequency").over("hash"))
+        return totals.filter(pl.col("frequency") > 1)
+
+    def annotate(part: Table) -> Table:
+        known = repeated.find(part["record"].head(1)).drop("home")
+        found = part.select(hash=pl.col("text").hash()).join(
+            known, on="hash", how="left", maintain_order="left"
+        )
+        return part.with_columns(found["frequency"].fill_null(1))
+
+    answers = work.group(answer, work.tokens.select("text").map(ask).by_range("hash", 2**64 - 2))
+    repeated = work.index(answers, key="home")
+    saved = work.save(work.tokens.map(annotate), key="record")
+    by_column: Counter[str] = Counter()
+    for part in saved.select("column").tables():
+        by_column.update(dict(part.group_by("column").len().rows()))
+    return CountedTokens(saved, dict(sorted(by_column.items())))

@@ -1,0 +1,1 @@
+"""Metrics, and the phases of the smaller tasks."""

@@ -1,0 +1,149 @@
+"""Truth and metrics. Nothing that matches records depends on either."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from pipeline.api import Mistake, Table, Work
+from pipeline.clustering.members import final_cluster
+from pipeline.protocols.outcomes import Outcome, Saved
+from pipeline.reading.formats.delimited import Dialect
+from pipeline.reading.headers import NoHeader
+from pipeline.reading.tables import read_table
+from pipeline.records.names import record_name
+from pipeline.storage.place import Place
+
+UNIT = 2**30  # shares are added as integers, so that their order cannot matter
+
+
+@dataclass(frozen=True)
+class Measured(Outcome):
+    metrics: dict[str, Any]
+
+
+def read_truth(work: Work, place: Place, trim_ids: bool) -> Saved:
+    """`record` and `entity` for each record that the truth file names."""
+    several_sources = work.has_several_sources
+    notes: list[str] = []
+    name = pl.col("name").str.strip_chars() if trim_ids else pl.col("name")
+
+    def names(records: Table) -> Table:
+        spellings = (record_name(full) for full in {several_sources, False})
+        return pl.concat(records.select("record", name=one) for one in spellings).with_columns(name)
+
+    def match(truth: Table, records: Table) -> Table:
+        return (
+            truth.unique()
+            .join(records, on="name")
+            .with_columns(unclear=pl.col("name").is_duplicated())
+        )
+
+    truth = work.load(_truth_batches(place, notes)).map(lambda part: part.with_columns(name))
+    records = work.records.select("source", "id").map(names)
+    matched = work.index(work.group(match, truth.by("name"), records.by("name")))
+    for part in matched.select("name", "unclear").tables():
+        if unclear := part.filter("unclear")["name"].min():
+            cure = "List each record once" + (", as source:id." if several_sources else ".")
+            raise Mistake(
+                f"{place}: the id {unclear!r} fits more than one record or entity. {cure}"
+            )
+    if work.size and not matched.size:
+        raise Mistake(
+            f"{place} names none of the records. Its columns should be id and entity, "
+            "with the ids of the input's --id-column."
+        )
+    if matched.size < work.size:
+        notes.append(
+            f"The metrics leave out {work.size - matched.size:,} records that {place} lacks."
+        )
+    return Saved(matched, status=f"{matched.size:,} records", notes=notes)
+
+
+def _truth_batches(place: Place, notes: list[str]) -> Iterator[Table]:
+    try:
+        table = read_table(place, Dialect(), notes.append)
+    except NoHeader:
+        raise Mistake(
+            f"{place} seems to have no header. Start it with the line id,entity."
+        ) from None
+    if len(table.names) < 2:
+        raise Mistake(f"{place} has one column. A truth file has two: id and entity.")
+    headers = [name.lower() for name in table.names]
+    named = "id" in headers and "entity" in headers
+    ids, entities = (headers.index("id"), headers.index("entity")) if named else (0, 1)
+    yield Table(schema={"name": pl.String, "entity": pl.String})
+    for batch in table.batches:
+        labels = batch.select(
+            name=pl.nth(ids), entity=pl.nth(entities).str.strip_chars().str.normalize()
+        )
+        yield labels.filter(pl.col("entity") != "")
+
+
+def measure(work: Work, labels: Saved) -> Measured:
+    """Pairwise and B-cubed precision, recall and F1, and what the blocker kept and saved."""
+    clusters, truth = work.clusters, labels.rows
+
+    def with_cluster(part: Table) -> Table:
+        return part.select("record", "entity", cluster=final_cluster(clusters, part["record"]))
+
+    def true_candidates(pairs: Table) -> Table:
+        left, right = (truth.get("entity", pairs[end]) for end in ("left", "right"))
+        return Table({"found": int((left == right).sum())})
+
+    def count(by_cluster: Table, by_entity: Table, candidates: Table) -> Table:
+        counts = {
+            "linked": _pairs(by_cluster, "cluster"),
+            "true": _pairs(by_entity, "entity"),
+            "right": _pairs(by_entity, "entity", "cluster"),
+            "found": int(candidates["found"].sum()),
+            "pure": _overlap(by_cluster, "cluster"),
+            "whole": _overlap(by_entity, "entity"),
+        }
+        return Table(counts)
+
+    labelled = truth.map(with_cluster)
+    sides = (
+        labelled.by("cluster"),
+        labelled.by("entity"),
+        work.candidates.map(true_candidates).by("found"),
+    )
+    linked, true, right, found, pure, whole = work.collect(work.group(count, *sides)).sum().row(0)
+    all_pairs = work.size * (work.size - 1) // 2
+    if work.clean_sources:
+        all_pairs -= sum(size * (size - 1) // 2 for size in work.sources().values())
+    metrics = {
+        **_scores(_share(right, linked), _share(right, true)),
+        "linked_pairs": linked,
+        "true_pairs": true,
+        "right_pairs": right,
+        "b_cubed": _scores(_share(pure, truth.size * UNIT), _share(whole, truth.size * UNIT)),
+        "pair_completeness": _share(found, true),
+        "reduction_ratio": round(1 - work.candidates.size / max(all_pairs, 1), 8),
+    }
+    return Measured(metrics)
+
+
+def _share(part: int, whole: int) -> float:
+    return round(part / whole, 4) if whole else 1.0
+
+
+def _scores(precision: float, recall: float) -> dict[str, float]:
+    """F1 from the rounded figures, as the original has it."""
+    f1 = round(2 * precision * recall / (precision + recall), 4) if precision + recall else 0.0
+    return {"precision": precision, "recall": recall, "f1": f1}
+
+
+def _pairs(table: Table, *alike: str) -> int:
+    sizes = table.group_by(alike).len()["len"].cast(pl.Int64)
+    return int((sizes * (sizes - 1) // 2).sum())
+
+
+def _overlap(table: Table, group: str) -> int:
+    """Over all records, the share of each one's group that has both its cluster and its entity."""
+    return int(
+        table.select(
+            (pl.len().over("cluster", "entity").cast(pl.Int64) * UNIT // pl.len().over(group)).sum()
+        ).item()
+    )

@@ -1,0 +1,1 @@
+"""From flags and files of settings to the plan of a run."""

@@ -1,0 +1,54 @@
+"""Settings written in YAML."""
+
+from collections import Counter
+from typing import Any
+
+import yaml
+
+from pipeline.errors import Mistake
+from pipeline.reading.text import open_text
+from pipeline.storage.place import Place
+
+LONGEST, MOST_ALIASES = 2**18, 10
+
+
+class _Loader(yaml.SafeLoader):
+    aliases = 0
+
+    def fetch_alias(self) -> None:
+        # Each can multiply the size of the settings.
+        self.aliases += 1
+        if self.aliases > MOST_ALIASES:
+            raise yaml.YAMLError(f"it has over {MOST_ALIASES} aliases")
+        super().fetch_alias()
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        # PyYAML lets the last of two equal keys win, which would drop settings in silence.
+        seen: Counter[str] = Counter()
+        for key, _ in node.value:
+            seen[str(key.value)] += 1
+            if seen[str(key.value)] > 1:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"{key.value!r} is set twice", key.start_mark
+                )
+        return super().construct_mapping(node, deep)
+
+
+def read_config(place: Place) -> dict[str, Any]:
+    with open_text(place) as stream:
+        if len(text := stream.read(LONGEST + 1)) > LONGEST:
+            raise Mistake(f"{place} is too long to be a file of settings. Check --config.")
+    return parse_config(text, str(place))
+
+
+def parse_config(text: str, origin: str) -> dict[str, Any]:
+    try:
+        settings = yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        where = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
+        raise Mistake(f"{origin}{where} is not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
+        raise Mistake(f"{origin} is not valid YAML: {str(error).splitlines()[0]}.") from None
+    if not isinstance(settings, dict | None):
+        raise Mistake(f"{origin} should hold settings such as `threshold: 0.8`.")
+    return settings or {}

@@ -1,0 +1,192 @@
+"""The original Data Washing Machine's parameter file, to and from our settings."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pipeline.errors import Mistake, suggest
+from pipeline.reading.text import read_lines
+from pipeline.storage.place import Place
+
+
+def _one_of(**meanings: Any) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        if text not in meanings:
+            raise ValueError(f"one of {', '.join(map(repr, meanings))}")
+        return meanings[text]
+
+    return parse
+
+
+def _integer(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not re.fullmatch("[0-9]{1,18}", text) or int(text) < least:
+            raise ValueError(f"a whole number of at least {least}")
+        return int(text)
+
+    return parse
+
+
+def _step(text: str) -> float:
+    if not re.fullmatch(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text) or float(text) > 1:
+        raise ValueError("a number from 0 to 1, such as 0.5")
+    return float(text)
+
+
+def _threshold(text: str) -> float:
+    if _step(text) == 0:
+        raise ValueError("above 0")
+    return float(text)
+
+
+_boolean = _one_of(**{"True": True, "False": False})
+COMPARATORS = {
+    "ScoringMatrixStd": "matrix",
+    "ScoringMatrixKris": "weighted-matrix",
+    "Cosine": "cosine",
+    "MongeElkan": "monge-elkan",
+}
+
+# Each key's parser, and the original's default.
+KEYS: dict[str, tuple[Callable[[str], Any], str]] = {
+    "inputFileName": (str, ""),
+    "delimiter": (_one_of(**{character: character for character in ",;:|\t"}), ","),
+    "hasHeader": (_boolean, "False"),
+    "tokenizerType": (_one_of(Splitter="splitter", Compress="compress"), "Splitter"),
+    "removeDuplicateTokens": (_boolean, "False"),
+    "truthFileName": (str, ""),
+    "beta": (_integer(2), "2"),
+    "minBlkTokenLen": (_integer(0), "4"),
+    "excludeNumericBlocks": (_boolean, "True"),
+    "blockByPairs": (_boolean, "True"),
+    "sigma": (_integer(3), "12"),
+    "removeExcludedBlkTokens": (_boolean, "True"),
+    "comparator": (_one_of(**COMPARATORS), "ScoringMatrixStd"),
+    "matrixNumTokenRule": (_boolean, "False"),
+    "matrixInitialRule": (_boolean, "False"),
+    "mu": (_threshold, "0.5"),
+    "muIterate": (_step, "0.1"),
+    "epsilon": (_threshold, "0.5"),
+    "epsilonIterate": (_step, "0"),
+    "runGlobalCorrection": (_boolean, "False"),
+    "minFreqStdToken": (_integer(0), "5"),
+    "maxFreqErrToken": (_integer(0), "3"),
+    "minLenStdToken": (_integer(0), "3"),
+    "blockCorrection": (_boolean, "False"),
+    "addRefsToLinkIndex": (_boolean, "False"),
+    # These three only made the original log more.
+    "runIterationProfile": (_boolean, "False"),
+    "globalCorrectionDetail": (_boolean, "False"),
+    "blockCorrectionDetail": (_boolean, "False"),
+    # And it had stopped using these two.
+    "runClusterMetrics": (str, ""),
+    "createFinalJoin": (str, ""),
+}
+
+
+def read_parms(place: Place) -> dict[str, Any]:
+    values = {key: parse(default) for key, (parse, default) in KEYS.items()}
+    for number, line in read_lines(place):
+        if not line.lstrip().startswith("#"):
+            key, value = _parse_line(line, f"{place}, line {number}")
+            values[key] = value
+    for greater, lesser in (("sigma", "beta"), ("minFreqStdToken", "maxFreqErrToken")):
+        if values[greater] <= values[lesser]:
+            raise Mistake(
+                f"{place}: {greater} ({values[greater]}) must exceed {lesser} ({values[lesser]})."
+            )
+    return _settings(values)
+
+
+def _parse_line(line: str, where: str) -> tuple[str, Any]:
+    key, equals, value = line.partition("=")
+    key = key.strip()
+    if not equals:
+        raise Mistake(f"{where}: expected key=value, but found {line[:60]!r}.")
+    if key not in KEYS:
+        raise Mistake(f"{where}: {key[:60]!r} is not a parameter. {suggest(key, KEYS)}")
+    value = "\t" if key == "delimiter" and value.strip(" ") in ("\t", r"\t") else value.strip()
+    try:
+        return key, KEYS[key][0](value)
+    except ValueError as expected:
+        raise Mistake(f"{where}: {key} must be {expected}, not {value!r}.") from None
+
+
+def _settings(parms: dict[str, Any]) -> dict[str, Any]:
+    tokenizer = {"name": parms["tokenizerType"], "drop_repeats": parms["removeDuplicateTokens"]}
+    if parms["tokenizerType"] == "compress":
+        tokenizer["delimiter"] = parms["delimiter"]
+
+    comparator = {
+        "name": parms["comparator"],
+        "sigma": parms["sigma"],
+        "min_length": parms["minBlkTokenLen"] if parms["removeExcludedBlkTokens"] else 0,
+        "drop_numbers": parms["removeExcludedBlkTokens"] and parms["excludeNumericBlocks"],
+        "drop_repeats": parms["removeDuplicateTokens"],
+    }
+    if parms["comparator"] in ("matrix", "weighted-matrix"):
+        comparator["exact_numbers"] = parms["matrixNumTokenRule"]
+        comparator["exact_initials"] = parms["matrixInitialRule"]
+
+    global_correction = {
+        "name": "global",
+        "standard_frequency": parms["minFreqStdToken"],
+        "suspect_frequency": parms["maxFreqErrToken"],
+        "min_length": parms["minLenStdToken"],
+    }
+    return {
+        "data": [parms["inputFileName"]] if parms["inputFileName"] else [],
+        "layout": "lines",
+        "delimiter": parms["delimiter"],
+        "header": parms["hasHeader"],
+        "truth": parms["truthFileName"] or None,
+        "link_index": "tokens" if parms["addRefsToLinkIndex"] else "ids",
+        "method": "classic",
+        "threshold": parms["mu"],
+        "tokenizer": tokenizer,
+        "correctors": [
+            *([global_correction] if parms["runGlobalCorrection"] else []),
+            *(["block"] if parms["blockCorrection"] else []),
+        ],
+        "blocker": {
+            "name": "frequency",
+            "beta": parms["beta"],
+            "by_pairs": parms["blockByPairs"],
+            "min_length": parms["minBlkTokenLen"],
+            "drop_numbers": parms["excludeNumericBlocks"],
+        },
+        "comparator": comparator,
+        "judge": {
+            "name": "entropy",
+            "epsilon": parms["epsilon"],
+            "epsilon_step": parms["epsilonIterate"],
+            "threshold_step": parms["muIterate"],
+        },
+    }
+
+
+def parms_text(settings: Mapping[str, Any]) -> str:
+    """A parameter file for settings of the classic method, without its corrections."""
+    tokenizer, blocker, comparator, judge = (
+        settings[kind] for kind in ("tokenizer", "blocker", "comparator", "judge")
+    )
+    values = {key: default for key, (_, default) in KEYS.items() if default} | {
+        "inputFileName": settings["data"][0],
+        "delimiter": settings["delimiter"] or ",",
+        "hasHeader": settings["header"] is not False,
+        "tokenizerType": tokenizer["name"].title(),
+        "removeDuplicateTokens": tokenizer["drop_repeats"],
+        "beta": blocker["beta"],
+        "minBlkTokenLen": blocker["min_length"],
+        "excludeNumericBlocks": blocker["drop_numbers"],
+        "blockByPairs": blocker["by_pairs"],
+        "sigma": comparator["sigma"],
+        "comparator": next(key for key in COMPARATORS if COMPARATORS[key] == comparator["name"]),
+        "matrixNumTokenRule": comparator.get("exact_numbers", False),
+        "matrixInitialRule": comparator.get("exact_initials", False),
+        "mu": settings["threshold"],
+        "muIterate": judge["threshold_step"],
+        "epsilon": judge["epsilon"],
+        "epsilonIterate": judge["epsilon_step"],
+    }
+    return "".join(f"{key}={value}\n" for key, value in values.items())

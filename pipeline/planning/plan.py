@@ -1,0 +1,259 @@
+"""A run, fully decided: every setting, every plugin, and the content of every file it reads."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, Field
+
+from pipeline.errors import Mistake
+from pipeline.fingerprints import class_fingerprint, fingerprint
+from pipeline.planning.config import read_config
+from pipeline.planning.parms import read_parms
+from pipeline.planning.secrets import by_reference, referenced_files
+from pipeline.protocols.plugin import Plugin, Settings
+from pipeline.reading.ids import is_plain_id
+from pipeline.reading.sources import Source, existing_file, find_sources, stem
+from pipeline.registry import Entry, installed
+from pipeline.settings import (
+    EDIT_THRESHOLD,
+    SINGLE_KINDS,
+    Layer,
+    RunSettings,
+    corrector_choices,
+    rule_choices,
+    run_settings,
+    single_choice,
+    tuner_name,
+    validated,
+    with_method,
+)
+from pipeline.storage.place import Place
+from pipeline.workspace.folder import ENTITIES, ResultFolder
+from pipeline.workspace.previous_run import PreviousRun, read_past
+
+
+class Choice(BaseModel, frozen=True):
+    """A plugin with its settings, and all that tells one version of it from another."""
+
+    plugin_class: type[Plugin] = Field(exclude=True)
+    kind: str
+    name: str
+    settings: dict[str, Any]
+    package: str
+    version: str
+    code: str
+    files: list[Place]  # those that its settings name
+
+    @classmethod
+    def of(cls, entry: Entry, settings: Settings) -> Self:
+        return cls(
+            plugin_class=entry.plugin,
+            kind=entry.plugin.kind,
+            name=entry.plugin.name,
+            settings=settings.model_dump(mode="json"),
+            **identity(entry),
+            files=[Place.of(path) for path in _paths(settings.model_dump())],
+        )
+
+    def build(self, model: Any = None) -> Any:
+        """Return the plugin, with what its `fit` gave."""
+        settings = self.plugin_class.settings_class().model_validate(self.settings)
+        return self.plugin_class(settings, model)
+
+
+class Plan(BaseModel, frozen=True):
+    settings: RunSettings
+    out: Place
+    sources: list[Source]
+    truth: Place | None
+    plugins: dict[str, Choice]
+    correctors: list[Choice]
+    rules: dict[str, Choice]
+    role_packages: list[Choice]  # one role of each, which stands for its code
+    tuner: Choice | None
+    workbook: Place | None
+    past: PreviousRun | None
+    replaced: PreviousRun | None  # what `out` holds besides, whose verdicts still stand
+    kept_ids: list[str | None] | None  # the id columns of the past, which are not chosen afresh
+    digests: dict[str, str]  # by address, for every file that the run reads, but the past
+    encoded_columns: list[str] = []  # for the Encode task
+
+    @property
+    def key(self) -> str:
+        """Equal for two runs only if they would write the same results."""
+        own = self.past is None or self.past.place.parent == self.out  # which each run replaces
+        return fingerprint(
+            self.model_dump(mode="json", exclude={"out", "replaced", *["past"] * own})
+        )
+
+    @property
+    def input_key(self) -> str:
+        return fingerprint(
+            [self.digests[file.address] for one in self.sources for file in one.files]
+        )
+
+    @property
+    def pasts(self) -> list[PreviousRun]:
+        return [past for past in (self.past, self.replaced) if past]
+
+    @property
+    def pasts_with_verdicts(self) -> list[PreviousRun]:
+        return [past for past in self.pasts if past.has_verdicts]
+
+    def using(self, *plugins: Plugin) -> Self:
+        """Return the plan with these plugins, which need not be installed."""
+        plan = self
+        for plugin in plugins:
+            choice = Choice.of(Entry(type(plugin), package="", version=""), plugin.settings)
+            changes: dict[str, Any] = {"plugins": plan.plugins | {plugin.kind: choice}}
+            if plugin.kind == "corrector":
+                changes = {"correctors": [choice]}
+            elif plugin.kind == "tuner":
+                changes = {"tuner": choice}
+            plan = plan.model_copy(update=changes)
+        return plan
+
+    def repeated(self, clusters: str) -> PreviousRun | None:
+        """Return the earlier result that was made from the checkpoint `clusters`, if any."""
+        past, replaced = self.past, self.replaced
+        if past and replaced and replaced != past:
+            past = replaced if (replaced.basis or "").startswith(past.name) else None
+        return past if past and past.clusters == clusters else None
+
+    def basis(self, clusters: str) -> str | None:
+        """Name the results that the entity ids come from. A repeat has those of its first run."""
+        if repeated := self.repeated(clusters):
+            return repeated.basis
+        return " ".join(past.name for past in self.pasts) or None
+
+    @property
+    def thresholds_for_edits(self) -> tuple[float, float]:
+        """The scores at which an edited record is still the same one, without and with its id.
+
+        They are the method's own, so that trying another threshold costs no id and no verdict.
+        """
+        method, given = installed().method(self.settings.method), self.settings.threshold
+        if method.get("comparator") != self.plugins["comparator"].name:
+            return given, given
+        own = method.get("threshold", given)
+        return own, method.get(EDIT_THRESHOLD, own)
+
+    @property
+    def folder(self) -> ResultFolder:
+        return ResultFolder(self.out, self.digests)
+
+    @property
+    def choices(self) -> list[Choice]:
+        return [*self.plugins.values(), *self.correctors, *self.rules.values()]
+
+
+def make_plan(
+    *flags: Layer,
+    defaults: Layer | None = None,
+    config: str | None = None,
+    parms: str | None = None,
+    suffix: str = "washed",
+) -> Plan:
+    """Combine and check what the user asked for. Nothing is written."""
+    file = existing_file(config, "config file") if config else None
+    # A result's settings.yaml may be replaced, so nothing can refer to it. It holds no secrets.
+    lasting = file if file and not ResultFolder(file.parent).is_ours() else None
+    configured = by_reference(read_config(file), lasting) if file else {}
+    parms = parms or configured.get("parms")
+    parms_file = existing_file(str(parms), "parameter file") if parms else None
+    original = read_parms(parms_file) if parms_file else {}
+    configured.pop("parms", None)
+    layers = with_method(
+        [defaults or {}, original, configured, *(by_reference(f, None) for f in flags)], installed()
+    )
+
+    settings = run_settings(layers)
+    sources = find_sources(settings.data)
+    if settings.clean_sources and len(sources) == 1 and not settings.source_column:
+        raise Mistake(
+            "--clean-sources needs several sources. Name more files, or a --source-column."
+        )
+    truth = existing_file(settings.truth, "truth file") if settings.truth else None
+    workbook = existing_file(settings.verdicts, "verdicts file") if settings.verdicts else None
+    kinds = [*SINGLE_KINDS, *["encoder"] * any("encoder" in layer for layer in layers)]
+    plugins = {kind: choose(kind, *single_choice(kind, layers, installed())) for kind in kinds}
+    correctors = [choose("corrector", *choice) for choice in corrector_choices(layers)]
+    rules = {column: choose("rule", *choice) for column, choice in rule_choices(layers).items()}
+
+    files = [file for source in sources for file in source.files]
+    files += filter(None, [truth, workbook, parms_file])
+    files += [
+        file for one in (*plugins.values(), *correctors, *rules.values()) for file in one.files
+    ]
+    files += referenced_files(settings.model_dump())
+    absolute = {
+        "data": [source.place.address for source in sources],
+        "truth": truth and truth.address,
+        "verdicts": workbook and workbook.address,
+        "out": None,
+    }
+    out = Place.of(settings.out or f"{stem(sources[0].place)}-{suffix}")
+    plan = Plan(
+        settings=settings.model_copy(update=absolute),
+        out=out,
+        sources=sources,
+        truth=truth,
+        plugins=plugins,
+        correctors=correctors,
+        rules=rules,
+        role_packages=_role_packages(),
+        tuner=choose("tuner", tuner, {}) if (tuner := tuner_name(layers)) else None,
+        workbook=workbook,
+        past=_past(settings, out),
+        replaced=read_past(out) if settings.previous and (out / ENTITIES).exists() else None,
+        kept_ids=None,
+        digests={file.address: file.digest() for file in files},
+    )
+    return plan.model_copy(update={"kept_ids": _kept_ids(plan)})
+
+
+def _kept_ids(plan: Plan) -> list[str | None] | None:
+    """The past's id columns. A repeat of its run keeps what that one did, so as to reuse it."""
+    summary = plan.past and ResultFolder(plan.past.place.parent).summary()
+    if not summary or plan.settings.id_column or "id_columns" not in summary:
+        return None
+    if summary["input"] == plan.input_key and "kept_id_columns" in summary:
+        return summary["kept_id_columns"]  # type: ignore[no-any-return]
+    columns = list(dict.fromkeys(summary["id_columns"].values()))
+    return None if all(map(is_plain_id, columns)) else columns
+
+
+def _past(settings: RunSettings, out: Place) -> PreviousRun | None:
+    if settings.previous is None:
+        return None if settings.fresh else read_past(out)
+    if settings.fresh:
+        raise Mistake("--fresh starts without a previous result. Leave out --previous or --fresh.")
+    if (past := read_past(Place.of(settings.previous))) is None:
+        raise Mistake(f"{settings.previous} holds no result. Give --previous the --out of a Wash.")
+    return past
+
+
+def _role_packages() -> list[Choice]:
+    roles = (entry for entry in installed().entries if entry.plugin.kind == "role")
+    one_of_each = {entry.plugin.__module__.partition(".")[0]: entry.plugin for entry in roles}
+    return [choose("role", plugin.name, {}) for plugin in one_of_each.values()]
+
+
+def choose(kind: str, name: str, values: Layer) -> Choice:
+    entry = installed().entry(kind, name)
+    settings = validated(entry.plugin.settings_class(), values, f"the {kind} {name!r}")
+    return Choice.of(entry, settings)
+
+
+def identity(entry: Entry) -> dict[str, str]:
+    version = f"{entry.version} {entry.plugin.version}".strip()
+    return {"package": entry.package, "version": version, "code": class_fingerprint(entry.plugin)}
+
+
+def _paths(value: object) -> Iterator[Path]:
+    if isinstance(value, Path) and value.is_file():
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _paths(item)

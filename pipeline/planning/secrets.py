@@ -1,0 +1,84 @@
+"""Keeps the secrets among an engine's settings out of plans, results and logs.
+
+A value is either `${NAME}`, for an environment variable, or written out. Whatever a config file
+writes out, beyond numbers and sizes, is replaced by `${file:PATH}`, and read from there when used.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pipeline.errors import Mistake
+from pipeline.planning.config import read_config
+from pipeline.storage.place import Place
+
+GROUPS = [("spark", "conf"), ("hadoop", "conf"), ("hadoop", "env")]
+SECRET = re.compile(
+    r"(?i)secret|pass|pwd|token|credential|auth\b|key\b|key_|\bsas\b|sig=|://[^/]*@"
+)
+PLAIN = re.compile(r"(?i)true|false|[\d.]{1,8}[a-z]{0,3}")
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+FILE = re.compile(r"\$\{file:(.+)\}")
+
+
+def by_reference(layer: Mapping[str, Any], file: Place | None) -> dict[str, Any]:
+    """The settings with no secret left in them. `file` is where they were read from."""
+    safe = dict(layer)
+    for engine, group in GROUPS:
+        section = safe.get(engine)
+        if isinstance(section, Mapping) and isinstance(values := section.get(group), Mapping):
+            hidden = {str(key): _hidden(str(key), _text(values[key]), file) for key in values}
+            safe[engine] = {**section, group: hidden}
+    return safe
+
+
+def referenced_files(settings: Mapping[str, Any]) -> Iterator[Place]:
+    for engine, group in GROUPS:
+        for value in settings[engine][group].values():
+            if file := FILE.fullmatch(value):
+                yield Place.of(file[1])
+
+
+def resolved(engine: str, group: str, values: Mapping[str, str]) -> dict[str, str]:
+    def resolve(key: str, value: str) -> str:
+        if file := FILE.fullmatch(value):
+            try:
+                value = _text(read_config(Place.of(file[1]))[engine][group][key])
+            except (KeyError, TypeError):
+                raise Mistake(f"{file[1]} no longer sets the {engine} setting {key}.") from None
+        if variable := VARIABLE.fullmatch(value):
+            if variable[1] not in os.environ:
+                raise Mistake(
+                    f"The {engine} setting {key} needs the variable {variable[1]}. Set it."
+                )
+            return os.environ[variable[1]]
+        return value
+
+    return {key: resolve(key, value) for key, value in values.items()}
+
+
+def scrubbed(text: str, given: Mapping[str, str], used: Mapping[str, str]) -> str:
+    """Another program's message, without any value that we keep by reference."""
+    for value in sorted((used[key] for key in given if used[key] != given[key]), key=len)[::-1]:
+        text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "***", text) if value else text
+    return text
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _hidden(key: str, value: str, file: Place | None) -> str:
+    secret = SECRET.search(f"{key} {value}")
+    if (
+        VARIABLE.fullmatch(value)
+        or FILE.fullmatch(value)
+        or (PLAIN.fullmatch(value) and not secret)
+    ):
+        return value
+    if file:
+        return f"${{file:{file.address}}}"
+    if secret:
+        raise Mistake(f"{key} looks secret. Give it as ${{VARIABLE}}, or in a config file.")
+    return value

@@ -1,0 +1,1 @@
+"""Reading users' tables, in any format, as text under one header."""

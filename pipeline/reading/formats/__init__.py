@@ -1,0 +1,1 @@
+"""One reader for each file format. `reading/tables.py` chooses among them."""

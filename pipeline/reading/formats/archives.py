@@ -1,0 +1,54 @@
+"""The one table in a `.zip` file."""
+
+import posixpath
+import zipfile
+from dataclasses import dataclass
+from typing import BinaryIO, cast
+
+from pipeline.errors import Mistake
+from pipeline.reading.limits import check_unpacked
+from pipeline.storage.place import Place
+from pipeline.workspace.folder import LITTER
+
+
+@dataclass(frozen=True)
+class _Member(Place):
+    """A file to be read from the archive at this address."""
+
+    path: str
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} ({self.path})"
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    def open(self) -> BinaryIO:
+        return self.open_seekable()
+
+    def open_seekable(self) -> BinaryIO:
+        return cast(BinaryIO, zipfile.ZipFile(super().open_seekable()).open(self.path))
+
+
+def unzipped(place: Place) -> Place:
+    """The file in a `.zip`, or else the place itself."""
+    if not place.name.lower().endswith(".zip"):
+        return place
+    try:
+        with place.open_seekable() as file, zipfile.ZipFile(file) as archive:
+            entries = [entry for entry in archive.infolist() if _is_content(entry)]
+            if len(entries) != 1:
+                raise Mistake(
+                    f"{place} holds {len(entries)} files. Unpack it, and name the tables to read."
+                )
+            check_unpacked(place, place.size or 0, entries[0].file_size)
+            archive.open(entries[0]).close()
+    except (zipfile.BadZipFile, RuntimeError):  # the latter for a password or an unknown method
+        raise Mistake(f"{place} is damaged or has a password. Unpack it yourself.") from None
+    return _Member(place.address, entries[0].filename)
+
+
+def _is_content(entry: zipfile.ZipInfo) -> bool:
+    name = posixpath.basename(entry.filename)
+    return not (entry.is_dir() or name.startswith(".") or name in LITTER)

@@ -1,0 +1,143 @@
+"""JSON objects, one on each line or all in a list. A nested key is the column `outer.inner`."""
+
+import contextlib
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from pipeline.errors import Mistake, suggest
+from pipeline.flow.rows import Table
+from pipeline.reading.headers import Note
+from pipeline.reading.limits import DEEPEST, check_columns
+from pipeline.reading.text import open_text, read_lines
+from pipeline.storage.place import Place
+
+ROWS_IN_A_BATCH = 20_000
+SPACE = re.compile(r"\s*")
+
+
+def read_json(
+    place: Place, encoding: str | None, key: str | None, note: Note
+) -> tuple[list[str], Iterator[Table]]:
+    """The keys of all the records, and the records in batches with numbered columns.
+
+    `key` names the list to read, where one object wraps several.
+    """
+    names: dict[str, str] = {}
+    for record in _records(place, encoding, key, note):
+        names |= dict.fromkeys(record, "")
+        check_columns(place, len(names))
+    if not names:
+        raise Mistake(f"{place} is blank: it has no record with a key. Export it again.")
+
+    def batches() -> Iterator[Table]:
+        records = _records(place, encoding, key, lambda text: None)
+        rows = (list((names | record).values()) for record in records if record)
+        schema = {str(column): pl.String for column in range(len(names))}
+        while batch := list(itertools.islice(rows, ROWS_IN_A_BATCH)):
+            yield Table(batch, schema, orient="row")
+
+    return list(names), batches()
+
+
+def _records(
+    place: Place, encoding: str | None, key: str | None, note: Note
+) -> Iterator[dict[str, str]]:
+    values = _values(place, encoding)
+    first = list(itertools.islice(values, 2))
+    if len(first) == 1:  # the file is one document
+        line, document = first[0]
+        with _explaining(place, line):
+            first = [(line, record) for record in _unwrapped(place, document, key, note)]
+    for line, record in itertools.chain(first, values):
+        with _explaining(place, line):
+            if not isinstance(record, dict):
+                raise ValueError("a record should be an object")
+            cells = _once_each(list(_cells("", record, 0)))
+        yield cells
+
+
+def _values(place: Place, encoding: str | None) -> Iterator[tuple[int, Any]]:
+    """Each JSON value of the file, with the line on which it starts. Numbers stay as written."""
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_once_each)
+    first = next(read_lines(place, encoding), (1, ""))[1].strip()
+    if first.startswith("{") and first.endswith("}"):  # so the file need not be held at once
+        for line, text in read_lines(place, encoding):
+            with _explaining(place, line):
+                value = decoder.decode(text)
+            yield line, value
+        return
+    with open_text(place, encoding) as stream:
+        text = stream.read()
+    line, start, end = 1, 0, 0
+    while (space := SPACE.match(text, end)) and space.end() < len(text):
+        line, start = line + text.count("\n", start, space.end()), space.end()
+        with _explaining(place, line, counted_from=1):
+            value, end = decoder.raw_decode(text, start)
+        yield line, value
+
+
+def _unwrapped(place: Place, document: Any, key: str | None, note: Note) -> list[Any]:
+    """The records of a file that is one value: a list, an object around a list, or one record."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    lists = dict(_lists_of_objects(document))
+    chosen = [key] if key in lists else list(lists)
+    if len(chosen) > 1:
+        raise Mistake(
+            f"{place} has several lists. Name one with --sheet. {suggest(key or '', lists)}"
+        )
+    if chosen:
+        note(f"{place}: the records were taken from its list {chosen[0]!r}.")
+        return lists[chosen[0]]
+    if document and not any(isinstance(value, str) for value in document.values()):
+        raise Mistake(f"{place} has no list of records. Save it as a list with an object for each.")
+    return [document]
+
+
+def _lists_of_objects(document: dict[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+    for key, value in document.items():
+        if isinstance(value, dict):
+            yield from ((f"{key}.{inner}", found) for inner, found in _lists_of_objects(value))
+        elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
+            yield key, value
+
+
+@contextlib.contextmanager
+def _explaining(place: Place, line: int, counted_from: int | None = None) -> Iterator[None]:
+    """`counted_from` is the line on which the parser's text starts, if that is not `line`."""
+    try:
+        yield
+    except json.JSONDecodeError as error:
+        where = f"{place}, line {(counted_from or line) + error.lineno - 1}"
+        raise Mistake(f"{where}, is not a whole JSON record: {error.msg}.") from None
+    except UnicodeError:
+        raise Mistake(f"{place}, line {line}: a \\u escape is half a character.") from None
+    except RecursionError:
+        raise Mistake(f"{place}, line {line}, is nested over {DEEPEST} deep.") from None
+    except ValueError as error:
+        raise Mistake(f"{place}, line {line}: {error}.") from None
+
+
+def _once_each(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(items)) < len(items):
+        raise ValueError("a record has the same key twice")
+    return found
+
+
+def _cells(name: str, value: Any, depth: int) -> Iterator[tuple[str, str]]:
+    if depth > DEEPEST:
+        raise RecursionError
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _cells(f"{name}.{key}" if depth else key, inner, depth + 1)
+    elif isinstance(value, list):
+        yield name, " ".join(text for item in value for _, text in _cells("", item, depth + 1))
+    else:
+        text = value if isinstance(value, str) else {True: "true", False: "false"}.get(value, "")
+        (name + text).encode()  # which refuses a lone surrogate
+        yield name, text

@@ -1,0 +1,169 @@
+"""Any table that a user gives us, as named columns of text."""
+
+import contextlib
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pipeline.errors import Mistake
+from pipeline.flow.rows import Table
+from pipeline.reading.formats.archives import unzipped
+from pipeline.reading.formats.delimited import Dialect, read_delimited
+from pipeline.reading.formats.json_lines import read_json
+from pipeline.reading.formats.workbooks import is_workbook, read_workbook
+from pipeline.reading.formulas import restored
+from pipeline.reading.headers import Note
+from pipeline.reading.limits import check_columns, check_unpacked
+from pipeline.reading.text import note_encoding, read_lines
+from pipeline.reading.totals import without_totals
+from pipeline.storage.place import Place
+from pipeline.workspace.folder import is_our_table
+
+ROWS_IN_A_BATCH = 65_536
+UNREAD_FORMATS = (".xlsb", ".numbers", ".xml", ".pdf", ".htm", ".html")
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """Batches name their columns by position, so that no name is ever taken for a pattern."""
+
+    names: list[str]
+    batches: Iterator[Table]
+    delimiter: str | None = None
+
+
+def read_table(place: Place, dialect: Dialect, note: Note) -> TextTable:
+    place = unzipped(place)
+    name, delimiter = place.name.lower().removesuffix(".gz"), None
+    if name.endswith(UNREAD_FORMATS) or _is_markup(place):
+        raise Mistake(f"{place} is in a format that cannot be read. Save it as CSV or .xlsx.")
+    if is_workbook(place):
+        names, batches = read_workbook(place, dialect.sheet, dialect.header, note)
+        batches = without_totals(place, batches, note)
+    elif name.endswith((".json", ".jsonl", ".ndjson")):
+        note_encoding(place, dialect.encoding, note)
+        names, batches = read_json(place, dialect.encoding, dialect.sheet, note)
+    elif _is_parquet(place):
+        names, batches = _read_parquet(place)
+    elif is_our_table(place):
+        names, batches, delimiter = read_delimited(place, replace(dialect, encoding="utf-8"), note)
+        names = restored(pl.Series(names)).to_list()
+        batches = (Table(list(map(restored, batch))) for batch in batches)
+    else:
+        note_encoding(place, dialect.encoding, note)
+        names, batches, delimiter = read_delimited(place, dialect, note)
+        batches = without_totals(place, batches, note)
+    return TextTable(distinct_names(names), batches, delimiter)
+
+
+def read_id_lines(place: Place, dialect: Dialect, note: Note) -> TextTable:
+    """The original's layout: on each line an id, the delimiter, and text in no columns."""
+    place, delimiter = unzipped(place), dialect.delimiter or ","
+    note_encoding(place, dialect.encoding, note)
+
+    def records() -> Iterator[tuple[str, str]]:
+        left_out, numbered = [], read_lines(place, dialect.encoding)
+        for number, line in itertools.islice(numbered, dialect.header is not False, None):
+            trimmed = line.strip(" ") if delimiter.isspace() else line.strip()
+            record_id, found, text = trimmed.partition(delimiter)
+            if found and record_id.strip():
+                yield record_id, text
+            else:
+                left_out.append(number)
+        if left_out:
+            lines = "line" if len(left_out) == 1 else f"{len(left_out):,} lines:"
+            listed = ", ".join(map(str, left_out[:100])) + (", ..." if left_out[100:] else "")
+            note(f"{place}: left out, for having no id before a {delimiter!r}, {lines} {listed}.")
+
+    def batches() -> Iterator[Table]:
+        rows = records()
+        while batch := list(itertools.islice(rows, ROWS_IN_A_BATCH)):
+            yield Table(batch, schema={"0": pl.String, "1": pl.String}, orient="row")
+
+    return TextTable(["id", "text"], batches())
+
+
+def _is_markup(place: Place) -> bool:
+    """Many web applications export HTML or XML under the name `.xls`."""
+    with place.open_seekable() as file:
+        return bool(
+            re.match(rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)\b", file.read(99))
+        )
+
+
+def _is_parquet(place: Place) -> bool:
+    with place.open_seekable() as file:
+        return place.name.endswith(".parquet") or file.read(5) == b"PAR1\x15"
+
+
+def _read_parquet(place: Place) -> tuple[list[str], Iterator[Table]]:
+    with _explaining_damage(place):
+        file = pq.ParquetFile(place.open_seekable())
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    check_unpacked(place, place.size or 0, sum(group.total_byte_size for group in groups))
+    check_columns(place, file.metadata.num_columns)
+    # pandas saves an unnamed index under such a name, and a row's position is no evidence.
+    kept = [field for field in file.schema_arrow if not field.name.startswith("__index_level_")]
+    names = _flat(pa.schema(kept).empty_table()).column_names
+
+    def batches() -> Iterator[Table]:
+        with _explaining_damage(place):
+            for batch in file.iter_batches(ROWS_IN_A_BATCH):
+                columns = _flat(pa.table(batch)).columns
+                texts = [
+                    _as_text(pl.Series(column), f"{place}: the column {name!r}")
+                    for name, column in zip(names, columns, strict=False)  # an index comes last
+                ]
+                yield Table({str(position): text for position, text in enumerate(texts)})
+
+    return names, batches()
+
+
+@contextlib.contextmanager
+def _explaining_damage(place: Place) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError:
+        raise
+    except (pa.ArrowException, OSError):
+        raise Mistake(f"{place} is cut short, or is not Parquet. Export it again.") from None
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
+
+
+def _as_text(values: pl.Series, column: str) -> pl.Series:
+    """Typed values as a CSV file would show them."""
+    kind = values.dtype
+    try:
+        if isinstance(kind, pl.List):
+            return values.cast(pl.List(pl.String)).list.join(" ").fill_null("")
+        text = values.fill_nan(None).cast(pl.String) if kind.is_float() else values.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise Mistake(f"{column} holds {kind}, which is not text. Convert it or drop it.") from None
+    if kind.is_float():  # whole numbers become floats when a column has gaps
+        text = text.str.strip_suffix(".0")
+    elif isinstance(kind, pl.Datetime):
+        text = text.str.replace(r"( 00:00:00)?\.0+$", "")
+    return text.fill_null("")
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    distinct: dict[str, None] = {}
+    copies: Counter[str] = Counter()
+    for position, written in enumerate(names, start=1):
+        name = numbered = written.strip() or f"column {position}"
+        while numbered in distinct:
+            copies[name] += 1
+            numbered = f"{name} ({copies[name] + 1})"
+        distinct[numbered] = None
+    return list(distinct)

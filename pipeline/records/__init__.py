@@ -1,0 +1,1 @@
+"""Records and columns as the user knows them."""

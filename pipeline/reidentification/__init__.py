@@ -1,0 +1,1 @@
+"""Finding the records of an earlier run among the present ones."""

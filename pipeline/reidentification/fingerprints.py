@@ -1,0 +1,32 @@
+"""Salted hashes of records, by which one that has left the input is known if it returns.
+
+They are stored, so they must be the same in every release. Polars's own hash is not.
+"""
+
+import functools
+import hashlib
+
+import polars as pl
+
+from pipeline.records.names import BETWEEN_CELLS
+from pipeline.reidentification.resemblance import CELLS, joined
+
+CONTENT = joined(CELLS)  # so that blank columns, and the order and names of columns, do not count
+
+
+def fingerprint_of(salt: str, kind: str) -> pl.Expr:
+    """The `content` hash of `text`, or the `with_id` hash, which is null where `id` is."""
+    hashed = CONTENT if kind == "content" else pl.col("id") + 2 * BETWEEN_CELLS + CONTENT
+    return hashed.map_batches(functools.partial(_salted, salt.encode()), pl.UInt64)
+
+
+def fingerprints_of(salt: str) -> pl.Expr:
+    """Both hashes of a record, as a struct."""
+    return pl.struct(fingerprint_of(salt, kind).alias(kind) for kind in ("content", "with_id"))
+
+
+def _salted(salt: bytes, texts: pl.Series) -> pl.Series:
+    def digest(text: str) -> int:
+        return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8, key=salt).digest())
+
+    return pl.Series([None if text is None else digest(text) for text in texts], dtype=pl.UInt64)

@@ -1,0 +1,95 @@
+"""The records that verdicts are about: each is found among the present ones, or has departed."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from pipeline.api import Stored, Table, Work
+from pipeline.reidentification.search import Earlier, EditJudge, recognize
+from pipeline.workspace.previous_run import SCHEMA, PreviousRun
+from pipeline.workspace.verdicts import Columns, Departed, Identity, Verdict
+
+Subject = int | Departed  # a present record's number, or what is left of one that is not here
+End = int | Departed | Identity | str  # as a stored verdict or a row of a workbook gives a record
+Subjects = dict[End, Subject]
+
+
+@dataclass(frozen=True)
+class Locator:
+    work: Work
+    judge: EditJudge
+    salt: str  # for the fingerprints of a workbook's records, if they are not here
+
+    def of_past(self, past: PreviousRun, found: Stored, verdicts: Sequence[Verdict]) -> Subjects:
+        """What has become of the records of a result's verdicts, given its `found` rows."""
+        work, pairs = self.work, [(verdict.left, verdict.right) for verdict in verdicts]
+        ends, subjects = dict.fromkeys(end for pair in pairs for end in pair), self.of_shown(pairs)
+        wanted = found.find(
+            pl.Series([end for end in ends if isinstance(end, int)], dtype=pl.UInt32)
+        )
+        subjects |= zip(wanted["row"], _subjects(wanted, past.salt, past.columns), strict=True)
+
+        if departed := [end for end in ends if isinstance(end, Departed)]:
+            # A record that has been here all along is not its departed copy come back.
+            stayed = work.index(found.map(lambda part: part["record", "entity"].drop_nulls()))
+            subjects |= self._of_departed(departed, past.layouts, stayed)
+        return subjects
+
+    def of_shown(self, pairs: Sequence[tuple[End, End]]) -> Subjects:
+        """What has become of the records that a workbook showed: each `Identity` in these pairs."""
+        shown = dict.fromkeys(end for pair in pairs for end in pair if isinstance(end, Identity))
+        first = subjects = self._of_identities(list(shown))
+        # One record may have been shown in several versions, and a search finds only one of them.
+        missing = _missing(subjects, shown)
+        while 0 < len(missing) < len(shown):
+            subjects = subjects | self._of_identities(missing)
+            shown, missing = dict.fromkeys(missing), _missing(subjects, missing)
+        # But the two records of a pair are never versions of one, even if they were exact copies.
+        for left, right in pairs:
+            if left in first and right in first and subjects[left] == subjects[right]:
+                subjects = subjects | {left: first[left], right: first[right]}
+        return subjects
+
+    def _of_identities(self, shown: Sequence[Identity]) -> Subjects:
+        subjects = Subjects()
+        for columns in dict.fromkeys(one.columns for one in shown):
+            sought = [one for one in shown if one.columns == columns]
+            rows = self._load([one.model_dump(exclude={"columns"}) for one in sought])
+            found = self._search(Earlier(rows, columns, self.salt, from_workbook=True))
+            subjects |= zip(sought, _subjects(found, self.salt, columns), strict=True)
+        return subjects
+
+    def _of_departed(
+        self, departed: Sequence[Departed], layouts: Sequence[Columns], stayed: Stored
+    ) -> Subjects:
+        by_salt, subjects = defaultdict(list), Subjects()
+        for one in sorted(departed, key=lambda one: one.row):
+            by_salt[one.salt].append(one)
+        for salt, sought in by_salt.items():
+            rows = self._load(
+                [one.model_dump(include={"source", "fingerprints"}) for one in sought]
+            )
+            columns = [*layouts, *(one.columns for one in sought)]
+            found = self._search(Earlier(rows, (), salt, columns), stayed)
+            for one, record in zip(sought, found["record"], strict=True):
+                subjects[one] = one if record is None else record
+        return subjects
+
+    def _load(self, rows: list[dict[str, object]]) -> Stored:
+        return self.work.load([Table(rows, {"name": pl.String, **SCHEMA}).with_row_index("row")])
+
+    def _search(self, earlier: Earlier, taken: Stored | None = None) -> Table:
+        return self.work.collect(recognize(self.work, earlier, self.judge, taken)).sort("row")
+
+
+def _missing(subjects: Subjects, sought: Iterable[Identity]) -> list[Identity]:
+    return [one for one in sought if isinstance(subjects[one], Departed)]
+
+
+def _subjects(found: Table, salt: str, columns: Columns) -> list[Subject]:
+    return [
+        Departed(**row, salt=salt, columns=columns) if row["record"] is None else row["record"]
+        for row in found.to_dicts()
+    ]

@@ -1,0 +1,1 @@
+"""Clerical review: the questions for a person, and the answers."""

@@ -1,0 +1,91 @@
+"""Whether two cells are only different spellings of one value."""
+
+import numpy as np
+import polars as pl
+
+from pipeline.flow.rows import Table
+from pipeline.values.amounts import amount_readings, as_number
+from pipeline.values.cells import folded, rewritten_where
+from pipeline.values.dates import with_plain_dates
+
+LONGEST_ABBREVIATION, SHORTEST_PHONE = 4, 7
+_AMOUNT = r"^[^0-9]{0,5}[0-9][0-9.,' ]*[^0-9]{0,5}$"
+_YEAR_LAST = r"(^| )[0-9]{1,2}[/.-][0-9]{1,2}[/.-][0-9]{2}"
+
+
+def same_phone(one: pl.Series, other: pl.Series) -> pl.Series:
+    """Whether two numbers are the same but for punctuation, and a prefix that one of them lacks."""
+    a, b = (
+        cells.str.replace_all("[^0-9]", "").str.strip_chars_start("0") for cells in (one, other)
+    )
+    is_long = (a.str.len_bytes() >= SHORTEST_PHONE) & (b.str.len_bytes() >= SHORTEST_PHONE)
+    ends = pl.lit(a).str.ends_with(pl.lit(b)) | pl.lit(b).str.ends_with(pl.lit(a))
+    return is_long & pl.select(ends).to_series()
+
+
+def same_value(one: pl.Series, other: pl.Series) -> pl.Series:
+    """Whether two cells differ only in case, accents, punctuation, word order or abbreviation.
+
+    A date or an amount is the same in any of its spellings.
+    """
+    a, b = _folded(one), _folded(other)
+    same = _same_words(with_plain_dates(a, False), with_plain_dates(b, False))
+    # Where a date could be read in two ways, one that agrees is enough.
+    if len(rows := (a.str.contains(_YEAR_LAST) | b.str.contains(_YEAR_LAST)).arg_true()):
+        swapped = _same_words(*(with_plain_dates(cells.gather(rows), True) for cells in (a, b)))
+        same.scatter(rows, same.gather(rows) | swapped)
+    if len(rows := (one.str.contains(_AMOUNT) & other.str.contains(_AMOUNT)).arg_true()):
+        amounts = _same_amount(one.gather(rows), other.gather(rows))
+        same.scatter(rows, amounts.fill_null(same.gather(rows)))
+    return same
+
+
+def _folded(cells: pl.Series) -> pl.Series:
+    return rewritten_where(
+        cells.str.to_lowercase(),
+        r"[^\x00-\x7f]",
+        lambda some: some.to_frame().select(folded(pl.first())).to_series().str.normalize("NFC"),
+    )
+
+
+def _same_amount(one: pl.Series, other: pl.Series) -> pl.Series:
+    """Null unless both are amounts with the same decimal mark."""
+    equal = []
+    for readings in zip(amount_readings(one), amount_readings(other), strict=True):
+        a, b = map(pl.lit, readings)
+        exactly = a.cast(pl.Int128, strict=False) == b.cast(pl.Int128, strict=False)
+        equal.append(pl.coalesce(exactly, as_number(a) == as_number(b)))
+    return pl.select(pl.max_horizontal(equal)).to_series()
+
+
+def _same_words(one: pl.Series, other: pl.Series) -> pl.Series:
+    from rapidfuzz import process
+    from rapidfuzz.distance import LCSseq
+
+    texts, a, b = Table({"a": one, "b": other}), pl.col("a"), pl.col("b")
+    bare_a, bare_b = (text.str.replace_all(r"[\W_]+", "") for text in (a, b))
+    words_a, words_b = (text.str.extract_all(r"\S+@\S+|\w+") for text in (a, b))
+    words = texts.select(a=words_a, b=words_b, same=bare_a == bare_b)
+    own = words.select(
+        "same",
+        a=a.list.set_difference(b).list.join(""),
+        b=b.list.set_difference(a).list.join(""),
+        shares=a.list.set_intersection(b).list.len() > 0,
+    )
+    is_shorter = a.str.len_chars() < b.str.len_chars()
+    short, long = pl.when(is_shorter).then(a).otherwise(b), pl.when(is_shorter).then(b).otherwise(a)
+    same, may_abbreviate, shorts, longs = own.select(
+        # What one has and the other lacks may be a middle initial.
+        pl.col("same") | (pl.col("shares") & (short == "") & long.str.contains(r"^[a-z]?$")),
+        may_abbreviate=short.str.contains(rf"^[a-z]{{1,{LONGEST_ABBREVIATION}}}$")
+        & (long.str.len_chars() > short.str.len_chars() + 1)
+        & (short.str.head(1) == long.str.head(1))
+        & (pl.col("shares") | long.str.starts_with(short)),
+        short=short,
+        long=long,
+    )
+    if len(rows := (may_abbreviate & ~same).arg_true()):
+        shorts, longs = shorts.gather(rows), longs.gather(rows)
+        common = process.cpdist(shorts.to_list(), longs.to_list(), scorer=LCSseq.similarity)
+        same.scatter(rows, pl.Series(np.asarray(common) == shorts.str.len_chars().to_numpy()))
+    return same

@@ -1,0 +1,1 @@
+"""The result folder: its lock, its checkpoints, and what one run hands on to the next."""

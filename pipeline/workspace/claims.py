@@ -1,0 +1,65 @@
+"""One run at a time in a result folder."""
+
+import contextlib
+import os
+import secrets
+from dataclasses import dataclass
+
+from pipeline.errors import Mistake, WashError
+from pipeline.storage.locks import Lock, lock_at
+from pipeline.storage.place import Place
+from pipeline.workspace.checkpoints import Checkpoint
+from pipeline.workspace.folder import LOCK, ResultFolder
+
+
+@dataclass(frozen=True)
+class Claim:
+    folder: ResultFolder
+    owner: str
+    run: str
+    lock: Lock
+    process: int
+    created: list[Place]  # what did not exist before, innermost first
+
+
+_claims: dict[ResultFolder, Claim] = {}
+
+
+def claim(folder: ResultFolder, owner: str) -> Claim:
+    """Take the folder and start a run in it, unless this owner already has."""
+    if folder in _claims and _claims[folder].owner == owner:
+        if not _claims[folder].lock.is_held():
+            raise WashError(f"This run has lost its lock on {folder.place}. Run the command again.")
+        return _claims[folder]
+    created, place = [], folder.work / LOCK
+    while not place.exists() and place != place.parent:
+        created.append(place)
+        place = place.parent
+    folder.place.create()
+    lock = lock_at(folder.work / LOCK)
+    if not lock.acquire():
+        raise Mistake(
+            f"{folder.place} is in use by another run. Wait for it to end, or change --out."
+        )
+    _claims[folder] = Claim(folder, owner, secrets.token_hex(4), lock, os.getpid(), created)
+    return _claims[folder]
+
+
+def release(run: str, undo: bool = False) -> None:
+    """End the run and, with `undo`, remove all that it has added."""
+    for held in [held for held in _claims.values() if held.run == run]:
+        if undo:
+            _remove_checkpoints(held)
+        if held.process == os.getpid():  # a forked worker only borrows the claim
+            del _claims[held.folder]
+            held.lock.release()
+        for place in held.created if undo else []:
+            if not (place.is_folder() and place.children()):
+                place.remove()
+
+
+def _remove_checkpoints(held: Claim) -> None:
+    for checkpoint in held.folder.our_work():
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            if Checkpoint(checkpoint).manifest()["run"] == held.run:
+                checkpoint.remove()

@@ -1,0 +1,133 @@
+"""entities.parquet: all that one result hands on to the next. docs/results.md has its format."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from pipeline.errors import Mistake
+from pipeline.fingerprints import fingerprint
+from pipeline.flow.rows import Table
+from pipeline.storage.place import Place
+from pipeline.workspace.folder import ENTITIES, FORMAT, PRODUCT, ResultFolder
+from pipeline.workspace.verdicts import Columns, Verdict
+
+REMEMBERED = {
+    "entity": pl.UInt64(),
+    "was": pl.UInt64(),
+    "history": pl.List(pl.Struct({"entity": pl.UInt64, "version": pl.UInt32})),
+    "fingerprints": pl.List(pl.Struct({"content": pl.UInt64, "with_id": pl.UInt64})),
+}
+SCHEMA = {"source": pl.String(), "id": pl.String(), "text": pl.String(), **REMEMBERED}
+ROWS_IN_A_BATCH = 200_000
+
+
+class PreviousRun(BaseModel, frozen=True):
+    """The file's own description, which holds no records."""
+
+    place: Place
+    size: int
+    name: str  # equal for two files only if their content is
+    clusters: str  # the checkpoint that the entities were made of
+    basis: str | None  # starts with the name of the past that they were compared with
+    numbering: str  # a hash of the input and of all that decides the order of its records
+    columns: Columns
+    first_new: int
+    next_entity: int
+    salt: str
+    layouts: tuple[Columns, ...]  # the columns from which any of the fingerprints were made
+    version: int  # the last that any entity can have
+    has_verdicts: bool
+    other_salts: tuple[str, ...] = ()  # of fingerprints that came from a result that it replaced
+    ancestors: tuple[str, ...] = ()  # the names of the results that handed their ids on to it
+
+    @property
+    def salts(self) -> tuple[str, ...]:
+        return self.salt, *self.other_salts
+
+    def descends_from(self, other: "PreviousRun") -> bool:
+        """Whether every id that the other has given means the same here."""
+        return other.name in self.ancestors or (self.basis or "").startswith(other.name)
+
+    def rows(self) -> Iterator[Table]:
+        file, start = self._open(), 0
+        yield Table(schema=SCHEMA).with_row_index("row")
+        try:
+            for batch in file.iter_batches(ROWS_IN_A_BATCH):
+                yield _in_full(Table(batch)).with_row_index("row", start)
+                start += len(batch)
+        except (pa.ArrowException, OSError):
+            raise _damaged(self.place) from None
+
+    def verdicts(self) -> list[Verdict]:
+        return [Verdict(**one) for one in _description(self._open())["verdicts"]]
+
+    def _open(self) -> pq.ParquetFile:
+        if _read(self.place) != self:
+            raise Mistake(f"{self.place} changed during the run. Run again when it is finished.")
+        return pq.ParquetFile(self.place.open_seekable(), page_checksum_verification=True)
+
+
+def read_past(folder: Place) -> PreviousRun | None:
+    result = ResultFolder(folder)
+    if not result.is_ours():
+        return None
+    if (folder / ENTITIES).exists():
+        return _read(folder / ENTITIES)
+    if ENTITIES in (result.summary() or {}).get("files", []):
+        raise _damaged(folder / ENTITIES)
+    return None
+
+
+def write_past(place: Place, rows: Iterable[Table], about: dict[str, Any]) -> None:
+    description = {"format": FORMAT, "name": fingerprint(about), **about}
+    schema = (
+        Table(schema=SCHEMA).to_arrow().schema.with_metadata({PRODUCT: json.dumps(description)})
+    )
+    options = {"use_dictionary": ["source"], "write_statistics": False, "write_page_checksum": True}
+    with (
+        place.writing() as file,
+        pq.ParquetWriter(file, schema, store_schema=False, **options) as out,
+    ):
+        for table in rows:
+            out.write_table(_in_full(table).to_arrow())
+        out.add_key_value_metadata(schema.metadata)
+
+
+def _read(place: Place) -> PreviousRun:
+    try:
+        file = pq.ParquetFile(place.open_seekable())
+        about = _description(file)
+        if about["format"] > FORMAT:
+            raise Mistake(f"{place} was written by a newer release. Upgrade to read it.")
+        size = file.metadata.num_rows
+        return PreviousRun(place=place, size=size, has_verdicts=bool(about["verdicts"]), **about)
+    except PermissionError:
+        raise
+    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
+        raise _damaged(place) from None
+
+
+def _description(file: pq.ParquetFile) -> dict[str, Any]:
+    about = dict(json.loads(file.metadata.metadata[PRODUCT.encode()]))
+    if about["format"] == 1:
+        verdicts = [Verdict.from_format_1(one).model_dump() for one in about["verdicts"]]
+        # Its name is a hash that covers the whole input, and so as hard to guess as a new salt.
+        about |= {"salt": about["name"], "layouts": [], "version": 0, "verdicts": verdicts}
+    return about
+
+
+def _in_full(rows: Table) -> Table:
+    """With the columns of the schema. Any that it lacks, as format 1 does, is null."""
+    return rows.match_to_schema(SCHEMA, missing_columns="insert", extra_columns="ignore")
+
+
+def _damaged(place: Place) -> Mistake:
+    return Mistake(
+        f"{place}, which holds the entity ids and verdicts, is missing or damaged.\n"
+        "Restore it, or pass --fresh to start without them."
+    )
