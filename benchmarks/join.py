@@ -23,7 +23,7 @@ from pipeline.phases.matching.read import read
 from pipeline.protocols.work import Work
 from pipeline.reading.sources import find_sources
 from pipeline.settings import RunSettings
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 DISTANCE, ROWS_AT_ONCE = 2, 2_000
 
@@ -39,7 +39,7 @@ def brute_force(strings: list[str]) -> int:
 
 
 def savings(data: Path, **settings: bool) -> str:
-    work = Work(LocalEngine(2**32), Place.of(data.parent / "work"), inputs=(inputs := {}))
+    work = Work(LocalEngine(2**32), Location.of(data.parent / "work"), inputs=(inputs := {}))
     inputs["records"] = read(work, find_sources([str(data)]), RunSettings())
     join, keys = plugin.SimilarityJoin(plugin.JoinSettings(**settings)), []
 

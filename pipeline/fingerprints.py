@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from zipimport import zipimporter
 
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 
 def fingerprint(*values: object) -> str:
@@ -26,7 +26,7 @@ def package_fingerprint(name: str) -> str:
     """Covers every file of an imported top-level package or module, shipped models included."""
     module = sys.modules[name]
     if isinstance(module.__loader__, zipimporter):
-        return Place.of(module.__loader__.archive).digest()
+        return Location.of(module.__loader__.archive).digest()
     folders = [Path(folder) for folder in getattr(module, "__path__", [])]
     files = {
         file.relative_to(folder).as_posix(): file
@@ -35,5 +35,5 @@ def package_fingerprint(name: str) -> str:
         if "__pycache__" not in file.parts
     } or {name: Path(getattr(module, "__file__", None) or "")}
     return fingerprint(
-        {key: Place.of(file).digest() for key, file in files.items() if file.is_file()}
+        {key: Location.of(file).digest() for key, file in files.items() if file.is_file()}
     )

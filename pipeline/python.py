@@ -18,7 +18,7 @@ from pipeline.errors import Mistake, explaining_storage
 from pipeline.graph.runner import evaluated
 from pipeline.reading.tables import distinct_names
 from pipeline.results.writing import read_ours
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.tasks.job import Job
 from pipeline.tasks.processes import run_here
 from pipeline.tasks.query import Prepared
@@ -41,7 +41,7 @@ class Result:
         files = [file for file in self.summary["files"] if file.rpartition(".")[0] == name]
         if not files:
             raise Mistake(f"{self.out} has no table {name!r}.")
-        return read_ours(Place(self.out) / files[0])
+        return read_ours(Location(self.out) / files[0])
 
 
 def wash(data: object = None, **settings: Any) -> Result:

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 from pipeline.errors import WashError
 from pipeline.protocols.kinds import KINDS
 from pipeline.registry import Registry
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 CONTROLS = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 WIDEST_CELL, MOST_ROLES = 40, 30
@@ -62,7 +62,7 @@ def failure(error: BaseException) -> None:
 
 
 def result(
-    summary: Mapping[str, Any], out: Place, faults: list[str], unchanged: bool = False
+    summary: Mapping[str, Any], out: Location, faults: list[str], unchanged: bool = False
 ) -> None:
     for text in (*faults, *summary["notes"]):
         note(text)

@@ -13,7 +13,7 @@ from people import people, write_csv
 from pipeline.engines.local import LocalEngine
 from pipeline.protocols.work import Work
 from pipeline.registry import Entry, installed
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each core has its own tests to run
 settings.register_profile(
@@ -69,7 +69,7 @@ def table():
 
 @pytest.fixture
 def work(tmp_path):
-    return Work(LocalEngine(2**30), Place.of(tmp_path / "work"), fixed_parts=3)
+    return Work(LocalEngine(2**30), Location.of(tmp_path / "work"), fixed_parts=3)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 ROOT = Path(__file__).parent.parent
 LUIGI = [str(Path(sys.executable).with_name("luigi"))]
@@ -23,9 +23,9 @@ LUIGI = [str(Path(sys.executable).with_name("luigi"))]
 KILLER = """
 import os, re, signal, sys
 import luigi.cmdline
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
-pattern, spared, move, write = sys.argv.pop(1), int(sys.argv.pop(1)), Place.move, Place.write
+pattern, spared, move, write = sys.argv.pop(1), int(sys.argv.pop(1)), Location.move, Location.write
 
 def die_at(place):
     global spared
@@ -33,9 +33,9 @@ def die_at(place):
         os.kill(os.getpid(), signal.SIGKILL)
     spared -= place.name == "manifest.json"
 
-Place.move = lambda self, target: die_at(target) or move(self, target)
+Location.move = lambda self, target: die_at(target) or move(self, target)
 if any(word.startswith("s3://") for word in sys.argv):  # where a write is not a move
-    Place.write = lambda self, content: die_at(self) or write(self, content)
+    Location.write = lambda self, content: die_at(self) or write(self, content)
 luigi.cmdline.luigi_run(sys.argv[1:])
 """
 # The classic method with its defaults: quick, and with few jobs on a cluster.
@@ -96,7 +96,7 @@ def examples(page):
 
 
 def read_text(out, name):
-    return (Place.of(out) / name).read().decode()
+    return (Location.of(out) / name).read().decode()
 
 
 def links(out="out", columns=("id", "cluster", "confidence", "source")):
@@ -115,7 +115,7 @@ def clusters(out="out"):
 
 def tables(out="out"):
     """The bytes of each table of a result."""
-    files = (file for file in Place.of(out).children() if file.name.endswith((".csv", ".xlsx")))
+    files = (file for file in Location.of(out).children() if file.name.endswith((".csv", ".xlsx")))
     return {file.name: file.read() for file in files}
 
 

@@ -9,7 +9,7 @@ from people import people, write_csv
 
 from pipeline import link, query, wash
 from pipeline.errors import WashError
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 
 @pytest.fixture
@@ -69,15 +69,15 @@ def test_edited_entities_are_set_aside(washed, fresh):
 
 
 def test_the_entities_of_a_run_that_died_are_no_edit(washed, monkeypatch):
-    def move_all_but_the_summary(file, target, move=Place.move):
-        if target == Place.of("out/summary.json"):
+    def move_all_but_the_summary(file, target, move=Location.move):
+        if target == Location.of("out/summary.json"):
             raise OSError("The disk is gone.")
         move(file, target)
 
     before = Path("out/entities.parquet").read_bytes()
     write_csv("t.csv", people(40)[0])
     with monkeypatch.context() as patch:
-        patch.setattr(Place, "move", move_all_but_the_summary)
+        patch.setattr(Location, "move", move_all_but_the_summary)
         with pytest.raises(WashError):
             link("t.csv", out="out", **CLASSIC)
     assert Path("out/entities.parquet").read_bytes() != before

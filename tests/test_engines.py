@@ -30,7 +30,7 @@ from pipeline.engines import engine_for
 from pipeline.flow.stored import Sink
 from pipeline.planning.plan import make_plan
 from pipeline.protocols.work import Work
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 ON_SPARK = {"backend": "spark", "spark": {"master": "local-cluster[2,1,1024]"}}
 SETTINGS = {
@@ -129,7 +129,7 @@ def test_a_retried_task_adds_no_row_twice(work, tmp_path):
 
 
 def test_a_speculative_attempt_adds_no_row_and_replaces_none(tmp_path):
-    sink = Sink.within(Place.of(tmp_path))
+    sink = Sink.within(Location.of(tmp_path))
     sink.write(0, pl.DataFrame({"n": [1, 2]}))
     sink.write(0, pl.DataFrame({"n": [1, 2]}))
     stored = sink.stored(1)

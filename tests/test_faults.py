@@ -83,7 +83,7 @@ def busy(env):
 
 @pytest.mark.parametrize("room", [2_000, 30_000])
 def test_a_full_disk(env, room):
-    # PreviousRun this size a write fails, as it does on a full disk.
+    # Past this size a write fails, as it does on a full disk.
     limited = f"import resource as r, luigi.cmdline; r.setrlimit(r.RLIMIT_FSIZE, [{room}] * 2)"
     with harmless(env):
         message = fails(

@@ -17,7 +17,7 @@ from pipeline.planning.config import parse_config
 from pipeline.planning.parms import KEYS, read_parms
 from pipeline.sql.statement import Statement
 from pipeline.sql.syntax import parse
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 fuzzing = settings(max_examples=int(os.getenv("DWM_FUZZ", "300")))
 
@@ -34,7 +34,7 @@ value = soup("True", "1", "0", ".", "e", "-", "9" * 30, "\t", "Splitter", "٣", 
 def test_parameter_files(lines):
     Path("parms.txt").write_bytes("\n".join(lines).encode())
     with contextlib.suppress(Mistake):
-        assert read_parms(Place.of("parms.txt"))["method"] == "classic"
+        assert read_parms(Location.of("parms.txt"))["method"] == "classic"
 
 
 SQL = """SELECT TOP 5 VOTE ( a ) AS x , COUNT ( * ) FROM t GROUP BY ENTITY WITH MATCHER truth

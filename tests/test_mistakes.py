@@ -8,7 +8,7 @@ from people import write_csv
 
 from pipeline import Mistake, WashError, wash
 from pipeline.api import Comparator
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.workspace.claims import claim, release
 from pipeline.workspace.folder import ResultFolder
 
@@ -122,7 +122,7 @@ def test_bad_input_leaves_the_last_result_alone():
 
 
 def test_a_folder_in_use_is_refused_until_it_is_free():
-    claim(ResultFolder(Place.of("out")), "another run")
+    claim(ResultFolder(Location.of("out")), "another run")
     refused("--data", "people.csv", "--out", "out", saying="in use by another run")
     with pytest.raises(Mistake, match="in use"):
         wash("people.csv", out="out")

@@ -15,7 +15,7 @@ from pipeline import Mistake, wash
 from pipeline.reading.formats import delimited
 from pipeline.reading.formats.delimited import Dialect
 from pipeline.reading.tables import read_table
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 NAMES = ["id", "name", "street", "zip"]
 ROWS = [
@@ -33,7 +33,9 @@ def text(rows=(NAMES, *ROWS), **options):
 
 def read(content, name="t.csv", notes=None, **dialect):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    table = read_table(Place.of(name), Dialect(**dialect), ([] if notes is None else notes).append)
+    table = read_table(
+        Location.of(name), Dialect(**dialect), ([] if notes is None else notes).append
+    )
     return [table.names, *(list(row) for batch in table.batches for row in batch.rows())]
 
 

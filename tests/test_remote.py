@@ -26,7 +26,7 @@ from people import write_csv
 import pipeline
 from pipeline import Mistake, WashError
 from pipeline.storage import locks
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.workspace.claims import claim, release
 from pipeline.workspace.folder import ResultFolder
 
@@ -57,7 +57,7 @@ def s3():
 def store(request, table):
     """A remote folder that holds people.csv."""
     root = request.getfixturevalue("s3") if request.param == "s3" else os.environ["DWM_TEST_HDFS"]
-    folder = Place.of(f"{root}/{secrets.token_hex(4)} é")
+    folder = Location.of(f"{root}/{secrets.token_hex(4)} é")
     folder.create()
     (folder / "people.csv").write(table.read_bytes())
     return folder.address
@@ -75,7 +75,7 @@ def test_a_killed_run_resumes_and_gives_the_local_links(store, table):
         2,
     ]
     killed_at("compare-.*part_00001", *command)
-    assert not Place.of(f"{store}/out/links.csv").exists()
+    assert not Location.of(f"{store}/out/links.csv").exists()
     succeeds(*command)
     assert redone(f"{store}/out") == {"Compare", "Close", "Judge", "Entities", "Changes", "Links"}
     link(table, out="local")
@@ -88,7 +88,7 @@ def test_a_killed_run_resumes_and_gives_the_local_links(store, table):
 
 def test_a_changed_input_replaces_the_result(store):
     link(f"{store}/people.csv", out=f"{store}/out")
-    Place.of(f"{store}/people.csv").write(b"id,name\nonly,Ada\n")
+    Location.of(f"{store}/people.csv").write(b"id,name\nonly,Ada\n")
     link(f"{store}/people.csv", out=f"{store}/out")
     assert links(f"{store}/out") == [{"id": "only", "cluster": "only", "confidence": "1.0000"}]
 
@@ -98,11 +98,11 @@ def test_bad_input_leaves_nothing(store):
     assert "The id 'a'" in fails("Link", "--data", "twice.csv", "--out", f"{store}/out")
     assert "no input" in fails("Link", "--data", f"{store}/missing.csv")
     assert "which no run wrote" in fails("Link", "--data", "people.csv", "--out", store)
-    assert [child.name for child in Place.of(store).children()] == ["people.csv"]
+    assert [child.name for child in Location.of(store).children()] == ["people.csv"]
 
 
 def test_a_folder_in_use_is_refused_until_its_lease_is_stale(store, monkeypatch):
-    folder = ResultFolder(Place.of(f"{store}/out"))
+    folder = ResultFolder(Location.of(f"{store}/out"))
     claim(folder, "a sleeper")
     try:
         assert "in use" in fails("Link", "--data", "people.csv", "--out", folder.place)
@@ -120,17 +120,17 @@ def test_a_folder_in_use_is_refused_until_its_lease_is_stale(store, monkeypatch)
 def test_a_large_result_is_written_in_parts(store, table, remote):
     out = f"{store}/out" if remote else "out"
     whole, in_parts = link(table, out="whole"), link(table, out=out, rows_per_file=120)
-    names = [child.name for child in Place.of(f"{out}/links.csv").children()]
+    names = [child.name for child in Location.of(f"{out}/links.csv").children()]
     assert names == ["_SUCCESS", "part-00000.csv", "part-00001.csv", "part-00002.csv"]
     assert in_parts.links.equals(whole.links)
     assert link(table, out=out).links.equals(whole.links)
-    assert not Place.of(f"{out}/links.csv").is_folder()
+    assert not Location.of(f"{out}/links.csv").is_folder()
 
 
 @pytest.mark.spark
 def test_spark_workers_reach_s3(s3, table):
     pl.read_csv(table).write_parquet("people.parquet")
-    Place.of(f"{s3}/people.parquet").write(Path("people.parquet").read_bytes())
+    Location.of(f"{s3}/people.parquet").write(Path("people.parquet").read_bytes())
     flags = [
         *CLASSIC_FLAGS,
         "--backend",

@@ -9,8 +9,8 @@ import filelock
 import pytest
 from helpers import links
 
+from pipeline.storage.location import Location
 from pipeline.storage.locks import lock_at
-from pipeline.storage.place import Place
 
 THEIR_PIPELINE = """
 import multiprocessing, sys
@@ -68,7 +68,7 @@ def test_loops_run_where_no_cache_is_writable():
 
 def test_the_lock_file_outlives_a_filelock_that_deletes_it(monkeypatch):
     monkeypatch.setattr("pipeline.storage.locks.FileLock", filelock.SoftFileLock)
-    lock = lock_at(Place.of(".work/dwm.lock"))
+    lock = lock_at(Location.of(".work/dwm.lock"))
     assert lock.acquire()
     lock.release()
     assert Path(".work/dwm.lock").exists()

@@ -25,7 +25,7 @@ from pipeline.flow.rows import Grouped, Rows, Table, unroll
 from pipeline.flow.stored import Sink, Stored, forget_shards
 from pipeline.planning.plan import Choice, identity
 from pipeline.registry import installed
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 BYTES_IN_A_PIECE = 4 * 2**20
 
@@ -93,7 +93,7 @@ class Serializer:
 
     choices: Sequence[Choice]
 
-    def pack(self, task: Task, job: Place) -> bytes:
+    def pack(self, task: Task, job: Location) -> bytes:
         """Plain values around the pickle, so that a worker can check itself before loading it."""
         plugins = {
             (one.kind, one.name): (one.package, one.version, one.code) for one in self.choices
@@ -101,7 +101,7 @@ class Serializer:
         return pickle.dumps((job.address, _software(), plugins, cloudpickle.dumps(task)))
 
     @contextlib.contextmanager
-    def job(self, sink: Sink) -> Iterator[Place]:
+    def job(self, sink: Sink) -> Iterator[Location]:
         """A folder that the job's workers share. If the job fails, their own error is raised."""
         folder = sink.folder.parent / f"job{secrets.token_hex(6)}"
         folder.create()
@@ -126,7 +126,7 @@ def run_packed(packed: bytes, part: int, inbox: Sequence[Piece]) -> Iterator[Pie
     if job != _current_job:  # Spark keeps its workers, and their look-ups serve one job
         _current_job = job
         forget_shards()
-    if not Place(job).exists():
+    if not Location(job).exists():
         raise WashError(f"A worker cannot see {job}. Give --out a place that all machines share.")
     try:
         _check_software(software, plugins)
@@ -137,7 +137,7 @@ def run_packed(packed: bytes, part: int, inbox: Sequence[Piece]) -> Iterator[Pie
             "message": str(error) if isinstance(error, WashError) else message,
             "mistake": isinstance(error, Mistake),
         }
-        (Place(job) / f"{secrets.token_hex(6)}.json").write(json.dumps(failure).encode())
+        (Location(job) / f"{secrets.token_hex(6)}.json").write(json.dumps(failure).encode())
         raise
 
 

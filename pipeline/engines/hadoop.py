@@ -20,7 +20,7 @@ from pipeline.flow.rows import Rows
 from pipeline.flow.stored import Sink
 from pipeline.planning.secrets import resolved, scrubbed
 from pipeline.settings import HadoopSettings
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 JOB_SCRIPT = Path(__file__).with_name("hadoop_job.py")
 
@@ -47,7 +47,7 @@ class HadoopEngine:
             self._run(rows, sink, job)
         progress(1)
 
-    def _run(self, rows: Rows, sink: Sink, job: Place) -> None:
+    def _run(self, rows: Rows, sink: Sink, job: Location) -> None:
         last = Task(rows, sink)
         mappers = [self._from_storage(task, job) for task in feeders(rows)]
         reducer = last if mappers else None
@@ -69,7 +69,7 @@ class HadoopEngine:
             )
             self._launch(folder, min(self.settings.tasks, rows.parts) if reducer else 0)
 
-    def _from_storage(self, task: Task, job: Place) -> Task:
+    def _from_storage(self, task: Task, job: Location) -> Task:
         """A MapReduce job has one shuffle, so one that lies further back is run and saved first."""
         if not feeders(task.rows) or _is_one_part(task.rows):
             return task

@@ -15,7 +15,7 @@ from pipeline.flow.rows import Rows
 from pipeline.flow.stored import Sink
 from pipeline.planning.secrets import resolved, scrubbed
 from pipeline.settings import SparkSettings
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 SCHEMA = "part int, side int, origin int, sequence int, rows binary"
 PIECES = pa.schema({name: pa.binary() if name == "rows" else pa.int32() for name in Piece._fields})
@@ -51,7 +51,7 @@ class SparkEngine:
                 raise WashError(f"A Spark job failed: {cause}") from None
         progress(1)
 
-    def _pieces(self, task: Task, job: Place) -> DataFrame:
+    def _pieces(self, task: Task, job: Location) -> DataFrame:
         parts = task.rows.parts
         if sides := [self._pieces(feeder, job) for feeder in feeders(task.rows)]:
             inbox = functools.reduce(DataFrame.union, sides).repartitionById(parts, "part")

@@ -9,7 +9,7 @@ import polars as pl
 
 from pipeline.flow.rows import Grouped, Rows, Side, Table
 from pipeline.flow.stored import Sink, Stored
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 BYTES_IN_A_PART = 6 * 2**20
 LEAST_BYTES_WORTH_A_CORE = 2**19
@@ -31,7 +31,7 @@ class Flow:
     """Runs jobs and saves their rows in `folder`. It stays on the driver; its data sets travel."""
 
     engine: Engine
-    folder: Place
+    folder: Location
     fixed_parts: int | None = None
     progress: Progress = lambda share: None
 

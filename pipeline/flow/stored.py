@@ -19,13 +19,13 @@ from numpy.typing import DTypeLike
 from pipeline.errors import WashError
 from pipeline.flow.arrays import Array, Ragged, indices, mapped_end_to_end, memory_mapped, spans
 from pipeline.flow.rows import Rows, Table
-from pipeline.storage.place import UNFINISHED, Place
+from pipeline.storage.location import UNFINISHED, Location
 
 T = TypeVar("T")
 MOST_GAPS_A_ROW = 256
 
 _loaded: dict[tuple[Any, ...], Any] = {}
-_sound: dict[Place, object] = {}  # the stamp that each had when it was
+_sound: dict[Location, object] = {}  # the stamp that each had when it was
 _locks: dict[tuple[Any, ...], threading.Lock] = {}
 
 
@@ -50,7 +50,7 @@ def _checksum(content: Any) -> str:
     return xxhash.xxh3_64_hexdigest(memoryview(content))
 
 
-def _is_sound(file: Place, content: Any) -> bool:
+def _is_sound(file: Location, content: Any) -> bool:
     """Whether a file has the checksum in its name. A local one is checked only if it changed."""
     if file.is_local and _sound.get(file) == file.stamp:
         return True
@@ -67,11 +67,11 @@ class Sink:
     So a retried or speculative task adds no row twice, and a straggler changes nothing.
     """
 
-    folder: Place
+    folder: Location
     key: str | None = None
 
     @classmethod
-    def within(cls, parent: Place, key: str | None = None) -> Sink:
+    def within(cls, parent: Location, key: str | None = None) -> Sink:
         folder = parent / secrets.token_hex(6)
         folder.create()
         return cls(folder, key)
@@ -114,7 +114,7 @@ class Sink:
 class Stored(Rows):
     """Saved rows. They can be found by their `key`, an integer column that sorts each part."""
 
-    folder: Place
+    folder: Location
     files: tuple[str, ...]
     sizes: tuple[int, ...]
     bounds: tuple[tuple[int, int], ...]  # each part's least and greatest key

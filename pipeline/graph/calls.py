@@ -19,7 +19,7 @@ from pipeline.flow.flow import Flow
 from pipeline.planning.plan import Choice, Plan
 from pipeline.protocols.outcomes import Outcome
 from pipeline.reading.sources import Source
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.workspace.checkpoints import Checkpoint
 from pipeline.workspace.previous_run import PreviousRun
 
@@ -67,9 +67,9 @@ class Call(Generic[R]):
         """Return the phases that must have run before the call can be made."""
         return [leaf for leaf in _leaves(self.arguments) if isinstance(leaf, Phase)]
 
-    def files(self) -> list[Place]:
+    def files(self) -> list[Location]:
         """Return the user's files that the call reads."""
-        return [leaf for leaf in _leaves(self.arguments) if isinstance(leaf, Place)]
+        return [leaf for leaf in _leaves(self.arguments) if isinstance(leaf, Location)]
 
     def evaluate(self, flow: Flow) -> R:
         return self.function(*_evaluated(self.arguments, flow))
@@ -160,7 +160,7 @@ def _identity(argument: object, plan: Plan) -> object:
             return _identity(argument.named_after, plan)
         case Phase():
             return argument.checkpoint.folder.name
-        case Place():
+        case Location():
             return argument.name, plan.digests[argument.address]
         case Source():
             return argument.name, _identity(argument.files, plan)

@@ -13,7 +13,7 @@ from pipeline.flow.stored import forget_shards
 from pipeline.graph.calls import Call, Phase, R, T, lineage
 from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Outcome, Saved
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 
 def run_phase(phase: Phase[Outcome], run: str = "", progress: Progress = Flow.progress) -> float:
@@ -52,4 +52,4 @@ def evaluated(call: Call[R], plan: Plan) -> Iterator[R]:
     Its needs must have run. Any data set that it saves lasts until the block ends.
     """
     with tempfile.TemporaryDirectory(prefix="dwm-") as scratch:
-        yield call.evaluate(Flow(LocalEngine(plan.settings.memory), Place.of(scratch)))
+        yield call.evaluate(Flow(LocalEngine(plan.settings.memory), Location.of(scratch)))

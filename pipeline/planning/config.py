@@ -7,7 +7,7 @@ import yaml
 
 from pipeline.errors import Mistake
 from pipeline.reading.text import open_text
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 LONGEST, MOST_ALIASES = 2**18, 10
 
@@ -34,7 +34,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_config(place: Place) -> dict[str, Any]:
+def read_config(place: Location) -> dict[str, Any]:
     with open_text(place) as stream:
         if len(text := stream.read(LONGEST + 1)) > LONGEST:
             raise Mistake(f"{place} is too long to be a file of settings. Check --config.")

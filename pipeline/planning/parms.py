@@ -6,7 +6,7 @@ from typing import Any
 
 from pipeline.errors import Mistake, suggest
 from pipeline.reading.text import read_lines
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 
 def _one_of(**meanings: Any) -> Callable[[str], Any]:
@@ -84,7 +84,7 @@ KEYS: dict[str, tuple[Callable[[str], Any], str]] = {
 }
 
 
-def read_parms(place: Place) -> dict[str, Any]:
+def read_parms(place: Location) -> dict[str, Any]:
     values = {key: parse(default) for key, (parse, default) in KEYS.items()}
     for number, line in read_lines(place):
         if not line.lstrip().startswith("#"):

@@ -28,7 +28,7 @@ from pipeline.settings import (
     validated,
     with_method,
 )
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.workspace.folder import ENTITIES, ResultFolder
 from pipeline.workspace.previous_run import PreviousRun, read_past
 
@@ -43,7 +43,7 @@ class Choice(BaseModel, frozen=True):
     package: str
     version: str
     code: str
-    files: list[Place]  # those that its settings name
+    files: list[Location]  # those that its settings name
 
     @classmethod
     def of(cls, entry: Entry, settings: Settings) -> Self:
@@ -53,7 +53,7 @@ class Choice(BaseModel, frozen=True):
             name=entry.plugin.name,
             settings=settings.model_dump(mode="json"),
             **identity(entry),
-            files=[Place.of(path) for path in _paths(settings.model_dump())],
+            files=[Location.of(path) for path in _paths(settings.model_dump())],
         )
 
     def build(self, model: Any = None) -> Any:
@@ -64,15 +64,15 @@ class Choice(BaseModel, frozen=True):
 
 class Plan(BaseModel, frozen=True):
     settings: RunSettings
-    out: Place
+    out: Location
     sources: list[Source]
-    truth: Place | None
+    truth: Location | None
     plugins: dict[str, Choice]
     correctors: list[Choice]
     rules: dict[str, Choice]
     role_packages: list[Choice]  # one role of each, which stands for its code
     tuner: Choice | None
-    workbook: Place | None
+    workbook: Location | None
     past: PreviousRun | None
     replaced: PreviousRun | None  # what `out` holds besides, whose verdicts still stand
     kept_ids: list[str | None] | None  # the id columns of the past, which are not chosen afresh
@@ -193,7 +193,7 @@ def make_plan(
         "verdicts": workbook and workbook.address,
         "out": None,
     }
-    out = Place.of(settings.out or f"{stem(sources[0].place)}-{suffix}")
+    out = Location.of(settings.out or f"{stem(sources[0].place)}-{suffix}")
     plan = Plan(
         settings=settings.model_copy(update=absolute),
         out=out,
@@ -224,12 +224,12 @@ def _kept_ids(plan: Plan) -> list[str | None] | None:
     return None if all(map(is_plain_id, columns)) else columns
 
 
-def _past(settings: RunSettings, out: Place) -> PreviousRun | None:
+def _past(settings: RunSettings, out: Location) -> PreviousRun | None:
     if settings.previous is None:
         return None if settings.fresh else read_past(out)
     if settings.fresh:
         raise Mistake("--fresh starts without a previous result. Leave out --previous or --fresh.")
-    if (past := read_past(Place.of(settings.previous))) is None:
+    if (past := read_past(Location.of(settings.previous))) is None:
         raise Mistake(f"{settings.previous} holds no result. Give --previous the --out of a Wash.")
     return past
 

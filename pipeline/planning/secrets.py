@@ -11,7 +11,7 @@ from typing import Any
 
 from pipeline.errors import Mistake
 from pipeline.planning.config import read_config
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 GROUPS = [("spark", "conf"), ("hadoop", "conf"), ("hadoop", "env")]
 SECRET = re.compile(
@@ -22,7 +22,7 @@ VARIABLE = re.compile(r"\$\{(\w+)\}")
 FILE = re.compile(r"\$\{file:(.+)\}")
 
 
-def by_reference(layer: Mapping[str, Any], file: Place | None) -> dict[str, Any]:
+def by_reference(layer: Mapping[str, Any], file: Location | None) -> dict[str, Any]:
     """The settings with no secret left in them. `file` is where they were read from."""
     safe = dict(layer)
     for engine, group in GROUPS:
@@ -33,18 +33,18 @@ def by_reference(layer: Mapping[str, Any], file: Place | None) -> dict[str, Any]
     return safe
 
 
-def referenced_files(settings: Mapping[str, Any]) -> Iterator[Place]:
+def referenced_files(settings: Mapping[str, Any]) -> Iterator[Location]:
     for engine, group in GROUPS:
         for value in settings[engine][group].values():
             if file := FILE.fullmatch(value):
-                yield Place.of(file[1])
+                yield Location.of(file[1])
 
 
 def resolved(engine: str, group: str, values: Mapping[str, str]) -> dict[str, str]:
     def resolve(key: str, value: str) -> str:
         if file := FILE.fullmatch(value):
             try:
-                value = _text(read_config(Place.of(file[1]))[engine][group][key])
+                value = _text(read_config(Location.of(file[1]))[engine][group][key])
             except (KeyError, TypeError):
                 raise Mistake(f"{file[1]} no longer sets the {engine} setting {key}.") from None
         if variable := VARIABLE.fullmatch(value):
@@ -69,7 +69,7 @@ def _text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _hidden(key: str, value: str, file: Place | None) -> str:
+def _hidden(key: str, value: str, file: Location | None) -> str:
     secret = SECRET.search(f"{key} {value}")
     if (
         VARIABLE.fullmatch(value)

@@ -11,7 +11,7 @@ from pipeline.errors import Mistake
 from pipeline.flow.rows import Table
 from pipeline.reading.limits import check_columns
 from pipeline.reading.shapes import EMAIL, TEXT, kind_of, shape_of
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.values import is_filler
 
 ID_COLUMNS = ("id", "recid", "rec_id", "record_id", "recordid", "refid", "ref_id", "unique_id")
@@ -33,7 +33,7 @@ class NoHeader(Mistake):
 
 
 def find_header(
-    place: Place, sample: list[Row], header: bool | None, note: Note
+    place: Location, sample: list[Row], header: bool | None, note: Note
 ) -> tuple[Row, list[Row]]:
     """From the first filled rows, the names as written, and the rows below them."""
     if not sample:
@@ -70,7 +70,7 @@ def is_filled(cells: list[str]) -> bool:
     return bool(cells and (cells[0].strip() or "".join(cells).strip()))
 
 
-def under_header(place: Place, header: Row, rows: Iterable[Row], note: Note) -> Table:
+def under_header(place: Location, header: Row, rows: Iterable[Row], note: Note) -> Table:
     """The rows as a table whose columns are numbered."""
     cells, width = itertools.chain(*_fitted(place, header, rows, note)), len(header[1])
     flat = pl.Series(list(cells), dtype=pl.String)
@@ -82,7 +82,7 @@ def named_width(names: list[str]) -> int:
     return max((i for i, name in enumerate(names, 1) if name.strip()), default=len(names))
 
 
-def _fitted(place: Place, header: Row, rows: Iterable[Row], note: Note) -> Iterator[list[str]]:
+def _fitted(place: Location, header: Row, rows: Iterable[Row], note: Note) -> Iterator[list[str]]:
     """Rows of exactly the header's width, without the repeats of it that joined files have."""
     top, names = header
     width, repeats = len(names), []

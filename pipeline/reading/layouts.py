@@ -15,7 +15,7 @@ from pipeline.reading.ids import find_id_column
 from pipeline.reading.sources import Source
 from pipeline.reading.tables import TextTable, distinct_names, read_id_lines, read_table
 from pipeline.settings import RunSettings
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 NO_ID_COLUMN = "none"
 ID_LIKE = re.compile(r"(?i:[\W_]id)$|[a-z]I[Dd]$")
@@ -23,7 +23,7 @@ ID_LIKE = re.compile(r"(?i:[\W_]id)$|[a-z]I[Dd]$")
 
 @dataclass(frozen=True)
 class File:
-    place: Place
+    place: Location
     source: str
     names: list[str]
     id_column: str | None
@@ -102,12 +102,12 @@ class Layout:
         names = distinct_names([name for name, _ in columns])
         return {name: (home, key) for name, (key, home) in zip(names, columns, strict=True)}
 
-    def _open(self, place: Place, note: Note = lambda text: None) -> TextTable:
+    def _open(self, place: Location, note: Note = lambda text: None) -> TextTable:
         given = self.settings
         dialect = Dialect(given.delimiter, given.header, given.quotes, given.sheet, given.encoding)
         return (read_id_lines if given.layout == "lines" else read_table)(place, dialect, note)
 
-    def _describe(self, place: Place, source: str) -> File:
+    def _describe(self, place: Location, source: str) -> File:
         table = self._open(place)
         names, asked = table.names, self.settings.id_column
         if asked is None:

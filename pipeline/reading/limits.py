@@ -1,7 +1,7 @@
 """Limits far above real use, so that a damaged or hostile file is refused quickly."""
 
 from pipeline.errors import Mistake
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 LONGEST_CELL = 2**24
 LONGEST_LINE = 2**26
@@ -10,7 +10,7 @@ DEEPEST = 20
 ALWAYS_UNPACKED, MOST_GROWTH = 2**29, 200
 
 
-def check_unpacked(place: Place, packed: int, unpacked: int) -> None:
+def check_unpacked(place: Location, packed: int, unpacked: int) -> None:
     if unpacked > max(ALWAYS_UNPACKED, MOST_GROWTH * packed):
         raise Mistake(
             f"{place} unpacks to over {MOST_GROWTH} times its size. "
@@ -18,6 +18,6 @@ def check_unpacked(place: Place, packed: int, unpacked: int) -> None:
         )
 
 
-def check_columns(place: Place, count: int) -> None:
+def check_columns(place: Location, count: int) -> None:
     if count > MOST_COLUMNS:
         raise Mistake(f"{place} has over {MOST_COLUMNS:,} columns. Keep those that matter.")

@@ -7,23 +7,23 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from pipeline.errors import Mistake
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.workspace.folder import ResultFolder, is_our_table
 
 
 @dataclass(frozen=True)
 class Source:
     name: str
-    place: Place  # one file, or a folder of parts
-    files: tuple[Place, ...]
+    place: Location  # one file, or a folder of parts
+    files: tuple[Location, ...]
 
 
-def stem(place: Place) -> str:
+def stem(place: Location) -> str:
     return PurePosixPath(re.sub(r"(?<=\.\w{3})\.zip$|\.gz$", "", place.name)).stem
 
 
-def existing_file(name: str, role: str) -> Place:
-    place = Place.of(name)
+def existing_file(name: str, role: str) -> Location:
+    place = Location.of(name)
     if place.size is None:
         raise Mistake(f"There is no {role} {name!r}. Check its name and the working directory.")
     return place
@@ -45,10 +45,10 @@ def find_sources(names: list[str]) -> list[Source]:
     return sorted(sources, key=lambda source: source.name)
 
 
-def _places(name: str) -> list[Place]:
-    if name and Place.of(name).exists():
-        return [Place.of(name)]
-    if matches := name and _without_results(Place.of(name).matches()):
+def _places(name: str) -> list[Location]:
+    if name and Location.of(name).exists():
+        return [Location.of(name)]
+    if matches := name and _without_results(Location.of(name).matches()):
         # A result's table is input only if it is asked for by name.
         kept = [one for one in matches if name.endswith(one.name) or not is_our_table(one)]
         if not kept:
@@ -60,7 +60,7 @@ def _places(name: str) -> list[Place]:
     raise Mistake(f"There is no input {name!r}. Check its name and the working directory.")
 
 
-def _split(place: Place) -> Iterator[tuple[Place, tuple[Place, ...]]]:
+def _split(place: Location) -> Iterator[tuple[Location, tuple[Location, ...]]]:
     """A file is a source, and so is a folder of parts. Any other folder has one for each file."""
     if not place.is_folder():
         yield place, (place,)
@@ -83,5 +83,5 @@ def _split(place: Place) -> Iterator[tuple[Place, tuple[Place, ...]]]:
         yield from ((file, (file,)) for file in files)
 
 
-def _without_results(places: list[Place]) -> list[Place]:
+def _without_results(places: list[Location]) -> list[Location]:
     return [place for place in places if not (place.is_folder() and ResultFolder(place).is_ours())]

@@ -22,7 +22,7 @@ from pipeline.reading.headers import Note
 from pipeline.reading.limits import check_columns, check_unpacked
 from pipeline.reading.text import note_encoding, read_lines
 from pipeline.reading.totals import without_totals
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.workspace.folder import is_our_table
 
 ROWS_IN_A_BATCH = 65_536
@@ -38,7 +38,7 @@ class TextTable:
     delimiter: str | None = None
 
 
-def read_table(place: Place, dialect: Dialect, note: Note) -> TextTable:
+def read_table(place: Location, dialect: Dialect, note: Note) -> TextTable:
     place = unzipped(place)
     name, delimiter = place.name.lower().removesuffix(".gz"), None
     if name.endswith(UNREAD_FORMATS) or _is_markup(place):
@@ -62,7 +62,7 @@ def read_table(place: Place, dialect: Dialect, note: Note) -> TextTable:
     return TextTable(distinct_names(names), batches, delimiter)
 
 
-def read_id_lines(place: Place, dialect: Dialect, note: Note) -> TextTable:
+def read_id_lines(place: Location, dialect: Dialect, note: Note) -> TextTable:
     """The original's layout: on each line an id, the delimiter, and text in no columns."""
     place, delimiter = unzipped(place), dialect.delimiter or ","
     note_encoding(place, dialect.encoding, note)
@@ -89,7 +89,7 @@ def read_id_lines(place: Place, dialect: Dialect, note: Note) -> TextTable:
     return TextTable(["id", "text"], batches())
 
 
-def _is_markup(place: Place) -> bool:
+def _is_markup(place: Location) -> bool:
     """Many web applications export HTML or XML under the name `.xls`."""
     with place.open_seekable() as file:
         return bool(
@@ -97,12 +97,12 @@ def _is_markup(place: Place) -> bool:
         )
 
 
-def _is_parquet(place: Place) -> bool:
+def _is_parquet(place: Location) -> bool:
     with place.open_seekable() as file:
         return place.name.endswith(".parquet") or file.read(5) == b"PAR1\x15"
 
 
-def _read_parquet(place: Place) -> tuple[list[str], Iterator[Table]]:
+def _read_parquet(place: Location) -> tuple[list[str], Iterator[Table]]:
     with _explaining_damage(place):
         file = pq.ParquetFile(place.open_seekable())
     groups = map(file.metadata.row_group, range(file.num_row_groups))
@@ -126,7 +126,7 @@ def _read_parquet(place: Place) -> tuple[list[str], Iterator[Table]]:
 
 
 @contextlib.contextmanager
-def _explaining_damage(place: Place) -> Iterator[None]:
+def _explaining_damage(place: Location) -> Iterator[None]:
     try:
         yield
     except PermissionError:

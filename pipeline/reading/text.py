@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TextIO
 
 from pipeline.errors import Mistake
 from pipeline.reading.limits import LONGEST_LINE, check_unpacked
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 BLOCK, SAMPLE_WORDS = 2**20, 500
 USUAL_LEGACY_ENCODING = "cp1252"
@@ -22,7 +22,7 @@ STRAY_BYTES = "dwm-stray-bytes"  # the name of our handler for errors in decodin
 
 
 @contextlib.contextmanager
-def open_text(place: Place, encoding: str | None = None) -> Iterator[TextIO]:
+def open_text(place: Location, encoding: str | None = None) -> Iterator[TextIO]:
     """The file as a stream of text, with its line endings as they are."""
     encoding = _encoding(place, encoding, place.stamp)
     is_dirty = encoding == "utf-8" and _survey(place, place.stamp).has_stray_bytes
@@ -39,15 +39,15 @@ def open_text(place: Place, encoding: str | None = None) -> Iterator[TextIO]:
         raise Mistake(f"{place} is not {encoding}: {error}. Check --encoding.") from None
 
 
-def read_lines(file: Place | Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
+def read_lines(file: Location | Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
     """The number and text of each line that is not blank, without its line ending."""
-    with open_text(file if isinstance(file, Place) else Place.of(file), encoding) as stream:
+    with open_text(file if isinstance(file, Location) else Location.of(file), encoding) as stream:
         for number, line in enumerate(stream, start=1):
             if not line.isspace():
                 yield number, line.rstrip("\r\n")
 
 
-def note_encoding(place: Place, encoding: str | None, note: Callable[[str], None]) -> None:
+def note_encoding(place: Location, encoding: str | None, note: Callable[[str], None]) -> None:
     """Tell the user which encoding the file is read in, unless all of it is UTF-8."""
     if (used := _encoding(place, encoding, place.stamp)) != "utf-8":
         advice = "" if encoding else " If its letters look wrong, pass --encoding."
@@ -64,7 +64,7 @@ def note_encoding(place: Place, encoding: str | None, note: Callable[[str], None
 class _Limited(io.RawIOBase):
     """A file's unpacked bytes, for as long as they keep within the limits."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Location) -> None:
         self.place, self.stream, self.packed = place, place.open(), place.size or 0
         self.unpacked = self.line = 0
 
@@ -89,22 +89,22 @@ class _Limited(io.RawIOBase):
         super().close()
 
 
-def _open(place: Place) -> io.BufferedReader:
+def _open(place: Location) -> io.BufferedReader:
     return io.BufferedReader(_Limited(place), BLOCK)
 
 
-def _decoded(place: Place, encoding: str, errors: str) -> TextIO:
+def _decoded(place: Location, encoding: str, errors: str) -> TextIO:
     codec = "utf-8-sig" if encoding == "utf-8" else encoding  # which allows a byte-order mark
     return io.TextIOWrapper(_open(place), codec, errors, newline="")
 
 
-def _undecodable_lines(place: Place, encoding: str) -> Iterator[int]:
+def _undecodable_lines(place: Location, encoding: str) -> Iterator[int]:
     with _decoded(place, encoding, "replace") as one, _decoded(place, encoding, "ignore") as other:
         yield from (n for n, line in enumerate(one, start=1) if line != other.readline())
 
 
 @functools.lru_cache
-def _encoding(place: Place, given: str | None, stamp: object) -> str:
+def _encoding(place: Location, given: str | None, stamp: object) -> str:
     sample = _survey(place, stamp).sample
     encoding = given or (_detected(sample) if sample else "utf-8")
     if encoding is None or "\0" in sample.decode(encoding, "ignore"):
@@ -139,7 +139,7 @@ class _Survey(NamedTuple):
 
 
 @functools.lru_cache
-def _survey(place: Place, stamp: object) -> _Survey:
+def _survey(place: Location, stamp: object) -> _Survey:
     """The sample has the first words that are not ASCII. The rest of a table misleads a detector.
 
     All of the file is passed over, so one that is past a limit is refused before any other work.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pipeline.flow.rows import Table
 from pipeline.reading.headers import Note
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 _TOTAL = (
     "(grand |sub-?)?totals?|sum|count|average|summe|gesamt(summe|ergebnis)?|ergebnis|totale|totaal"
@@ -22,7 +22,7 @@ def is_totals_row(cells: Sequence[str]) -> bool:
     return bool(LABEL.fullmatch(label)) and all(map(FIGURE.fullmatch, figures))
 
 
-def without_totals(place: Place, batches: Iterator[Table], note: Note) -> Iterator[Table]:
+def without_totals(place: Location, batches: Iterator[Table], note: Note) -> Iterator[Table]:
     """Only the last rows count as totals, and not in a list of one column: Total is a name too."""
     last = None
     for batch in batches:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.phases.cleaning.survey import Survey
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 REPORT = "report.html"
 MOST_ROWS, LONGEST_TEXT = 200, 600
@@ -17,7 +17,7 @@ WORD = re.compile(r"(\w+)")
 
 
 def write_report(
-    place: Place,
+    place: Location,
     title: str,
     summary: Mapping[str, Any],
     survey: Survey,

@@ -8,7 +8,7 @@ from pipeline.graph.declarations import Graph
 from pipeline.phases.matching.understand import all_roles
 from pipeline.planning.parms import parms_text
 from pipeline.planning.plan import Choice, Plan
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 SETTINGS, PARMS = "settings.yaml", "parms.txt"
 
@@ -18,7 +18,7 @@ def wants_parms(plan: Plan) -> bool:
     return plan.tuner is not None and plan.settings.method == "classic"
 
 
-def write_settings(folder: Place, graph: Graph) -> None:
+def write_settings(folder: Location, graph: Graph) -> None:
     """Write all but where the result and its past are, so that a copy can serve as a template."""
     plan, table, understanding = graph.plan, graph.read.outcome(), graph.understand.outcome()
     settings = {

@@ -12,7 +12,7 @@ from pipeline.planning.plan import Plan
 from pipeline.reading.formats.archives import unzipped
 from pipeline.reading.formats.workbooks import is_workbook
 from pipeline.results.writing import read_ours
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 WORKBOOK = "results.xlsx"
 FIRST_SHEETS = ["golden", "cleaned", "links"]
@@ -28,7 +28,7 @@ def wants_workbook(plan: Plan) -> bool:
     return any(is_workbook(unzipped(file)) for source in plan.sources for file in source.files)
 
 
-def write_workbook(folder: Place, table_format: str, records: int) -> list[str]:
+def write_workbook(folder: Location, table_format: str, records: int) -> list[str]:
     """Copy each table of the folder to a sheet. Returns notes on what did not fit."""
     import xlsxwriter
 

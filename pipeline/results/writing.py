@@ -12,11 +12,11 @@ from pipeline.api import Table
 from pipeline.reading.formulas import inert, restored
 from pipeline.reading.tables import distinct_names
 from pipeline.settings import RunSettings
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 
 def write_table(
-    folder: Place,
+    folder: Location,
     name: str,
     tables: Iterable[Table],
     size: int,
@@ -46,7 +46,7 @@ def write_table(
     (place / "_SUCCESS").write(b"")
 
 
-def read_ours(place: Place) -> Table:
+def read_ours(place: Location) -> Table:
     """Exactly what was written, blank rows included. The cells of a CSV file are text."""
     if place.name.endswith(".parquet"):
         return Table(pq.read_table(place.open_seekable()))

@@ -13,7 +13,7 @@ from pipeline.api import Mistake, suggest
 from pipeline.fingerprints import fingerprint
 from pipeline.reading.formats.delimited import Dialect
 from pipeline.reading.tables import read_table
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.workspace.verdicts import Identity, VerdictFile
 
 SHEET = "Review"
@@ -46,7 +46,7 @@ class AnsweredRow:
 
 
 def write_review(
-    place: Place, columns: Sequence[str], questions: Sequence[Question], last_answer: int
+    place: Location, columns: Sequence[str], questions: Sequence[Question], last_answer: int
 ) -> None:
     """Its keys carry the workbook's id, which differs if the questions follow a later answer."""
     import xlsxwriter
@@ -85,7 +85,7 @@ def write_review(
     place.write(content.getbuffer())
 
 
-def read_answers(place: Place) -> tuple[VerdictFile, list[AnsweredRow]]:
+def read_answers(place: Location) -> tuple[VerdictFile, list[AnsweredRow]]:
     """From the workbook, or from any table with the columns verdict, left and right."""
     table = read_table(place, Dialect(sheet=SHEET), lambda note: None)
     names = [name.lower() for name in table.names]

@@ -7,7 +7,7 @@ import polars as pl
 
 from pipeline.api import TOLERANCE, Array, Stored, Table, union_find
 from pipeline.flow.stored import Sink
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 PAIR = ["left", "right"]
 Closer = Callable[[pl.Series, Table], Table]
@@ -16,7 +16,7 @@ Closer = Callable[[pl.Series, Table], Table]
 class Decisions:
     """A matcher's scores, kept in a folder so that no later query works one out again."""
 
-    def __init__(self, folder: Place, matcher: Callable[[Table], Array]) -> None:
+    def __init__(self, folder: Location, matcher: Callable[[Table], Array]) -> None:
         self.folder, self.matcher = folder, matcher
         self.made = 0
         self.used: set[tuple[int, int]] = set()

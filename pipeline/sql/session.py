@@ -18,7 +18,7 @@ from pipeline.sql.queue import Conventions
 from pipeline.sql.reading import Reader
 from pipeline.sql.resolver import Closer, Decisions, Resolver, candidates_of
 from pipeline.sql.statement import Statement
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 Matcher = Callable[[Table], Array]  # gives pairs their scores
 
@@ -47,7 +47,7 @@ def reader(statement: Statement, settled: Conventions) -> Reader:
 
 def resolver(
     adjacent: Saved,
-    kept_scores: Place,
+    kept_scores: Location,
     matcher: Matcher,
     threshold: float,
     decisions: Sequence[Decision],

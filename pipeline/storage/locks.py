@@ -10,7 +10,7 @@ from typing import Protocol
 
 from filelock import FileLock, Timeout
 
-from pipeline.storage.place import UNFINISHED, Place
+from pipeline.storage.location import UNFINISHED, Location
 
 SECONDS_BETWEEN_RENEWALS = 10.0
 SECONDS_UNTIL_STALE = 90.0
@@ -22,7 +22,7 @@ class Lock(Protocol):
     def release(self) -> None: ...
 
 
-def lock_at(place: Place) -> Lock:
+def lock_at(place: Location) -> Lock:
     return _DiskLock(Path(place.address)) if place.is_local else _Lease(place)
 
 
@@ -52,7 +52,7 @@ class _Lease:
     The holder keeps rewriting its file. One that is old, or whose process is gone, is removed.
     """
 
-    def __init__(self, folder: Place) -> None:
+    def __init__(self, folder: Location) -> None:
         self.file = folder / f"{secrets.token_hex(4)}_{os.getpid()}_{socket.gethostname()}"
         self.released = threading.Event()
         self.renewer = threading.Thread(target=self._renew, daemon=True)
@@ -79,7 +79,7 @@ class _Lease:
         with contextlib.suppress(OSError):  # it will go stale instead
             self.file.remove()
 
-    def _is_alive(self, lease: Place) -> bool:
+    def _is_alive(self, lease: Location) -> bool:
         import psutil
 
         _, process, host = lease.name.split("_", 2)

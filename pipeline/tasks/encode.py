@@ -9,7 +9,7 @@ from pipeline.graph.declarations import Graph
 from pipeline.planning.plan import Plan
 from pipeline.results.writing import write_table
 from pipeline.settings import Layer
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.job import Job
 from pipeline.tasks.request import flag
@@ -37,10 +37,10 @@ class Encode(Job):
     def plan(self, *overrides: Layer) -> Plan:
         if not self.columns:
             raise Mistake("Name the columns to encode, as in --columns name,born,street.")
-        secret = {"secret_file": Place.of(self.secret_file).address} if self.secret_file else {}
+        secret = {"secret_file": Location.of(self.secret_file).address} if self.secret_file else {}
         plan = super().plan({"encoder": secret, "format": "csv", "rows_per_file": 2**40})
         columns = list(dict.fromkeys(name.strip() for name in self.columns.split(",")))
-        beside = Place(plan.out.address + BESIDE)
+        beside = Location(plan.out.address + BESIDE)
         # Ids are sent in the clear, so a column such as `patient_id` is not guessed to hold them.
         changes = {"out": beside, "encoded_columns": columns, "kept_ids": [None]}
         return plan.model_copy(update=changes)
@@ -69,7 +69,7 @@ class Encode(Job):
             draft := plan.folder.draft(), "filters", rows.tables(), rows.size, plan.settings
         )
         (folder := _sent(plan)).create()
-        (draft / FILTERS).keep_as_private_as(map(Place, plan.digests))
+        (draft / FILTERS).keep_as_private_as(map(Location, plan.digests))
         (draft / FILTERS).move(folder / FILTERS)
         self.end()
         plan.folder.work.remove()
@@ -79,10 +79,10 @@ class Encode(Job):
         terminal.say(f"Encoded   {rows.size:,} records", f"Results   {folder}")
 
 
-def _sent(plan: Plan) -> Place:
-    return Place(plan.out.address.removesuffix(BESIDE))
+def _sent(plan: Plan) -> Location:
+    return Location(plan.out.address.removesuffix(BESIDE))
 
 
-def _has_filters(file: Place) -> bool:
+def _has_filters(file: Location) -> bool:
     with file.open() as stream:
         return stream.read(len(HEADER)) == HEADER

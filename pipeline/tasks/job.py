@@ -16,7 +16,7 @@ from pipeline.planning.plan import Plan
 from pipeline.results.settings_file import SETTINGS
 from pipeline.results.writing import write_table
 from pipeline.settings import Layer
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.tasks.phases import RUNS, PhaseTask, Run
 from pipeline.tasks.processes import needs_its_own_process, run_apart, workers_share_the_run
 from pipeline.tasks.request import Request
@@ -109,7 +109,7 @@ class Job(Request):
 
     def earlier_settings(self) -> Layer:
         """Return the settings of the result that the folder holds."""
-        out = Place.of(self.out) if self.out else Job(**self.flags()).plan().out
+        out = Location.of(self.out) if self.out else Job(**self.flags()).plan().out
         if not (summary := ResultFolder(out).summary()) or SETTINGS not in summary["files"]:
             if not (self.data or self.config or self.parms or self.settings):
                 raise Mistake(f"{out} holds no result. Give --out that of a Wash, or pass --data.")

@@ -9,7 +9,7 @@ from pipeline.graph.declarations import Graph
 from pipeline.planning.plan import Plan
 from pipeline.registry import installed
 from pipeline.results.draft import file_names, write_draft
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.job import Job
 from pipeline.workspace.checkpoints import Checkpoint
@@ -47,7 +47,7 @@ class Link(Job):
         plan.folder.tidy(lambda folder: folder.name in used or self.spares(plan, folder))
         self.show(plan, summary)
 
-    def spares(self, plan: Plan, unused: Place) -> bool:
+    def spares(self, plan: Plan, unused: Location) -> bool:
         """Other settings may be tried again, but another input's records must not linger."""
         return Checkpoint(unused).input_key() == plan.input_key
 
@@ -63,5 +63,5 @@ class Wash(Link):
     task_namespace = ""
     cleans = True
 
-    def spares(self, plan: Plan, unused: Place) -> bool:
+    def spares(self, plan: Plan, unused: Location) -> bool:
         return False

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from pipeline.protocols.outcomes import Outcome, Saved
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 MANIFEST = "manifest.json"
 T = TypeVar("T", bound=Outcome)
@@ -17,7 +17,7 @@ T = TypeVar("T", bound=Outcome)
 
 @dataclass(frozen=True)
 class Checkpoint:
-    folder: Place
+    folder: Location
 
     def is_whole(self) -> bool:
         try:

@@ -6,8 +6,8 @@ import secrets
 from dataclasses import dataclass
 
 from pipeline.errors import Mistake, WashError
+from pipeline.storage.location import Location
 from pipeline.storage.locks import Lock, lock_at
-from pipeline.storage.place import Place
 from pipeline.workspace.checkpoints import Checkpoint
 from pipeline.workspace.folder import LOCK, ResultFolder
 
@@ -19,7 +19,7 @@ class Claim:
     run: str
     lock: Lock
     process: int
-    created: list[Place]  # what did not exist before, innermost first
+    created: list[Location]  # what did not exist before, innermost first
 
 
 _claims: dict[ResultFolder, Claim] = {}

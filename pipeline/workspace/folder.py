@@ -11,7 +11,7 @@ from typing import Any
 import xxhash
 
 from pipeline.errors import Mistake
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 PRODUCT = "data-washing-machine"
 FORMAT = 2
@@ -27,11 +27,11 @@ Summary = dict[str, Any]
 
 @dataclass(frozen=True)
 class ResultFolder:
-    place: Place
+    place: Location
     reads: Mapping[str, str] = field(default_factory=dict, compare=False)  # a run's inputs' digests
 
     @property
-    def work(self) -> Place:
+    def work(self) -> Location:
         return self.place / ".work"
 
     def summary(self) -> Summary | None:
@@ -95,7 +95,7 @@ class ResultFolder:
         taken = {child.name for child in self.place.children()} - self._ours()
         return _free_name("review", "xlsx", taken)
 
-    def draft(self) -> Place:
+    def draft(self) -> Location:
         """An empty folder in which to write the next result."""
         draft = self.work / "draft"
         draft.remove()
@@ -125,7 +125,7 @@ class ResultFolder:
                 (self.place / name).move(self.place / new_names[name])
             (self.place / name).remove()
         for file in sorted([draft / SUMMARY, *files], key=lambda file: file.name != ENTITIES):
-            file.keep_as_private_as(map(Place, self.reads))
+            file.keep_as_private_as(map(Location, self.reads))
             file.move(self.place / file.name)
 
     def publishing_notes(self, kept: Collection[str] = ()) -> list[str]:
@@ -140,14 +140,14 @@ class ResultFolder:
             )
         return notes
 
-    def tidy(self, keeps: Callable[[Place], bool] = lambda checkpoint: True) -> None:
+    def tidy(self, keeps: Callable[[Location], bool] = lambda checkpoint: True) -> None:
         """Remove the checkpoints that are not wanted, and then the draft, which ends the run."""
         for folder in self.our_work():
             if folder.name != "draft" and not keeps(folder):
                 folder.remove()
         (self.work / "draft").remove()
 
-    def our_work(self) -> Iterable[Place]:
+    def our_work(self) -> Iterable[Location]:
         return (child for child in self.work.children() if OUR_WORK.fullmatch(child.name))
 
     def _digests(self) -> dict[str, str]:
@@ -164,7 +164,7 @@ class ResultFolder:
         digest = file.digest()
         return digest == self._digests().get(name, digest) or self._receipt(digest).exists()
 
-    def _receipt(self, digest: str) -> Place:
+    def _receipt(self, digest: str) -> Location:
         """Shows that new entities are ours, if the run dies before its summary can say so."""
         return self.work / f"published-{digest[:20]}"
 
@@ -194,7 +194,7 @@ class ResultFolder:
         return listed & {child.name for child in self.place.children()} - self.answered() - given
 
 
-def is_our_table(place: Place) -> bool:
+def is_our_table(place: Location) -> bool:
     table = place.parent if OUR_PART.fullmatch(place.name) else place
     return table.name in (ResultFolder(table.parent).summary() or {"files": {}})["files"]
 
@@ -210,7 +210,7 @@ def _signed(summary: Summary) -> Summary:
     return {**rest, "digest": xxhash.xxh3_128_hexdigest(_as_json(rest))}
 
 
-def _copy(file: Place, target: Place) -> None:
+def _copy(file: Location, target: Location) -> None:
     with file.open_seekable() as content, target.writing() as copy:
         shutil.copyfileobj(content, copy)
     target.keep_as_private_as([file])

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from pipeline.errors import Mistake
 from pipeline.fingerprints import fingerprint
 from pipeline.flow.rows import Table
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.workspace.folder import ENTITIES, FORMAT, PRODUCT, ResultFolder
 from pipeline.workspace.verdicts import Columns, Verdict
 
@@ -29,7 +29,7 @@ ROWS_IN_A_BATCH = 200_000
 class PreviousRun(BaseModel, frozen=True):
     """The file's own description, which holds no records."""
 
-    place: Place
+    place: Location
     size: int
     name: str  # equal for two files only if their content is
     clusters: str  # the checkpoint that the entities were made of
@@ -72,7 +72,7 @@ class PreviousRun(BaseModel, frozen=True):
         return pq.ParquetFile(self.place.open_seekable(), page_checksum_verification=True)
 
 
-def read_past(folder: Place) -> PreviousRun | None:
+def read_past(folder: Location) -> PreviousRun | None:
     result = ResultFolder(folder)
     if not result.is_ours():
         return None
@@ -83,7 +83,7 @@ def read_past(folder: Place) -> PreviousRun | None:
     return None
 
 
-def write_past(place: Place, rows: Iterable[Table], about: dict[str, Any]) -> None:
+def write_past(place: Location, rows: Iterable[Table], about: dict[str, Any]) -> None:
     description = {"format": FORMAT, "name": fingerprint(about), **about}
     schema = (
         Table(schema=SCHEMA).to_arrow().schema.with_metadata({PRODUCT: json.dumps(description)})
@@ -98,7 +98,7 @@ def write_past(place: Place, rows: Iterable[Table], about: dict[str, Any]) -> No
         out.add_key_value_metadata(schema.metadata)
 
 
-def _read(place: Place) -> PreviousRun:
+def _read(place: Location) -> PreviousRun:
     try:
         file = pq.ParquetFile(place.open_seekable())
         about = _description(file)
@@ -126,7 +126,7 @@ def _in_full(rows: Table) -> Table:
     return rows.match_to_schema(SCHEMA, missing_columns="insert", extra_columns="ignore")
 
 
-def _damaged(place: Place) -> Mistake:
+def _damaged(place: Location) -> Mistake:
     return Mistake(
         f"{place}, which holds the entity ids and verdicts, is missing or damaged.\n"
         "Restore it, or pass --fresh to start without them."

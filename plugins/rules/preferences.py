@@ -50,7 +50,7 @@ class MostFrequent(ReadingRule):
         convention = self.convention_of(members["value"])
         real = convention.without_filler(members["value"])
         plain = pl.lit(convention.plain(real).fill_null(real))
-        # PreviousRun 15 digits, a float would take different numbers for one.
+        # Past 15 digits, a float would take different numbers for one.
         number = pl.when(plain.str.len_bytes() <= 16).then(as_number(plain))
         meaning = members.select(pl.coalesce(number.cast(pl.String), plain, VALUE)).to_series()
         votes = members.with_columns(value=meaning).select(pl.len().over("cluster", "value"))

@@ -14,7 +14,7 @@ from pipeline.records.names import find_named, record_name
 from pipeline.reidentification.search import EditJudge, recognize_past
 from pipeline.reidentification.subjects import Locator, Subject
 from pipeline.review.workbook import ANSWERS, AnsweredRow, read_answers
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.workspace.previous_run import PreviousRun
 from pipeline.workspace.verdicts import Answer, Departed, Verdict, VerdictFile, row_hash
 
@@ -34,7 +34,7 @@ class Verdicts(Saved):
 
 
 def verdicts(
-    work: Work, pasts: Sequence[PreviousRun], judge: EditJudge, workbook: Place | None
+    work: Work, pasts: Sequence[PreviousRun], judge: EditJudge, workbook: Location | None
 ) -> Verdicts:
     """Combine the earlier results' verdicts with a workbook's, and find their records."""
     locator = Locator(work, judge, pasts[0].salt if pasts else secrets.token_hex(16))
@@ -157,7 +157,7 @@ def _pairs_of(
 
 
 def _one_row_a_pair(
-    workbook: Place, rows: Sequence[AnsweredRow], pairs: Sequence[Pair | None]
+    workbook: Location, rows: Sequence[AnsweredRow], pairs: Sequence[Pair | None]
 ) -> dict[Pair, AnsweredRow]:
     """Within one file, "unsure" yields to an answer, and two answers must agree."""
     chosen: dict[Pair, AnsweredRow] = {}

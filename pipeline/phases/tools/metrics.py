@@ -13,7 +13,7 @@ from pipeline.reading.formats.delimited import Dialect
 from pipeline.reading.headers import NoHeader
 from pipeline.reading.tables import read_table
 from pipeline.records.names import record_name
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 UNIT = 2**30  # shares are added as integers, so that their order cannot matter
 
@@ -23,7 +23,7 @@ class Measured(Outcome):
     metrics: dict[str, Any]
 
 
-def read_truth(work: Work, place: Place, trim_ids: bool) -> Saved:
+def read_truth(work: Work, place: Location, trim_ids: bool) -> Saved:
     """`record` and `entity` for each record that the truth file names."""
     several_sources = work.has_several_sources
     notes: list[str] = []
@@ -61,7 +61,7 @@ def read_truth(work: Work, place: Place, trim_ids: bool) -> Saved:
     return Saved(matched, status=f"{matched.size:,} records", notes=notes)
 
 
-def _truth_batches(place: Place, notes: list[str]) -> Iterator[Table]:
+def _truth_batches(place: Location, notes: list[str]) -> Iterator[Table]:
     try:
         table = read_table(place, Dialect(), notes.append)
     except NoHeader:

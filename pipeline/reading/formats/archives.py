@@ -7,12 +7,12 @@ from typing import BinaryIO, cast
 
 from pipeline.errors import Mistake
 from pipeline.reading.limits import check_unpacked
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 from pipeline.workspace.folder import LITTER
 
 
 @dataclass(frozen=True)
-class _Member(Place):
+class _Member(Location):
     """A file to be read from the archive at this address."""
 
     path: str
@@ -31,7 +31,7 @@ class _Member(Place):
         return cast(BinaryIO, zipfile.ZipFile(super().open_seekable()).open(self.path))
 
 
-def unzipped(place: Place) -> Place:
+def unzipped(place: Location) -> Location:
     """The file in a `.zip`, or else the place itself."""
     if not place.name.lower().endswith(".zip"):
         return place

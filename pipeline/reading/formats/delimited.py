@@ -27,7 +27,7 @@ from pipeline.reading.headers import (
 )
 from pipeline.reading.limits import LONGEST_CELL
 from pipeline.reading.text import open_text
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 DELIMITERS = "\t;|,"
 CHARACTERS_IN_A_BATCH = 8 * 2**20
@@ -46,7 +46,7 @@ class Dialect:
 
 
 def read_delimited(
-    place: Place, dialect: Dialect, note: Note
+    place: Location, dialect: Dialect, note: Note
 ) -> tuple[list[str], Iterator[Table], str]:
     """The column names as written, the rows in batches with numbered columns, and the delimiter."""
     delimiter = dialect.delimiter or _find_delimiter(place, dialect.encoding)
@@ -59,7 +59,7 @@ def read_delimited(
 
 @dataclass(frozen=True)
 class _Layout:
-    place: Place
+    place: Location
     encoding: str | None
     delimiter: str
     quotes: bool | None
@@ -118,7 +118,7 @@ class _Layout:
 
 
 def _rows(
-    place: Place, encoding: str | None, delimiter: str, quotes: bool | None, strict: bool = True
+    place: Location, encoding: str | None, delimiter: str, quotes: bool | None, strict: bool = True
 ) -> Generator[Row, None, None]:
     """The rows that are not blank."""
     with open_text(place, encoding) as stream:
@@ -129,7 +129,7 @@ def _rows(
 
 
 def _parsed(
-    place: Place,
+    place: Location,
     lines: Iterable[str],
     first: int,
     delimiter: str,
@@ -174,7 +174,7 @@ def _declared(line: str) -> str | None:
     return match and match[1]
 
 
-def _find_delimiter(place: Place, encoding: str | None) -> str:
+def _find_delimiter(place: Location, encoding: str | None) -> str:
     """The one that gives most rows the same number of cells, or at most the first row's."""
     with open_text(place, encoding) as stream:
         if declared := _declared(stream.readline()):

@@ -14,14 +14,14 @@ from pipeline.flow.rows import Table
 from pipeline.reading.headers import Note
 from pipeline.reading.limits import DEEPEST, check_columns
 from pipeline.reading.text import open_text, read_lines
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 ROWS_IN_A_BATCH = 20_000
 SPACE = re.compile(r"\s*")
 
 
 def read_json(
-    place: Place, encoding: str | None, key: str | None, note: Note
+    place: Location, encoding: str | None, key: str | None, note: Note
 ) -> tuple[list[str], Iterator[Table]]:
     """The keys of all the records, and the records in batches with numbered columns.
 
@@ -45,7 +45,7 @@ def read_json(
 
 
 def _records(
-    place: Place, encoding: str | None, key: str | None, note: Note
+    place: Location, encoding: str | None, key: str | None, note: Note
 ) -> Iterator[dict[str, str]]:
     values = _values(place, encoding)
     first = list(itertools.islice(values, 2))
@@ -61,7 +61,7 @@ def _records(
         yield cells
 
 
-def _values(place: Place, encoding: str | None) -> Iterator[tuple[int, Any]]:
+def _values(place: Location, encoding: str | None) -> Iterator[tuple[int, Any]]:
     """Each JSON value of the file, with the line on which it starts. Numbers stay as written."""
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_once_each)
     first = next(read_lines(place, encoding), (1, ""))[1].strip()
@@ -81,7 +81,7 @@ def _values(place: Place, encoding: str | None) -> Iterator[tuple[int, Any]]:
         yield line, value
 
 
-def _unwrapped(place: Place, document: Any, key: str | None, note: Note) -> list[Any]:
+def _unwrapped(place: Location, document: Any, key: str | None, note: Note) -> list[Any]:
     """The records of a file that is one value: a list, an object around a list, or one record."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
@@ -108,7 +108,7 @@ def _lists_of_objects(document: dict[str, Any]) -> Iterator[tuple[str, list[Any]
 
 
 @contextlib.contextmanager
-def _explaining(place: Place, line: int, counted_from: int | None = None) -> Iterator[None]:
+def _explaining(place: Location, line: int, counted_from: int | None = None) -> Iterator[None]:
     """`counted_from` is the line on which the parser's text starts, if that is not `line`."""
     try:
         yield

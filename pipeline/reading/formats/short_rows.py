@@ -4,13 +4,13 @@ from pipeline.errors import Mistake
 from pipeline.reading.headers import Row, named_width
 from pipeline.reading.shapes import TEXT, kind_of
 from pipeline.reading.totals import is_totals_row
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 
 class ShortRows:
     """Judges a row with too few cells by the kinds of value that the first whole rows have."""
 
-    def __init__(self, place: Place, header: Row, sample: list[Row]) -> None:
+    def __init__(self, place: Location, header: Row, sample: list[Row]) -> None:
         self.place, self.top, self.width = place, header[0], named_width(header[1])
         self.rows = [cells for _, cells in sample]
         self._kinds: dict[int, set[str]] = {}

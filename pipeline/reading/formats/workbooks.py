@@ -13,14 +13,14 @@ from pipeline.reading.formats.open_document import CONTENT, ods_sheets
 from pipeline.reading.formats.sheets import Sheet
 from pipeline.reading.headers import SAMPLE_ROWS, Note, Row, find_header, is_filled, under_header
 from pipeline.reading.limits import check_unpacked
-from pipeline.storage.place import Place
+from pipeline.storage.location import Location
 
 ROWS_IN_A_BATCH = 20_000
 LONGEST_NOTES = 20  # rows, in one column
 ZIP, BINARY_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # the first bytes of each
 
 
-def is_workbook(place: Place) -> bool:
+def is_workbook(place: Location) -> bool:
     """An `.xls` is told by its content, since many programs give that name to plain text."""
     name = place.name.lower()
     if name.endswith(".xls"):
@@ -30,7 +30,7 @@ def is_workbook(place: Place) -> bool:
 
 
 def read_workbook(
-    place: Place, sheet: str | None, header: bool | None, note: Note
+    place: Location, sheet: str | None, header: bool | None, note: Note
 ) -> tuple[list[str], Iterator[Table]]:
     """The column names as written, and the rows in batches with numbered columns."""
     rows = _rows(place, sheet, note)
@@ -53,7 +53,7 @@ def read_workbook(
     return top[1], batches()
 
 
-def _rows(place: Place, name: str | None, note: Note) -> Iterator[Row]:
+def _rows(place: Location, name: str | None, note: Note) -> Iterator[Row]:
     with place.open_seekable() as file, _explaining_damage(place):
         sheets = {sheet.name: sheet for sheet in _sheets(place, file)}
         tops = {
@@ -81,7 +81,7 @@ def _rows(place: Place, name: str | None, note: Note) -> Iterator[Row]:
                 )
 
 
-def _sheets(place: Place, file: BinaryIO) -> list[Sheet]:
+def _sheets(place: Location, file: BinaryIO) -> list[Sheet]:
     if file.read(4) == BINARY_EXCEL:
         return xls_sheets(place.read())
     archive = zipfile.ZipFile(file)
@@ -94,7 +94,7 @@ def _is_notes(top: list[Row]) -> bool:
 
 
 @contextlib.contextmanager
-def _explaining_damage(place: Place) -> Iterator[None]:
+def _explaining_damage(place: Location) -> Iterator[None]:
     try:
         yield
     except Mistake:

@@ -23,11 +23,11 @@ UNFINISHED = ".unfinished"
 
 
 @dataclass(frozen=True, order=True)
-class Place:
+class Location:
     address: str
 
     @classmethod
-    def of(cls, name: str | Path) -> Place:
+    def of(cls, name: str | Path) -> Location:
         text = str(name).removeprefix("file://")
         if re.match(r"\w+://", text):
             check_url(text)
@@ -40,8 +40,8 @@ class Place:
             return str(Path(self.address).relative_to(Path.cwd()))
         return self.address
 
-    def __truediv__(self, name: str) -> Place:
-        return Place(posixpath.join(self.address, name))
+    def __truediv__(self, name: str) -> Location:
+        return Location(posixpath.join(self.address, name))
 
     @property
     def is_local(self) -> bool:
@@ -52,9 +52,9 @@ class Place:
         return posixpath.basename(self.address)
 
     @property
-    def parent(self) -> Place:
+    def parent(self) -> Location:
         is_top = re.fullmatch(r"\w+://[^/]*", self.address)
-        return self if is_top else Place(self.address.rpartition("/")[0] or "/")
+        return self if is_top else Location(self.address.rpartition("/")[0] or "/")
 
     @property
     def size(self) -> int | None:
@@ -85,10 +85,10 @@ class Place:
         listing = self._system.get_file_info(arrow.FileSelector(self._path, allow_not_found=True))
         return {entry.base_name: entry.size for entry in listing}
 
-    def children(self) -> list[Place]:
+    def children(self) -> list[Location]:
         return [self / name for name in sorted(self.sizes())]
 
-    def matches(self) -> list[Place]:
+    def matches(self) -> list[Location]:
         """Itself if it exists, and otherwise what its wildcards match, as in a shell."""
         if self.exists():
             return [self]
@@ -122,7 +122,9 @@ class Place:
     def writing(self) -> Iterator[BinaryIO]:
         """A stream whose content appears here only once it has all been written."""
         draft = (
-            Place(f"{self.address}.{secrets.token_hex(4)}{UNFINISHED}") if self._renames else self
+            Location(f"{self.address}.{secrets.token_hex(4)}{UNFINISHED}")
+            if self._renames
+            else self
         )
         with self._system.open_output_stream(draft._path, compression=None) as file:
             yield file
@@ -133,14 +135,14 @@ class Place:
         with self.writing() as file:
             file.write(content)
 
-    def move(self, target: Place) -> None:
+    def move(self, target: Location) -> None:
         if self._renames or not self.is_folder():
             self._system.move(self._path, target._path)
             return
         for child in sorted(self.children(), key=lambda child: child.name == "_SUCCESS"):
             child.move(target / child.name)
 
-    def keep_as_private_as(self, others: Iterable[Place]) -> None:
+    def keep_as_private_as(self, others: Iterable[Location]) -> None:
         """Take away each right that the group or the world lacks on any of the others."""
         if self.is_local:
             path = Path(self.address)
@@ -165,7 +167,7 @@ class Place:
         """A hash of the content. A file is read again only if it has been touched."""
         if not self.is_folder():
             return _digest(self, self.stamp)
-        return xxhash.xxh3_128_hexdigest("".join(map(Place.digest, self.children())).encode())
+        return xxhash.xxh3_128_hexdigest("".join(map(Location.digest, self.children())).encode())
 
     @property
     def _renames(self) -> bool:
@@ -186,7 +188,7 @@ class Place:
 
 
 @functools.lru_cache(maxsize=2**16)
-def _digest(place: Place, stamp: object) -> str:
+def _digest(place: Location, stamp: object) -> str:
     digest = xxhash.xxh3_128()
     with place.open_seekable() as file:
         while block := file.read(2**20):
