@@ -16,7 +16,7 @@ from unittest import mock
 from measuring import quiet_link, quietly
 
 import pipeline
-from pipeline.sql.resolver import Decisions
+from pipeline.sql.resolver import ScoreCache
 
 SQL = """SELECT TOP {} VOTE(model), MAX(mp), MIN(price) FROM cameras
     GROUP BY ENTITY HAVING MAX(mp) > 10 AND VOTE(type) LIKE '%slr%' ORDER BY MIN(price) DESC"""
@@ -58,12 +58,12 @@ def comparisons(data: Path, top: int) -> list[int]:
     """How many had been made when each answer came."""
     made, found = [0], []
 
-    def counting(decisions: Decisions, pairs: object, scores: object = Decisions.scores) -> object:
-        found = scores(decisions, pairs)
-        made[0] = len(decisions.used)
+    def counting(cache: ScoreCache, pairs: object, scores: object = ScoreCache.scores) -> object:
+        found = scores(cache, pairs)
+        made[0] = len(cache.used)
         return found
 
-    with mock.patch.object(Decisions, "scores", counting), quietly():
+    with mock.patch.object(ScoreCache, "scores", counting), quietly():
         found += (made[0] for _ in pipeline.query(data, SQL.format(top), out=data.parent / "out"))
     return found
 

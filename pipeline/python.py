@@ -85,7 +85,7 @@ def _result(kind: type[Link], data: object, settings: dict[str, Any]) -> Result:
     with _task(kind, data, settings) as task:
         folder = task.plan().folder
         run_here(task)
-    return Result(folder.place.address, folder.summary() or {})
+    return Result(folder.location.address, folder.summary() or {})
 
 
 def _typed(text: str | None, function: str) -> Any:

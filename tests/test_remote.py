@@ -105,7 +105,7 @@ def test_a_folder_in_use_is_refused_until_its_lease_is_stale(store, monkeypatch)
     folder = ResultFolder(Location.of(f"{store}/out"))
     claim(folder, "a sleeper")
     try:
-        assert "in use" in fails("Link", "--data", "people.csv", "--out", folder.place)
+        assert "in use" in fails("Link", "--data", "people.csv", "--out", folder.location)
         monkeypatch.setattr(locks, "SECONDS_UNTIL_STALE", 0)
         usurper = locks.lock_at(folder.work / "dwm.lock")
         assert usurper.acquire()

@@ -41,7 +41,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Task:
+class Stage:
     """Computes parts of `rows`, and hands them on to a sink or to one side of a grouping."""
 
     rows: Rows
@@ -49,7 +49,7 @@ class Task:
 
     def run(self, part: int, inbox: Sequence[Piece]) -> Iterator[Piece]:
         """A grouping of one part from one part may be given no pieces, and then makes them."""
-        inbox = inbox or [piece for task in feeders(self.rows) for piece in task.run(0, [])]
+        inbox = inbox or [piece for stage in feeders(self.rows) for piece in stage.run(0, [])]
         origin, finish = unroll(self.rows)
         table = finish(origin.read(part) if isinstance(origin, Stored) else _reduce(origin, inbox))
         if isinstance(self.onward, Sink):
@@ -65,12 +65,12 @@ class Task:
                 yield Piece(target, side, part, sequence, _encoded(rows))
 
 
-def feeders(rows: Rows) -> list[Task]:
+def feeders(rows: Rows) -> list[Stage]:
     """The tasks whose pieces make `rows`. There are none if it is read from storage."""
     origin, _ = unroll(rows)
     if not isinstance(origin, Grouped):
         return []
-    return [Task(side.rows, (origin, number)) for number, side in enumerate(origin.sides)]
+    return [Stage(side.rows, (origin, number)) for number, side in enumerate(origin.sides)]
 
 
 def _encoded(rows: Table) -> bytes:
@@ -93,12 +93,12 @@ class Serializer:
 
     choices: Sequence[Choice]
 
-    def pack(self, task: Task, job: Location) -> bytes:
+    def pack(self, stage: Stage, job: Location) -> bytes:
         """Plain values around the pickle, so that a worker can check itself before loading it."""
         plugins = {
             (one.kind, one.name): (one.package, one.version, one.code) for one in self.choices
         }
-        return pickle.dumps((job.address, _software(), plugins, cloudpickle.dumps(task)))
+        return pickle.dumps((job.address, _software(), plugins, cloudpickle.dumps(stage)))
 
     @contextlib.contextmanager
     def job(self, sink: Sink) -> Iterator[Location]:
@@ -122,7 +122,7 @@ _current_job = ""
 def run_packed(packed: bytes, part: int, inbox: Sequence[Piece]) -> Iterator[Piece]:
     """A worker's whole duty."""
     global _current_job
-    job, software, plugins, task = pickle.loads(packed)
+    job, software, plugins, stage = pickle.loads(packed)
     if job != _current_job:  # Spark keeps its workers, and their look-ups serve one job
         _current_job = job
         forget_shards()
@@ -130,7 +130,7 @@ def run_packed(packed: bytes, part: int, inbox: Sequence[Piece]) -> Iterator[Pie
         raise WashError(f"A worker cannot see {job}. Give --out a place that all machines share.")
     try:
         _check_software(software, plugins)
-        yield from pickle.loads(task).run(part, inbox)
+        yield from pickle.loads(stage).run(part, inbox)
     except Exception as error:
         message = f"A worker failed: {type(error).__name__}: {error}"
         failure = {

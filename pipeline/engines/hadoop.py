@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.engines.cluster import IMPATIENT_YARN, java_cause, worker_environment
-from pipeline.engines.exchange import Serializer, Task, feeders
+from pipeline.engines.exchange import Serializer, Stage, feeders
 from pipeline.errors import WashError
 from pipeline.fingerprints import fingerprint
 from pipeline.flow.rows import Rows
@@ -48,34 +48,36 @@ class HadoopEngine:
         progress(1)
 
     def _run(self, rows: Rows, sink: Sink, job: Location) -> None:
-        last = Task(rows, sink)
-        mappers = [self._from_storage(task, job) for task in feeders(rows)]
+        last = Stage(rows, sink)
+        mappers = [self._from_storage(stage, job) for stage in feeders(rows)]
         reducer = last if mappers else None
         mappers = mappers or [last]
         parts = [
-            [number, part] for number, task in enumerate(mappers) for part in range(task.rows.parts)
+            [number, part]
+            for number, stage in enumerate(mappers)
+            for part in range(stage.rows.parts)
         ]
         # A task serves several parts, since each task fetches anew whatever it looks up.
-        lines = min(self.settings.tasks, max(task.rows.parts for task in mappers))
+        lines = min(self.settings.tasks, max(stage.rows.parts for stage in mappers))
         prefix = f"dwm-{fingerprint(job.parent.address)}-"
         for left_by_a_kill in Path(tempfile.gettempdir()).glob(f"{prefix}*"):
             shutil.rmtree(left_by_a_kill, ignore_errors=True)
         with tempfile.TemporaryDirectory(prefix=prefix) as name:
             folder = Path(name)
-            packed = [task and self.serializer.pack(task, job) for task in (*mappers, reducer)]
+            packed = [stage and self.serializer.pack(stage, job) for stage in (*mappers, reducer)]
             (folder / "tasks.pickle").write_bytes(pickle.dumps(packed))
             (folder / "parts.txt").write_text(
                 "".join(f"{json.dumps(parts[n::lines])}\n" for n in range(lines))
             )
             self._launch(folder, min(self.settings.tasks, rows.parts) if reducer else 0)
 
-    def _from_storage(self, task: Task, job: Location) -> Task:
+    def _from_storage(self, stage: Stage, job: Location) -> Stage:
         """A MapReduce job has one shuffle, so one that lies further back is run and saved first."""
-        if not feeders(task.rows) or _is_one_part(task.rows):
-            return task
+        if not feeders(stage.rows) or _is_one_part(stage.rows):
+            return stage
         sink = Sink.within(job)
-        self._run(task.rows, sink, job)
-        return dataclasses.replace(task, rows=sink.stored(task.rows.parts))
+        self._run(stage.rows, sink, job)
+        return dataclasses.replace(stage, rows=sink.stored(stage.rows.parts))
 
     def _launch(self, folder: Path, reducers: int) -> None:
         runner = "hadoop" if self.hadoop else "local"
@@ -146,4 +148,4 @@ class HadoopEngine:
 
 def _is_one_part(rows: Rows) -> bool:
     """If so, a mapper can do its shuffles by itself, which saves their jobs."""
-    return rows.parts == 1 and all(_is_one_part(task.rows) for task in feeders(rows))
+    return rows.parts == 1 and all(_is_one_part(stage.rows) for stage in feeders(rows))

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from pipeline.engines.cluster import java_cause
-from pipeline.engines.exchange import Piece, Serializer, Task, feeders, run_packed
+from pipeline.engines.exchange import Piece, Serializer, Stage, feeders, run_packed
 from pipeline.engines.spark_session import session_for
 from pipeline.errors import WashError
 from pipeline.flow.rows import Rows
@@ -38,7 +38,7 @@ class SparkEngine:
 
     def run(self, rows: Rows, sink: Sink, progress: Callable[[float], None]) -> None:
         with self.serializer.job(sink) as job:
-            pieces = self._pieces(Task(rows, sink), job)
+            pieces = self._pieces(Stage(rows, sink), job)
             try:
                 pieces.collect()  # the last tasks write to the sink, and so return nothing
             except Exception as error:
@@ -51,13 +51,13 @@ class SparkEngine:
                 raise WashError(f"A Spark job failed: {cause}") from None
         progress(1)
 
-    def _pieces(self, task: Task, job: Location) -> DataFrame:
-        parts = task.rows.parts
-        if sides := [self._pieces(feeder, job) for feeder in feeders(task.rows)]:
+    def _pieces(self, stage: Stage, job: Location) -> DataFrame:
+        parts = stage.rows.parts
+        if sides := [self._pieces(feeder, job) for feeder in feeders(stage.rows)]:
             inbox = functools.reduce(DataFrame.union, sides).repartitionById(parts, "part")
         else:
             inbox = self.session.range(parts, numPartitions=parts).withColumnRenamed("id", "part")
-        return inbox.mapInArrow(functools.partial(_work, self.serializer.pack(task, job)), SCHEMA)
+        return inbox.mapInArrow(functools.partial(_work, self.serializer.pack(stage, job)), SCHEMA)
 
 
 def _work(packed: bytes, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -137,7 +137,7 @@ class Graph:
 
     @phase
     def verdicts(self) -> Call[Verdicts]:
-        given = self.plan.pasts_with_verdicts, self._edit_judge, self.plan.workbook
+        given = self.plan.previous_with_verdicts, self._edit_judge, self.plan.workbook
         return Call(verdicts, self.tokenized, *given, checks_input=True)
 
     @phase
@@ -155,11 +155,11 @@ class Graph:
         named_after = work, plan.thresholds_for_edits, self.basis
         if repeated := plan.repeated(self.final_clusters.checkpoint.folder.name):
             return Call(repeat, work, repeated, named_after=named_after)
-        if plan.past is None:
+        if plan.previous is None:
             return Call(first_entities, work, plan.input_key, named_after=named_after)
-        found = self.verdicts if plan.past.has_verdicts else None
-        previous = plan.past, plan.replaced, found, self._edit_judge, plan.input_key
-        return Call(entities, work, *previous, named_after=named_after)
+        found = self.verdicts if plan.previous.has_verdicts else None
+        given = plan.previous, plan.replaced, found, self._edit_judge, plan.input_key
+        return Call(entities, work, *given, named_after=named_after)
 
     @phase
     def changes(self) -> Call[Changes]:
@@ -372,7 +372,7 @@ class Graph:
 
     @property
     def has_verdicts(self) -> bool:
-        return bool(self.plan.workbook or self.plan.pasts_with_verdicts)
+        return bool(self.plan.workbook or self.plan.previous_with_verdicts)
 
     @cached_property
     def decisions(self) -> list[Decision]:

@@ -34,11 +34,11 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_config(place: Location) -> dict[str, Any]:
-    with open_text(place) as stream:
+def read_config(location: Location) -> dict[str, Any]:
+    with open_text(location) as stream:
         if len(text := stream.read(LONGEST + 1)) > LONGEST:
-            raise Mistake(f"{place} is too long to be a file of settings. Check --config.")
-    return parse_config(text, str(place))
+            raise Mistake(f"{location} is too long to be a file of settings. Check --config.")
+    return parse_config(text, str(location))
 
 
 def parse_config(text: str, origin: str) -> dict[str, Any]:

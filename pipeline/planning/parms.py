@@ -84,16 +84,17 @@ KEYS: dict[str, tuple[Callable[[str], Any], str]] = {
 }
 
 
-def read_parms(place: Location) -> dict[str, Any]:
+def read_parms(location: Location) -> dict[str, Any]:
     values = {key: parse(default) for key, (parse, default) in KEYS.items()}
-    for number, line in read_lines(place):
+    for number, line in read_lines(location):
         if not line.lstrip().startswith("#"):
-            key, value = _parse_line(line, f"{place}, line {number}")
+            key, value = _parse_line(line, f"{location}, line {number}")
             values[key] = value
     for greater, lesser in (("sigma", "beta"), ("minFreqStdToken", "maxFreqErrToken")):
         if values[greater] <= values[lesser]:
             raise Mistake(
-                f"{place}: {greater} ({values[greater]}) must exceed {lesser} ({values[lesser]})."
+                f"{location}: {greater} ({values[greater]}) must exceed "
+                f"{lesser} ({values[lesser]})."
             )
     return _settings(values)
 

@@ -30,7 +30,7 @@ from pipeline.settings import (
 )
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import ENTITIES, ResultFolder
-from pipeline.workspace.previous_run import PreviousRun, read_past
+from pipeline.workspace.previous_run import PreviousRun, read_previous_run
 
 
 class Choice(BaseModel, frozen=True):
@@ -73,7 +73,7 @@ class Plan(BaseModel, frozen=True):
     role_packages: list[Choice]  # one role of each, which stands for its code
     tuner: Choice | None
     workbook: Location | None
-    past: PreviousRun | None
+    previous: PreviousRun | None
     replaced: PreviousRun | None  # what `out` holds besides, whose verdicts still stand
     kept_ids: list[str | None] | None  # the id columns of the past, which are not chosen afresh
     digests: dict[str, str]  # by address, for every file that the run reads, but the past
@@ -82,9 +82,11 @@ class Plan(BaseModel, frozen=True):
     @property
     def key(self) -> str:
         """Equal for two runs only if they would write the same results."""
-        own = self.past is None or self.past.place.parent == self.out  # which each run replaces
+        own = (
+            self.previous is None or self.previous.location.parent == self.out
+        )  # which each run replaces
         return fingerprint(
-            self.model_dump(mode="json", exclude={"out", "replaced", *["past"] * own})
+            self.model_dump(mode="json", exclude={"out", "replaced", *["previous"] * own})
         )
 
     @property
@@ -94,12 +96,12 @@ class Plan(BaseModel, frozen=True):
         )
 
     @property
-    def pasts(self) -> list[PreviousRun]:
-        return [past for past in (self.past, self.replaced) if past]
+    def previous_runs(self) -> list[PreviousRun]:
+        return [previous for previous in (self.previous, self.replaced) if previous]
 
     @property
-    def pasts_with_verdicts(self) -> list[PreviousRun]:
-        return [past for past in self.pasts if past.has_verdicts]
+    def previous_with_verdicts(self) -> list[PreviousRun]:
+        return [previous for previous in self.previous_runs if previous.has_verdicts]
 
     def using(self, *plugins: Plugin) -> Self:
         """Return the plan with these plugins, which need not be installed."""
@@ -116,16 +118,16 @@ class Plan(BaseModel, frozen=True):
 
     def repeated(self, clusters: str) -> PreviousRun | None:
         """Return the earlier result that was made from the checkpoint `clusters`, if any."""
-        past, replaced = self.past, self.replaced
-        if past and replaced and replaced != past:
-            past = replaced if (replaced.basis or "").startswith(past.name) else None
-        return past if past and past.clusters == clusters else None
+        previous, replaced = self.previous, self.replaced
+        if previous and replaced and replaced != previous:
+            previous = replaced if (replaced.basis or "").startswith(previous.name) else None
+        return previous if previous and previous.clusters == clusters else None
 
     def basis(self, clusters: str) -> str | None:
         """Name the results that the entity ids come from. A repeat has those of its first run."""
         if repeated := self.repeated(clusters):
             return repeated.basis
-        return " ".join(past.name for past in self.pasts) or None
+        return " ".join(previous.name for previous in self.previous_runs) or None
 
     @property
     def thresholds_for_edits(self) -> tuple[float, float]:
@@ -188,12 +190,12 @@ def make_plan(
     ]
     files += referenced_files(settings.model_dump())
     absolute = {
-        "data": [source.place.address for source in sources],
+        "data": [source.location.address for source in sources],
         "truth": truth and truth.address,
         "verdicts": workbook and workbook.address,
         "out": None,
     }
-    out = Location.of(settings.out or f"{stem(sources[0].place)}-{suffix}")
+    out = Location.of(settings.out or f"{stem(sources[0].location)}-{suffix}")
     plan = Plan(
         settings=settings.model_copy(update=absolute),
         out=out,
@@ -205,8 +207,10 @@ def make_plan(
         role_packages=_role_packages(),
         tuner=choose("tuner", tuner, {}) if (tuner := tuner_name(layers)) else None,
         workbook=workbook,
-        past=_past(settings, out),
-        replaced=read_past(out) if settings.previous and (out / ENTITIES).exists() else None,
+        previous=_previous_run(settings, out),
+        replaced=read_previous_run(out)
+        if settings.previous and (out / ENTITIES).exists()
+        else None,
         kept_ids=None,
         digests={file.address: file.digest() for file in files},
     )
@@ -215,7 +219,7 @@ def make_plan(
 
 def _kept_ids(plan: Plan) -> list[str | None] | None:
     """The past's id columns. A repeat of its run keeps what that one did, so as to reuse it."""
-    summary = plan.past and ResultFolder(plan.past.place.parent).summary()
+    summary = plan.previous and ResultFolder(plan.previous.location.parent).summary()
     if not summary or plan.settings.id_column or "id_columns" not in summary:
         return None
     if summary["input"] == plan.input_key and "kept_id_columns" in summary:
@@ -224,14 +228,14 @@ def _kept_ids(plan: Plan) -> list[str | None] | None:
     return None if all(map(is_plain_id, columns)) else columns
 
 
-def _past(settings: RunSettings, out: Location) -> PreviousRun | None:
+def _previous_run(settings: RunSettings, out: Location) -> PreviousRun | None:
     if settings.previous is None:
-        return None if settings.fresh else read_past(out)
+        return None if settings.fresh else read_previous_run(out)
     if settings.fresh:
         raise Mistake("--fresh starts without a previous result. Leave out --previous or --fresh.")
-    if (past := read_past(Location.of(settings.previous))) is None:
+    if (previous := read_previous_run(Location.of(settings.previous))) is None:
         raise Mistake(f"{settings.previous} holds no result. Give --previous the --out of a Wash.")
-    return past
+    return previous
 
 
 def _role_packages() -> list[Choice]:

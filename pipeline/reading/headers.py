@@ -33,34 +33,34 @@ class NoHeader(Mistake):
 
 
 def find_header(
-    place: Location, sample: list[Row], header: bool | None, note: Note
+    location: Location, sample: list[Row], header: bool | None, note: Note
 ) -> tuple[Row, list[Row]]:
     """From the first filled rows, the names as written, and the rows below them."""
     if not sample:
-        raise Mistake(f"{place} is blank: it has not even a header. Export it again.")
+        raise Mistake(f"{location} is blank: it has not even a header. Export it again.")
     titles = _count_titles([cells for _, cells in sample]) if header is None else 0
     (line, first), *below = sample = sample[titles:]
-    check_columns(place, len(first))
+    check_columns(location, len(first))
     if titles:
-        note(f"{place}: what stands above line {line} was taken as a title and left out.")
+        note(f"{location}: what stands above line {line} was taken as a title and left out.")
     body = [cells for _, cells in below]
     if header is None and _has_an_email(first, body):
-        note(f"{place} has no header: line {line} holds an email address, so it is a record.")
+        note(f"{location} has no header: line {line} holds an email address, so it is a record.")
         header = False
     if header is False:
         return (line, [""] * len(first)), sample
     if body and _is_second_header(first, body[0], body[1:]):
-        note(f"{place}: line {below[0][0]} was taken as a second header and left out.")
+        note(f"{location}: line {below[0][0]} was taken as a second header and left out.")
         below, body = below[1:], body[1:]
     if header is None and _is_doubtful(first, body):
         raise NoHeader(
-            f"{place}, line {line}, does not look like column names.\n"
+            f"{location}, line {line}, does not look like column names.\n"
             "Put them first, or pass --header false if there are none, or --header true if it is."
         )
     if header is None and not _is_surely_a_header(first, body):
         start = next(filter(None, map(str.strip, first)))[:40]
         note(
-            f"{place}: line {line}, which starts with {start!r}, was taken as the header. "
+            f"{location}: line {line}, which starts with {start!r}, was taken as the header. "
             "If it is a record, pass --header false."
         )
     return (line, first), below
@@ -70,9 +70,9 @@ def is_filled(cells: list[str]) -> bool:
     return bool(cells and (cells[0].strip() or "".join(cells).strip()))
 
 
-def under_header(place: Location, header: Row, rows: Iterable[Row], note: Note) -> Table:
+def under_header(location: Location, header: Row, rows: Iterable[Row], note: Note) -> Table:
     """The rows as a table whose columns are numbered."""
-    cells, width = itertools.chain(*_fitted(place, header, rows, note)), len(header[1])
+    cells, width = itertools.chain(*_fitted(location, header, rows, note)), len(header[1])
     flat = pl.Series(list(cells), dtype=pl.String)
     return Table({str(column): flat.gather_every(width, column) for column in range(width)})
 
@@ -82,7 +82,9 @@ def named_width(names: list[str]) -> int:
     return max((i for i, name in enumerate(names, 1) if name.strip()), default=len(names))
 
 
-def _fitted(place: Location, header: Row, rows: Iterable[Row], note: Note) -> Iterator[list[str]]:
+def _fitted(
+    location: Location, header: Row, rows: Iterable[Row], note: Note
+) -> Iterator[list[str]]:
     """Rows of exactly the header's width, without the repeats of it that joined files have."""
     top, names = header
     width, repeats = len(names), []
@@ -91,7 +93,7 @@ def _fitted(place: Location, header: Row, rows: Iterable[Row], note: Note) -> It
         if len(cells) != width:
             if "".join(cells[width:]).strip():
                 raise Mistake(
-                    f"{place}, line {line}, has {len(cells)} cells, but line {top} has "
+                    f"{location}, line {line}, has {len(cells)} cells, but line {top} has "
                     f"{named_width(names)}.\n"
                     "Mend the row and quote any cell that holds the delimiter, or pass --delimiter."
                 )
@@ -102,7 +104,7 @@ def _fitted(place: Location, header: Row, rows: Iterable[Row], note: Note) -> It
             yield cells
     if repeats:
         others = f", and {len(repeats) - 1:,} more like it" if repeats[1:] else ""
-        note(f"{place}: line {repeats[0]} repeats the header and was left out{others}.")
+        note(f"{location}: line {repeats[0]} repeats the header and was left out{others}.")
 
 
 def names_an_id(cells: list[str]) -> bool:

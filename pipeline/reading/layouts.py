@@ -23,7 +23,7 @@ ID_LIKE = re.compile(r"(?i:[\W_]id)$|[a-z]I[Dd]$")
 
 @dataclass(frozen=True)
 class File:
-    place: Location
+    location: Location
     source: str
     names: list[str]
     id_column: str | None
@@ -42,10 +42,10 @@ class Layout:
         self.notes: list[str] = []
         self.wholes: dict[str, str] = {}  # such as `name`, for another file's `first` and `last`
         self.files = [
-            self._describe(place, source.name)
+            self._describe(location, source.name)
             for source in sources
-            for place in source.files
-            if place.size
+            for location in source.files
+            if location.size
         ]
         self._check()
         self.columns: list[str] = []
@@ -58,7 +58,7 @@ class Layout:
         self.carried = [name for name in self.columns if name in ignored]
         if not self.evidence:
             raise Mistake(
-                f"{self.files[0].place} has no column to compare besides "
+                f"{self.files[0].location} has no column to compare besides "
                 f"{', '.join(map(repr, self.files[0].names))}. Check --delimiter and --id-column."
             )
 
@@ -68,7 +68,7 @@ class Layout:
         return len(names) > 1 or self.settings.source_column is not None
 
     def batches(self, file: File) -> Iterator[Table]:
-        return self._open(file.place, self.notes.append).batches
+        return self._open(file.location, self.notes.append).batches
 
     def described(self) -> dict[str, Any]:
         """Return the fields of an `InputTable` that describe the columns."""
@@ -93,7 +93,7 @@ class Layout:
         own = [(name, "cells" if name in self.evidence else "carried") for name in self.columns]
         keys = [(first.id_column, "id"), (by_column, "source")]
         columns = [(name, home) for name, home in keys if name] + own
-        places = {name: place for place, name in enumerate(first.names)}
+        places = {name: at for at, name in enumerate(first.names)}
         columns.sort(key=lambda column: places.get(column[0], len(places)))
         if not first.id_column and any(file.id_column for file in self.files):
             columns.append(("id", "id"))
@@ -102,13 +102,13 @@ class Layout:
         names = distinct_names([name for name, _ in columns])
         return {name: (home, key) for name, (key, home) in zip(names, columns, strict=True)}
 
-    def _open(self, place: Location, note: Note = lambda text: None) -> TextTable:
+    def _open(self, location: Location, note: Note = lambda text: None) -> TextTable:
         given = self.settings
         dialect = Dialect(given.delimiter, given.header, given.quotes, given.sheet, given.encoding)
-        return (read_id_lines if given.layout == "lines" else read_table)(place, dialect, note)
+        return (read_id_lines if given.layout == "lines" else read_table)(location, dialect, note)
 
-    def _describe(self, place: Location, source: str) -> File:
-        table = self._open(place)
+    def _describe(self, location: Location, source: str) -> File:
+        table = self._open(location)
         names, asked = table.names, self.settings.id_column
         if asked is None:
             kept = self.settings.columns_with_the_role_of_ids or self.kept_ids
@@ -118,16 +118,16 @@ class Layout:
             listed = [asked, *map(str.strip, asked.split(","))]
             found = [name for name in listed if name in names]
             if not found and NO_ID_COLUMN not in listed:
-                raise Mistake(f"{place} has no column {asked!r}. {suggest(asked, names)}")
+                raise Mistake(f"{location} has no column {asked!r}. {suggest(asked, names)}")
         if (name := self.settings.source_column) is not None and name not in names:
-            raise Mistake(f"{place} has no column {name!r}. {suggest(name, names)}")
+            raise Mistake(f"{location} has no column {name!r}. {suggest(name, names)}")
         likely = next(filter(ID_LIKE.search, names), None)
         if asked is None and not found and likely:
             self.notes.append(
-                f"The ids in {place} are row numbers. If no two records have the same {likely!r}, "
-                "pass it as --id-column, so that edited records keep their entity."
+                f"The ids in {location} are row numbers. If no two records have the same "
+                f"{likely!r}, pass it as --id-column, so that edited records keep their entity."
             )
-        return File(place, source, names, found[0] if found else None, table.delimiter)
+        return File(location, source, names, found[0] if found else None, table.delimiter)
 
     def _check(self) -> None:
         everything, same = [name for file in self.files for name in file.names], self._same
@@ -138,7 +138,8 @@ class Layout:
             together = self.settings.source_column or one.source == other.source
             if together and (one.id_column is None) != (other.id_column is None):
                 raise Mistake(
-                    f"Only one of {one.place} and {other.place} has ids. Give both an id column."
+                    f"Only one of {one.location} and {other.location} has ids. "
+                    "Give both an id column."
                 )
 
     @property
@@ -150,7 +151,7 @@ class Layout:
         own = [n for n in file.names if n not in (file.id_column, self.settings.source_column)]
         asked = {name: self._same.get(name) or name for name in own}
         if len(set(asked.values())) < len(own):
-            raise Mistake(f"same_columns would make two columns of {file.place} into one.")
+            raise Mistake(f"same_columns would make two columns of {file.location} into one.")
         by_name = same_by_name(asked.values(), self.columns)
         renamed = {name: by_name.get(asked[name], asked[name]) for name in own}
         earlier = self.files[: self.files.index(file)]
@@ -170,16 +171,16 @@ class Layout:
         known: dict[str, Vocabulary] = {}
         for other in earlier:
             if wanted := {a: b for a, b in other.renamed.items() if b in free and b not in known}:
-                found = vocabularies(other.names, self._open(other.place).batches)
+                found = vocabularies(other.names, self._open(other.location).batches)
                 known |= {wanted[name]: found[name] for name in wanted}
-        found = vocabularies(file.names, self._open(file.place).batches)
+        found = vocabularies(file.names, self._open(file.location).batches)
         same, wholes = same_by_values({name: found[name] for name in new}, known)
         self.wholes |= wholes
         matches = [f"{name!r} as {other!r}" for name, other in same.items()]
         matches += [f"{name!r} as a part of {whole!r}" for name, whole in wholes.items()]
         if matches:
             self.notes.append(
-                f"By their values, the columns of {file.place} were matched: {', '.join(matches)}. "
-                "The setting same_columns overrules that."
+                f"By their values, the columns of {file.location} were matched: "
+                f"{', '.join(matches)}. The setting same_columns overrules that."
             )
         return same

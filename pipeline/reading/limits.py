@@ -10,14 +10,14 @@ DEEPEST = 20
 ALWAYS_UNPACKED, MOST_GROWTH = 2**29, 200
 
 
-def check_unpacked(place: Location, packed: int, unpacked: int) -> None:
+def check_unpacked(location: Location, packed: int, unpacked: int) -> None:
     if unpacked > max(ALWAYS_UNPACKED, MOST_GROWTH * packed):
         raise Mistake(
-            f"{place} unpacks to over {MOST_GROWTH} times its size. "
+            f"{location} unpacks to over {MOST_GROWTH} times its size. "
             "If that is as it should be, save it as plain CSV."
         )
 
 
-def check_columns(place: Location, count: int) -> None:
+def check_columns(location: Location, count: int) -> None:
     if count > MOST_COLUMNS:
-        raise Mistake(f"{place} has over {MOST_COLUMNS:,} columns. Keep those that matter.")
+        raise Mistake(f"{location} has over {MOST_COLUMNS:,} columns. Keep those that matter.")

@@ -14,38 +14,42 @@ from pipeline.workspace.folder import ResultFolder, is_our_table
 @dataclass(frozen=True)
 class Source:
     name: str
-    place: Location  # one file, or a folder of parts
+    location: Location  # one file, or a folder of parts
     files: tuple[Location, ...]
 
 
-def stem(place: Location) -> str:
-    return PurePosixPath(re.sub(r"(?<=\.\w{3})\.zip$|\.gz$", "", place.name)).stem
+def stem(location: Location) -> str:
+    return PurePosixPath(re.sub(r"(?<=\.\w{3})\.zip$|\.gz$", "", location.name)).stem
 
 
 def existing_file(name: str, role: str) -> Location:
-    place = Location.of(name)
-    if place.size is None:
+    location = Location.of(name)
+    if location.size is None:
         raise Mistake(f"There is no {role} {name!r}. Check its name and the working directory.")
-    return place
+    return location
 
 
 def find_sources(names: list[str]) -> list[Source]:
     """The sources in order of name, however they were listed."""
-    found = dict(source for name in names for place in _places(name) for source in _split(place))
+    found = dict(
+        source for name in names for location in _locations(name) for source in _split(location)
+    )
     if not found:
         raise Mistake("There is no input. Name it with --data, --parms or --config.")
-    for place, files in found.items():
+    for location, files in found.items():
         if all(file.size == 0 for file in files):
-            raise Mistake(f"{place} is empty: it has no bytes, not even a header. Export it again.")
-    labels = {place: stem(place) for place in found}
+            raise Mistake(
+                f"{location} is empty: it has no bytes, not even a header. Export it again."
+            )
+    labels = {location: stem(location) for location in found}
     if len(set(labels.values())) < len(found):
-        root = posixpath.commonpath([f"/{place.address}" for place in found])
-        labels = {place: posixpath.relpath(f"/{place.address}", root) for place in found}
-    sources = [Source(labels[place], place, files) for place, files in found.items()]
+        root = posixpath.commonpath([f"/{location.address}" for location in found])
+        labels = {location: posixpath.relpath(f"/{location.address}", root) for location in found}
+    sources = [Source(labels[location], location, files) for location, files in found.items()]
     return sorted(sources, key=lambda source: source.name)
 
 
-def _places(name: str) -> list[Location]:
+def _locations(name: str) -> list[Location]:
     if name and Location.of(name).exists():
         return [Location.of(name)]
     if matches := name and _without_results(Location.of(name).matches()):
@@ -56,32 +60,38 @@ def _places(name: str) -> list[Location]:
         return kept
     if "," in name:
         items = filter(None, map(str.strip, name.split(",")))
-        return [place for item in items for place in _places(item)]
+        return [location for item in items for location in _locations(item)]
     raise Mistake(f"There is no input {name!r}. Check its name and the working directory.")
 
 
-def _split(place: Location) -> Iterator[tuple[Location, tuple[Location, ...]]]:
+def _split(location: Location) -> Iterator[tuple[Location, tuple[Location, ...]]]:
     """A file is a source, and so is a folder of parts. Any other folder has one for each file."""
-    if not place.is_folder():
-        yield place, (place,)
+    if not location.is_folder():
+        yield location, (location,)
         return
-    if ResultFolder(place).is_ours():
-        raise Mistake(f"{place} is a result folder. Name one of its tables, or the input itself.")
+    if ResultFolder(location).is_ours():
+        raise Mistake(
+            f"{location} is a result folder. Name one of its tables, or the input itself."
+        )
     files = _without_results(
-        [one for one in place.children() if not one.name.startswith((".", "_"))]
+        [one for one in location.children() if not one.name.startswith((".", "_"))]
     )
     if inner := [file.name for file in files if file.is_folder()]:
         raise Mistake(
-            f"The folder {place} holds the folder {inner[0]!r}. Name its files with a glob."
+            f"The folder {location} holds the folder {inner[0]!r}. Name its files with a glob."
         )
     if not files:
-        raise Mistake(f"The folder {place} has no files in it. Name the files to wash.")
+        raise Mistake(f"The folder {location} has no files in it. Name the files to wash.")
     patterns = {re.sub(r"^part\b.*|\d+", "", file.name) for file in files}
     if len(patterns) == 1:
-        yield place, tuple(files)
+        yield location, tuple(files)
     else:
         yield from ((file, (file,)) for file in files)
 
 
-def _without_results(places: list[Location]) -> list[Location]:
-    return [place for place in places if not (place.is_folder() and ResultFolder(place).is_ours())]
+def _without_results(locations: list[Location]) -> list[Location]:
+    return [
+        location
+        for location in locations
+        if not (location.is_folder() and ResultFolder(location).is_ours())
+    ]

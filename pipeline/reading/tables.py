@@ -38,37 +38,39 @@ class TextTable:
     delimiter: str | None = None
 
 
-def read_table(place: Location, dialect: Dialect, note: Note) -> TextTable:
-    place = unzipped(place)
-    name, delimiter = place.name.lower().removesuffix(".gz"), None
-    if name.endswith(UNREAD_FORMATS) or _is_markup(place):
-        raise Mistake(f"{place} is in a format that cannot be read. Save it as CSV or .xlsx.")
-    if is_workbook(place):
-        names, batches = read_workbook(place, dialect.sheet, dialect.header, note)
-        batches = without_totals(place, batches, note)
+def read_table(location: Location, dialect: Dialect, note: Note) -> TextTable:
+    location = unzipped(location)
+    name, delimiter = location.name.lower().removesuffix(".gz"), None
+    if name.endswith(UNREAD_FORMATS) or _is_markup(location):
+        raise Mistake(f"{location} is in a format that cannot be read. Save it as CSV or .xlsx.")
+    if is_workbook(location):
+        names, batches = read_workbook(location, dialect.sheet, dialect.header, note)
+        batches = without_totals(location, batches, note)
     elif name.endswith((".json", ".jsonl", ".ndjson")):
-        note_encoding(place, dialect.encoding, note)
-        names, batches = read_json(place, dialect.encoding, dialect.sheet, note)
-    elif _is_parquet(place):
-        names, batches = _read_parquet(place)
-    elif is_our_table(place):
-        names, batches, delimiter = read_delimited(place, replace(dialect, encoding="utf-8"), note)
+        note_encoding(location, dialect.encoding, note)
+        names, batches = read_json(location, dialect.encoding, dialect.sheet, note)
+    elif _is_parquet(location):
+        names, batches = _read_parquet(location)
+    elif is_our_table(location):
+        names, batches, delimiter = read_delimited(
+            location, replace(dialect, encoding="utf-8"), note
+        )
         names = restored(pl.Series(names)).to_list()
         batches = (Table(list(map(restored, batch))) for batch in batches)
     else:
-        note_encoding(place, dialect.encoding, note)
-        names, batches, delimiter = read_delimited(place, dialect, note)
-        batches = without_totals(place, batches, note)
+        note_encoding(location, dialect.encoding, note)
+        names, batches, delimiter = read_delimited(location, dialect, note)
+        batches = without_totals(location, batches, note)
     return TextTable(distinct_names(names), batches, delimiter)
 
 
-def read_id_lines(place: Location, dialect: Dialect, note: Note) -> TextTable:
+def read_id_lines(location: Location, dialect: Dialect, note: Note) -> TextTable:
     """The original's layout: on each line an id, the delimiter, and text in no columns."""
-    place, delimiter = unzipped(place), dialect.delimiter or ","
-    note_encoding(place, dialect.encoding, note)
+    location, delimiter = unzipped(location), dialect.delimiter or ","
+    note_encoding(location, dialect.encoding, note)
 
     def records() -> Iterator[tuple[str, str]]:
-        left_out, numbered = [], read_lines(place, dialect.encoding)
+        left_out, numbered = [], read_lines(location, dialect.encoding)
         for number, line in itertools.islice(numbered, dialect.header is not False, None):
             trimmed = line.strip(" ") if delimiter.isspace() else line.strip()
             record_id, found, text = trimmed.partition(delimiter)
@@ -79,7 +81,9 @@ def read_id_lines(place: Location, dialect: Dialect, note: Note) -> TextTable:
         if left_out:
             lines = "line" if len(left_out) == 1 else f"{len(left_out):,} lines:"
             listed = ", ".join(map(str, left_out[:100])) + (", ..." if left_out[100:] else "")
-            note(f"{place}: left out, for having no id before a {delimiter!r}, {lines} {listed}.")
+            note(
+                f"{location}: left out, for having no id before a {delimiter!r}, {lines} {listed}."
+            )
 
     def batches() -> Iterator[Table]:
         rows = records()
@@ -89,35 +93,35 @@ def read_id_lines(place: Location, dialect: Dialect, note: Note) -> TextTable:
     return TextTable(["id", "text"], batches())
 
 
-def _is_markup(place: Location) -> bool:
+def _is_markup(location: Location) -> bool:
     """Many web applications export HTML or XML under the name `.xls`."""
-    with place.open_seekable() as file:
+    with location.open_seekable() as file:
         return bool(
             re.match(rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)\b", file.read(99))
         )
 
 
-def _is_parquet(place: Location) -> bool:
-    with place.open_seekable() as file:
-        return place.name.endswith(".parquet") or file.read(5) == b"PAR1\x15"
+def _is_parquet(location: Location) -> bool:
+    with location.open_seekable() as file:
+        return location.name.endswith(".parquet") or file.read(5) == b"PAR1\x15"
 
 
-def _read_parquet(place: Location) -> tuple[list[str], Iterator[Table]]:
-    with _explaining_damage(place):
-        file = pq.ParquetFile(place.open_seekable())
+def _read_parquet(location: Location) -> tuple[list[str], Iterator[Table]]:
+    with _explaining_damage(location):
+        file = pq.ParquetFile(location.open_seekable())
     groups = map(file.metadata.row_group, range(file.num_row_groups))
-    check_unpacked(place, place.size or 0, sum(group.total_byte_size for group in groups))
-    check_columns(place, file.metadata.num_columns)
+    check_unpacked(location, location.size or 0, sum(group.total_byte_size for group in groups))
+    check_columns(location, file.metadata.num_columns)
     # pandas saves an unnamed index under such a name, and a row's position is no evidence.
     kept = [field for field in file.schema_arrow if not field.name.startswith("__index_level_")]
     names = _flat(pa.schema(kept).empty_table()).column_names
 
     def batches() -> Iterator[Table]:
-        with _explaining_damage(place):
+        with _explaining_damage(location):
             for batch in file.iter_batches(ROWS_IN_A_BATCH):
                 columns = _flat(pa.table(batch)).columns
                 texts = [
-                    _as_text(pl.Series(column), f"{place}: the column {name!r}")
+                    _as_text(pl.Series(column), f"{location}: the column {name!r}")
                     for name, column in zip(names, columns, strict=False)  # an index comes last
                 ]
                 yield Table({str(position): text for position, text in enumerate(texts)})
@@ -126,13 +130,13 @@ def _read_parquet(place: Location) -> tuple[list[str], Iterator[Table]]:
 
 
 @contextlib.contextmanager
-def _explaining_damage(place: Location) -> Iterator[None]:
+def _explaining_damage(location: Location) -> Iterator[None]:
     try:
         yield
     except PermissionError:
         raise
     except (pa.ArrowException, OSError):
-        raise Mistake(f"{place} is cut short, or is not Parquet. Export it again.") from None
+        raise Mistake(f"{location} is cut short, or is not Parquet. Export it again.") from None
 
 
 def _flat(table: pa.Table) -> pa.Table:

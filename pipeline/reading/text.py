@@ -22,21 +22,21 @@ STRAY_BYTES = "dwm-stray-bytes"  # the name of our handler for errors in decodin
 
 
 @contextlib.contextmanager
-def open_text(place: Location, encoding: str | None = None) -> Iterator[TextIO]:
+def open_text(location: Location, encoding: str | None = None) -> Iterator[TextIO]:
     """The file as a stream of text, with its line endings as they are."""
-    encoding = _encoding(place, encoding, place.stamp)
-    is_dirty = encoding == "utf-8" and _survey(place, place.stamp).has_stray_bytes
+    encoding = _encoding(location, encoding, location.stamp)
+    is_dirty = encoding == "utf-8" and _survey(location, location.stamp).has_stray_bytes
     try:
-        with _decoded(place, encoding, STRAY_BYTES if is_dirty else "strict") as stream:
+        with _decoded(location, encoding, STRAY_BYTES if is_dirty else "strict") as stream:
             yield stream
     except UnicodeDecodeError:
-        line = next(_undecodable_lines(place, encoding), 1)
+        line = next(_undecodable_lines(location, encoding), 1)
         raise Mistake(
-            f"{place}, line {line}, is not valid {encoding}.\n"
+            f"{location}, line {line}, is not valid {encoding}.\n"
             "Correct that line, or name the file's encoding with --encoding."
         ) from None
     except UnicodeError as error:  # such as UTF-16 without its byte-order mark
-        raise Mistake(f"{place} is not {encoding}: {error}. Check --encoding.") from None
+        raise Mistake(f"{location} is not {encoding}: {error}. Check --encoding.") from None
 
 
 def read_lines(file: Location | Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
@@ -47,16 +47,16 @@ def read_lines(file: Location | Path, encoding: str | None = None) -> Iterator[t
                 yield number, line.rstrip("\r\n")
 
 
-def note_encoding(place: Location, encoding: str | None, note: Callable[[str], None]) -> None:
+def note_encoding(location: Location, encoding: str | None, note: Callable[[str], None]) -> None:
     """Tell the user which encoding the file is read in, unless all of it is UTF-8."""
-    if (used := _encoding(place, encoding, place.stamp)) != "utf-8":
+    if (used := _encoding(location, encoding, location.stamp)) != "utf-8":
         advice = "" if encoding else " If its letters look wrong, pass --encoding."
-        note(f"{place} was read as {used}.{advice}")
-    elif _survey(place, place.stamp).has_stray_bytes:
-        first, *others = _undecodable_lines(place, used)
+        note(f"{location} was read as {used}.{advice}")
+    elif _survey(location, location.stamp).has_stray_bytes:
+        first, *others = _undecodable_lines(location, used)
         more = f", and on {len(others):,} more lines," if others else ""
         note(
-            f"{place}: the bytes on line {first}{more} that are not UTF-8 were read as "
+            f"{location}: the bytes on line {first}{more} that are not UTF-8 were read as "
             f"{USUAL_LEGACY_ENCODING}."
         )
 
@@ -64,8 +64,8 @@ def note_encoding(place: Location, encoding: str | None, note: Callable[[str], N
 class _Limited(io.RawIOBase):
     """A file's unpacked bytes, for as long as they keep within the limits."""
 
-    def __init__(self, place: Location) -> None:
-        self.place, self.stream, self.packed = place, place.open(), place.size or 0
+    def __init__(self, location: Location) -> None:
+        self.location, self.stream, self.packed = location, location.open(), location.size or 0
         self.unpacked = self.line = 0
 
     def readable(self) -> bool:
@@ -75,12 +75,14 @@ class _Limited(io.RawIOBase):
         try:
             block = self.stream.read(min(len(buffer), BLOCK))
         except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise Mistake(f"{self.place} is damaged or cut short: {error}") from None
+            raise Mistake(f"{self.location} is damaged or cut short: {error}") from None
         self.unpacked += len(block)
         self.line = 0 if b"\n" in block or b"\r" in block else self.line + len(block)
-        check_unpacked(self.place, self.packed, self.unpacked)
+        check_unpacked(self.location, self.packed, self.unpacked)
         if self.line > LONGEST_LINE:
-            raise Mistake(f"{self.place} has a line of over {LONGEST_LINE >> 20} MB. Shorten it.")
+            raise Mistake(
+                f"{self.location} has a line of over {LONGEST_LINE >> 20} MB. Shorten it."
+            )
         buffer[: len(block)] = block
         return len(block)
 
@@ -89,26 +91,31 @@ class _Limited(io.RawIOBase):
         super().close()
 
 
-def _open(place: Location) -> io.BufferedReader:
-    return io.BufferedReader(_Limited(place), BLOCK)
+def _open(location: Location) -> io.BufferedReader:
+    return io.BufferedReader(_Limited(location), BLOCK)
 
 
-def _decoded(place: Location, encoding: str, errors: str) -> TextIO:
+def _decoded(location: Location, encoding: str, errors: str) -> TextIO:
     codec = "utf-8-sig" if encoding == "utf-8" else encoding  # which allows a byte-order mark
-    return io.TextIOWrapper(_open(place), codec, errors, newline="")
+    return io.TextIOWrapper(_open(location), codec, errors, newline="")
 
 
-def _undecodable_lines(place: Location, encoding: str) -> Iterator[int]:
-    with _decoded(place, encoding, "replace") as one, _decoded(place, encoding, "ignore") as other:
+def _undecodable_lines(location: Location, encoding: str) -> Iterator[int]:
+    with (
+        _decoded(location, encoding, "replace") as one,
+        _decoded(location, encoding, "ignore") as other,
+    ):
         yield from (n for n, line in enumerate(one, start=1) if line != other.readline())
 
 
 @functools.lru_cache
-def _encoding(place: Location, given: str | None, stamp: object) -> str:
-    sample = _survey(place, stamp).sample
+def _encoding(location: Location, given: str | None, stamp: object) -> str:
+    sample = _survey(location, stamp).sample
     encoding = given or (_detected(sample) if sample else "utf-8")
     if encoding is None or "\0" in sample.decode(encoding, "ignore"):
-        raise Mistake(f"{place} is not text, or has a NUL character. Save it as UTF-8, with none.")
+        raise Mistake(
+            f"{location} is not text, or has a NUL character. Save it as UTF-8, with none."
+        )
     return codecs.lookup(encoding).name.removesuffix("-sig")
 
 
@@ -139,14 +146,14 @@ class _Survey(NamedTuple):
 
 
 @functools.lru_cache
-def _survey(place: Location, stamp: object) -> _Survey:
+def _survey(location: Location, stamp: object) -> _Survey:
     """The sample has the first words that are not ASCII. The rest of a table misleads a detector.
 
     All of the file is passed over, so one that is past a limit is refused before any other work.
     """
     words: list[bytes] = []
     wide, is_valid = b"", True
-    with _open(place) as file:
+    with _open(location) as file:
         while block := file.read(BLOCK) + file.readline():
             if b"\0" in block:  # UTF-16, which cannot be cut into words, or else no text at all
                 wide = wide or block

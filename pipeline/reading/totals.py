@@ -22,7 +22,7 @@ def is_totals_row(cells: Sequence[str]) -> bool:
     return bool(LABEL.fullmatch(label)) and all(map(FIGURE.fullmatch, figures))
 
 
-def without_totals(place: Location, batches: Iterator[Table], note: Note) -> Iterator[Table]:
+def without_totals(location: Location, batches: Iterator[Table], note: Note) -> Iterator[Table]:
     """Only the last rows count as totals, and not in a list of one column: Total is a name too."""
     last = None
     for batch in batches:
@@ -33,6 +33,6 @@ def without_totals(place: Location, batches: Iterator[Table], note: Note) -> Ite
     if last is not None:
         while last.height and last.width > 1 and is_totals_row(row := last.row(-1)):
             label = next(filter(None, map(str.strip, row)))
-            note(f"{place}: the row {label!r} at the end was taken as totals and left out.")
+            note(f"{location}: the row {label!r} at the end was taken as totals and left out.")
             last = last.head(-1)
         yield last

@@ -13,22 +13,22 @@ from pipeline.workspace.previous_run import PreviousRun
 MOST_LOST = 0.9  # above this share of its records, the replaced result is about something else
 
 
-def adds_to(replaced: PreviousRun, past: PreviousRun) -> bool:
+def adds_to(replaced: PreviousRun, previous: PreviousRun) -> bool:
     """Whether the replaced result may know anything that the previous one does not."""
-    return replaced.name != past.name and not past.descends_from(replaced)
+    return replaced.name != previous.name and not previous.descends_from(replaced)
 
 
 def recognize_replaced(
-    work: Work, replaced: PreviousRun, past: PreviousRun, recognized: Stored, judge: EditJudge
+    work: Work, replaced: PreviousRun, previous: PreviousRun, recognized: Stored, judge: EditJudge
 ) -> Stored:
     """By `row`: the replaced result's `record`, `source`, `fingerprints` and `history`.
 
-    `recognized` is what `recognize_past` has found of the previous result. An id that the two
+    `recognized` is what `reidentify_previous` has found of the previous result. An id that the two
     results have each given by themselves means what the previous one says, and is left out.
     """
-    least = 0 if replaced.descends_from(past) else past.next_entity
+    least = 0 if replaced.descends_from(previous) else previous.next_entity
     rows = work.load(replaced.rows())
-    earlier = Earlier(rows, replaced.columns, past.salt, replaced.layouts, replaced.salts)
+    earlier = Earlier(rows, replaced.columns, previous.salt, replaced.layouts, replaced.salts)
     found = work.save(recognize(work, earlier, judge), key="row")
     _refuse_another_table(work, replaced, found, recognized, least)
 
@@ -53,7 +53,8 @@ def _refuse_another_table(
     held = found.total(records=pl.col("entity").is_not_null())["records"]
     if work.save(found.map(losing)).size > MOST_LOST * held:
         raise Mistake(
-            f"{replaced.place.parent} holds the entity ids of other records than --previous has, "
+            f"{replaced.location.parent} holds the entity ids of other records than --previous "
+            "has, "
             "and this run would lose them.\n"
-            f"Check --previous and --out. To give those ids up, delete {replaced.place}."
+            f"Check --previous and --out. To give those ids up, delete {replaced.location}."
         )

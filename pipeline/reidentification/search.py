@@ -71,10 +71,10 @@ def recognize(
     return earlier.rows.map(functools.partial(_with_records, search.pairs, earlier.salt))
 
 
-def recognize_past(work: Work, past: PreviousRun, judge: EditJudge | None) -> Stored:
+def reidentify_previous(work: Work, previous: PreviousRun, judge: EditJudge | None) -> Stored:
     """The same for all the rows of an earlier result, saved by `row`."""
-    rows = work.load(past.rows())
-    earlier = Earlier(rows, past.columns, past.salt, past.layouts, past.other_salts)
+    rows = work.load(previous.rows())
+    earlier = Earlier(rows, previous.columns, previous.salt, previous.layouts, previous.other_salts)
     return work.save(recognize(work, earlier, judge), key="row")
 
 

@@ -22,19 +22,23 @@ class Locator:
     judge: EditJudge
     salt: str  # for the fingerprints of a workbook's records, if they are not here
 
-    def of_past(self, past: PreviousRun, found: Stored, verdicts: Sequence[Verdict]) -> Subjects:
+    def of_previous(
+        self, previous: PreviousRun, found: Stored, verdicts: Sequence[Verdict]
+    ) -> Subjects:
         """What has become of the records of a result's verdicts, given its `found` rows."""
         work, pairs = self.work, [(verdict.left, verdict.right) for verdict in verdicts]
         ends, subjects = dict.fromkeys(end for pair in pairs for end in pair), self.of_shown(pairs)
         wanted = found.find(
             pl.Series([end for end in ends if isinstance(end, int)], dtype=pl.UInt32)
         )
-        subjects |= zip(wanted["row"], _subjects(wanted, past.salt, past.columns), strict=True)
+        subjects |= zip(
+            wanted["row"], _subjects(wanted, previous.salt, previous.columns), strict=True
+        )
 
         if departed := [end for end in ends if isinstance(end, Departed)]:
             # A record that has been here all along is not its departed copy come back.
             stayed = work.index(found.map(lambda part: part["record", "entity"].drop_nulls()))
-            subjects |= self._of_departed(departed, past.layouts, stayed)
+            subjects |= self._of_departed(departed, previous.layouts, stayed)
         return subjects
 
     def of_shown(self, pairs: Sequence[tuple[End, End]]) -> Subjects:

@@ -21,7 +21,7 @@ from pipeline.results.workbook import WORKBOOK, wants_workbook, write_workbook
 from pipeline.results.writing import csv_bytes, write_table
 from pipeline.review.workbook import Question, write_review
 from pipeline.workspace.folder import ENTITIES, Summary
-from pipeline.workspace.previous_run import write_past
+from pipeline.workspace.previous_run import write_previous_run
 from pipeline.workspace.verdicts import Identity
 
 
@@ -79,7 +79,7 @@ def _write_entities(work: Work, graph: Graph) -> None:
         "columns": known_columns(work),
         "verdicts": [verdict.model_dump() for verdict in verdicts],
     }
-    write_past(work.folder / ENTITIES, rows(), about)
+    write_previous_run(work.folder / ENTITIES, rows(), about)
 
 
 def _write_review(work: Work, graph: Graph) -> list[str]:
@@ -103,7 +103,7 @@ def _write_review(work: Work, graph: Graph) -> list[str]:
 
 
 def _link_index_name(plan: Plan) -> str:
-    return f"{stem(plan.sources[0].place)}-LinkIndex.txt"
+    return f"{stem(plan.sources[0].location)}-LinkIndex.txt"
 
 
 def _write_link_index(work: Work, graph: Graph) -> None:

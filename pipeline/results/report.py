@@ -17,7 +17,7 @@ WORD = re.compile(r"(\w+)")
 
 
 def write_report(
-    place: Location,
+    location: Location,
     title: str,
     summary: Mapping[str, Any],
     survey: Survey,
@@ -37,7 +37,7 @@ def write_report(
         seconds=seconds,
         most_rows=MOST_ROWS,
     )
-    place.write(text.encode())
+    location.write(text.encode())
 
 
 @functools.cache

@@ -26,33 +26,37 @@ def write_table(
     """One file or, for more rows than one CSV file would serve, a folder of them."""
     first, tables = next(tables := iter(tables)), tables
     header = distinct_names(list(header or first.columns))
-    place, tables = folder / f"{name}.{settings.format}", itertools.chain([first], tables)
+    location, tables = folder / f"{name}.{settings.format}", itertools.chain([first], tables)
     if settings.format == "parquet":
         schema = first.to_arrow().rename_columns(header).schema
-        with place.writing() as file, pq.ParquetWriter(file, schema) as writer:
+        with location.writing() as file, pq.ParquetWriter(file, schema) as writer:
             for table in tables:
                 writer.write_table(table.to_arrow().rename_columns(header))
         return
     top = _csv(Table([header], orient="row"))
     if size <= settings.rows_per_file:
-        with place.writing() as file:
+        with location.writing() as file:
             for content in itertools.chain([top], map(_csv, tables)):
                 file.write(content)
         return
-    place.create()
+    location.create()
     slices = (rows for table in tables for rows in table.iter_slices(settings.rows_per_file))
     for number, rows in enumerate(slices):
-        (place / f"part-{number:05}.csv").write(top + _csv(rows))
-    (place / "_SUCCESS").write(b"")
+        (location / f"part-{number:05}.csv").write(top + _csv(rows))
+    (location / "_SUCCESS").write(b"")
 
 
-def read_ours(place: Location) -> Table:
+def read_ours(location: Location) -> Table:
     """Exactly what was written, blank rows included. The cells of a CSV file are text."""
-    if place.name.endswith(".parquet"):
-        return Table(pq.read_table(place.open_seekable()))
-    if place.is_folder():
-        return pl.concat(read_ours(part) for part in place.children() if part.name.endswith(".csv"))
-    cells = pl.read_csv(b"-\n" + place.read(), skip_lines=1, has_header=False, infer_schema=False)
+    if location.name.endswith(".parquet"):
+        return Table(pq.read_table(location.open_seekable()))
+    if location.is_folder():
+        return pl.concat(
+            read_ours(part) for part in location.children() if part.name.endswith(".csv")
+        )
+    cells = pl.read_csv(
+        b"-\n" + location.read(), skip_lines=1, has_header=False, infer_schema=False
+    )
     columns = [restored(one.fill_null("")) for one in cells]
     return Table({one[0]: one[1:] for one in columns})
 

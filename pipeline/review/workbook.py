@@ -46,7 +46,7 @@ class AnsweredRow:
 
 
 def write_review(
-    place: Location, columns: Sequence[str], questions: Sequence[Question], last_answer: int
+    location: Location, columns: Sequence[str], questions: Sequence[Question], last_answer: int
 ) -> None:
     """Its keys carry the workbook's id, which differs if the questions follow a later answer."""
     import xlsxwriter
@@ -82,16 +82,18 @@ def write_review(
         choices = {"validate": "list", "source": list(ANSWERS)}
         sheet.data_validation(1, 0, len(questions) + 100, 0, choices)
         sheet.freeze_panes(1, 1)
-    place.write(content.getbuffer())
+    location.write(content.getbuffer())
 
 
-def read_answers(place: Location) -> tuple[VerdictFile, list[AnsweredRow]]:
+def read_answers(location: Location) -> tuple[VerdictFile, list[AnsweredRow]]:
     """From the workbook, or from any table with the columns verdict, left and right."""
-    table = read_table(place, Dialect(sheet=SHEET), lambda note: None)
+    table = read_table(location, Dialect(sheet=SHEET), lambda note: None)
     names = [name.lower() for name in table.names]
     for needed in ("verdict", "left", "right"):
         if needed not in names:
-            raise Mistake(f"{place} has no column {needed!r}. Give --verdicts a review workbook.")
+            raise Mistake(
+                f"{location} has no column {needed!r}. Give --verdicts a review workbook."
+            )
     answered, workbooks = [], set()
     for cells in (row for batch in table.batches for row in batch.rows()):
         row = dict(zip(names, cells, strict=True))
@@ -100,13 +102,13 @@ def read_answers(place: Location) -> tuple[VerdictFile, list[AnsweredRow]]:
         if verdict := row["verdict"].strip().lower():
             if verdict not in ANSWERS:
                 raise Mistake(
-                    f"{place}: the verdict on {row['left']!r} and {row['right']!r} is "
+                    f"{location}: the verdict on {row['left']!r} and {row['right']!r} is "
                     f"{row['verdict']!r}. {suggest(verdict, ANSWERS)}"
                 )
             left, right = (_record(row[side], key) for side, key in keys.items())
             answered.append(AnsweredRow(left, right, ANSWERS[verdict]))
     workbook = min(workbooks, default=None)
-    return VerdictFile(name=place.name, digest=place.digest(), workbook=workbook), answered
+    return VerdictFile(name=location.name, digest=location.digest(), workbook=workbook), answered
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:

@@ -21,7 +21,7 @@ class QueryGraph(Graph):
 
     @phase
     def washed(self) -> Call[Saved]:
-        return Call(washed, self.tokenized, self.plan.past, checks_input=True)
+        return Call(washed, self.tokenized, self.plan.previous, checks_input=True)
 
     @phase
     def adjacent(self) -> Call[Saved]:

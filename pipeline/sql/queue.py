@@ -12,7 +12,7 @@ from pipeline.clustering.decisions import Decision, same_pairs
 from pipeline.protocols.outcomes import Outcome, Saved
 from pipeline.records.conventions import notes_on_dates, settle_conventions
 from pipeline.records.names import filled_columns
-from pipeline.reidentification.search import recognize_past
+from pipeline.reidentification.search import reidentify_previous
 from pipeline.sql.conditions import combined, foretold, rarest
 from pipeline.sql.reading import Reader
 from pipeline.sql.statement import tests
@@ -33,14 +33,14 @@ def conventions(
     return Conventions(found, notes=notes_on_dates(work, found.values()))
 
 
-def washed(work: Work, past: PreviousRun | None) -> Saved:
+def washed(work: Work, previous: PreviousRun | None) -> Saved:
     """As candidates, just enough pairs to join each entity of an earlier result."""
-    if past is None:
+    if previous is None:
         raise Mistake("MATCHER washed needs a result. Run Wash first, or name one with --previous.")
-    found = recognize_past(work, past, judge=None)
+    found = reidentify_previous(work, previous, judge=None)
     known = work.save(found.map(lambda part: part.select("record", was="entity").drop_nulls()))
     if known.size < work.size:
-        raise Mistake(f"{past.place.parent} lacks some of these records. Wash them first.")
+        raise Mistake(f"{previous.location.parent} lacks some of these records. Wash them first.")
 
     def stars(part: Table) -> Table:
         pairs = part.select(left=pl.min("record").over("was"), right="record")

@@ -13,7 +13,7 @@ PAIR = ["left", "right"]
 Closer = Callable[[pl.Series, Table], Table]
 
 
-class Decisions:
+class ScoreCache:
     """A matcher's scores, kept in a folder so that no later query works one out again."""
 
     def __init__(self, folder: Location, matcher: Callable[[Table], Array]) -> None:
@@ -52,7 +52,7 @@ class Decisions:
 @dataclass
 class Resolver:
     adjacent: Stored
-    decisions: Decisions
+    cache: ScoreCache
     threshold: float
     same: Table
     """The pairs that a verdict has joined."""
@@ -73,7 +73,7 @@ class Resolver:
             for end in PAIR
         )
         inner = pairs.filter(left == right)
-        scored = inner.with_columns(self.decisions.scores(inner)).drop_nulls("score")
+        scored = inner.with_columns(self.cache.scores(inner)).drop_nulls("score")
         clusters = self.close(chained["record"], scored)
         found = chained.select("record").join(clusters, "record", how="left", maintain_order="left")
         return found.select("record", cluster=pl.coalesce("cluster", "record"))
@@ -93,7 +93,7 @@ class Resolver:
             ]
             pairs = pairs.filter(pl.Series(open_, dtype=pl.Boolean))
             self.resolved.update(frontier)
-            links = pairs.filter(self.decisions.scores(pairs) >= self.threshold - TOLERANCE)
+            links = pairs.filter(self.cache.scores(pairs) >= self.threshold - TOLERANCE)
             joined = self.same.filter(pl.any_horizontal(pl.col(PAIR).is_in(frontier.implode())))
             links = pl.concat([links[PAIR], joined])
             found = union_find(

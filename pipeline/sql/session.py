@@ -16,7 +16,7 @@ from pipeline.sql.answers import Answer, answers
 from pipeline.sql.clustering import clustered
 from pipeline.sql.queue import Conventions
 from pipeline.sql.reading import Reader
-from pipeline.sql.resolver import Closer, Decisions, Resolver, candidates_of
+from pipeline.sql.resolver import Closer, Resolver, ScoreCache, candidates_of
 from pipeline.sql.statement import Statement
 from pipeline.storage.location import Location
 
@@ -53,7 +53,7 @@ def resolver(
     decisions: Sequence[Decision],
     close: Closer | None,
 ) -> Resolver:
-    scores = Decisions(kept_scores, matcher)
+    scores = ScoreCache(kept_scores, matcher)
     return Resolver(adjacent.rows, scores, threshold, same_pairs(decisions), close)
 
 

@@ -19,7 +19,7 @@ CURES = {
 }
 
 
-class Dialect(sqlglot.Dialect):
+class SqlDialect(sqlglot.Dialect):
     NULL_ORDERING = "nulls_are_last"
 
     class Tokenizer(sqlglot.tokens.Tokenizer):
@@ -44,7 +44,7 @@ def parse(sql: str) -> Syntax:
         raise Mistake(f"The query is over {LONGEST:,} characters long. Shorten it.")
     try:
         plain, top, matcher = _without_extensions(sql)
-        statements = [one for one in sqlglot.parse(plain, Dialect) if one]
+        statements = [one for one in sqlglot.parse(plain, SqlDialect) if one]
     except ParseError as error:
         first = error.errors[0] if error.errors else {}
         lines = plain.split("\n")[: (first.get("line") or 1) - 1]
@@ -88,7 +88,7 @@ def fault(sql: str, at: int, reason: str) -> Mistake:
 
 def _without_extensions(sql: str) -> tuple[str, int | None, str | None]:
     """Ours are replaced by spaces, so that every place stays where it was."""
-    tokens, top, matcher = sqlglot.tokenize(sql, Dialect), None, None
+    tokens, top, matcher = sqlglot.tokenize(sql, SqlDialect), None, None
     quoted = (TokenType.STRING, TokenType.IDENTIFIER)
     words = ["" if token.token_type in quoted else token.text.upper() for token in tokens]
     spans = []

@@ -188,9 +188,9 @@ class Location:
 
 
 @functools.lru_cache(maxsize=2**16)
-def _digest(place: Location, stamp: object) -> str:
+def _digest(location: Location, stamp: object) -> str:
     digest = xxhash.xxh3_128()
-    with place.open_seekable() as file:
+    with location.open_seekable() as file:
         while block := file.read(2**20):
             digest.update(block)
     return digest.hexdigest()

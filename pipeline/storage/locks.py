@@ -22,8 +22,8 @@ class Lock(Protocol):
     def release(self) -> None: ...
 
 
-def lock_at(place: Location) -> Lock:
-    return _DiskLock(Path(place.address)) if place.is_local else _Lease(place)
+def lock_at(location: Location) -> Lock:
+    return _DiskLock(Path(location.address)) if location.is_local else _Lease(location)
 
 
 class _DiskLock:

@@ -55,7 +55,7 @@ class Query(Addition):
         return {k: v for k, v in self.earlier_settings().items() if k in INHERITED}
 
     def key(self, plan: Plan) -> str:
-        return fingerprint(plan.key, self.sql, plan.past and plan.past.name)
+        return fingerprint(plan.key, self.sql, plan.previous and plan.previous.name)
 
     def graph(self, plan: Plan, run: str) -> QueryGraph:
         from pipeline.sql.graph import QueryGraph
@@ -80,7 +80,7 @@ class Query(Addition):
         with evaluated(graph.session(), graph.plan) as session:
             _show([name for name, _ in graph.statement.selected], session.answers())
         self.add_answers(graph, session)
-        scores = session.resolver.decisions
+        scores = session.resolver.cache
         terminal.note(
             f"{scores.made:,} pairs were compared, and {scores.reused:,} earlier decisions reused."
         )
@@ -89,7 +89,7 @@ class Query(Addition):
         plan, header = graph.asked, [name for name, _ in graph.statement.selected]
         table = Table(session.given, dict.fromkeys(distinct_names(header), pl.String), orient="row")
         write_table(plan.folder.draft(), self.table, [table], table.height, plan.settings)
-        scores, notes = session.resolver.decisions, graph.conventions.outcome().notes
+        scores, notes = session.resolver.cache, graph.conventions.outcome().notes
         self.publish(
             plan, rows=table.height, notes=notes, comparisons=scores.made, reused=scores.reused
         )

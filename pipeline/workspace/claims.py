@@ -29,17 +29,19 @@ def claim(folder: ResultFolder, owner: str) -> Claim:
     """Take the folder and start a run in it, unless this owner already has."""
     if folder in _claims and _claims[folder].owner == owner:
         if not _claims[folder].lock.is_held():
-            raise WashError(f"This run has lost its lock on {folder.place}. Run the command again.")
+            raise WashError(
+                f"This run has lost its lock on {folder.location}. Run the command again."
+            )
         return _claims[folder]
-    created, place = [], folder.work / LOCK
-    while not place.exists() and place != place.parent:
-        created.append(place)
-        place = place.parent
-    folder.place.create()
+    created, location = [], folder.work / LOCK
+    while not location.exists() and location != location.parent:
+        created.append(location)
+        location = location.parent
+    folder.location.create()
     lock = lock_at(folder.work / LOCK)
     if not lock.acquire():
         raise Mistake(
-            f"{folder.place} is in use by another run. Wait for it to end, or change --out."
+            f"{folder.location} is in use by another run. Wait for it to end, or change --out."
         )
     _claims[folder] = Claim(folder, owner, secrets.token_hex(4), lock, os.getpid(), created)
     return _claims[folder]
@@ -53,9 +55,9 @@ def release(run: str, undo: bool = False) -> None:
         if held.process == os.getpid():  # a forked worker only borrows the claim
             del _claims[held.folder]
             held.lock.release()
-        for place in held.created if undo else []:
-            if not (place.is_folder() and place.children()):
-                place.remove()
+        for location in held.created if undo else []:
+            if not (location.is_folder() and location.children()):
+                location.remove()
 
 
 def _remove_checkpoints(held: Claim) -> None:

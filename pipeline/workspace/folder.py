@@ -27,17 +27,17 @@ Summary = dict[str, Any]
 
 @dataclass(frozen=True)
 class ResultFolder:
-    place: Location
+    location: Location
     reads: Mapping[str, str] = field(default_factory=dict, compare=False)  # a run's inputs' digests
 
     @property
     def work(self) -> Location:
-        return self.place / ".work"
+        return self.location / ".work"
 
     def summary(self) -> Summary | None:
         """The summary of the result that is here, if it is ours."""
         try:
-            summary = json.loads((self.place / SUMMARY).read())
+            summary = json.loads((self.location / SUMMARY).read())
         except (OSError, ValueError, RecursionError):
             return None
         match summary:
@@ -61,29 +61,31 @@ class ResultFolder:
 
     def check(self, writes: Collection[str]) -> None:
         """Refuse the folder if writing these files would harm an input or someone else's file."""
-        if self.place.exists() and not self.place.is_folder():
-            raise Mistake(f"{self.place} is a file. Give --out a folder.")
+        if self.location.exists() and not self.location.is_folder():
+            raise Mistake(f"{self.location} is a file. Give --out a folder.")
         summary, ours = self.summary(), self._ours()
         if summary and summary["format"] > FORMAT:
-            raise Mistake(f"{self.place} was written by a newer release. Upgrade, or change --out.")
-        if not summary and ENTITIES in ours and (self.place / SUMMARY).exists():
             raise Mistake(
-                f"{self.place / SUMMARY} is damaged. Restore it, "
+                f"{self.location} was written by a newer release. Upgrade, or change --out."
+            )
+        if not summary and ENTITIES in ours and (self.location / SUMMARY).exists():
+            raise Mistake(
+                f"{self.location / SUMMARY} is damaged. Restore it, "
                 "or pass this folder as --previous with a new --out."
             )
-        others = {child.name for child in self.place.children()} - ours - LITTER
+        others = {child.name for child in self.location.children()} - ours - LITTER
         in_work = {child.name for child in self.work.children()}
         if LOCK in in_work or not in_work:
             others.discard(self.work.name)
         if in_the_way := others & {*writes, SUMMARY} if summary or LOCK in in_work else others:
             raise Mistake(
-                f"{self.place} holds {min(in_the_way)!r}, which no run wrote. "
+                f"{self.location} holds {min(in_the_way)!r}, which no run wrote. "
                 "Give --out a new or empty folder."
             )
-        for doomed in [*(self.place / name for name in ours), *self.our_work()]:
+        for doomed in [*(self.location / name for name in ours), *self.our_work()]:
             if any(f"{address}/".startswith(f"{doomed.address}/") for address in self.reads):
                 raise Mistake(f"The results would replace the input {doomed}. Change --out.")
-            if doomed.parent == self.place and doomed.is_folder():
+            if doomed.parent == self.location and doomed.is_folder():
                 for child in doomed.children():
                     if not OUR_PART.fullmatch(child.name) and child.name not in LITTER:
                         raise Mistake(
@@ -92,7 +94,7 @@ class ResultFolder:
 
     def free_workbook(self) -> str:
         """A name for the next review workbook, under which nobody's answers stand."""
-        taken = {child.name for child in self.place.children()} - self._ours()
+        taken = {child.name for child in self.location.children()} - self._ours()
         return _free_name("review", "xlsx", taken)
 
     def draft(self) -> Location:
@@ -117,16 +119,16 @@ class ResultFolder:
         (draft / SUMMARY).write(_as_json(_signed(summary)))
         new_names = self._names_to_set_aside(kept)
         for name in new_names.keys() & {SUMMARY, ENTITIES}:  # which must never be missing
-            _copy(self.place / name, self.place / new_names[name])
+            _copy(self.location / name, self.location / new_names[name])
         if (draft / ENTITIES).exists():
             self._receipt(digests[ENTITIES]).create()
         for name in sorted(self._replaced(kept), key=_is_links, reverse=True):
             if name in new_names:
-                (self.place / name).move(self.place / new_names[name])
-            (self.place / name).remove()
+                (self.location / name).move(self.location / new_names[name])
+            (self.location / name).remove()
         for file in sorted([draft / SUMMARY, *files], key=lambda file: file.name != ENTITIES):
             file.keep_as_private_as(map(Location, self.reads))
-            file.move(self.place / file.name)
+            file.move(self.location / file.name)
 
     def publishing_notes(self, kept: Collection[str] = ()) -> list[str]:
         """Which files `publish` will set aside, and which it will remove without a replacement."""
@@ -154,7 +156,7 @@ class ResultFolder:
         return dict((self.summary() or {"files": {}})["files"])
 
     def _is_as_written(self, name: str) -> bool:
-        file = self.place / name
+        file = self.location / name
         if not file.exists():
             return False
         if name == SUMMARY:
@@ -169,7 +171,7 @@ class ResultFolder:
         return self.work / f"published-{digest[:20]}"
 
     def _edited(self, names: Iterable[str]) -> set[str]:
-        present = (name for name in names if (self.place / name).exists())
+        present = (name for name in names if (self.location / name).exists())
         return {name for name in present if not self._is_as_written(name)}
 
     def _replaced(self, kept: Collection[str]) -> set[str]:
@@ -177,7 +179,7 @@ class ResultFolder:
 
     def _names_to_set_aside(self, kept: Collection[str]) -> dict[str, str]:
         """For each edited file that would be replaced, a free name such as golden-edited.csv."""
-        taken, new_names = {child.name for child in self.place.children()}, {}
+        taken, new_names = {child.name for child in self.location.children()}, {}
         overwritten = {SUMMARY, *(file.name for file in (self.work / "draft").children())}
         for name in sorted(self._edited(self._replaced(kept) | (overwritten & self._ours()))):
             stem, _, ending = name.rpartition(".")
@@ -189,13 +191,13 @@ class ResultFolder:
         listed = {SUMMARY, *summary["files"]} if summary else set()
         listed |= {ENTITIES} if self.is_ours() else set()
         given = {
-            n for n in listed if n.endswith(".xlsx") and (self.place / n).address in self.reads
+            n for n in listed if n.endswith(".xlsx") and (self.location / n).address in self.reads
         }
-        return listed & {child.name for child in self.place.children()} - self.answered() - given
+        return listed & {child.name for child in self.location.children()} - self.answered() - given
 
 
-def is_our_table(place: Location) -> bool:
-    table = place.parent if OUR_PART.fullmatch(place.name) else place
+def is_our_table(location: Location) -> bool:
+    table = location.parent if OUR_PART.fullmatch(location.name) else location
     return table.name in (ResultFolder(table.parent).summary() or {"files": {}})["files"]
 
 

@@ -29,7 +29,7 @@ ROWS_IN_A_BATCH = 200_000
 class PreviousRun(BaseModel, frozen=True):
     """The file's own description, which holds no records."""
 
-    place: Location
+    location: Location
     size: int
     name: str  # equal for two files only if their content is
     clusters: str  # the checkpoint that the entities were made of
@@ -61,18 +61,18 @@ class PreviousRun(BaseModel, frozen=True):
                 yield _in_full(Table(batch)).with_row_index("row", start)
                 start += len(batch)
         except (pa.ArrowException, OSError):
-            raise _damaged(self.place) from None
+            raise _damaged(self.location) from None
 
     def verdicts(self) -> list[Verdict]:
         return [Verdict(**one) for one in _description(self._open())["verdicts"]]
 
     def _open(self) -> pq.ParquetFile:
-        if _read(self.place) != self:
-            raise Mistake(f"{self.place} changed during the run. Run again when it is finished.")
-        return pq.ParquetFile(self.place.open_seekable(), page_checksum_verification=True)
+        if _read(self.location) != self:
+            raise Mistake(f"{self.location} changed during the run. Run again when it is finished.")
+        return pq.ParquetFile(self.location.open_seekable(), page_checksum_verification=True)
 
 
-def read_past(folder: Location) -> PreviousRun | None:
+def read_previous_run(folder: Location) -> PreviousRun | None:
     result = ResultFolder(folder)
     if not result.is_ours():
         return None
@@ -83,14 +83,14 @@ def read_past(folder: Location) -> PreviousRun | None:
     return None
 
 
-def write_past(place: Location, rows: Iterable[Table], about: dict[str, Any]) -> None:
+def write_previous_run(location: Location, rows: Iterable[Table], about: dict[str, Any]) -> None:
     description = {"format": FORMAT, "name": fingerprint(about), **about}
     schema = (
         Table(schema=SCHEMA).to_arrow().schema.with_metadata({PRODUCT: json.dumps(description)})
     )
     options = {"use_dictionary": ["source"], "write_statistics": False, "write_page_checksum": True}
     with (
-        place.writing() as file,
+        location.writing() as file,
         pq.ParquetWriter(file, schema, store_schema=False, **options) as out,
     ):
         for table in rows:
@@ -98,18 +98,20 @@ def write_past(place: Location, rows: Iterable[Table], about: dict[str, Any]) ->
         out.add_key_value_metadata(schema.metadata)
 
 
-def _read(place: Location) -> PreviousRun:
+def _read(location: Location) -> PreviousRun:
     try:
-        file = pq.ParquetFile(place.open_seekable())
+        file = pq.ParquetFile(location.open_seekable())
         about = _description(file)
         if about["format"] > FORMAT:
-            raise Mistake(f"{place} was written by a newer release. Upgrade to read it.")
+            raise Mistake(f"{location} was written by a newer release. Upgrade to read it.")
         size = file.metadata.num_rows
-        return PreviousRun(place=place, size=size, has_verdicts=bool(about["verdicts"]), **about)
+        return PreviousRun(
+            location=location, size=size, has_verdicts=bool(about["verdicts"]), **about
+        )
     except PermissionError:
         raise
     except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
-        raise _damaged(place) from None
+        raise _damaged(location) from None
 
 
 def _description(file: pq.ParquetFile) -> dict[str, Any]:
@@ -126,8 +128,8 @@ def _in_full(rows: Table) -> Table:
     return rows.match_to_schema(SCHEMA, missing_columns="insert", extra_columns="ignore")
 
 
-def _damaged(place: Location) -> Mistake:
+def _damaged(location: Location) -> Mistake:
     return Mistake(
-        f"{place}, which holds the entity ids and verdicts, is missing or damaged.\n"
+        f"{location}, which holds the entity ids and verdicts, is missing or damaged.\n"
         "Restore it, or pass --fresh to start without them."
     )

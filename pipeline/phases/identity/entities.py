@@ -14,7 +14,7 @@ from pipeline.fingerprints import fingerprint
 from pipeline.protocols.outcomes import Saved
 from pipeline.reidentification.inheritance import HISTORY, inherit
 from pipeline.reidentification.replaced import adds_to, recognize_replaced
-from pipeline.reidentification.search import EditJudge, recognize_past
+from pipeline.reidentification.search import EditJudge, reidentify_previous
 from pipeline.workspace.previous_run import REMEMBERED, PreviousRun
 from pipeline.workspace.verdicts import Columns
 
@@ -54,7 +54,7 @@ def first_entities(work: Work, input_key: str) -> Entities:
 
 def entities(
     work: Work,
-    past: PreviousRun,
+    previous: PreviousRun,
     replaced: PreviousRun | None,
     verdicts: Saved | None,
     judge: EditJudge,
@@ -63,26 +63,26 @@ def entities(
     """Each `record`'s `entity`, the one that it `was`, its `history` and its `fingerprints`.
 
     Departed records come last, with their `source` and no entity. A cluster that inherits no id
-    from `past` may have one from `replaced`. If `past` has verdicts, their phase has already
+    from `previous` may have one from `replaced`. If `previous` has verdicts, that phase already
     found its records.
     """
-    recognized = verdicts.rows if verdicts else recognize_past(work, past, judge)
-    pasts, found = [past], recognized.map(_with_history)
+    recognized = verdicts.rows if verdicts else reidentify_previous(work, previous, judge)
+    previous_runs, found = [previous], recognized.map(_with_history)
     known, gone = _present(work, found), found.map(_departed)
     kept = inherit(work, known)
-    if replaced and adds_to(replaced, past):
-        pasts.append(replaced)
-        more = recognize_replaced(work, replaced, past, recognized, judge)
+    if replaced and adds_to(replaced, previous):
+        previous_runs.append(replaced)
+        more = recognize_replaced(work, replaced, previous, recognized, judge)
         also_known = _present(work, more)
         kept = work.index(kept, inherit(work, also_known.map(_with_an_id), kept), key="cluster")
-        either = functools.partial(_known_to_either, replaced.descends_from(past))
+        either = functools.partial(_known_to_either, replaced.descends_from(previous))
         known = work.index(work.group(either, known.by("record"), also_known.by("record")))
         sides = (one.by(LAST_CONTENT) for one in (gone, more.map(_departed).map(_with_an_id)))
-        gone = work.group(functools.partial(_gone_from_either, past.size), *sides)
+        gone = work.group(functools.partial(_gone_from_either, previous.size), *sides)
 
     clusters, size, new = work.clusters, work.size, _founded(work, kept)
-    first_free = max(one.next_entity for one in pasts)
-    version = max(one.version for one in pasts) + 1
+    first_free = max(one.next_entity for one in previous_runs)
+    version = max(one.version for one in previous_runs) + 1
 
     def assign(part: Table) -> Table:
         cluster = final_cluster(clusters, part["record"])
@@ -95,22 +95,25 @@ def entities(
     def after_the_records(part: Table) -> Table:
         return part.with_columns(record=pl.col("row") + size, entity=NOTHING).select(COLUMNS)
 
-    rows, end = work.records.select("line").map(assign), size + sum(one.size for one in pasts)
+    rows, end = (
+        work.records.select("line").map(assign),
+        size + sum(one.size for one in previous_runs),
+    )
     saved = work.index(rows, gone.map(after_the_records), end=end)
-    numbers = past.next_entity, first_free + new.size, _numbering(work, input_key), version
-    outcome = Entities(saved, *numbers, **_memory(pasts))
-    return repeat(work, past) if _is_as_it_was(past, outcome, recognized) else outcome
+    numbers = previous.next_entity, first_free + new.size, _numbering(work, input_key), version
+    outcome = Entities(saved, *numbers, **_memory(previous_runs))
+    return repeat(work, previous) if _is_as_it_was(previous, outcome, recognized) else outcome
 
 
-def repeat(work: Work, past: PreviousRun) -> Entities:
+def repeat(work: Work, previous: PreviousRun) -> Entities:
     """For the past's own input and clusters, what it holds, so that the changes stay listed."""
-    rows = work.load(past.rows()).map(lambda part: part.rename({"row": "record"})[COLUMNS])
-    return Entities(work.save(rows, key="record"), **past.model_dump(include=HANDED_ON))
+    rows = work.load(previous.rows()).map(lambda part: part.rename({"row": "record"})[COLUMNS])
+    return Entities(work.save(rows, key="record"), **previous.model_dump(include=HANDED_ON))
 
 
-def _is_as_it_was(past: PreviousRun, now: Entities, found: Stored) -> bool:
+def _is_as_it_was(previous: PreviousRun, now: Entities, found: Stored) -> bool:
     """Whether the input is the past's own, and no record has another number or entity."""
-    before = past.numbering, past.next_entity, past.size
+    before = previous.numbering, previous.next_entity, previous.size
     if before != (now.numbering, now.next_entity, now.rows.size):
         return False
     renumbered = found.total(records=pl.col("record") != pl.col("row"))
@@ -136,16 +139,16 @@ def _numbering(work: Work, input_key: str) -> str:
     return fingerprint(input_key, table.id_columns, table.columns, table.source_column)
 
 
-def _memory(pasts: Sequence[PreviousRun]) -> dict[str, Any]:
+def _memory(previous_runs: Sequence[PreviousRun]) -> dict[str, Any]:
     """What a later run needs in order to read the fingerprints, and to know whose ids these are."""
-    salts = dict.fromkeys(salt for one in pasts for salt in one.salts)
+    salts = dict.fromkeys(salt for one in previous_runs for salt in one.salts)
     salt, *other_salts = salts or [secrets.token_hex(16)]
-    layouts = dict.fromkeys(each for one in pasts for each in (*one.layouts, one.columns))
+    layouts = dict.fromkeys(each for one in previous_runs for each in (*one.layouts, one.columns))
     return {
         "salt": salt,
         "other_salts": tuple(other_salts),
         "layouts": tuple(layouts),
-        "ancestors": (*pasts[0].ancestors, pasts[0].name) if pasts else (),
+        "ancestors": (*previous_runs[0].ancestors, previous_runs[0].name) if previous_runs else (),
     }
 
 

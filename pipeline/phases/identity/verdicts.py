@@ -11,7 +11,7 @@ from pipeline.clustering.constraints import strongest_path
 from pipeline.clustering.decisions import Decision, as_table
 from pipeline.protocols.outcomes import Saved
 from pipeline.records.names import find_named, record_name
-from pipeline.reidentification.search import EditJudge, recognize_past
+from pipeline.reidentification.search import EditJudge, reidentify_previous
 from pipeline.reidentification.subjects import Locator, Subject
 from pipeline.review.workbook import ANSWERS, AnsweredRow, read_answers
 from pipeline.storage.location import Location
@@ -25,7 +25,7 @@ MOST_NAMED = 20
 
 @dataclass(frozen=True)
 class Verdicts(Saved):
-    """Its rows are what `recognize_past` found of the first past, for Entities to use too."""
+    """Its rows are what `reidentify_previous` found of the first past, for Entities to use too."""
 
     verdicts: list[Verdict]  # all of them, to hand on to the next run
     decisions: list[Decision]  # those about present records
@@ -34,15 +34,17 @@ class Verdicts(Saved):
 
 
 def verdicts(
-    work: Work, pasts: Sequence[PreviousRun], judge: EditJudge, workbook: Location | None
+    work: Work, previous_runs: Sequence[PreviousRun], judge: EditJudge, workbook: Location | None
 ) -> Verdicts:
     """Combine the earlier results' verdicts with a workbook's, and find their records."""
-    locator = Locator(work, judge, pasts[0].salt if pasts else secrets.token_hex(16))
+    locator = Locator(
+        work, judge, previous_runs[0].salt if previous_runs else secrets.token_hex(16)
+    )
     ledger = _Ledger()
-    found = [recognize_past(work, past, judge) for past in pasts]
-    for past, rows_found in zip(pasts, found, strict=True):
-        stored = past.verdicts()
-        subjects = locator.of_past(past, rows_found, stored)
+    found = [reidentify_previous(work, previous, judge) for previous in previous_runs]
+    for previous, rows_found in zip(previous_runs, found, strict=True):
+        stored = previous.verdicts()
+        subjects = locator.of_previous(previous, rows_found, stored)
         for one in stored:
             ledger.carry(_pair(subjects[one.left], subjects[one.right]), one.answers)
 

@@ -69,7 +69,7 @@ class _Reader:
         ids = given[file.id_column] if file.id_column else (numbers + row + 1).cast(pl.String)
         if (missing := (ids.str.strip_chars() == "").arg_true()).len():
             raise Mistake(
-                f"{file.place}: record {row + missing[0] + 1} has a blank {file.id_column!r}. "
+                f"{file.location}: record {row + missing[0] + 1} has a blank {file.id_column!r}. "
                 f"Fill it in, or pass --id-column {NO_ID_COLUMN} to use row numbers."
             )
         groups = {

@@ -23,7 +23,7 @@ class Measured(Outcome):
     metrics: dict[str, Any]
 
 
-def read_truth(work: Work, place: Location, trim_ids: bool) -> Saved:
+def read_truth(work: Work, location: Location, trim_ids: bool) -> Saved:
     """`record` and `entity` for each record that the truth file names."""
     several_sources = work.has_several_sources
     notes: list[str] = []
@@ -40,36 +40,36 @@ def read_truth(work: Work, place: Location, trim_ids: bool) -> Saved:
             .with_columns(unclear=pl.col("name").is_duplicated())
         )
 
-    truth = work.load(_truth_batches(place, notes)).map(lambda part: part.with_columns(name))
+    truth = work.load(_truth_batches(location, notes)).map(lambda part: part.with_columns(name))
     records = work.records.select("source", "id").map(names)
     matched = work.index(work.group(match, truth.by("name"), records.by("name")))
     for part in matched.select("name", "unclear").tables():
         if unclear := part.filter("unclear")["name"].min():
             cure = "List each record once" + (", as source:id." if several_sources else ".")
             raise Mistake(
-                f"{place}: the id {unclear!r} fits more than one record or entity. {cure}"
+                f"{location}: the id {unclear!r} fits more than one record or entity. {cure}"
             )
     if work.size and not matched.size:
         raise Mistake(
-            f"{place} names none of the records. Its columns should be id and entity, "
+            f"{location} names none of the records. Its columns should be id and entity, "
             "with the ids of the input's --id-column."
         )
     if matched.size < work.size:
         notes.append(
-            f"The metrics leave out {work.size - matched.size:,} records that {place} lacks."
+            f"The metrics leave out {work.size - matched.size:,} records that {location} lacks."
         )
     return Saved(matched, status=f"{matched.size:,} records", notes=notes)
 
 
-def _truth_batches(place: Location, notes: list[str]) -> Iterator[Table]:
+def _truth_batches(location: Location, notes: list[str]) -> Iterator[Table]:
     try:
-        table = read_table(place, Dialect(), notes.append)
+        table = read_table(location, Dialect(), notes.append)
     except NoHeader:
         raise Mistake(
-            f"{place} seems to have no header. Start it with the line id,entity."
+            f"{location} seems to have no header. Start it with the line id,entity."
         ) from None
     if len(table.names) < 2:
-        raise Mistake(f"{place} has one column. A truth file has two: id and entity.")
+        raise Mistake(f"{location} has one column. A truth file has two: id and entity.")
     headers = [name.lower() for name in table.names]
     named = "id" in headers and "entity" in headers
     ids, entities = (headers.index("id"), headers.index("entity")) if named else (0, 1)

@@ -31,22 +31,22 @@ class _Member(Location):
         return cast(BinaryIO, zipfile.ZipFile(super().open_seekable()).open(self.path))
 
 
-def unzipped(place: Location) -> Location:
+def unzipped(location: Location) -> Location:
     """The file in a `.zip`, or else the place itself."""
-    if not place.name.lower().endswith(".zip"):
-        return place
+    if not location.name.lower().endswith(".zip"):
+        return location
     try:
-        with place.open_seekable() as file, zipfile.ZipFile(file) as archive:
+        with location.open_seekable() as file, zipfile.ZipFile(file) as archive:
             entries = [entry for entry in archive.infolist() if _is_content(entry)]
-            if len(entries) != 1:
+            if (count := len(entries)) != 1:
                 raise Mistake(
-                    f"{place} holds {len(entries)} files. Unpack it, and name the tables to read."
+                    f"{location} holds {count} files. Unpack it, and name the tables to read."
                 )
-            check_unpacked(place, place.size or 0, entries[0].file_size)
+            check_unpacked(location, location.size or 0, entries[0].file_size)
             archive.open(entries[0]).close()
     except (zipfile.BadZipFile, RuntimeError):  # the latter for a password or an unknown method
-        raise Mistake(f"{place} is damaged or has a password. Unpack it yourself.") from None
-    return _Member(place.address, entries[0].filename)
+        raise Mistake(f"{location} is damaged or has a password. Unpack it yourself.") from None
+    return _Member(location.address, entries[0].filename)
 
 
 def _is_content(entry: zipfile.ZipInfo) -> bool:

@@ -46,20 +46,20 @@ class Dialect:
 
 
 def read_delimited(
-    place: Location, dialect: Dialect, note: Note
+    location: Location, dialect: Dialect, note: Note
 ) -> tuple[list[str], Iterator[Table], str]:
     """The column names as written, the rows in batches with numbered columns, and the delimiter."""
-    delimiter = dialect.delimiter or _find_delimiter(place, dialect.encoding)
-    with contextlib.closing(_rows(place, dialect.encoding, delimiter, dialect.quotes)) as rows:
+    delimiter = dialect.delimiter or _find_delimiter(location, dialect.encoding)
+    with contextlib.closing(_rows(location, dialect.encoding, delimiter, dialect.quotes)) as rows:
         sample = list(itertools.islice(rows, SAMPLE_ROWS))
-    (line, names), body = find_header(place, sample, dialect.header, note)
-    layout = _Layout(place, dialect.encoding, delimiter, dialect.quotes, names, line)
+    (line, names), body = find_header(location, sample, dialect.header, note)
+    layout = _Layout(location, dialect.encoding, delimiter, dialect.quotes, names, line)
     return names, layout.batches(body, note) if body else iter([]), delimiter
 
 
 @dataclass(frozen=True)
 class _Layout:
-    place: Location
+    location: Location
     encoding: str | None
     delimiter: str
     quotes: bool | None
@@ -69,8 +69,8 @@ class _Layout:
     def batches(self, first_rows: list[Row], note: Note) -> Iterator[Table]:
         """All rows from the first of these on. A block with anything odd is read row by row."""
         header, line = (self.top, self.names), first_rows[0][0]
-        short_rows, previous = ShortRows(self.place, header, first_rows), len(self.names)
-        with open_text(self.place, self.encoding) as stream:
+        short_rows, previous = ShortRows(self.location, header, first_rows), len(self.names)
+        with open_text(self.location, self.encoding) as stream:
             for _ in range(line - 1):
                 stream.readline()
             while block := stream.read(CHARACTERS_IN_A_BATCH) + stream.readline():
@@ -81,7 +81,9 @@ class _Layout:
                 rows: list[Row] = []
                 own = io.StringIO(block, newline="").readlines()
                 end, lines = line + len(own), itertools.chain(own, stream)  # a cell may run on
-                for row, following in _parsed(self.place, lines, line, self.delimiter, self.quotes):
+                for row, following in _parsed(
+                    self.location, lines, line, self.delimiter, self.quotes
+                ):
                     line = following
                     if is_filled(row[1]):
                         is_unfinished = line >= end and not block.endswith(("\n", "\r"))
@@ -90,7 +92,7 @@ class _Layout:
                         previous = len(row[1])
                     if line >= end:
                         break
-                yield under_header(self.place, header, rows, note)
+                yield under_header(self.location, header, rows, note)
 
     def _is_regular(self, block: str) -> bool:
         """Whether each line is one whole row, on which any reader of CSV would agree."""
@@ -118,18 +120,22 @@ class _Layout:
 
 
 def _rows(
-    place: Location, encoding: str | None, delimiter: str, quotes: bool | None, strict: bool = True
+    location: Location,
+    encoding: str | None,
+    delimiter: str,
+    quotes: bool | None,
+    strict: bool = True,
 ) -> Generator[Row, None, None]:
     """The rows that are not blank."""
-    with open_text(place, encoding) as stream:
+    with open_text(location, encoding) as stream:
         first = stream.readline()
         lines = itertools.chain(["" if _declared(first) else first], stream)
-        parsed = _parsed(place, lines, 1, delimiter, quotes, strict)
+        parsed = _parsed(location, lines, 1, delimiter, quotes, strict)
         yield from (row for row, _ in parsed if is_filled(row[1]))
 
 
 def _parsed(
-    place: Location,
+    location: Location,
     lines: Iterable[str],
     first: int,
     delimiter: str,
@@ -145,7 +151,7 @@ def _parsed(
             following = first + reader.line_num
             if following > line + 1 and quotes is None and _holds_rows(cells, delimiter):
                 raise Mistake(
-                    f"{place}, line {line}: a quoted cell seems to swallow the next row.\n"
+                    f"{location}, line {line}: a quoted cell seems to swallow the next row.\n"
                     "Pass --quotes false if quotes are plain text here, or else --quotes true."
                 )
             yield (line, cells), following
@@ -153,11 +159,11 @@ def _parsed(
     except csv.Error as error:
         if "field limit" in str(error):
             raise Mistake(
-                f"{place}, line {line}: a cell runs on for over {LONGEST_CELL:,} characters.\n"
+                f"{location}, line {line}: a cell runs on for over {LONGEST_CELL:,} characters.\n"
                 "Close its quote, or shorten it."
             ) from None
         raise Mistake(
-            f"{place}, line {line}: a quote is not closed where it should be ({error}).\n"
+            f"{location}, line {line}: a quote is not closed where it should be ({error}).\n"
             "Close it at the end of its cell, or pass --quotes false if quotes are plain text."
         ) from None
 
@@ -174,16 +180,16 @@ def _declared(line: str) -> str | None:
     return match and match[1]
 
 
-def _find_delimiter(place: Location, encoding: str | None) -> str:
+def _find_delimiter(location: Location, encoding: str | None) -> str:
     """The one that gives most rows the same number of cells, or at most the first row's."""
-    with open_text(place, encoding) as stream:
+    with open_text(location, encoding) as stream:
         if declared := _declared(stream.readline()):
             return declared
 
     def steadiness(delimiter: str) -> tuple[int, int, bool]:
         sample: list[list[str]] = []
         with contextlib.suppress(Mistake):
-            rows = _rows(place, encoding, delimiter, True, strict=False)
+            rows = _rows(location, encoding, delimiter, True, strict=False)
             sample += (cells for _, cells in itertools.islice(rows, SAMPLE_ROWS))
         widths = [len(cells) for cells in sample] or [1]
         width, rows_alike = Counter(widths).most_common(1)[0]
@@ -198,7 +204,7 @@ def _find_delimiter(place: Location, encoding: str | None) -> str:
         return ","
     if equals and best != "\t":  # text seldom has a tab in it
         raise Mistake(
-            f"The cells of {place} could be separated by {best!r} or by {equals[0]!r}. "
+            f"The cells of {location} could be separated by {best!r} or by {equals[0]!r}. "
             "Say which, with --delimiter."
         )
     return best

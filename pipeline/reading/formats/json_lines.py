@@ -21,21 +21,21 @@ SPACE = re.compile(r"\s*")
 
 
 def read_json(
-    place: Location, encoding: str | None, key: str | None, note: Note
+    location: Location, encoding: str | None, key: str | None, note: Note
 ) -> tuple[list[str], Iterator[Table]]:
     """The keys of all the records, and the records in batches with numbered columns.
 
     `key` names the list to read, where one object wraps several.
     """
     names: dict[str, str] = {}
-    for record in _records(place, encoding, key, note):
+    for record in _records(location, encoding, key, note):
         names |= dict.fromkeys(record, "")
-        check_columns(place, len(names))
+        check_columns(location, len(names))
     if not names:
-        raise Mistake(f"{place} is blank: it has no record with a key. Export it again.")
+        raise Mistake(f"{location} is blank: it has no record with a key. Export it again.")
 
     def batches() -> Iterator[Table]:
-        records = _records(place, encoding, key, lambda text: None)
+        records = _records(location, encoding, key, lambda text: None)
         rows = (list((names | record).values()) for record in records if record)
         schema = {str(column): pl.String for column in range(len(names))}
         while batch := list(itertools.islice(rows, ROWS_IN_A_BATCH)):
@@ -45,43 +45,43 @@ def read_json(
 
 
 def _records(
-    place: Location, encoding: str | None, key: str | None, note: Note
+    location: Location, encoding: str | None, key: str | None, note: Note
 ) -> Iterator[dict[str, str]]:
-    values = _values(place, encoding)
+    values = _values(location, encoding)
     first = list(itertools.islice(values, 2))
     if len(first) == 1:  # the file is one document
         line, document = first[0]
-        with _explaining(place, line):
-            first = [(line, record) for record in _unwrapped(place, document, key, note)]
+        with _explaining(location, line):
+            first = [(line, record) for record in _unwrapped(location, document, key, note)]
     for line, record in itertools.chain(first, values):
-        with _explaining(place, line):
+        with _explaining(location, line):
             if not isinstance(record, dict):
                 raise ValueError("a record should be an object")
             cells = _once_each(list(_cells("", record, 0)))
         yield cells
 
 
-def _values(place: Location, encoding: str | None) -> Iterator[tuple[int, Any]]:
+def _values(location: Location, encoding: str | None) -> Iterator[tuple[int, Any]]:
     """Each JSON value of the file, with the line on which it starts. Numbers stay as written."""
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_once_each)
-    first = next(read_lines(place, encoding), (1, ""))[1].strip()
+    first = next(read_lines(location, encoding), (1, ""))[1].strip()
     if first.startswith("{") and first.endswith("}"):  # so the file need not be held at once
-        for line, text in read_lines(place, encoding):
-            with _explaining(place, line):
+        for line, text in read_lines(location, encoding):
+            with _explaining(location, line):
                 value = decoder.decode(text)
             yield line, value
         return
-    with open_text(place, encoding) as stream:
+    with open_text(location, encoding) as stream:
         text = stream.read()
     line, start, end = 1, 0, 0
     while (space := SPACE.match(text, end)) and space.end() < len(text):
         line, start = line + text.count("\n", start, space.end()), space.end()
-        with _explaining(place, line, counted_from=1):
+        with _explaining(location, line, counted_from=1):
             value, end = decoder.raw_decode(text, start)
         yield line, value
 
 
-def _unwrapped(place: Location, document: Any, key: str | None, note: Note) -> list[Any]:
+def _unwrapped(location: Location, document: Any, key: str | None, note: Note) -> list[Any]:
     """The records of a file that is one value: a list, an object around a list, or one record."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
@@ -89,13 +89,15 @@ def _unwrapped(place: Location, document: Any, key: str | None, note: Note) -> l
     chosen = [key] if key in lists else list(lists)
     if len(chosen) > 1:
         raise Mistake(
-            f"{place} has several lists. Name one with --sheet. {suggest(key or '', lists)}"
+            f"{location} has several lists. Name one with --sheet. {suggest(key or '', lists)}"
         )
     if chosen:
-        note(f"{place}: the records were taken from its list {chosen[0]!r}.")
+        note(f"{location}: the records were taken from its list {chosen[0]!r}.")
         return lists[chosen[0]]
     if document and not any(isinstance(value, str) for value in document.values()):
-        raise Mistake(f"{place} has no list of records. Save it as a list with an object for each.")
+        raise Mistake(
+            f"{location} has no list of records. Save it as a list with an object for each."
+        )
     return [document]
 
 
@@ -108,19 +110,19 @@ def _lists_of_objects(document: dict[str, Any]) -> Iterator[tuple[str, list[Any]
 
 
 @contextlib.contextmanager
-def _explaining(place: Location, line: int, counted_from: int | None = None) -> Iterator[None]:
+def _explaining(location: Location, line: int, counted_from: int | None = None) -> Iterator[None]:
     """`counted_from` is the line on which the parser's text starts, if that is not `line`."""
     try:
         yield
     except json.JSONDecodeError as error:
-        where = f"{place}, line {(counted_from or line) + error.lineno - 1}"
+        where = f"{location}, line {(counted_from or line) + error.lineno - 1}"
         raise Mistake(f"{where}, is not a whole JSON record: {error.msg}.") from None
     except UnicodeError:
-        raise Mistake(f"{place}, line {line}: a \\u escape is half a character.") from None
+        raise Mistake(f"{location}, line {line}: a \\u escape is half a character.") from None
     except RecursionError:
-        raise Mistake(f"{place}, line {line}, is nested over {DEEPEST} deep.") from None
+        raise Mistake(f"{location}, line {line}, is nested over {DEEPEST} deep.") from None
     except ValueError as error:
-        raise Mistake(f"{place}, line {line}: {error}.") from None
+        raise Mistake(f"{location}, line {line}: {error}.") from None
 
 
 def _once_each(items: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from pipeline.storage.location import Location
 class ShortRows:
     """Judges a row with too few cells by the kinds of value that the first whole rows have."""
 
-    def __init__(self, place: Location, header: Row, sample: list[Row]) -> None:
-        self.place, self.top, self.width = place, header[0], named_width(header[1])
+    def __init__(self, location: Location, header: Row, sample: list[Row]) -> None:
+        self.location, self.top, self.width = location, header[0], named_width(header[1])
         self.rows = [cells for _, cells in sample]
         self._kinds: dict[int, set[str]] = {}
         lengths = [self.width, *map(len, self.rows)]
@@ -35,7 +35,7 @@ class ShortRows:
         else:
             return
         raise Mistake(
-            f"{self.place}, line {line}, has {len(cells)} cells, but line {self.top} has "
+            f"{self.location}, line {line}, has {len(cells)} cells, but line {self.top} has "
             f"{self.width}.\n{cause}"
         )
 

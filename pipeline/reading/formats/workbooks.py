@@ -20,42 +20,44 @@ LONGEST_NOTES = 20  # rows, in one column
 ZIP, BINARY_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # the first bytes of each
 
 
-def is_workbook(place: Location) -> bool:
+def is_workbook(location: Location) -> bool:
     """An `.xls` is told by its content, since many programs give that name to plain text."""
-    name = place.name.lower()
+    name = location.name.lower()
     if name.endswith(".xls"):
-        with place.open_seekable() as file:
+        with location.open_seekable() as file:
             return file.read(4) in (ZIP, BINARY_EXCEL)
     return name.endswith((".xlsx", ".xlsm", ".ods"))
 
 
 def read_workbook(
-    place: Location, sheet: str | None, header: bool | None, note: Note
+    location: Location, sheet: str | None, header: bool | None, note: Note
 ) -> tuple[list[str], Iterator[Table]]:
     """The column names as written, and the rows in batches with numbered columns."""
-    rows = _rows(place, sheet, note)
+    rows = _rows(location, sheet, note)
     sample = list(itertools.islice(rows, SAMPLE_ROWS))
     # A sheet leaves out the empty cells at the end of a row, and so may its header.
     width = max((len(cells) for _, cells in sample), default=0)
 
     def padded(row: Row) -> Row:
         if len(row[1]) > width:
-            raise Mistake(f"{place}, row {row[0]}, has a cell in a column with no name. Name it.")
+            raise Mistake(
+                f"{location}, row {row[0]}, has a cell in a column with no name. Name it."
+            )
         return row[0], row[1] + [""] * (width - len(row[1]))
 
-    top, body = find_header(place, list(map(padded, sample)), header, note)
+    top, body = find_header(location, list(map(padded, sample)), header, note)
 
     def batches() -> Iterator[Table]:
         remaining = itertools.chain(body, map(padded, rows))
         while batch := list(itertools.islice(remaining, ROWS_IN_A_BATCH)):
-            yield under_header(place, top, batch, note)
+            yield under_header(location, top, batch, note)
 
     return top[1], batches()
 
 
-def _rows(place: Location, name: str | None, note: Note) -> Iterator[Row]:
-    with place.open_seekable() as file, _explaining_damage(place):
-        sheets = {sheet.name: sheet for sheet in _sheets(place, file)}
+def _rows(location: Location, name: str | None, note: Note) -> Iterator[Row]:
+    with location.open_seekable() as file, _explaining_damage(location):
+        sheets = {sheet.name: sheet for sheet in _sheets(location, file)}
         tops = {
             title: top
             for title, sheet in sheets.items()
@@ -67,25 +69,27 @@ def _rows(place: Location, name: str | None, note: Note) -> Iterator[Row]:
         if len(chosen) > 1:
             asked = f"no sheet {name!r}" if name else "several sheets"
             raise Mistake(
-                f"{place} has {asked}. Name one with --sheet. {suggest(name or '', tops)}"
+                f"{location} has {asked}. Name one with --sheet. {suggest(name or '', tops)}"
             )
         for title in chosen:
             if len(tops) > 1 and title != name:
-                note(f"{place}: only the sheet {title!r} was read. The others hold just notes.")
+                note(f"{location}: only the sheet {title!r} was read. The others hold just notes.")
             yield from _filled_rows(sheets[title])
             if blank := sheets[title].uncomputed:
                 note(
-                    f"{place}: formulas that were saved without a value were read as blank: "
+                    f"{location}: formulas that were saved without a value were read as blank: "
                     f"{len(blank):,}, from row {min(blank)[0]} on. "
                     "Open the workbook in a spreadsheet and save it."
                 )
 
 
-def _sheets(place: Location, file: BinaryIO) -> list[Sheet]:
+def _sheets(location: Location, file: BinaryIO) -> list[Sheet]:
     if file.read(4) == BINARY_EXCEL:
-        return xls_sheets(place.read())
+        return xls_sheets(location.read())
     archive = zipfile.ZipFile(file)
-    check_unpacked(place, place.size or 0, sum(entry.file_size for entry in archive.infolist()))
+    check_unpacked(
+        location, location.size or 0, sum(entry.file_size for entry in archive.infolist())
+    )
     return ods_sheets(archive.read(CONTENT)) if CONTENT in archive.namelist() else xlsx_sheets(file)
 
 
@@ -94,14 +98,14 @@ def _is_notes(top: list[Row]) -> bool:
 
 
 @contextlib.contextmanager
-def _explaining_damage(place: Location) -> Iterator[None]:
+def _explaining_damage(location: Location) -> Iterator[None]:
     try:
         yield
     except Mistake:
         raise
     except Exception:  # whichever its zip, XML or cell parser happens to raise
         raise Mistake(
-            f"{place} is damaged, has a password, or is not an Excel workbook. Save it again."
+            f"{location} is damaged, has a password, or is not an Excel workbook. Save it again."
         ) from None
 
 
