@@ -102,7 +102,7 @@ def _coordinate(cells: pl.Series) -> pl.Series:
 
 
 def _lone_number(cells: pl.Series) -> pl.Series:
-    """A cell of digits in groups is one number. Past ten digits, the first are a country's."""
+    """Join groups of digits into one number, keeping the last ten of an international one."""
     digits = cells.str.replace_all(r"\(0\)|\D", "")
     abroad = cells.str.starts_with("+") | digits.str.contains(r"^1\d{10}$")
     return digits.str.tail(10).zip_with(abroad, digits)
