@@ -1,13 +1,16 @@
 """The default method as a whole, on tables that its networks have not seen."""
 
 import csv
+import os
 import random
+import subprocess
+import sys
 from pathlib import Path
 from statistics import mean
 
 import polars as pl
 import pytest
-from helpers import AFTER_CLOSE, CLASSIC, clusters, links, redone, succeeds, summary
+from helpers import AFTER_CLOSE, CLASSIC, ROOT, clusters, links, redone, succeeds, summary
 from people import HEADER, people, write_csv
 
 from dwm_comparators.calibrated.plugin import Calibrated
@@ -172,3 +175,15 @@ def test_spouses_with_one_long_address_and_phone_stay_apart(ending):
         rows += [person(last, home)] * copies + [person(last + ending, home)] * wives
         entities += [2 * house] * copies + [2 * house + 1] * wives
     assert f1(rows, entities) > 0.98
+
+
+def test_invented_tables_do_not_depend_on_the_hash_seed():
+    code = (
+        "from training.tables import invent; print([invent(seed).rows[:3] for seed in range(30)])"
+    )
+    command = [sys.executable, "-c", code]
+    one, other = (
+        subprocess.check_output(command, cwd=ROOT, env={**os.environ, "PYTHONHASHSEED": seed})
+        for seed in "01"
+    )
+    assert one == other

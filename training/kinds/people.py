@@ -43,7 +43,8 @@ class People(Kind):
         rich = min(1.0, (len(others) + 1) / 5) ** 2
         self.essential = tuple(names) if rich < 0.5 else ("name",)
         self.gaps = {
-            name: rich * chance.rate(0.55, 0.03, 0.6) for name in (*PERSONAL, "phone", "trade")
+            name: rich * chance.rate(0.55, 0.03, 0.6)
+            for name in (*sorted(PERSONAL), "phone", "trade")
         }
         self.gaps["box"] = 0.65
 

@@ -86,7 +86,6 @@ class Comparisons:
     synonyms: Array
     size: int
     entity_overruled: bool = False
-    has_several_sources: bool = False
 
     @classmethod
     def of(cls, work: Work) -> Comparisons:

@@ -83,8 +83,7 @@ def _suspects(comparisons: Comparisons, sample: ComparedSample, counts: Array) -
     These are columns in which many otherwise equal pairs differ completely. Such pairs may be
     matches with a noisy column or a family at one address, and only a person can tell which.
     """
-    # Several sources explain any difference, since each may fill a column in its own way.
-    if comparisons.entity not in ("other", "place", "event") or comparisons.has_several_sources:
+    if comparisons.entity not in ("other", "place", "event"):
         return []
     differing, equal = ((sample.levels == level).sum(axis=1) for level in (DIFFERENT, EQUAL))
     suspects = []
