@@ -14,7 +14,7 @@ class Mistake(WashError):
 
 
 def suggest(wrong: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or all of them when none is near."""
+    """Return a sentence that offers the nearest choice, or all of them when none is near."""
     folded = {choice.lower(): choice for choice in choices}
     if nearest := difflib.get_close_matches(wrong.lower(), folded, n=1):
         return f"Did you mean {folded[nearest[0]]!r}?"
@@ -23,8 +23,19 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
 
 @contextlib.contextmanager
 def explaining_storage() -> Iterator[None]:
-    """A full disk or a forbidden folder is no bug, so it gets a message."""
+    """Turn an OSError, such as a full disk, into a message without a traceback."""
     try:
         yield
     except OSError as error:
         raise WashError(f"A file could not be read or written: {error}") from error
+
+
+@contextlib.contextmanager
+def as_mistake(message: str, *errors: type[Exception]) -> Iterator[None]:
+    """Replace these errors of a library's parser by a `Mistake` with this message."""
+    try:
+        yield
+    except (WashError, PermissionError):  # neither means that the file is damaged
+        raise
+    except errors:
+        raise Mistake(message) from None

@@ -164,6 +164,16 @@ def test_a_folder_of_parts_is_one_source(table):
     assert link("parts").links.equals(link(table).links)
 
 
+def test_a_table_in_a_folder_is_read_though_its_name_starts_with_an_underscore():
+    Path("years/_temporary").mkdir(parents=True)
+    for marker in ("_SUCCESS", "_committed_123", ".2024.csv.crc"):
+        Path("years", marker).write_text("no,table\n")
+    for name in ("2023", "2024", "_2025"):
+        Path(f"years/{name}.csv").write_text(f"id,name\n{name}a,Ann Lee\n{name}b,Bo Ray\n")
+    ids = ["2023a", "2023b", "2024a", "2024b", "_2025a", "_2025b"]
+    assert sorted(link("years").links["id"]) == ids
+
+
 def test_a_header_alone_gives_an_empty_result():
     succeeds("Wash", "--data", write_csv("t.csv", []), "--out", "out", "--parts", 3)
     assert Path("out/links.csv").read_text() == "id,cluster,confidence,entity\n"

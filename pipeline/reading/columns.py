@@ -1,4 +1,4 @@
-"""Which columns of several files hold the same thing, told by their names and their values."""
+"""Matches the columns of several files to each other, by their names and by their values."""
 
 import math
 import re
@@ -12,12 +12,12 @@ from pipeline.values import is_filler, with_plain_dates
 
 WORDS_KEPT = 4_000
 LEAST_LIKENESS = 0.04
-TELLING, SURELY_SHARED = 3.5, 8  # words, of which the former are weighted by the likeness
+LEAST_WEIGHTED_WORDS, SURELY_SHARED = 3.5, 8  # numbers of shared words that are no coincidence
 
 
 @dataclass
 class Vocabulary:
-    """A column's words with the least hashes. Any two such samples show how far they overlap."""
+    """A bottom-k sketch of a column's words, from which two columns' overlap is estimated."""
 
     hashes: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.UInt64))
     cells: int = 0
@@ -26,7 +26,8 @@ class Vocabulary:
     def add(self, cells: pl.Series) -> None:
         cells = cells.filter(cells != "")
         words = _words(cells)
-        self.cells, self.words = self.cells + len(cells), self.words + len(words)
+        self.cells += len(cells)
+        self.words += len(words)
         self.hashes = self.hashes.append(words.hash()).unique().bottom_k(WORDS_KEPT)
 
     @property
@@ -35,13 +36,14 @@ class Vocabulary:
 
     def likeness(self, other: "Vocabulary") -> float:
         both = [self.hashes.to_list(), other.hashes.to_list()]
-        reach = min((max(hashes) for hashes in both if len(hashes) == WORDS_KEPT), default=2**64)
-        mine, theirs = ({word for word in hashes if word <= reach} for hashes in both)
-        shared = len(mine & theirs)
+        limit = min((max(hashes) for hashes in both if len(hashes) == WORDS_KEPT), default=2**64)
+        ours, theirs = ({word for word in hashes if word <= limit} for hashes in both)
+        shared = len(ours & theirs)
         # A few shared words say nothing where, like yes and no, they are all that there is.
-        varied = 4 * len(mine) > self.cells and 4 * len(theirs) > other.cells
-        found = shared / math.sqrt(len(mine) * len(theirs)) if shared else 0
-        return found if varied or shared * found >= TELLING or shared >= SURELY_SHARED else 0
+        varied = 4 * len(ours) > self.cells and 4 * len(theirs) > other.cells
+        found = shared / math.sqrt(len(ours) * len(theirs)) if shared else 0
+        is_reliable = varied or shared * found >= LEAST_WEIGHTED_WORDS or shared >= SURELY_SHARED
+        return found if is_reliable else 0
 
 
 def vocabularies(names: list[str], batches: Iterable[Table]) -> dict[str, Vocabulary]:
@@ -53,7 +55,7 @@ def vocabularies(names: list[str], batches: Iterable[Table]) -> dict[str, Vocabu
 
 
 def same_by_name(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
-    """Those that differ from a known one at most in letter case and punctuation."""
+    """Map each name to the known name that equals it, ignoring case and punctuation."""
     names, known = list(names), list(known)
     found = {name: name for name in names if name in known}
     free = {_bare(name): name for name in known if name not in found}
@@ -66,7 +68,7 @@ def same_by_name(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
 def same_by_values(
     new: Mapping[str, Vocabulary], known: Mapping[str, Vocabulary]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """New columns that are known ones, and columns of either side that are parts of another."""
+    """Return two maps: new columns to the known ones they equal, and parts to their wholes."""
     both = {**new, **known}
     likeness = {(a, b): new[a].likeness(known[b]) for a in new for b in known}
     likeness |= {(b, a): value for (a, b), value in likeness.items()}
@@ -91,7 +93,7 @@ def _bare(name: str) -> str:
 
 
 def _words(cells: pl.Series) -> pl.Series:
-    """A date or a phone is one word in any spelling. Short numbers could be anything."""
+    """Split cells into words. Dates and phones are normalised, and short numbers left out."""
     cells, text = with_plain_dates(cells.str.to_lowercase(), None), pl.first()
     # The two files may disagree about whether the day or the month comes first.
     month, day = text.str.slice(4, 2), text.str.slice(6, 2)

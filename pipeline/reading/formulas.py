@@ -1,4 +1,4 @@
-"""Cells that a spreadsheet would run. In our CSV results they get an apostrophe in front."""
+"""Guards against CSV injection: a cell that a spreadsheet would run gets an apostrophe in front."""
 
 import polars as pl
 
@@ -13,7 +13,7 @@ _HARMLESS = "|".join(
 
 
 def inert(cells: pl.Series) -> pl.Series:
-    """A formula that already has apostrophes gets one more, so that `restored` is exact."""
+    """Escape the formulas. One that has apostrophes gets another, so `restored` is exact."""
     rows = _formulas(cells)
     return cells.clone().scatter(rows, "'" + cells.gather(rows)) if len(rows) else cells
 
@@ -25,6 +25,6 @@ def restored(cells: pl.Series) -> pl.Series:
 
 def _formulas(cells: pl.Series) -> pl.Series:
     rows = cells.str.contains(_SUSPECT).arg_true()
-    if rows.is_empty():  # as is usual, and the second pattern is slow to compile
+    if rows.is_empty():  # the usual case, which avoids compiling the slow second pattern
         return rows
     return rows.filter(~cells.gather(rows).str.contains(rf"^'*({_HARMLESS})$"))

@@ -1,9 +1,10 @@
-"""Which row of a file holds the column names, and how the other rows fit under them."""
+"""Finds the row that holds a file's column names, and fits the other rows under it."""
 
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import polars as pl
 
@@ -12,7 +13,7 @@ from pipeline.flow.rows import Table
 from pipeline.reading.limits import check_columns
 from pipeline.reading.shapes import EMAIL, TEXT, kind_of, shape_of
 from pipeline.storage.location import Location
-from pipeline.values import is_filler
+from pipeline.values.filler import are_filler
 
 ID_COLUMNS = ("id", "recid", "rec_id", "record_id", "recordid", "refid", "ref_id", "unique_id")
 HEADER_WORD = re.compile(
@@ -24,22 +25,24 @@ HEADER_WORD = re.compile(
 MOST_TITLES = 10
 SAMPLE_ROWS = 200
 
+T = TypeVar("T")
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 Note = Callable[[str], None]
 
 
 class NoHeader(Mistake):
-    """The first row may be a record, and only the user can say."""
+    """The first row may be a record, so the user must say whether it is the header."""
 
 
 def find_header(
     location: Location, sample: list[Row], header: bool | None, note: Note
 ) -> tuple[Row, list[Row]]:
-    """From the first filled rows, the names as written, and the rows below them."""
+    """Split a file's first non-blank rows into the header and the rows below it."""
     if not sample:
         raise Mistake(f"{location} is blank: it has not even a header. Export it again.")
     titles = _count_titles([cells for _, cells in sample]) if header is None else 0
-    (line, first), *below = sample = sample[titles:]
+    sample = sample[titles:]
+    (line, first), *below = sample
     check_columns(location, len(first))
     if titles:
         note(f"{location}: what stands above line {line} was taken as a title and left out.")
@@ -70,24 +73,16 @@ def is_filled(cells: list[str]) -> bool:
     return bool(cells and (cells[0].strip() or "".join(cells).strip()))
 
 
-def under_header(location: Location, header: Row, rows: Iterable[Row], note: Note) -> Table:
-    """The rows as a table whose columns are numbered."""
-    cells, width = itertools.chain(*_fitted(location, header, rows, note)), len(header[1])
-    flat = pl.Series(list(cells), dtype=pl.String)
-    return Table({str(column): flat.gather_every(width, column) for column in range(width)})
-
-
 def named_width(names: list[str]) -> int:
-    """The number of columns up to the last that has a name."""
+    """Return the number of columns up to the last that has a name."""
     return max((i for i, name in enumerate(names, 1) if name.strip()), default=len(names))
 
 
-def _fitted(
-    location: Location, header: Row, rows: Iterable[Row], note: Note
-) -> Iterator[list[str]]:
-    """Rows of exactly the header's width, without the repeats of it that joined files have."""
+def under_header(location: Location, header: Row, rows: Iterable[Row], note: Note) -> Table:
+    """Return the rows as a table with numbered columns, leaving out repeats of the header."""
     top, names = header
-    width, repeats = len(names), []
+    width = len(names)
+    kept, repeats = [], []
     may_repeat = width > 1 or names_an_id(names)
     for line, cells in rows:
         if len(cells) != width:
@@ -101,10 +96,22 @@ def _fitted(
         if may_repeat and cells[0].removeprefix("\ufeff") == names[0] and cells[1:] == names[1:]:
             repeats.append(line)
         else:
-            yield cells
+            kept.append(cells)
     if repeats:
         others = f", and {len(repeats) - 1:,} more like it" if repeats[1:] else ""
         note(f"{location}: line {repeats[0]} repeats the header and was left out{others}.")
+    return numbered_columns(kept, width)
+
+
+def numbered_columns(rows: Iterable[Sequence[str]], width: int) -> Table:
+    """Build a table whose columns are named by position, since Polars reads names as patterns."""
+    flat = pl.Series(list(itertools.chain.from_iterable(rows)), dtype=pl.String)
+    return Table({str(column): flat.gather_every(width, column) for column in range(width)})
+
+
+def batched(rows: Iterator[T], size: int = 20_000) -> Iterator[list[T]]:
+    while batch := list(itertools.islice(rows, size)):
+        yield batch
 
 
 def names_an_id(cells: list[str]) -> bool:
@@ -112,7 +119,7 @@ def names_an_id(cells: list[str]) -> bool:
 
 
 def _count_titles(rows: list[list[str]]) -> int:
-    """How many rows stand above the header. They are narrower than the table."""
+    """Count the title rows above the header, which are narrower than the table."""
     extents = [max(i for i, cell in enumerate(cells, 1) if cell.strip()) for cells in rows]
     usual = Counter(reversed(extents)).most_common(1)[0][0]
     for number, cells in enumerate(rows[:MOST_TITLES]):
@@ -151,12 +158,11 @@ def _is_surely_a_header(row: list[str], below: list[list[str]]) -> bool:
         for column, cell in enumerate(row)
         if names[column] and kind_of(cell) == TEXT and _usual_kind(_values(below, column)) != TEXT
     ]
-    is_real = ~is_filler(pl.lit(pl.Series(over_others, dtype=pl.String)))
-    return bool(over_others and pl.select(is_real.any()).item())
+    return bool(over_others) and not are_filler(pl.Series(over_others)).all()
 
 
 def _has_an_email(first: list[str], below: list[list[str]]) -> bool:
-    """Whether the first row has an address above a column of addresses, which no header has."""
+    """Whether the first row has an email above a column of emails, and so is a record."""
     return not names_an_id(first) and any(
         kind_of(cell) == EMAIL and _usual_kind(_values(below, column)) == EMAIL
         for column, cell in enumerate(first)
@@ -170,20 +176,20 @@ def _is_second_header(names: list[str], row: list[str], below: list[list[str]]) 
         return False
     if not filled:  # a line of dashes
         return True
-    if pl.select(is_filler(pl.lit(pl.Series([cell for _, cell in filled]))).any()).item():
+    if are_filler(pl.Series([cell for _, cell in filled])).any():
         return False
-    out_of_place = {n for n, _ in filled if _usual_kind(_values(below, n)) != TEXT}
+    over_numbers = {n for n, _ in filled if _usual_kind(_values(below, n)) != TEXT}
     like_names = {n for n, cell in filled if _words(cell) & _words(names[n])}
-    mostly_labels = len(out_of_place | like_names) > 2 / 3 * len(filled)
-    return len(out_of_place) >= 3 or (bool(out_of_place) and mostly_labels)
+    mostly_labels = len(over_numbers | like_names) > 2 / 3 * len(filled)
+    return len(over_numbers) >= 3 or (bool(over_numbers) and mostly_labels)
 
 
 def _values(rows: list[list[str]], column: int) -> list[str]:
-    return [cells[column].strip() for cells in rows if cells[column : column + 1] > [""]]
+    return [cells[column].strip() for cells in rows if column < len(cells) and cells[column]]
 
 
 def _usual_kind(values: list[str]) -> str:
-    """The kind that four in five of a column's values have, or else text."""
+    """Return the kind that four in five of the values have, or else TEXT."""
     kinds = Counter(map(kind_of, values))
     return next((kind for kind, count in kinds.items() if count >= 0.8 * len(values)), TEXT)
 

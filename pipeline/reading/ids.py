@@ -1,4 +1,4 @@
-"""Which column holds a file's ids, where the user does not say."""
+"""Finds the column that holds a file's ids, when the user has not named it."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ import polars as pl
 from pipeline.flow.rows import Table
 from pipeline.reading.headers import ID_COLUMNS
 
-# A tax id or an order number is a fact about the thing, and so evidence, however unique it is.
+# Tax ids and order numbers are not listed: they describe the entity, so they are evidence.
 _RECORDS = (
     "record|rec|row|unique|entity|internal|system|crm|contact|customer|cust|client|lead|account|"
     "acct|member|membership|user|person|patient|donor|constituent|supporter|subscriber|employee|emp|"
@@ -22,33 +22,27 @@ RECORD_ID = re.compile(
 
 
 def is_plain_id(name: str | None) -> bool:
-    """Whether a name alone makes a column the ids."""
+    """Whether a column with this name holds the ids, whatever its values."""
     return name is not None and name.lower() in ID_COLUMNS
 
 
 def find_id_column(
     names: list[str], batches: Iterable[Table], kept: Sequence[str | None] | None
 ) -> str | None:
-    """The column of ids, or None for row numbers. An earlier result's choices are `kept`."""
+    """Return the id column, or None for row numbers. `kept` has the previous run's choices."""
     if found := [name for name in kept or () if name in names]:
         return found[0]
     if found := [name for known in ID_COLUMNS for name in names if name.lower() == known]:
         return found[0]
-    likely = [] if kept and None in kept else likely_ids(names)
-    hashes: dict[str, list[pl.Series]] = {name: [] for name in likely}
-    for batch in batches if likely else ():
+    # A column such as `Contact ID` or `cust_no` holds the ids if it is filled and unique.
+    likely = [name for name in names if RECORD_ID.fullmatch(name.strip())]
+    if not likely or (kept and None in kept):
+        return None
+    hashes = {name: pl.Series(dtype=pl.UInt64) for name in likely}
+    for batch in batches:
         for name in list(hashes):
-            cells = batch.to_series(names.index(name)).alias("id")
+            cells = batch.to_series(names.index(name))
             hashes[name].append(cells.hash())
             if (cells.str.strip_chars() == "").any():
                 del hashes[name]
-    return next((name for name, some in hashes.items() if _are_distinct(some)), None)
-
-
-def likely_ids(names: list[str]) -> list[str]:
-    """The columns, such as `Contact ID` or `cust_no`, that are ids if unique and filled."""
-    return [name for name in names if RECORD_ID.fullmatch(name.strip())]
-
-
-def _are_distinct(hashes: list[pl.Series]) -> bool:
-    return not hashes or bool(pl.concat(hashes).is_unique().all())
+    return next((name for name in hashes if hashes[name].is_unique().all()), None)

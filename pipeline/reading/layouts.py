@@ -1,4 +1,4 @@
-"""The input files' columns, brought under one header."""
+"""Brings the columns of all input files under one header."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -28,32 +28,27 @@ class File:
     names: list[str]
     id_column: str | None
     delimiter: str | None
-    renamed: dict[str, str] = field(default_factory=dict)  # each column but the id and the source
+    renamed: dict[str, str] = field(default_factory=dict)  # to its name in the common header
 
 
 class Layout:
+    """The input files, and which of their columns are compared (`evidence`) or only `carried`."""
+
     def __init__(
-        self,
-        sources: list[Source],
-        settings: RunSettings,
-        kept_ids: Sequence[str | None] | None = None,
+        self, sources: list[Source], settings: RunSettings, kept_ids: Sequence[str | None] | None
     ) -> None:
         self.settings, self.kept_ids = settings, kept_ids
         self.notes: list[str] = []
         self.wholes: dict[str, str] = {}  # such as `name`, for another file's `first` and `last`
-        self.files = [
-            self._describe(location, source.name)
-            for source in sources
-            for location in source.files
-            if location.size
-        ]
+        self.files: list[File] = []
+        for source in sources:
+            self.files += [self._describe(file, source.name) for file in source.files if file.size]
         self._check()
         self.columns: list[str] = []
         for file in self.files:
             self._unite(file)
-        ignored = {
-            file.renamed.get(name) for file in self.files for name in settings.ignore_columns
-        }
+        ignore = settings.ignore_columns
+        ignored = {file.renamed.get(name) for file in self.files for name in ignore}
         self.evidence = [name for name in self.columns if name not in ignored]
         self.carried = [name for name in self.columns if name in ignored]
         if not self.evidence:
@@ -72,29 +67,31 @@ class Layout:
 
     def described(self) -> dict[str, Any]:
         """Return the fields of an `InputTable` that describe the columns."""
-        found = {
-            key: {vars(file)[key] for file in self.files} for key in ("id_column", "delimiter")
-        }
+        discovered = {}
+        for setting in ("id_column", "delimiter"):
+            values = {getattr(file, setting) for file in self.files}
+            if len(values) == 1 and all(values):
+                discovered[setting] = values.pop()
         return {
             "columns": self.evidence,
             "aliases": {a: b for file in self.files for a, b in file.renamed.items() if a != b},
             "wholes": self.wholes,
             "header": self._header(),
             "id_columns": {file.source: file.id_column for file in self.files},
-            "discovered": {k: one.pop() for k, one in found.items() if len(one) == 1 and all(one)},
+            "discovered": discovered,
             "has_several_sources": self.has_several_sources,
             "source_column": self.settings.source_column,
             "notes": self.notes,
         }
 
     def _header(self) -> dict[str, tuple[str, str]]:
-        """Each column of the results, in the user's order, and where a record has its value."""
+        """Map each result column, in the user's order, to the record field that holds it."""
         first, by_column = self.files[0], self.settings.source_column
         own = [(name, "cells" if name in self.evidence else "carried") for name in self.columns]
         keys = [(first.id_column, "id"), (by_column, "source")]
         columns = [(name, home) for name, home in keys if name] + own
-        places = {name: at for at, name in enumerate(first.names)}
-        columns.sort(key=lambda column: places.get(column[0], len(places)))
+        positions = {name: at for at, name in enumerate(first.names)}
+        columns.sort(key=lambda column: positions.get(column[0], len(positions)))
         if not first.id_column and any(file.id_column for file in self.files):
             columns.append(("id", "id"))
         if self.has_several_sources and not by_column:
@@ -130,7 +127,8 @@ class Layout:
         return File(location, source, names, found[0] if found else None, table.delimiter)
 
     def _check(self) -> None:
-        everything, same = [name for file in self.files for name in file.names], self._same
+        everything = [name for file in self.files for name in file.names]
+        same = self.settings.same_columns
         for name in [*self.settings.ignore_columns, *same, *filter(None, same.values())]:
             if name not in everything:
                 raise Mistake(f"There is no column {name!r}. {suggest(name, everything)}")
@@ -142,14 +140,10 @@ class Layout:
                     "Give both an id column."
                 )
 
-    @property
-    def _same(self) -> dict[str, str | None]:
-        return self.settings.same_columns
-
     def _unite(self, file: File) -> None:
-        """Give each of the file's columns the name of an earlier file's, if it holds the same."""
+        """Add a file's columns to the header. One that matches an earlier one takes its name."""
         own = [n for n in file.names if n not in (file.id_column, self.settings.source_column)]
-        asked = {name: self._same.get(name) or name for name in own}
+        asked = {name: self.settings.same_columns.get(name) or name for name in own}
         if len(set(asked.values())) < len(own):
             raise Mistake(f"same_columns would make two columns of {file.location} into one.")
         by_name = same_by_name(asked.values(), self.columns)
@@ -158,10 +152,11 @@ class Layout:
         if twin := next((other for other in earlier if other.names == file.names), None):
             renamed = twin.renamed
         elif earlier:
-            decided = {*self._same, *self.settings.ignore_columns}
+            decided = {*self.settings.same_columns, *self.settings.ignore_columns}
             new = [name for name in own if name not in decided and asked[name] not in by_name]
             free = set(self.columns) - decided - set(renamed.values())
-            renamed |= self._by_values(file, new, earlier, free) if new and free else {}
+            if new and free:
+                renamed |= self._by_values(file, new, earlier, free)
         file.renamed.update(renamed)
         self.columns = list(dict.fromkeys([*self.columns, *renamed.values()]))
 

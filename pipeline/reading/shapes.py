@@ -1,4 +1,4 @@
-"""What a cell looks like, by which a row is seen to fit its columns or not."""
+"""Classifies cells by their look, to tell whether a row fits its columns."""
 
 import re
 
@@ -9,11 +9,11 @@ _KINDS = re.compile(
 
 
 def kind_of(cell: str) -> str:
-    """A number may be a date or a phone. A code is one word with a digit. All else is text."""
+    """Return EMAIL, NUMBER (dates and phones too), CODE (one word with a digit) or TEXT."""
     found = _KINDS.fullmatch(cell.strip())
     return (found and found.lastgroup) or TEXT
 
 
 def shape_of(cell: str) -> str:
-    """The cell with `a` for each run of letters, and `9` for each run of digits."""
+    """Replace each run of letters by `a`, and each run of digits by `9`."""
     return re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "9", cell))

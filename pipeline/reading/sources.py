@@ -1,14 +1,19 @@
-"""From what `--data` says to the files that it means."""
+"""Resolves `--data` (files, folders, globs and lists of them) to sources and their files."""
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from pipeline.errors import Mistake
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import ResultFolder, is_our_table
+
+# Hidden files, and the markers that Hadoop, Spark and Parquet writers put beside their parts.
+NOT_A_TABLE = re.compile(
+    r"\..*|_(SUCCESS|temporary|logs|delta_log|(common_|spark_)?metadata|(started|committed)_\w+)"
+)
 
 
 @dataclass(frozen=True)
@@ -30,22 +35,23 @@ def existing_file(name: str, role: str) -> Location:
 
 
 def find_sources(names: list[str]) -> list[Source]:
-    """The sources in order of name, however they were listed."""
-    found = dict(
-        source for name in names for location in _locations(name) for source in _split(location)
-    )
+    """Return the sources sorted by name, so that the order in which they are listed is ignored."""
+    found: dict[Location, list[Location]] = {}
+    for name in names:
+        for location in _locations(name):
+            found |= _split(location)
     if not found:
         raise Mistake("There is no input. Name it with --data, --parms or --config.")
-    for location, files in found.items():
+    for source, files in found.items():
         if all(file.size == 0 for file in files):
             raise Mistake(
-                f"{location} is empty: it has no bytes, not even a header. Export it again."
+                f"{source} is empty: it has no bytes, not even a header. Export it again."
             )
     labels = {location: stem(location) for location in found}
     if len(set(labels.values())) < len(found):
         root = posixpath.commonpath([f"/{location.address}" for location in found])
         labels = {location: posixpath.relpath(f"/{location.address}", root) for location in found}
-    sources = [Source(labels[location], location, files) for location, files in found.items()]
+    sources = [Source(labels[one], one, tuple(files)) for one, files in found.items()]
     return sorted(sources, key=lambda source: source.name)
 
 
@@ -53,7 +59,7 @@ def _locations(name: str) -> list[Location]:
     if name and Location.of(name).exists():
         return [Location.of(name)]
     if matches := name and _without_results(Location.of(name).matches()):
-        # A result's table is input only if it is asked for by name.
+        # A glob leaves out result tables, which must be asked for by name.
         kept = [one for one in matches if name.endswith(one.name) or not is_our_table(one)]
         if not kept:
             raise Mistake(f"All that {name!r} matches is among the results. Name the input itself.")
@@ -64,34 +70,22 @@ def _locations(name: str) -> list[Location]:
     raise Mistake(f"There is no input {name!r}. Check its name and the working directory.")
 
 
-def _split(location: Location) -> Iterator[tuple[Location, tuple[Location, ...]]]:
-    """A file is a source, and so is a folder of parts. Any other folder has one for each file."""
-    if not location.is_folder():
-        yield location, (location,)
-        return
-    if ResultFolder(location).is_ours():
-        raise Mistake(
-            f"{location} is a result folder. Name one of its tables, or the input itself."
-        )
-    files = _without_results(
-        [one for one in location.children() if not one.name.startswith((".", "_"))]
-    )
+def _split(path: Location) -> dict[Location, list[Location]]:
+    """Map sources to their files. A folder is one source if its files' names differ in digits."""
+    if not path.is_folder():
+        return {path: [path]}
+    if ResultFolder(path).is_ours():
+        raise Mistake(f"{path} is a result folder. Name one of its tables, or the input itself.")
+    files = _without_results(one for one in path.children() if not NOT_A_TABLE.fullmatch(one.name))
     if inner := [file.name for file in files if file.is_folder()]:
         raise Mistake(
-            f"The folder {location} holds the folder {inner[0]!r}. Name its files with a glob."
+            f"The folder {path} holds the folder {inner[0]!r}. Name its files with a glob."
         )
     if not files:
-        raise Mistake(f"The folder {location} has no files in it. Name the files to wash.")
-    patterns = {re.sub(r"^part\b.*|\d+", "", file.name) for file in files}
-    if len(patterns) == 1:
-        yield location, tuple(files)
-    else:
-        yield from ((file, (file,)) for file in files)
+        raise Mistake(f"The folder {path} has no files in it. Name the files to wash.")
+    patterns = {re.sub(r"^part\b.*|\d+", "", file.name.lstrip("_")) for file in files}
+    return {path: files} if len(patterns) == 1 else {file: [file] for file in files}
 
 
-def _without_results(locations: list[Location]) -> list[Location]:
-    return [
-        location
-        for location in locations
-        if not (location.is_folder() and ResultFolder(location).is_ours())
-    ]
+def _without_results(locations: Iterable[Location]) -> list[Location]:
+    return [one for one in locations if not (one.is_folder() and ResultFolder(one).is_ours())]

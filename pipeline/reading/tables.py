@@ -1,24 +1,23 @@
-"""Any table that a user gives us, as named columns of text."""
+"""Reads a file of any supported format as named columns of text."""
 
-import contextlib
-import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.errors import Mistake
+from pipeline.errors import Mistake, as_mistake
 from pipeline.flow.rows import Table
 from pipeline.reading.formats.archives import unzipped
 from pipeline.reading.formats.delimited import Dialect, read_delimited
 from pipeline.reading.formats.json_lines import read_json
 from pipeline.reading.formats.workbooks import is_workbook, read_workbook
 from pipeline.reading.formulas import restored
-from pipeline.reading.headers import Note
+from pipeline.reading.headers import Note, batched, numbered_columns
 from pipeline.reading.limits import check_columns, check_unpacked
 from pipeline.reading.text import note_encoding, read_lines
 from pipeline.reading.totals import without_totals
@@ -27,11 +26,13 @@ from pipeline.workspace.folder import is_our_table
 
 ROWS_IN_A_BATCH = 65_536
 UNREAD_FORMATS = (".xlsb", ".numbers", ".xml", ".pdf", ".htm", ".html")
+# Many web applications export HTML or XML under the name `.xls`.
+MARKUP = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)\b")
 
 
 @dataclass(frozen=True)
 class TextTable:
-    """Batches name their columns by position, so that no name is ever taken for a pattern."""
+    """A file's column names, and its rows in batches whose columns are named by position."""
 
     names: list[str]
     batches: Iterator[Table]
@@ -40,8 +41,9 @@ class TextTable:
 
 def read_table(location: Location, dialect: Dialect, note: Note) -> TextTable:
     location = unzipped(location)
-    name, delimiter = location.name.lower().removesuffix(".gz"), None
-    if name.endswith(UNREAD_FORMATS) or _is_markup(location):
+    name, start = location.name.lower().removesuffix(".gz"), location.head(99)
+    delimiter = None
+    if name.endswith(UNREAD_FORMATS) or MARKUP.match(start):
         raise Mistake(f"{location} is in a format that cannot be read. Save it as CSV or .xlsx.")
     if is_workbook(location):
         names, batches = read_workbook(location, dialect.sheet, dialect.header, note)
@@ -49,12 +51,11 @@ def read_table(location: Location, dialect: Dialect, note: Note) -> TextTable:
     elif name.endswith((".json", ".jsonl", ".ndjson")):
         note_encoding(location, dialect.encoding, note)
         names, batches = read_json(location, dialect.encoding, dialect.sheet, note)
-    elif _is_parquet(location):
+    elif location.name.endswith(".parquet") or start.startswith(b"PAR1\x15"):
         names, batches = _read_parquet(location)
     elif is_our_table(location):
-        names, batches, delimiter = read_delimited(
-            location, replace(dialect, encoding="utf-8"), note
-        )
+        dialect = replace(dialect, encoding="utf-8")
+        names, batches, delimiter = read_delimited(location, dialect, note)
         names = restored(pl.Series(names)).to_list()
         batches = (Table(list(map(restored, batch))) for batch in batches)
     else:
@@ -65,13 +66,14 @@ def read_table(location: Location, dialect: Dialect, note: Note) -> TextTable:
 
 
 def read_id_lines(location: Location, dialect: Dialect, note: Note) -> TextTable:
-    """The original's layout: on each line an id, the delimiter, and text in no columns."""
+    """Read the original DWM's layout: each line has an id, the delimiter and free text."""
     location, delimiter = unzipped(location), dialect.delimiter or ","
     note_encoding(location, dialect.encoding, note)
 
     def records() -> Iterator[tuple[str, str]]:
-        left_out, numbered = [], read_lines(location, dialect.encoding)
-        for number, line in itertools.islice(numbered, dialect.header is not False, None):
+        left_out = []
+        header_lines = 0 if dialect.header is False else 1
+        for number, line in islice(read_lines(location, dialect.encoding), header_lines, None):
             trimmed = line.strip(" ") if delimiter.isspace() else line.strip()
             record_id, found, text = trimmed.partition(delimiter)
             if found and record_id.strip():
@@ -81,33 +83,16 @@ def read_id_lines(location: Location, dialect: Dialect, note: Note) -> TextTable
         if left_out:
             lines = "line" if len(left_out) == 1 else f"{len(left_out):,} lines:"
             listed = ", ".join(map(str, left_out[:100])) + (", ..." if left_out[100:] else "")
-            note(
-                f"{location}: left out, for having no id before a {delimiter!r}, {lines} {listed}."
-            )
+            reason = f"for having no id before a {delimiter!r}"
+            note(f"{location}: left out, {reason}, {lines} {listed}.")
 
-    def batches() -> Iterator[Table]:
-        rows = records()
-        while batch := list(itertools.islice(rows, ROWS_IN_A_BATCH)):
-            yield Table(batch, schema={"0": pl.String, "1": pl.String}, orient="row")
-
-    return TextTable(["id", "text"], batches())
-
-
-def _is_markup(location: Location) -> bool:
-    """Many web applications export HTML or XML under the name `.xls`."""
-    with location.open_seekable() as file:
-        return bool(
-            re.match(rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)\b", file.read(99))
-        )
-
-
-def _is_parquet(location: Location) -> bool:
-    with location.open_seekable() as file:
-        return location.name.endswith(".parquet") or file.read(5) == b"PAR1\x15"
+    batches = (numbered_columns(rows, 2) for rows in batched(records(), ROWS_IN_A_BATCH))
+    return TextTable(["id", "text"], batches)
 
 
 def _read_parquet(location: Location) -> tuple[list[str], Iterator[Table]]:
-    with _explaining_damage(location):
+    damaged = f"{location} is cut short, or is not Parquet. Export it again."
+    with as_mistake(damaged, pa.ArrowException, OSError):
         file = pq.ParquetFile(location.open_seekable())
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     check_unpacked(location, location.size or 0, sum(group.total_byte_size for group in groups))
@@ -117,7 +102,7 @@ def _read_parquet(location: Location) -> tuple[list[str], Iterator[Table]]:
     names = _flat(pa.schema(kept).empty_table()).column_names
 
     def batches() -> Iterator[Table]:
-        with _explaining_damage(location):
+        with as_mistake(damaged, pa.ArrowException, OSError):
             for batch in file.iter_batches(ROWS_IN_A_BATCH):
                 columns = _flat(pa.table(batch)).columns
                 texts = [
@@ -129,16 +114,6 @@ def _read_parquet(location: Location) -> tuple[list[str], Iterator[Table]]:
     return names, batches()
 
 
-@contextlib.contextmanager
-def _explaining_damage(location: Location) -> Iterator[None]:
-    try:
-        yield
-    except PermissionError:
-        raise
-    except (pa.ArrowException, OSError):
-        raise Mistake(f"{location} is cut short, or is not Parquet. Export it again.") from None
-
-
 def _flat(table: pa.Table) -> pa.Table:
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
@@ -146,7 +121,7 @@ def _flat(table: pa.Table) -> pa.Table:
 
 
 def _as_text(values: pl.Series, column: str) -> pl.Series:
-    """Typed values as a CSV file would show them."""
+    """Convert typed values to the text that a CSV file would show."""
     kind = values.dtype
     try:
         if isinstance(kind, pl.List):

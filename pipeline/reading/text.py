@@ -1,4 +1,4 @@
-"""Bytes as text, for every text file that a user gives us."""
+"""Opens a user's text file: detects its encoding, and enforces the size limits."""
 
 import codecs
 import contextlib
@@ -23,9 +23,9 @@ STRAY_BYTES = "dwm-stray-bytes"  # the name of our handler for errors in decodin
 
 @contextlib.contextmanager
 def open_text(location: Location, encoding: str | None = None) -> Iterator[TextIO]:
-    """The file as a stream of text, with its line endings as they are."""
-    encoding = _encoding(location, encoding, location.stamp)
-    is_dirty = encoding == "utf-8" and _survey(location, location.stamp).has_stray_bytes
+    """Open the file as text, keeping its line endings. The encoding is detected if None."""
+    encoding = _encoding(location, encoding)
+    is_dirty = encoding == "utf-8" and _scan(location, location.stamp).has_stray_bytes
     try:
         with _decoded(location, encoding, STRAY_BYTES if is_dirty else "strict") as stream:
             yield stream
@@ -40,7 +40,7 @@ def open_text(location: Location, encoding: str | None = None) -> Iterator[TextI
 
 
 def read_lines(file: Location | Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
-    """The number and text of each line that is not blank, without its line ending."""
+    """Yield the number and text of each line that is not blank, without its line ending."""
     with open_text(file if isinstance(file, Location) else Location.of(file), encoding) as stream:
         for number, line in enumerate(stream, start=1):
             if not line.isspace():
@@ -49,10 +49,10 @@ def read_lines(file: Location | Path, encoding: str | None = None) -> Iterator[t
 
 def note_encoding(location: Location, encoding: str | None, note: Callable[[str], None]) -> None:
     """Tell the user which encoding the file is read in, unless all of it is UTF-8."""
-    if (used := _encoding(location, encoding, location.stamp)) != "utf-8":
+    if (used := _encoding(location, encoding)) != "utf-8":
         advice = "" if encoding else " If its letters look wrong, pass --encoding."
         note(f"{location} was read as {used}.{advice}")
-    elif _survey(location, location.stamp).has_stray_bytes:
+    elif _scan(location, location.stamp).has_stray_bytes:
         first, *others = _undecodable_lines(location, used)
         more = f", and on {len(others):,} more lines," if others else ""
         note(
@@ -62,10 +62,11 @@ def note_encoding(location: Location, encoding: str | None, note: Callable[[str]
 
 
 class _Limited(io.RawIOBase):
-    """A file's unpacked bytes, for as long as they keep within the limits."""
+    """A stream of a file's unpacked bytes, which raises `Mistake` when a limit is passed."""
 
     def __init__(self, location: Location) -> None:
-        self.location, self.stream, self.packed = location, location.open(), location.size or 0
+        self.file, self.stream = location, location.open()
+        self.packed = location.size or 0
         self.unpacked = self.line = 0
 
     def readable(self) -> bool:
@@ -75,14 +76,12 @@ class _Limited(io.RawIOBase):
         try:
             block = self.stream.read(min(len(buffer), BLOCK))
         except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise Mistake(f"{self.location} is damaged or cut short: {error}") from None
+            raise Mistake(f"{self.file} is damaged or cut short: {error}") from None
         self.unpacked += len(block)
         self.line = 0 if b"\n" in block or b"\r" in block else self.line + len(block)
-        check_unpacked(self.location, self.packed, self.unpacked)
+        check_unpacked(self.file, self.packed, self.unpacked)
         if self.line > LONGEST_LINE:
-            raise Mistake(
-                f"{self.location} has a line of over {LONGEST_LINE >> 20} MB. Shorten it."
-            )
+            raise Mistake(f"{self.file} has a line of over {LONGEST_LINE >> 20} MB. Shorten it.")
         buffer[: len(block)] = block
         return len(block)
 
@@ -100,27 +99,22 @@ def _decoded(location: Location, encoding: str, errors: str) -> TextIO:
     return io.TextIOWrapper(_open(location), codec, errors, newline="")
 
 
-def _undecodable_lines(location: Location, encoding: str) -> Iterator[int]:
-    with (
-        _decoded(location, encoding, "replace") as one,
-        _decoded(location, encoding, "ignore") as other,
-    ):
+def _undecodable_lines(file: Location, encoding: str) -> Iterator[int]:
+    with _decoded(file, encoding, "replace") as one, _decoded(file, encoding, "ignore") as other:
         yield from (n for n, line in enumerate(one, start=1) if line != other.readline())
 
 
-@functools.lru_cache
-def _encoding(location: Location, given: str | None, stamp: object) -> str:
-    sample = _survey(location, stamp).sample
+def _encoding(file: Location, given: str | None) -> str:
+    sample = _scan(file, file.stamp).sample
     encoding = given or (_detected(sample) if sample else "utf-8")
     if encoding is None or "\0" in sample.decode(encoding, "ignore"):
-        raise Mistake(
-            f"{location} is not text, or has a NUL character. Save it as UTF-8, with none."
-        )
+        raise Mistake(f"{file} is not text, or has a NUL character. Save it as UTF-8, with none.")
     return codecs.lookup(encoding).name.removesuffix("-sig")
 
 
+@functools.lru_cache
 def _detected(sample: bytes) -> str | None:
-    """The best of chardet's guesses. A few accents fit many encodings, so the usual one leads."""
+    """Return chardet's best guess. A few accents fit many encodings, so cp1252 is favoured."""
     import chardet
 
     def merit(guess: chardet.DetectionDict) -> float:
@@ -129,27 +123,24 @@ def _detected(sample: bytes) -> str | None:
 
     # Not the code pages of DOS, in which chardet would take an amount such as £500 for Greek.
     era = chardet.EncodingEra
-    in_use = era.MODERN_WEB | era.LEGACY_ISO | era.LEGACY_MAC
+    eras = era.MODERN_WEB | era.LEGACY_ISO | era.LEGACY_MAC
     guesses = chardet.detect_all(
-        sample,
-        encoding_era=in_use,
-        ignore_threshold=True,
-        prefer_superset=True,
-        compat_names=False,
+        sample, ignore_threshold=True, encoding_era=eras, prefer_superset=True, compat_names=False
     )
     return max(guesses, key=merit)["encoding"]
 
 
-class _Survey(NamedTuple):
-    sample: bytes  # what the encoding is told by, or nothing for UTF-8
+class _Scan(NamedTuple):
+    sample: bytes  # the bytes to detect the encoding from, or none for UTF-8
     has_stray_bytes: bool = False  # whether it is UTF-8 but for some bytes
 
 
 @functools.lru_cache
-def _survey(location: Location, stamp: object) -> _Survey:
-    """The sample has the first words that are not ASCII. The rest of a table misleads a detector.
+def _scan(location: Location, stamp: object) -> _Scan:
+    """Read the whole file once, so that one over a limit is refused before any other work.
 
-    All of the file is passed over, so one that is past a limit is refused before any other work.
+    The sample has only the first words that are not ASCII, since the rest misleads a detector.
+    `stamp` is the key of the cache.
     """
     words: list[bytes] = []
     wide, is_valid = b"", True
@@ -161,11 +152,11 @@ def _survey(location: Location, stamp: object) -> _Survey:
                 is_valid = is_valid and _is_utf8(block)
                 words += itertools.islice(_accented_words(block), SAMPLE_WORDS - len(words))
     if wide:
-        return _Survey(wide)
+        return _Scan(wide)
     if 2 * sum(map(_is_utf8, words)) >= len(words):
-        return _Survey(b"", has_stray_bytes=not is_valid)
+        return _Scan(b"", has_stray_bytes=not is_valid)
     # A lone symbol fits any encoding.
-    return _Survey(b" ".join([b"", *(word for word in words if len(word) > 2), b""]))
+    return _Scan(b" ".join([b"", *(word for word in words if len(word) > 2), b""]))
 
 
 def _accented_words(block: bytes) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""The row of totals that a report has under its records."""
+"""Recognises the row of totals at the end of an exported report."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ def is_totals_row(cells: Sequence[str]) -> bool:
 
 
 def without_totals(location: Location, batches: Iterator[Table], note: Note) -> Iterator[Table]:
-    """Only the last rows count as totals, and not in a list of one column: Total is a name too."""
+    """Drop totals at the very end. A file of one column keeps them: Total is also a name."""
     last = None
     for batch in batches:
         if batch.height:

@@ -1,4 +1,4 @@
-"""The result tables as one workbook, since Excel garbles accents and long ids in a CSV file."""
+"""Copies the result tables to a workbook, since Excel garbles accents and long ids in CSV."""
 
 import datetime
 import io
@@ -22,7 +22,7 @@ MOST_ROWS, LONGEST_CELL = 1_048_575, 32_767
 
 
 def wants_workbook(plan: Plan) -> bool:
-    """As the user says, or else whether any input is a workbook."""
+    """Follow the `workbook` setting. By default, write one if any input is a workbook."""
     if plan.settings.workbook is not None:
         return plan.settings.workbook
     return any(is_workbook(unzipped(file)) for source in plan.sources for file in source.files)
@@ -34,14 +34,16 @@ def write_workbook(folder: Location, table_format: str, records: int) -> list[st
 
     if records > MOST_ROWS:
         return [f"{WORKBOOK} was not written, since Excel cannot hold so many records."]
-    ending, content, notes = f".{table_format}", io.BytesIO(), []
-    names = [
-        one.name.removesuffix(ending) for one in folder.children() if one.name.endswith(ending)
+    ending = f".{table_format}"
+    present = [
+        name.removesuffix(ending) for name in sorted(folder.sizes()) if name.endswith(ending)
     ]
-    names = [*(name for name in FIRST_SHEETS if name in names), *names]
+    names = [name for name in FIRST_SHEETS if name in present]
+    names += [name for name in present if name not in FIRST_SHEETS + LEFT_OUT]
+    content, notes = io.BytesIO(), []
     with xlsxwriter.Workbook(content, {"constant_memory": True, "use_zip64": True}) as book:
         book.set_properties({"created": datetime.datetime(2000, 1, 1)})  # so that repeats are equal
-        for name in (name for name in dict.fromkeys(names) if name not in LEFT_OUT):
+        for name in names:
             table = read_ours(folder / f"{name}{ending}").cast(pl.String).fill_null("")
             cut = 0
             for number, start in enumerate(range(0, max(table.height, 1), MOST_ROWS), start=1):
@@ -57,7 +59,7 @@ def write_workbook(folder: Location, table_format: str, records: int) -> list[st
 
 
 def _write_sheet(book: Any, title: str, table: Table) -> int:
-    """In text cells, which Excel turns into no number or formula. Returns how many were cut."""
+    """Write text cells, which Excel never converts. Return how many were too long."""
     sheet, cut = book.add_worksheet(title), 0
     plain, heading = (book.add_format({"num_format": "@", "bold": bold}) for bold in (False, True))
     sheet.set_column(0, table.width - 1, 18, plain)
@@ -75,7 +77,7 @@ def _write_sheet(book: Any, title: str, table: Table) -> int:
 
 
 def _fitting(text: str) -> str:
-    """Excel counts a cell's length in UTF-16, where an emoji takes two places."""
+    """Cut a text to Excel's limit, which counts UTF-16 units: an emoji takes two."""
     if 2 * len(text) <= LONGEST_CELL:
         return text
     return text.encode("utf-16-le")[: 2 * LONGEST_CELL].decode("utf-16-le", "ignore")

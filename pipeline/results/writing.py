@@ -1,4 +1,4 @@
-"""Result tables, written a part at a time."""
+"""Writes result tables one part at a time, and reads them back."""
 
 import io
 import itertools
@@ -23,10 +23,12 @@ def write_table(
     settings: RunSettings,
     header: Sequence[str] | None = None,
 ) -> None:
-    """One file or, for more rows than one CSV file would serve, a folder of them."""
-    first, tables = next(tables := iter(tables)), tables
+    """Write one file, or a folder of CSV files if there are more than `rows_per_file` rows."""
+    tables = iter(tables)
+    first = next(tables)
+    tables = itertools.chain([first], tables)
     header = distinct_names(list(header or first.columns))
-    location, tables = folder / f"{name}.{settings.format}", itertools.chain([first], tables)
+    location = folder / f"{name}.{settings.format}"
     if settings.format == "parquet":
         schema = first.to_arrow().rename_columns(header).schema
         with location.writing() as file, pq.ParquetWriter(file, schema) as writer:
@@ -36,8 +38,9 @@ def write_table(
     top = _csv(Table([header], orient="row"))
     if size <= settings.rows_per_file:
         with location.writing() as file:
-            for content in itertools.chain([top], map(_csv, tables)):
-                file.write(content)
+            file.write(top)
+            for table in tables:
+                file.write(_csv(table))
         return
     location.create()
     slices = (rows for table in tables for rows in table.iter_slices(settings.rows_per_file))
@@ -47,16 +50,13 @@ def write_table(
 
 
 def read_ours(location: Location) -> Table:
-    """Exactly what was written, blank rows included. The cells of a CSV file are text."""
+    """Read a result table exactly as it was written. The cells of a CSV file are text."""
     if location.name.endswith(".parquet"):
         return Table(pq.read_table(location.open_seekable()))
     if location.is_folder():
-        return pl.concat(
-            read_ours(part) for part in location.children() if part.name.endswith(".csv")
-        )
-    cells = pl.read_csv(
-        b"-\n" + location.read(), skip_lines=1, has_header=False, infer_schema=False
-    )
+        return pl.concat(read_ours(one) for one in location.children() if one.name.endswith(".csv"))
+    content = b"-\n" + location.read()  # so that Polars does not take it for a compressed file
+    cells = pl.read_csv(content, skip_lines=1, has_header=False, infer_schema=False)
     columns = [restored(one.fill_null("")) for one in cells]
     return Table({one[0]: one[1:] for one in columns})
 

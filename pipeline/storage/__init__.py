@@ -1,1 +1,1 @@
-"""Files and folders on a disk, HDFS or S3, whatever they hold."""
+"""Files and folders on a local disk, HDFS or S3."""

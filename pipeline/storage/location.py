@@ -35,7 +35,7 @@ class Location:
         return cls(Path(text).expanduser().resolve().as_posix())
 
     def __str__(self) -> str:
-        """The shortest way to name it to the user."""
+        """Return the address, relative to the working directory if it is inside it."""
         with contextlib.suppress(ValueError):
             return str(Path(self.address).relative_to(Path.cwd()))
         return self.address
@@ -58,12 +58,12 @@ class Location:
 
     @property
     def size(self) -> int | None:
-        """In bytes, or None where there is no file."""
+        """The size in bytes, or None if there is no such file."""
         return cast(int | None, self._info.size)
 
     @property
     def modified(self) -> float:
-        """In seconds, by the store's clock."""
+        """The time of the last change in seconds, by the store's clock."""
         return float(self._info.mtime_ns or 0) / 1e9
 
     @property
@@ -81,15 +81,18 @@ class Location:
         return bool(self._info.type == arrow.FileType.Directory)
 
     def sizes(self) -> dict[str, int | None]:
-        """The name and size of each entry of a folder, in one request."""
+        """Return the name and size of each entry of a folder, using one request."""
         listing = self._system.get_file_info(arrow.FileSelector(self._path, allow_not_found=True))
         return {entry.base_name: entry.size for entry in listing}
 
+    def names(self) -> set[str]:
+        return set(self.sizes())
+
     def children(self) -> list[Location]:
-        return [self / name for name in sorted(self.sizes())]
+        return [self / name for name in sorted(self.names())]
 
     def matches(self) -> list[Location]:
-        """Itself if it exists, and otherwise what its wildcards match, as in a shell."""
+        """Return this location if it exists, or else those that its wildcards match."""
         if self.exists():
             return [self]
         if self.parent == self:
@@ -103,7 +106,7 @@ class Location:
         ]
 
     def open(self) -> BinaryIO:
-        """The content as a stream, decompressed if the name ends in `.gz` or the like."""
+        """Open the file as a stream, decompressed if the name ends in `.gz` or the like."""
         return cast(BinaryIO, self._system.open_input_stream(self._path, buffer_size=2**20))
 
     def open_seekable(self) -> BinaryIO:
@@ -113,19 +116,20 @@ class Location:
         with self.open_seekable() as file:
             return file.read()
 
+    def head(self, length: int) -> bytes:
+        with self.open_seekable() as file:
+            return file.read(length)
+
     def mapped(self) -> pa.Buffer:
-        """The content, which is not copied if the file is local."""
+        """Return the content. A local file is memory-mapped, not copied."""
         with pa.memory_map(self.address) if self.is_local else self.open_seekable() as file:
             return cast(pa.NativeFile, file).read_buffer()
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[BinaryIO]:
-        """A stream whose content appears here only once it has all been written."""
-        draft = (
-            Location(f"{self.address}.{secrets.token_hex(4)}{UNFINISHED}")
-            if self._renames
-            else self
-        )
+        """Open a stream for an atomic write: the file appears only when it is complete."""
+        unfinished = Location(f"{self.address}.{secrets.token_hex(4)}{UNFINISHED}")
+        draft = unfinished if self._can_rename else self
         with self._system.open_output_stream(draft._path, compression=None) as file:
             yield file
         if draft != self:
@@ -136,20 +140,18 @@ class Location:
             file.write(content)
 
     def move(self, target: Location) -> None:
-        if self._renames or not self.is_folder():
+        if self._can_rename or not self.is_folder():
             self._system.move(self._path, target._path)
             return
         for child in sorted(self.children(), key=lambda child: child.name == "_SUCCESS"):
             child.move(target / child.name)
 
     def keep_as_private_as(self, others: Iterable[Location]) -> None:
-        """Take away each right that the group or the world lacks on any of the others."""
+        """Remove the group's or the world's access if they cannot read one of the others."""
         if self.is_local:
             path = Path(self.address)
             mode = path.stat().st_mode
-            for theirs in (
-                Path(other.address).stat().st_mode for other in others if other.is_local
-            ):
+            for theirs in [Path(one.address).stat().st_mode for one in others if one.is_local]:
                 mode &= ~(0 if theirs & 0o040 else 0o070) & ~(0 if theirs & 0o004 else 0o007)
             with contextlib.suppress(PermissionError):  # some file systems have no modes
                 path.chmod(mode)
@@ -164,14 +166,14 @@ class Location:
             self._system.delete_file(self._path)
 
     def digest(self) -> str:
-        """A hash of the content. A file is read again only if it has been touched."""
+        """Return a hash of the content. A file is read again only if it has been touched."""
         if not self.is_folder():
             return _digest(self, self.stamp)
         return xxhash.xxh3_128_hexdigest("".join(map(Location.digest, self.children())).encode())
 
     @property
-    def _renames(self) -> bool:
-        """S3 cannot, but there an upload appears whole in any case."""
+    def _can_rename(self) -> bool:
+        """S3 cannot rename, but its uploads are atomic anyway."""
         return not self.address.startswith("s3://")
 
     @property

@@ -1,4 +1,4 @@
-"""A lock that a killed run does not leave behind, on a disk or on a remote store."""
+"""Locks for a disk or a remote store, which a killed process does not leave behind."""
 
 import contextlib
 import os
@@ -47,9 +47,10 @@ class _DiskLock:
 
 
 class _Lease:
-    """Each contender writes a file of its own and then looks for others, so two cannot both win.
+    """A lock on a remote store, held by rewriting a file at intervals.
 
-    The holder keeps rewriting its file. One that is old, or whose process is gone, is removed.
+    Each contender writes its own file and then looks for others, so two cannot both win. A file
+    that is old, or whose process has ended, is removed.
     """
 
     def __init__(self, folder: Location) -> None:
@@ -62,11 +63,12 @@ class _Lease:
         self.file.parent.create()
         self.file.write(b"held")
         for other in self.file.parent.children():
-            if other != self.file:
-                if self._is_alive(other):
-                    self.file.remove()
-                    return False
-                other.remove()
+            if other == self.file:
+                continue
+            if self._is_alive(other):
+                self.file.remove()
+                return False
+            other.remove()
         self.renewer.start()
         return True
 

@@ -20,7 +20,7 @@ def check_url(url: str) -> None:
 
 
 def locate(address: str) -> tuple[arrow.FileSystem, str]:
-    """The file system of an address, and the path within it."""
+    """Return the file system of an address, and the path within it."""
     if address.startswith("s3://"):
         path = address.removeprefix("s3://")
         return _s3(path.partition("/")[0], os.getpid()), path
@@ -42,13 +42,12 @@ def _s3(bucket: str, process: int) -> arrow.FileSystem:
 
 @functools.cache
 def _hdfs(server: str, process: int) -> arrow.FileSystem:
-    """Through hdfs-native, since Arrow's own client needs libhdfs and a JVM in every worker."""
+    """Connect through hdfs-native, since Arrow's client needs libhdfs and a JVM in every worker."""
     try:
         from hdfs_native.fsspec import HdfsFileSystem
     except ImportError:
-        raise Mistake(
-            'hdfs:// needs the hdfs extra. In the project: pip install ".[hdfs]"'
-        ) from None
+        cure = 'In the project: pip install ".[hdfs]"'
+        raise Mistake(f"hdfs:// needs the hdfs extra. {cure}") from None
 
     class Hdfs(HdfsFileSystem):
         def info(self, path: str, **options: Any) -> dict[str, Any]:
@@ -73,13 +72,12 @@ def _hdfs(server: str, process: int) -> arrow.FileSystem:
             return path  # it is no URL, so `#` and `?` are ordinary characters
 
     host, _, port = server.partition(":")
-    if port:  # the client would try for minutes
+    if port:  # check it now, since the client would retry for minutes
         try:
             socket.create_connection((host, int(port)), timeout=10).close()
         except (OSError, ValueError) as error:
-            raise Mistake(
-                f"hdfs://{server} does not answer ({error}). Check its address."
-            ) from None
+            message = f"hdfs://{server} does not answer ({error}). Check its address."
+            raise Mistake(message) from None
     return arrow.PyFileSystem(arrow.FSSpecHandler(Hdfs(host or None, int(port) if port else None)))
 
 

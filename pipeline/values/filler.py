@@ -61,3 +61,7 @@ def is_filler(text: pl.Expr) -> pl.Expr:
     filler = rf"({_SPACED_FILLER}|{_YEAR_LAST}){_MIDNIGHT}|{_NULLS}|[\p{{Pd}}?.]*"
     is_price = text.str.contains(r"^[\s(]*[0-9]+\.[0-9]{1,2}[\s)]*$")  # such as 999.99 and 0.00
     return text.str.contains(rf"(?i)^(\+\d+ )?[\s(]*({filler})\s*$") & ~is_price
+
+
+def are_filler(cells: pl.Series) -> pl.Series:
+    return cells.to_frame().select(is_filler(pl.first())).to_series()

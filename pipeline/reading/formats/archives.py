@@ -1,11 +1,11 @@
-"""The one table in a `.zip` file."""
+"""Opens the single table in a `.zip` file."""
 
 import posixpath
 import zipfile
 from dataclasses import dataclass
 from typing import BinaryIO, cast
 
-from pipeline.errors import Mistake
+from pipeline.errors import Mistake, as_mistake
 from pipeline.reading.limits import check_unpacked
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import LITTER
@@ -32,20 +32,20 @@ class _Member(Location):
 
 
 def unzipped(location: Location) -> Location:
-    """The file in a `.zip`, or else the place itself."""
+    """Return the file inside a `.zip`. Any other location is returned as it is."""
     if not location.name.lower().endswith(".zip"):
         return location
-    try:
-        with location.open_seekable() as file, zipfile.ZipFile(file) as archive:
-            entries = [entry for entry in archive.infolist() if _is_content(entry)]
-            if (count := len(entries)) != 1:
-                raise Mistake(
-                    f"{location} holds {count} files. Unpack it, and name the tables to read."
-                )
-            check_unpacked(location, location.size or 0, entries[0].file_size)
-            archive.open(entries[0]).close()
-    except (zipfile.BadZipFile, RuntimeError):  # the latter for a password or an unknown method
-        raise Mistake(f"{location} is damaged or has a password. Unpack it yourself.") from None
+    damaged = f"{location} is damaged or has a password. Unpack it yourself."
+    # A password or an unknown method of compression raises RuntimeError.
+    with as_mistake(damaged, zipfile.BadZipFile, RuntimeError), location.open_seekable() as file:
+        archive = zipfile.ZipFile(file)
+        entries = [entry for entry in archive.infolist() if _is_content(entry)]
+        if (count := len(entries)) != 1:
+            raise Mistake(
+                f"{location} holds {count} files. Unpack it, and name the tables to read."
+            )
+        check_unpacked(location, location.size or 0, entries[0].file_size)
+        archive.open(entries[0]).close()
     return _Member(location.address, entries[0].filename)
 
 

@@ -1,4 +1,4 @@
-"""The sheets of Excel's workbooks: `.xlsx`, in its usual and its Strict form, and `.xls`."""
+"""Reads the sheets of Excel workbooks: `.xlsx` (Transitional and Strict) and `.xls`."""
 
 import functools
 import io
@@ -62,7 +62,7 @@ def xls_sheets(content: bytes) -> list[Sheet]:
 
 
 def _in_usual_form(file: BinaryIO) -> BinaryIO:
-    """Strict OOXML has other namespaces for the same cells, and openpyxl does not know them."""
+    """Rename the namespaces of Strict OOXML to the usual ones, which openpyxl knows."""
     archive = zipfile.ZipFile(file)
     if STRICT not in archive.read("_rels/.rels"):
         return file
@@ -76,14 +76,14 @@ def _in_usual_form(file: BinaryIO) -> BinaryIO:
 def _xlsx_rows(
     sheet: Any, with_values: Callable[[], Any], uncomputed: set[tuple[int, int]]
 ) -> Iterator[Row]:
-    """The sheet's rows. Each formula that has no saved value is added to `uncomputed`."""
+    """Yield the sheet's rows, and add each formula without a saved value to `uncomputed`."""
     computed = None
     for number, row in enumerate(_cells_by_row(sheet), start=1):
         formulas = [column for column, cell in enumerate(row) if cell.data_type == "f"]
         if formulas and computed is None:
             computed = itertools.islice(_cells_by_row(with_values()[sheet.title]), number - 1, None)
         cells = next(computed) if computed else row
-        # A formula that came to an empty text has the type of text.
+        # A formula whose saved value is an empty text has the type "s", not "n".
         blank = (c for c in formulas if cells[c].value is None and cells[c].data_type == "n")
         uncomputed.update((number, column) for column in blank)
         yield number, list(map(_xlsx_text, cells))

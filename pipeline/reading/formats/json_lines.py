@@ -1,4 +1,4 @@
-"""JSON objects, one on each line or all in a list. A nested key is the column `outer.inner`."""
+"""Reads JSON objects, one on each line or all in a list. Nested keys become `outer.inner`."""
 
 import contextlib
 import itertools
@@ -7,26 +7,20 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import polars as pl
-
 from pipeline.errors import Mistake, suggest
 from pipeline.flow.rows import Table
-from pipeline.reading.headers import Note
+from pipeline.reading.headers import Note, batched, numbered_columns
 from pipeline.reading.limits import DEEPEST, check_columns
 from pipeline.reading.text import open_text, read_lines
 from pipeline.storage.location import Location
 
-ROWS_IN_A_BATCH = 20_000
 SPACE = re.compile(r"\s*")
 
 
 def read_json(
     location: Location, encoding: str | None, key: str | None, note: Note
 ) -> tuple[list[str], Iterator[Table]]:
-    """The keys of all the records, and the records in batches with numbered columns.
-
-    `key` names the list to read, where one object wraps several.
-    """
+    """Return all keys, and the records in batches. `key` chooses among a wrapper's lists."""
     names: dict[str, str] = {}
     for record in _records(location, encoding, key, note):
         names |= dict.fromkeys(record, "")
@@ -34,14 +28,9 @@ def read_json(
     if not names:
         raise Mistake(f"{location} is blank: it has no record with a key. Export it again.")
 
-    def batches() -> Iterator[Table]:
-        records = _records(location, encoding, key, lambda text: None)
-        rows = (list((names | record).values()) for record in records if record)
-        schema = {str(column): pl.String for column in range(len(names))}
-        while batch := list(itertools.islice(rows, ROWS_IN_A_BATCH)):
-            yield Table(batch, schema, orient="row")
-
-    return list(names), batches()
+    records = _records(location, encoding, key, lambda text: None)
+    rows = (list((names | record).values()) for record in records if record)
+    return list(names), (numbered_columns(batch, len(names)) for batch in batched(rows))
 
 
 def _records(
@@ -57,13 +46,13 @@ def _records(
         with _explaining(location, line):
             if not isinstance(record, dict):
                 raise ValueError("a record should be an object")
-            cells = _once_each(list(_cells("", record, 0)))
+            cells = _unique_keys(list(_cells("", record, 0)))
         yield cells
 
 
 def _values(location: Location, encoding: str | None) -> Iterator[tuple[int, Any]]:
-    """Each JSON value of the file, with the line on which it starts. Numbers stay as written."""
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_once_each)
+    """Yield each JSON value with the line on which it starts. Numbers stay as written."""
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_unique_keys)
     first = next(read_lines(location, encoding), (1, ""))[1].strip()
     if first.startswith("{") and first.endswith("}"):  # so the file need not be held at once
         for line, text in read_lines(location, encoding):
@@ -81,23 +70,21 @@ def _values(location: Location, encoding: str | None) -> Iterator[tuple[int, Any
         yield line, value
 
 
-def _unwrapped(location: Location, document: Any, key: str | None, note: Note) -> list[Any]:
-    """The records of a file that is one value: a list, an object around a list, or one record."""
+def _unwrapped(file: Location, document: Any, key: str | None, note: Note) -> list[Any]:
+    """Return the records of one JSON value: a list, an object around a list, or one record."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     lists = dict(_lists_of_objects(document))
     chosen = [key] if key in lists else list(lists)
     if len(chosen) > 1:
         raise Mistake(
-            f"{location} has several lists. Name one with --sheet. {suggest(key or '', lists)}"
+            f"{file} has several lists. Name one with --sheet. {suggest(key or '', lists)}"
         )
     if chosen:
-        note(f"{location}: the records were taken from its list {chosen[0]!r}.")
+        note(f"{file}: the records were taken from its list {chosen[0]!r}.")
         return lists[chosen[0]]
     if document and not any(isinstance(value, str) for value in document.values()):
-        raise Mistake(
-            f"{location} has no list of records. Save it as a list with an object for each."
-        )
+        raise Mistake(f"{file} has no list of records. Save it as a list with an object for each.")
     return [document]
 
 
@@ -111,7 +98,7 @@ def _lists_of_objects(document: dict[str, Any]) -> Iterator[tuple[str, list[Any]
 
 @contextlib.contextmanager
 def _explaining(location: Location, line: int, counted_from: int | None = None) -> Iterator[None]:
-    """`counted_from` is the line on which the parser's text starts, if that is not `line`."""
+    """Turn parsing errors into mistakes. `counted_from` is where the parser's text starts."""
     try:
         yield
     except json.JSONDecodeError as error:
@@ -125,7 +112,7 @@ def _explaining(location: Location, line: int, counted_from: int | None = None) 
         raise Mistake(f"{location}, line {line}: {error}.") from None
 
 
-def _once_each(items: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique_keys(items: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(items)) < len(items):
         raise ValueError("a record has the same key twice")
     return found
@@ -141,5 +128,5 @@ def _cells(name: str, value: Any, depth: int) -> Iterator[tuple[str, str]]:
         yield name, " ".join(text for item in value for _, text in _cells("", item, depth + 1))
     else:
         text = value if isinstance(value, str) else {True: "true", False: "false"}.get(value, "")
-        (name + text).encode()  # which refuses a lone surrogate
+        (name + text).encode()  # raises UnicodeError for a lone surrogate
         yield name, text

@@ -1,4 +1,4 @@
-"""The sheets of an OpenDocument workbook, `.ods`."""
+"""Reads the sheets of an OpenDocument workbook, `.ods`."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ MOST_ROWS = 2**24
 
 
 def ods_sheets(content: bytes) -> list[Sheet]:
-    """From the workbook's `content.xml`. `odfdo.Document` refuses a workbook that packs well."""
+    """Parse `content.xml` directly, since `odfdo.Document` refuses highly compressed files."""
     import odfdo
 
     parts = odfdo.Container()
@@ -34,7 +34,7 @@ def ods_sheets(content: bytes) -> list[Sheet]:
 
 
 def _rows(table: odfdo.Table) -> Iterator[Row]:
-    """The filled rows. `table.rows` would spell out the million blank ones that end a sheet."""
+    """Yield the filled rows. `table.rows` would expand the million blank ones that end a sheet."""
     number = 1
     for row in cast("list[odfdo.Row]", table.get_elements(".//table:table-row")):
         cells, end = _cells(row), number + (row.repeated or 1)
@@ -45,7 +45,7 @@ def _rows(table: odfdo.Table) -> Iterator[Row]:
 
 
 def _cells(row: odfdo.Row) -> list[str]:
-    """Up to the last that is filled, or until there are too many columns."""
+    """Return the cells up to the last filled one, and at most one more than MOST_COLUMNS."""
     cells: list[str] = []
     column = 0
     for cell in cast("list[odfdo.Cell]", row.children):

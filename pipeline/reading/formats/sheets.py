@@ -1,4 +1,4 @@
-"""A sheet of any kind of workbook, and the text of its typed cells."""
+"""A sheet of any kind of workbook, and the conversion of its typed cells to text."""
 
 import datetime
 import decimal
@@ -33,12 +33,12 @@ def cell_text(value: object, number_format: str = "General") -> str:
         case int() | float():
             whole, point, fraction = _digits(abs(value)).partition(".")
             zeros, width = _padding(_section(number_format, value))
-            return "-" * (value < 0) + zeros + whole.zfill(width) + point + fraction
+            return ("-" if value < 0 else "") + zeros + whole.zfill(width) + point + fraction
     return str(value)
 
 
 def _digits(number: float) -> str:
-    """Without an exponent, and without the digits that floating point would invent."""
+    """Write a number without an exponent, and without floating-point noise."""
     if isinstance(number, int) or (number.is_integer() and number <= EXACT):
         return str(int(number))
     # A spreadsheet cuts a long id off, but rounds a fraction.
@@ -47,7 +47,7 @@ def _digits(number: float) -> str:
 
 
 def _section(number_format: str, number: float) -> str:
-    """The part of a format such as `[<=99999]00000;00000-0000` that applies to the number."""
+    """Return the part of a format such as `[<=99999]00000;00000-0000` for this number."""
     *sections, last = number_format.split(";")
     for section in sections:
         limit = re.search(r"\[(<=?|>=?)(\d+)\]", section)
@@ -61,7 +61,7 @@ def _section(number_format: str, number: float) -> str:
 
 @functools.lru_cache
 def _padding(section: str) -> tuple[str, int]:
-    """The zeros that a format such as `\\0#` puts in front, and the width that `00000` pads to."""
+    """Return the zeros that a format like `\\0#` prepends, and the width that `00000` pads to."""
     section = re.sub(r"\[[^]]*\]|[_*].", "", section)
     literal = re.match(r'(\\0|"0+")*', section)
     mask = re.sub(r'"[^"]*"|\\.', "", section)

@@ -1,4 +1,4 @@
-"""Telling a row that leaves off its empty last cells from one that is broken or cut short."""
+"""Tells a row that only omits its empty last cells from one that is broken or cut short."""
 
 from pipeline.errors import Mistake
 from pipeline.reading.headers import Row, named_width
@@ -23,14 +23,14 @@ class ShortRows:
             for before, cells, after in zip(lengths, self.rows, lengths[2:], strict=False)
         )
 
-    def check(self, row: Row, previous: int, is_unfinished: bool) -> None:
-        """`previous` is the length of the row above. An unfinished row lacks its line ending."""
+    def check(self, row: Row, previous: int, lacks_line_end: bool) -> None:
+        """Raise `Mistake` if the row is broken. `previous` is the length of the row above."""
         line, cells = row
         if len(cells) >= self.width or is_totals_row(cells):
             return
         if self._continues(cells, min(previous, self.width)):
             cause = "A row seems to be broken in two here. Join it, or quote the cell."
-        elif not self.are_usual and (is_unfinished or self._is_shifted(cells)):
+        elif not self.are_usual and (lacks_line_end or self._is_shifted(cells)):
             cause = "The row seems to be cut short, or to have lost a cell. Complete it."
         else:
             return
@@ -58,7 +58,7 @@ class ShortRows:
         return gap is not None and not self._misfits(cells[gap:], gap + 1)
 
     def _misfits(self, cells: list[str], start: int) -> int:
-        """How many cells are of a kind that their column lacks, if the first is at `start`."""
+        """Count the cells of a kind that their column lacks, with the first in column `start`."""
         return sum(
             kind_of(cell) not in kinds
             for column, cell in enumerate(cells, start)
