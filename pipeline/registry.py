@@ -77,9 +77,8 @@ class Registry:
 
 def _checked(plugin: object) -> type[Plugin]:
     if isinstance(plugin, Plugin):
-        raise TypeError(
-            f"dwm_plugins must return the class {type(plugin).__name__}, not an instance"
-        )
+        name = type(plugin).__name__
+        raise TypeError(f"dwm_plugins must return the class {name}, not an instance")
     if not (inspect.isclass(plugin) and issubclass(plugin, KINDS)):
         raise TypeError(f"{plugin!r} is not a subclass of a kind of plugin in pipeline.api")
     if not isinstance(getattr(plugin, "name", None), str):
@@ -100,6 +99,6 @@ def installed() -> Registry:
 
 
 def plugin_named(kind: str, name: str, **settings: Any) -> Any:
-    """Another installed plugin, for one that builds on it."""
+    """Return an instance of an installed plugin, for a plugin that builds on another."""
     plugin = installed().entry(kind, name).plugin
     return plugin(plugin.settings_class()(**settings))

@@ -122,11 +122,11 @@ def test_bad_input_leaves_the_last_result_alone():
 
 
 def test_a_folder_in_use_is_refused_until_it_is_free():
-    claim(ResultFolder(Location.of("out")), "another run")
+    held = claim(ResultFolder(Location.of("out")), "another run")
     refused("--data", "people.csv", "--out", "out", saying="in use by another run")
     with pytest.raises(Mistake, match="in use"):
         wash("people.csv", out="out")
-    release("another run")
+    release(held.run)
     succeeds("Wash", "--data", "people.csv", "--out", "out")
 
 

@@ -103,7 +103,7 @@ def test_bad_input_leaves_nothing(store):
 
 def test_a_folder_in_use_is_refused_until_its_lease_is_stale(store, monkeypatch):
     folder = ResultFolder(Location.of(f"{store}/out"))
-    claim(folder, "a sleeper")
+    held = claim(folder, "a sleeper")
     try:
         assert "in use" in fails("Link", "--data", "people.csv", "--out", folder.location)
         monkeypatch.setattr(locks, "SECONDS_UNTIL_STALE", 0)
@@ -113,7 +113,7 @@ def test_a_folder_in_use_is_refused_until_its_lease_is_stale(store, monkeypatch)
         with pytest.raises(WashError, match="lost its lock"):
             claim(folder, "a sleeper")
     finally:
-        release("a sleeper")
+        release(held.run)
 
 
 @pytest.mark.parametrize("remote", [False, True])

@@ -1,4 +1,4 @@
-"""The engines. Each runs the same data flow, and nothing else knows which one is in use."""
+"""The engines that run the data flow. No other code knows which one is in use."""
 
 import importlib.util
 
@@ -12,18 +12,17 @@ LIBRARIES = {"spark": "pyspark", "hadoop": "mrjob"}
 
 
 def engine_for(plan: Plan) -> Engine:
-    settings = plan.settings
-    if settings.backend == "local":
+    settings, backend = plan.settings, plan.settings.backend
+    if backend == "local":
         return LocalEngine(settings.memory)
-    if importlib.util.find_spec(LIBRARIES[settings.backend]) is None:
-        raise Mistake(
-            f"--backend {settings.backend} needs {LIBRARIES[settings.backend]}. "
-            f'In the project: pip install ".[{settings.backend}]"'
-        )
-    if settings.backend == "spark":
+    if importlib.util.find_spec(LIBRARIES[backend]) is None:
+        cure = f'In the project: pip install ".[{backend}]"'
+        raise Mistake(f"--backend {backend} needs {LIBRARIES[backend]}. {cure}")
+    serializer = Serializer([*plan.choices, *plan.role_packages])
+    if backend == "spark":
         from pipeline.engines.spark import SparkEngine
 
-        return SparkEngine(settings.spark, Serializer([*plan.choices, *plan.role_packages]))
+        return SparkEngine(settings.spark, serializer)
     from pipeline.engines.hadoop import HadoopEngine
 
-    return HadoopEngine(settings.hadoop, Serializer([*plan.choices, *plan.role_packages]))
+    return HadoopEngine(settings.hadoop, serializer)

@@ -19,7 +19,7 @@ def worker_environment() -> dict[str, str]:
 
 
 def java_cause(log: str) -> str | None:
-    """The line of a JVM's output that says most: a Python worker's error, else Java's first."""
+    """Find the cause in a JVM's log: the last Python error, or else the first Java one."""
     python = re.findall(r"^\s*(?:pipeline\.errors\.)?(\w+Error: .+)", log, re.MULTILINE)
     java = re.findall(r"(?:Exception|Error|Error Launching job ?|^mkdir): (.+)", log, re.MULTILINE)
     causes: list[str] = python[-1:] + java

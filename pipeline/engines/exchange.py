@@ -1,12 +1,11 @@
-"""What Spark and Hadoop share: tasks that travel, and rows that cross a shuffle as Arrow batches.
+"""What Spark and Hadoop share: pickled stages, and rows that are shuffled as Arrow batches.
 
-An engine only has to start a task for each part, and to deliver each piece to the task of its part.
+An engine only starts a task for each part, and delivers each piece to the task of its part.
 """
 
 from __future__ import annotations
 
 import contextlib
-import io
 import json
 import pickle
 import secrets
@@ -31,7 +30,7 @@ BYTES_IN_A_PIECE = 4 * 2**20
 
 
 class Piece(NamedTuple):
-    """Some rows on their way to a part. Sorting restores the order that the local engine has."""
+    """A batch of rows in a shuffle. Sorting pieces gives the local engine's row order."""
 
     part: int
     side: int
@@ -48,7 +47,7 @@ class Stage:
     onward: Sink | tuple[Grouped, int]
 
     def run(self, part: int, inbox: Sequence[Piece]) -> Iterator[Piece]:
-        """A grouping of one part from one part may be given no pieces, and then makes them."""
+        """Compute one part from its `inbox`. If that is empty, the feeders are run here."""
         inbox = inbox or [piece for stage in feeders(self.rows) for piece in stage.run(0, [])]
         origin, finish = unroll(self.rows)
         table = finish(origin.read(part) if isinstance(origin, Stored) else _reduce(origin, inbox))
@@ -59,24 +58,19 @@ class Stage:
         table, starts = grouped.sides[side].arrange(table, grouped.parts)
         height = 1 + int(BYTES_IN_A_PIECE * table.height / max(table.estimated_size(), 1))
         for target, (start, end) in enumerate(pairwise(starts)):
-            # The first part writes to all, so that each runs and knows its columns even if empty.
+            # Part 0 sends every target a piece, so that each runs and knows its columns.
             slices = list(table[start:end].iter_slices(height)) or ([] if part else [table.clear()])
             for sequence, rows in enumerate(slices):
-                yield Piece(target, side, part, sequence, _encoded(rows))
+                content = rows.write_ipc_stream(None, compression="lz4").getvalue()
+                yield Piece(target, side, part, sequence, content)
 
 
 def feeders(rows: Rows) -> list[Stage]:
-    """The tasks whose pieces make `rows`. There are none if it is read from storage."""
+    """Return the stages whose pieces make up `rows`, or none if it is read from storage."""
     origin, _ = unroll(rows)
     if not isinstance(origin, Grouped):
         return []
     return [Stage(side.rows, (origin, number)) for number, side in enumerate(origin.sides)]
-
-
-def _encoded(rows: Table) -> bytes:
-    buffer = io.BytesIO()
-    rows.write_ipc_stream(buffer, compression="lz4")
-    return buffer.getvalue()
 
 
 def _reduce(grouped: Rows, inbox: Iterable[Piece]) -> Table:
@@ -89,20 +83,18 @@ def _reduce(grouped: Rows, inbox: Iterable[Piece]) -> Table:
 
 @dataclass(frozen=True)
 class Serializer:
-    """Packs tasks for workers, and brings back what went wrong there."""
+    """Packs stages for the workers, and raises their errors on the driver."""
 
     choices: Sequence[Choice]
 
     def pack(self, stage: Stage, job: Location) -> bytes:
-        """Plain values around the pickle, so that a worker can check itself before loading it."""
-        plugins = {
-            (one.kind, one.name): (one.package, one.version, one.code) for one in self.choices
-        }
+        """Pickle a stage with the software versions, which a worker checks before loading it."""
+        plugins = {(c.kind, c.name): (c.package, c.version, c.code) for c in self.choices}
         return pickle.dumps((job.address, _software(), plugins, cloudpickle.dumps(stage)))
 
     @contextlib.contextmanager
     def job(self, sink: Sink) -> Iterator[Location]:
-        """A folder that the job's workers share. If the job fails, their own error is raised."""
+        """Provide a folder that the workers share. If the job fails, raise their error."""
         folder = sink.folder.parent / f"job{secrets.token_hex(6)}"
         folder.create()
         try:
@@ -120,10 +112,10 @@ _current_job = ""
 
 
 def run_packed(packed: bytes, part: int, inbox: Sequence[Piece]) -> Iterator[Piece]:
-    """A worker's whole duty."""
+    """Run one part of a packed stage on a worker. An error is also saved for the driver."""
     global _current_job
     job, software, plugins, stage = pickle.loads(packed)
-    if job != _current_job:  # Spark keeps its workers, and their look-ups serve one job
+    if job != _current_job:  # Spark reuses workers, which must drop the last job's cache
         _current_job = job
         forget_shards()
     if not Location(job).exists():
@@ -132,11 +124,9 @@ def run_packed(packed: bytes, part: int, inbox: Sequence[Piece]) -> Iterator[Pie
         _check_software(software, plugins)
         yield from pickle.loads(stage).run(part, inbox)
     except Exception as error:
-        message = f"A worker failed: {type(error).__name__}: {error}"
-        failure = {
-            "message": str(error) if isinstance(error, WashError) else message,
-            "mistake": isinstance(error, Mistake),
-        }
+        failure = {"message": str(error), "mistake": isinstance(error, Mistake)}
+        if not isinstance(error, WashError):
+            failure["message"] = f"A worker failed: {type(error).__name__}: {error}"
         (Location(job) / f"{secrets.token_hex(6)}.json").write(json.dumps(failure).encode())
         raise
 
@@ -150,15 +140,11 @@ def _software() -> dict[str, str]:
     }
 
 
-def _check_software(
-    software: dict[str, str], plugins: dict[tuple[str, str], tuple[str, ...]]
-) -> None:
+def _check_software(driver: dict[str, str], plugins: dict[tuple[str, str], Sequence[str]]) -> None:
     cure = "Install the same on every worker."
     for name, here in _software().items():
-        if here != software[name]:
-            raise WashError(
-                f"A worker has {name} {here}, and the driver has {software[name]}. {cure}"
-            )
+        if here != (there := driver[name]):
+            raise WashError(f"A worker has {name} {here}, and the driver has {there}. {cure}")
     for (kind, name), (package, version, code) in plugins.items():
         wanted = f"The {kind} {name!r} is from {package} {version}"
         try:
@@ -167,7 +153,6 @@ def _check_software(
             faults = "".join(f"\n{fault}" for fault in installed().faults)
             raise WashError(f"{wanted}, which a worker lacks. {cure}{faults}") from None
         if found != {"package": package, "version": version, "code": code}:
-            other = (
-                "other code under that version" if found["version"] == version else found["version"]
-            )
+            is_same_version = found["version"] == version
+            other = "other code under that version" if is_same_version else found["version"]
             raise WashError(f"{wanted}, but a worker has {other}. {cure}")

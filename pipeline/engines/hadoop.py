@@ -1,4 +1,4 @@
-"""Hadoop MapReduce: one mrjob step for each shuffle, with every map fused into a neighbour."""
+"""Hadoop MapReduce: one mrjob step for each shuffle, with the maps fused into it."""
 
 import dataclasses
 import json
@@ -30,10 +30,10 @@ class HadoopEngine:
 
     def __init__(self, settings: HadoopSettings, serializer: Serializer) -> None:
         self.settings, self.serializer = settings, serializer
-        home = os.getenv("HADOOP_HOME")
-        self.hadoop = shutil.which("hadoop") or (
-            home and shutil.which("hadoop", path=f"{home}/bin")
-        )
+        self.hadoop = shutil.which("hadoop")
+        if not self.hadoop and (home := os.getenv("HADOOP_HOME")):
+            self.hadoop = shutil.which("hadoop", path=f"{home}/bin")
+        self.python = settings.python or sys.executable
         self.conf = resolved("hadoop", "conf", settings.conf)
         self.env = resolved("hadoop", "env", settings.env)
 
@@ -52,12 +52,8 @@ class HadoopEngine:
         mappers = [self._from_storage(stage, job) for stage in feeders(rows)]
         reducer = last if mappers else None
         mappers = mappers or [last]
-        parts = [
-            [number, part]
-            for number, stage in enumerate(mappers)
-            for part in range(stage.rows.parts)
-        ]
-        # A task serves several parts, since each task fetches anew whatever it looks up.
+        parts = [(n, part) for n, stage in enumerate(mappers) for part in range(stage.rows.parts)]
+        # Each task gets several parts, since every task must fetch its own look-up tables.
         lines = min(self.settings.tasks, max(stage.rows.parts for stage in mappers))
         prefix = f"dwm-{fingerprint(job.parent.address)}-"
         for left_by_a_kill in Path(tempfile.gettempdir()).glob(f"{prefix}*"):
@@ -66,13 +62,12 @@ class HadoopEngine:
             folder = Path(name)
             packed = [stage and self.serializer.pack(stage, job) for stage in (*mappers, reducer)]
             (folder / "tasks.pickle").write_bytes(pickle.dumps(packed))
-            (folder / "parts.txt").write_text(
-                "".join(f"{json.dumps(parts[n::lines])}\n" for n in range(lines))
-            )
+            listing = "".join(f"{json.dumps(parts[n::lines])}\n" for n in range(lines))
+            (folder / "parts.txt").write_text(listing)
             self._launch(folder, min(self.settings.tasks, rows.parts) if reducer else 0)
 
     def _from_storage(self, stage: Stage, job: Location) -> Stage:
-        """A MapReduce job has one shuffle, so one that lies further back is run and saved first."""
+        """A MapReduce job has only one shuffle, so run and save any earlier one first."""
         if not feeders(stage.rows) or _is_one_part(stage.rows):
             return stage
         sink = Sink.within(job)
@@ -81,44 +76,31 @@ class HadoopEngine:
 
     def _launch(self, folder: Path, reducers: int) -> None:
         runner = "hadoop" if self.hadoop else "local"
-        # In a file and not on the command line, where other users could read it.
-        (folder / "mrjob.conf").write_text(
-            json.dumps({"runners": {runner: self._options(folder, reducers)}})
-        )
+        # The options go in a file, since other users can read a command line.
+        options = {"runners": {runner: self._options(folder, reducers)}}
+        (folder / "mrjob.conf").write_text(json.dumps(options))
         command = [sys.executable, "-P", str(JOB_SCRIPT), "--runner", runner, "--no-cat-output"]
-        command += [
-            "--conf-path",
-            str(folder / "mrjob.conf"),
-            "--tasks",
-            str(folder / "tasks.pickle"),
-        ]
-        command += ["--reduce"] * bool(reducers) + [str(folder / "parts.txt")]
+        command += ["--conf-path", f"{folder}/mrjob.conf", "--tasks", f"{folder}/tasks.pickle"]
+        if reducers:
+            command.append("--reduce")
+        command.append(f"{folder}/parts.txt")
         # Hadoop's local runner would take a file in the working directory for one that we ship.
-        (folder / "empty").mkdir()
-        run = subprocess.run(
-            command,
-            cwd=folder / "empty",
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-        )
+        empty = tempfile.mkdtemp(dir=folder)
+        run = subprocess.run(command, cwd=empty, input="", capture_output=True, errors="replace")
         if run.returncode:
-            cause = (
-                java_cause(run.stderr)
-                or run.stderr.strip().rpartition("\n")[2].partition("Command")[0]
-            )
-            cause = scrubbed(
-                scrubbed(cause, self.settings.conf, self.conf), self.settings.env, self.env
-            )
+            last_line = run.stderr.strip().rpartition("\n")[2]
+            cause = java_cause(run.stderr) or last_line.partition("Command")[0]
+            cause = scrubbed(cause, self.settings.conf, self.conf)
+            cause = scrubbed(cause, self.settings.env, self.env)
             raise WashError(
                 f"A Hadoop job failed: {cause}\n"
                 "No worker reported an error. Check that the cluster is up, and that each node "
-                f"sees --out and has this package in {self._python}."
+                f"sees --out and has this package in {self.python}."
             )
 
     def _options(self, folder: Path, reducers: int) -> dict[str, Any]:
         options: dict[str, Any] = {
-            "python_bin": [self._python],
+            "python_bin": [self.python],
             "bootstrap_mrjob": False,  # it is installed beside us
             "check_input_paths": False,
             "read_logs": False,
@@ -135,17 +117,11 @@ class HadoopEngine:
             },
         }
         if self.hadoop:
-            options |= {
-                "hadoop_bin": [self.hadoop],
-                "hadoop_streaming_jar": self.settings.streaming_jar,
-            }
+            options["hadoop_bin"] = [self.hadoop]
+            options["hadoop_streaming_jar"] = self.settings.streaming_jar
         return options
-
-    @property
-    def _python(self) -> str:
-        return self.settings.python or sys.executable
 
 
 def _is_one_part(rows: Rows) -> bool:
-    """If so, a mapper can do its shuffles by itself, which saves their jobs."""
+    """Whether all stages have one part, so that one mapper can run them without a shuffle."""
     return rows.parts == 1 and all(_is_one_part(stage.rows) for stage in feeders(rows))

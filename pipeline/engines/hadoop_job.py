@@ -1,4 +1,4 @@
-"""The mrjob script. A line of its input lists parts; a line in its shuffle is an Arrow batch."""
+"""The mrjob script. Each input line lists parts, and each shuffled line is an Arrow batch."""
 
 import base64
 import json
@@ -19,9 +19,7 @@ class Exchange(MRJob):
 
     def configure_args(self) -> None:
         super().configure_args()
-        self.add_file_arg(
-            "--tasks", help="the packed task of each kind of mapper, and the reducer's"
-        )
+        self.add_file_arg("--tasks", help="the packed stages of the mappers, then the reducer's")
         self.add_passthru_arg("--reduce", action="store_true")
 
     def steps(self) -> list[MRStep]:
@@ -50,8 +48,7 @@ class Exchange(MRJob):
         yield key, b"written"
 
     def _tasks(self) -> list[bytes]:
-        tasks: list[bytes] = pickle.loads(Path(self.options.tasks).read_bytes())
-        return tasks
+        return list(pickle.loads(Path(self.options.tasks).read_bytes()))
 
 
 if __name__ == "__main__":

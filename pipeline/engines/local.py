@@ -1,9 +1,10 @@
-"""One machine: a thread for each core, and shuffles that stay in memory while they fit."""
+"""The local engine: a thread for each core, with shuffles that spill to disk if they must."""
 
 import functools
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TypeVar
 
@@ -17,9 +18,9 @@ T = TypeVar("T")
 Part = Callable[[int], Table]
 
 
+@dataclass
 class LocalEngine:
-    def __init__(self, memory: int) -> None:
-        self.memory = memory
+    memory: int
 
     def __str__(self) -> str:
         return "local"
@@ -44,13 +45,14 @@ def _count_tasks(rows: Rows) -> int:
     return rows.parts + sum(_count_tasks(side.rows) for side in sides)
 
 
+@dataclass
 class _Job:
-    def __init__(
-        self, pool: ThreadPoolExecutor, room: int, tasks: int, progress: Callable[[float], None]
-    ) -> None:
-        self.pool, self.room, self.tasks, self.progress = pool, room, tasks, progress
-        self.done = 0
-        self.counting = threading.Lock()
+    pool: ThreadPoolExecutor
+    room: int  # bytes of shuffled rows that may still be kept in memory
+    tasks: int
+    progress: Callable[[float], None]
+    done: int = 0
+    counting: threading.Lock = field(default_factory=threading.Lock)
 
     def each(self, task: Callable[[int], T], parts: Iterable[int]) -> list[T]:
         results = []
@@ -67,7 +69,7 @@ class _Job:
             return lambda part: finish(origin.read(part))
         assert isinstance(origin, Grouped)
         sides = [self.shuffle(side, origin.parts) for side in origin.sides]
-        # Popping lets go of a part's rows as soon as it has been worked on.
+        # Popping frees a part's rows as soon as it is computed.
         return lambda part: finish(origin.function(*(pl.concat(side.pop(part)) for side in sides)))
 
     def shuffle(self, side: Side, parts: int) -> dict[int, list[Table]]:

@@ -1,4 +1,4 @@
-"""Spark: a DataFrame whose rows are Arrow batches, and a partition for each of our parts."""
+"""The Spark engine: a DataFrame whose rows are Arrow batches, with a partition for each part."""
 
 import functools
 import warnings
@@ -20,7 +20,7 @@ from pipeline.storage.location import Location
 SCHEMA = "part int, side int, origin int, sequence int, rows binary"
 PIECES = pa.schema({name: pa.binary() if name == "rows" else pa.int32() for name in Piece._fields})
 
-# PySpark warns of the version of pandas that it finds, which Arrow batches never pass through.
+# Our Arrow batches never pass through pandas, so its version does not matter.
 warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
 
 
@@ -43,11 +43,8 @@ class SparkEngine:
                 pieces.collect()  # the last tasks write to the sink, and so return nothing
             except Exception as error:
                 conf = self.settings.conf
-                cause = scrubbed(
-                    java_cause(str(error)) or str(error).partition("\n")[0],
-                    conf,
-                    resolved("spark", "conf", conf),
-                )
+                cause = java_cause(str(error)) or str(error).partition("\n")[0]
+                cause = scrubbed(cause, conf, resolved("spark", "conf", conf))
                 raise WashError(f"A Spark job failed: {cause}") from None
         progress(1)
 
@@ -65,7 +62,8 @@ def _work(packed: bytes, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Recor
     for batch in batches:
         for row in batch.to_pylist():
             inbox = inboxes.setdefault(row["part"], [])
-            inbox += [Piece(**row)] if "rows" in row else []
+            if "rows" in row:  # a first stage gets only the numbers of its parts
+                inbox.append(Piece(**row))
     for part, inbox in inboxes.items():
         for piece in run_packed(packed, part, inbox):
             yield pa.RecordBatch.from_pylist([piece._asdict()], PIECES)

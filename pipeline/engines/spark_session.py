@@ -1,4 +1,4 @@
-"""The one Spark session of a process: the caller's own, or one that we start."""
+"""Finds the caller's Spark session, or starts one."""
 
 import contextlib
 import os
@@ -45,8 +45,9 @@ def _start(settings: SparkSettings) -> SparkSession:
         "spark.ui.showConsoleProgress": "false",
         **{f"spark.hadoop.{key}": value for key, value in IMPATIENT_YARN.items()},
         **{f"spark.executorEnv.{key}": value for key, value in worker_environment().items()},
-        **({"spark.master": master} if master else {}),
     }
+    if master:
+        conf["spark.master"] = master
     if master.startswith("local"):
         conf |= ONE_MACHINE
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
@@ -62,34 +63,31 @@ def _start(settings: SparkSettings) -> SparkSession:
         except Exception as error:
             log.seek(0)
             cause = java_cause(f"{error}\n{log.read()}") or str(error).partition("\n")[0]
-            raise WashError(
-                f"Spark did not start: {scrubbed(cause, settings.conf, given)}"
-            ) from None
+            cause = scrubbed(cause, settings.conf, given)
+            raise WashError(f"Spark did not start: {cause}") from None
 
 
 def _check_java() -> None:
     home = os.getenv("JAVA_HOME")
     if not shutil.which("java", path=f"{home}/bin" if home else None):
-        raise Mistake(
-            "Spark needs Java 17 or later, and none was found. Install it, or set JAVA_HOME."
-        )
+        cure = "Install it, or set JAVA_HOME."
+        raise Mistake(f"Spark needs Java 17 or later, and none was found. {cure}")
 
 
 def _check_reachable(master: str) -> None:
-    """Spark itself would try for a minute, and then blame something else."""
+    """Fail at once. Spark would retry for a minute, and then report another cause."""
     servers = re.findall(r"([^/,]+):(\d+)", master) if master.startswith("spark://") else []
     for host, port in servers:
         with contextlib.suppress(OSError), socket.create_connection((host, int(port)), timeout=10):
             return
     if servers:
-        raise Mistake(
-            f"The Spark master {master} does not answer. Start it, or correct its address."
-        )
+        cure = "Start it, or correct its address."
+        raise Mistake(f"The Spark master {master} does not answer. {cure}")
 
 
 @contextlib.contextmanager
 def _jvm_log(hide: bool) -> Iterator[IO[str]]:
-    """A JVM that starts in here writes its stack traces to a nameless file, not to the terminal."""
+    """Send the stderr of a JVM that starts in this block to a temporary file, if `hide`."""
     with tempfile.TemporaryFile("a+", errors="replace") as log:
         terminal = os.dup(2)
         os.dup2(log.fileno() if hide else terminal, 2)

@@ -1,1 +1,1 @@
-"""Data sets and the three things that can be done with them: map, group and look up."""
+"""Partitioned data sets and their three operations: map, group and look up."""

@@ -1,4 +1,4 @@
-"""Index arithmetic on columns, and tables that live on disk."""
+"""NumPy helpers for sorted columns, and memory-mapped tables."""
 
 import mmap
 import tempfile
@@ -15,12 +15,12 @@ LEAST_BYTES_MAPPED = 2**16
 
 
 def spans(keys: Array, wanted: Array) -> tuple[Array, Array]:
-    """Where the run of each wanted value starts and ends in the sorted `keys`."""
+    """Return where each wanted value starts and ends in the sorted `keys`."""
     return np.searchsorted(keys, wanted, side="left"), np.searchsorted(keys, wanted, side="right")
 
 
 def indices(starts: Array, ends: Array) -> Array:
-    """`range(start, end)` for each start and end, joined."""
+    """Concatenate `range(start, end)` for each start and end."""
     lengths = ends - starts
     found: Array = np.repeat(ends - np.cumsum(lengths), lengths)
     found += np.arange(len(found))
@@ -28,21 +28,21 @@ def indices(starts: Array, ends: Array) -> Array:
 
 
 def runs(*columns: Array) -> Array:
-    """Where each run of equal rows starts, and then where the last one ends."""
+    """Return the start of each run of equal rows, followed by the end of the last run."""
     changes = np.ones(len(columns[0]) + 1, bool)
     changes[1:-1] = np.logical_or.reduce([values[1:] != values[:-1] for values in columns])
     return np.flatnonzero(changes)
 
 
 def roots(parents: Array) -> Array:
-    """In a forest where a root is its own parent, each node's root."""
+    """Return each node's root, in a forest where a root is its own parent."""
     while not np.array_equal(parents, jumped := parents[parents]):
         parents = jumped
     return parents
 
 
 def union_find(left: pl.Series, right: pl.Series) -> pl.DataFrame:
-    """Each `record` of these links, and the least of its `cluster`."""
+    """Return each linked `record` with its `cluster`: the least record connected to it."""
     both = pl.concat([left, right]).to_numpy()
     firsts, ends = distinct(both)
     records = both[firsts]
@@ -57,10 +57,9 @@ def union_find(left: pl.Series, right: pl.Series) -> pl.DataFrame:
 
 
 def distinct(values: Array) -> tuple[Array, Array]:
-    """A row for each distinct value, in ascending order, and each value's index among those.
+    """Like `np.unique`, but faster: return a row for each value, and each row's value's rank.
 
-    It takes one sort of plain numbers, which is far quicker than `np.unique`. Values that fill 64
-    bits must be hashes, and then one may on rare occasions be listed twice.
+    Values that fill 64 bits must be hashes, and then one may very rarely be listed twice.
     """
     bits, rows = len(values).bit_length(), np.arange(len(values), dtype=np.uint64)
     order = (np.sort(values.astype(np.uint64) << bits | rows) & (1 << bits) - 1).view(np.int64)
@@ -77,7 +76,7 @@ class Ragged(NamedTuple):
 
     @classmethod
     def of(cls, column: pl.Series, dtype: DTypeLike = np.uint8) -> Self:
-        """The bytes of a String or Binary column with no nulls, read as values of `dtype`."""
+        """View a String or Binary column without nulls as lists of `dtype`."""
         flat = column.to_arrow(compat_level=pl.CompatLevel.oldest())
         _, offsets, content = flat.buffers()
         starts = np.frombuffer(offsets, np.int64, len(flat) + 1, 8 * flat.offset)
@@ -85,19 +84,19 @@ class Ragged(NamedTuple):
         return cls(starts // values.itemsize, values).frozen()
 
     def frozen(self) -> Self:
-        """Read-only, since Numba would compile a loop again for arrays that are not."""
+        """Make the arrays read-only. Numba would compile a loop again for writable ones."""
         self.starts.flags.writeable = self.values.flags.writeable = False
         return self
 
     def column(self) -> pl.Series:
-        """The lists as a Binary column, which can be saved."""
+        """Return the lists as a Binary column, which can be saved."""
         offsets = self.starts.astype(np.int64) * self.values.itemsize
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(self.values.view(np.uint8))]
         return pl.Series(pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers))
 
 
 def memory_mapped(table: pl.DataFrame) -> pl.DataFrame:
-    """The same table, backed by a nameless file, so that the system can page it out."""
+    """Move a table to a temporary file, so that the system can page it out."""
     if table.estimated_size() < LEAST_BYTES_MAPPED:
         return table.rechunk()
     with tempfile.TemporaryFile(prefix="dwm-") as file:
@@ -107,8 +106,8 @@ def memory_mapped(table: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(pa.ipc.open_file(content).read_all())
 
 
-def mapped_end_to_end(pieces: Iterable[Array], dtype: DTypeLike) -> Array:
-    """The pieces as one array in a nameless file. Only one of them is in memory at a time."""
+def concat_on_disk(pieces: Iterable[Array], dtype: DTypeLike) -> Array:
+    """Concatenate arrays in a temporary file, holding only one in memory at a time."""
     with tempfile.TemporaryFile(prefix="dwm-") as file:
         for piece in pieces:
             file.write(piece.view(np.uint8).data)

@@ -1,4 +1,4 @@
-"""The handle through which data sets are computed, on an engine that the caller never sees."""
+"""`Flow` computes data sets on whichever engine the run uses."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -14,7 +14,7 @@ from pipeline.storage.location import Location
 BYTES_IN_A_PART = 6 * 2**20
 LEAST_BYTES_WORTH_A_CORE = 2**19
 
-Progress = Callable[[float], None]  # is told the share of a job that is done
+Progress = Callable[[float], None]  # called with the fraction of a job that is done
 
 
 class Engine(Protocol):
@@ -28,7 +28,7 @@ class Engine(Protocol):
 
 @dataclass(frozen=True)
 class Flow:
-    """Runs jobs and saves their rows in `folder`. It stays on the driver; its data sets travel."""
+    """Runs jobs and saves their rows in `folder`. It cannot be sent to a worker; rows can."""
 
     engine: Engine
     folder: Location
@@ -45,7 +45,7 @@ class Flow:
         return self.fixed_parts or cores * max(1, math.ceil(input_bytes / BYTES_IN_A_PART / cores))
 
     def group(self, function: Callable[..., Table], *sides: Side, parts: int | None = None) -> Rows:
-        """Bring rows together, and call `function` on each part, with one table for each side."""
+        """Shuffle the sides, and call `function` on each part with one table for each side."""
         return Grouped(function, sides, parts or self.parts)
 
     def save(self, rows: Rows, key: str | None = None) -> Stored:

@@ -1,4 +1,4 @@
-"""Data sets that are described here and computed later, by whichever engine runs the phase."""
+"""Lazy data sets: they are described here, and computed later by an engine."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ Table = pl.DataFrame
 
 
 class Rows:
-    """A data set in parts. No function ever sees more than one part at a time."""
+    """A data set in parts (partitions). A function sees only one part at a time."""
 
     @property
     def parts(self) -> int:
@@ -23,26 +23,26 @@ class Rows:
         return Mapped(self, function)
 
     def by(self, *columns: str | pl.Expr) -> Side:
-        """For `Work.group`: rows that agree in these columns meet in one part."""
+        """For `Work.group`: rows that agree in these columns go to the same part."""
         return Side(self, lambda parts: pl.struct(columns).hash() % parts)
 
     def by_range(self, key: str | pl.Expr, end: int) -> Side:
-        """For `Work.group`: part by part, the integers of `key` ascend from 0 to `end`."""
+        """For `Work.group`: give each part an equal range of an integer key from 0 to `end`."""
         number = pl.col(key) if isinstance(key, str) else key
         return Side(self, lambda parts: number.cast(pl.UInt64) // (end // parts + 1))
 
     def by_borders(self, key: pl.Expr, borders: pl.Series) -> Side:
-        """For `Work.group`: each of the sorted `borders` is the least key of a new part."""
+        """For `Work.group`: start a new part at each of the sorted `borders` of the key."""
         return Side(self, lambda _: pl.lit(borders).search_sorted(key, side="right"))
 
     def by_sample(self, key: pl.Expr, sample: pl.Series) -> Side:
-        """For `Work.group`: parts of like size in order of `key`, going by a sample of it."""
+        """For `Work.group`: give each part a range of `key`, balanced by a sample of it."""
+        ordered = sample.sort()
 
         def route(parts: int) -> pl.Expr:
             quantiles = [len(sample) * part // parts for part in range(1, parts) if len(sample)]
             return pl.lit(ordered.gather(quantiles)).search_sorted(key, side="right")
 
-        ordered = sample.sort()
         return Side(self, route)
 
 
@@ -64,7 +64,7 @@ class Side:
     route: Callable[[int], pl.Expr]
 
     def arrange(self, table: Table, parts: int) -> tuple[Table, list[int]]:
-        """The rows in order of destination, and the offset at which each destination starts."""
+        """Sort the rows by destination part, and return them with each part's start offset."""
         if parts == 1 or table.is_empty():
             return table, [0, *[table.height] * parts]
         destinations = table.select(self.route(parts)).to_series()
@@ -88,7 +88,7 @@ class Grouped(Rows):
 
 
 def unroll(rows: Rows) -> tuple[Rows, Callable[[Table], Table]]:
-    """What lies under a chain of maps, and the chain as one function."""
+    """Return the data set under a chain of maps, and the chain as one function."""
     if not isinstance(rows, Mapped):
         return rows, lambda table: table
     origin, earlier = unroll(rows.source)

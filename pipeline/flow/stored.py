@@ -17,7 +17,7 @@ import xxhash
 from numpy.typing import DTypeLike
 
 from pipeline.errors import WashError
-from pipeline.flow.arrays import Array, Ragged, indices, mapped_end_to_end, memory_mapped, spans
+from pipeline.flow.arrays import Array, Ragged, concat_on_disk, indices, memory_mapped, spans
 from pipeline.flow.rows import Rows, Table
 from pipeline.storage.location import UNFINISHED, Location
 
@@ -25,21 +25,21 @@ T = TypeVar("T")
 MOST_GAPS_A_ROW = 256
 
 _loaded: dict[tuple[Any, ...], Any] = {}
-_sound: dict[Location, object] = {}  # the stamp that each had when it was
+_verified: dict[Location, object] = {}  # each file's stamp when its checksum was last verified
 _locks: dict[tuple[Any, ...], threading.Lock] = {}
 
 
 def forget_shards(*but: Stored | None) -> None:
-    """Release the parts that look-ups have mapped in this process."""
+    """Release the parts that look-ups have cached in this process, except those of `but`."""
     if not but:
-        _sound.clear()
+        _verified.clear()
     kept = {rows.folder for rows in but if rows}
     for name in [name for name in _locks if name[0] not in kept]:
         del _locks[name]
         _loaded.pop(name, None)
 
 
-def _once(name: tuple[Any, ...], load: Callable[[], T]) -> T:
+def _cached(name: tuple[Any, ...], load: Callable[[], T]) -> T:
     with _locks.setdefault(name, threading.Lock()):
         if name not in _loaded:
             _loaded[name] = load()
@@ -50,21 +50,22 @@ def _checksum(content: Any) -> str:
     return xxhash.xxh3_64_hexdigest(memoryview(content))
 
 
-def _is_sound(file: Location, content: Any) -> bool:
+def _is_intact(file: Location, content: Any) -> bool:
     """Whether a file has the checksum in its name. A local one is checked only if it changed."""
-    if file.is_local and _sound.get(file) == file.stamp:
+    if file.is_local and _verified.get(file) == file.stamp:
         return True
-    if (sound := file.name.endswith(f"_{_checksum(content)}.arrow")) and file.is_local:
-        _sound[file] = file.stamp
-    return sound
+    is_intact = file.name.endswith(f"_{_checksum(content)}.arrow")
+    if is_intact and file.is_local:
+        _verified[file] = file.stamp
+    return is_intact
 
 
 @dataclass(frozen=True)
 class Sink:
-    """Where a job's parts go.
+    """The folder to which a job writes its parts.
 
-    A file is named after its content, and one is chosen for each part when the job is over.
-    So a retried or speculative task adds no row twice, and a straggler changes nothing.
+    A file's name has its part number, size, key range and checksum. When the job is over, one file
+    is chosen for each part, so retried or speculative tasks add no row twice.
     """
 
     folder: Location
@@ -85,41 +86,42 @@ class Sink:
         if self.folder.is_local:  # it will be mapped into memory as it is
             draft = self.folder / f"{secrets.token_hex(6)}{UNFINISHED}"
             write(draft.address)
-            draft.move(file := self.folder / f"{stem}_{_checksum(draft.mapped())}.arrow")
-            _sound[file] = file.stamp
+            file = self.folder / f"{stem}_{_checksum(draft.mapped())}.arrow"
+            draft.move(file)
+            _verified[file] = file.stamp
         else:
             write(buffer := io.BytesIO(), compression="lz4")
             content = buffer.getbuffer()
             (self.folder / f"{stem}_{_checksum(content)}.arrow").write(content)
 
-    def sound_parts(self) -> Iterator[Table]:
-        """Every file that has been written here, and is still as it was."""
+    def intact_parts(self) -> Iterator[Table]:
+        """Yield every file here whose checksum is still right."""
         for file in self.folder.children():
-            if _is_sound(file, content := file.mapped()):
+            if _is_intact(file, content := file.mapped()):
                 yield Table(pa.ipc.open_file(content).read_all())
 
     def stored(self, parts: int) -> Stored:
-        """The finished data set, described from its files' names."""
+        """Return the finished data set. Only the files' names are read."""
         names = (name for name in self.folder.sizes() if name.endswith(".arrow"))
         chosen = {int(name.split("_")[1]): name for name in names}
         if len(chosen) != parts:
             raise WashError(f"The workers wrote {len(chosen)} of {parts} parts to {self.folder}.")
         files = tuple(chosen[part] for part in range(parts))
-        facts = [list(map(int, name.split("_")[2:5])) for name in files]
-        sizes, bounds = tuple(size for size, _, _ in facts), tuple((a, b) for _, a, b in facts)
+        numbers = [list(map(int, name.split("_")[2:5])) for name in files]
+        sizes, bounds = tuple(size for size, _, _ in numbers), tuple((a, b) for _, a, b in numbers)
         return Stored(self.folder, files, sizes, bounds, self.key)
 
 
 @dataclass(frozen=True)
 class Stored(Rows):
-    """Saved rows. They can be found by their `key`, an integer column that sorts each part."""
+    """Saved rows. If they have a `key`, an integer column, each part is sorted by it."""
 
     folder: Location
     files: tuple[str, ...]
     sizes: tuple[int, ...]
     bounds: tuple[tuple[int, int], ...]  # each part's least and greatest key
     key: str | None = None
-    counted: bool = False  # the key is the row's number, and is in no file
+    counted: bool = False  # whether the key is the row's number, which is not stored
     columns: tuple[str, ...] | None = None
 
     @property
@@ -131,13 +133,13 @@ class Stored(Rows):
         return sum(self.sizes)
 
     def numbered(self, key: str) -> Stored:
-        """The same rows with a new key: their number, counting from 0 through all the parts."""
+        """Return the same rows with a new key: their number, from 0 through all parts."""
         ends = np.cumsum(self.sizes).tolist()
         bounds = tuple((end - size, end - 1) for end, size in zip(ends, self.sizes, strict=True))
         return replace(self, key=key, bounds=bounds, counted=True)
 
     def select(self, *columns: str) -> Stored:
-        """Only the key and these columns, which is less to read."""
+        """Return a view that reads only the key and these columns."""
         return replace(self, columns=tuple(name for name in columns if name != self.key))
 
     def read(self, part: int) -> Table:
@@ -145,7 +147,7 @@ class Stored(Rows):
         if columns is not None and self.key and not self.counted:
             columns.insert(0, self.key)
         file = self.folder / self.files[part]
-        if not _is_sound(file, content := file.mapped()):
+        if not _is_intact(file, content := file.mapped()):
             file.remove()  # which makes its checkpoint incomplete
             raise WashError(f"The checkpoint {file} was damaged. Run again, and it will be remade.")
         arrow = pa.ipc.open_file(content).read_all()
@@ -155,28 +157,26 @@ class Stored(Rows):
         return table
 
     def tables(self) -> Iterator[Table]:
-        """Each part in turn, in the calling process."""
+        """Read each part in turn, in the calling process."""
         return map(self.read, range(self.parts))
 
     def total(self, **amounts: pl.Expr) -> dict[str, int]:
-        """The sum of each integer or Boolean expression over all rows."""
+        """Sum each integer or Boolean expression over all rows."""
         needed = {name for amount in amounts.values() for name in amount.meta.root_names()}
         sums = {name: amount.cast(pl.Int64).sum() for name, amount in amounts.items()}
         by_part = [table.select(**sums) for table in self.select(*sorted(needed)).tables()]
         return pl.concat(by_part).sum().row(0, named=True)
 
     def find(self, keys: pl.Series) -> Table:
-        """All rows that have one of these keys, in order of key."""
+        """Return all rows that have one of these keys, sorted by key."""
         if self.key is None:
             raise ValueError("only a data set that was saved with a key can be looked up")
         wanted = keys.drop_nulls().unique().sort().to_numpy()
         found = []
         for part, (least, greatest) in enumerate(self.bounds):
-            here = wanted[
-                np.searchsorted(wanted, least) : np.searchsorted(wanted, greatest, "right")
-            ]
-            if len(here):
-                shard = self._shard(part)
+            start, end = np.searchsorted(wanted, least), np.searchsorted(wanted, greatest, "right")
+            if start < end:
+                shard, here = self._shard(part), wanted[start:end]
                 if self.counted:
                     found.append(shard.gather(here - least))
                 else:
@@ -185,7 +185,7 @@ class Stored(Rows):
         return table if table[self.key].is_sorted() else table.sort(self.key, maintain_order=True)
 
     def get(self, column: str, keys: pl.Series) -> pl.Series:
-        """For each key, the value of `column` in its one row, or null if it has none."""
+        """Return `column` for each key, or null if it has no row. Keys must be unique here."""
         ends, narrow = self._dense_ends(), self.select(column)
         if ends is None or keys.null_count() == len(keys):
             found = narrow.find(keys)
@@ -193,18 +193,18 @@ class Stored(Rows):
             return wanted.join(found, on=key, how="left", maintain_order="left")[column]
         reach = np.searchsorted(ends[1:-1], np.array([keys.min(), keys.max()]), "right")
         parts = range(reach[0], reach[1] + 1)
-        values = pl.concat([narrow._spread(part, ends)[column] for part in parts], rechunk=False)
+        values = pl.concat([narrow._padded(part, ends)[column] for part in parts], rechunk=False)
         return values.gather(keys - ends[parts[0]], null_on_oob=True)
 
     def has(self, keys: pl.Series) -> pl.Series:
-        """Whether each key has a row. None may have several."""
+        """Return whether each key has a row. Keys must be unique in this data set."""
         assert self.key is not None
         if self._dense_ends() is None:
             return keys.is_in(self.select(self.key).find(keys)[self.key].implode())
         return self.get(self.key, keys).is_not_null()
 
     def ragged(self, column: str, end: int, dtype: DTypeLike = np.uint8) -> Ragged:
-        """A Binary column, mapped for compiled loops: a list for each key from 0 up to `end`.
+        """Return a Binary column for compiled loops, with a list for each key below `end`.
 
         Each key must have one row at most, and the parts must be in order of key.
         """
@@ -217,13 +217,13 @@ class Stored(Rows):
                 starts[part.to_series().to_numpy() + 1] = np.diff(lists.starts)
                 return lists.values[lists.starts[0] :]
 
-            mapped = mapped_end_to_end(map(values, self.select(column).tables()), dtype)
+            mapped = concat_on_disk(map(values, self.select(column).tables()), dtype)
             return Ragged(np.cumsum(starts, out=starts), mapped).frozen()
 
-        return _once((self.folder, column, end, dtype), load)
+        return _cached((self.folder, column, end, dtype), load)
 
     def _dense_ends(self) -> list[int] | None:
-        """Where each part's keys start and end, if they are in order and close enough to index."""
+        """Return the parts' key boundaries, or None if keys are too sparse to index by."""
         ends = [0]
         for size, (least, greatest) in zip(self.sizes, self.bounds, strict=True):
             if size and least < ends[-1]:
@@ -231,8 +231,8 @@ class Stored(Rows):
             ends.append(max(ends[-1], greatest + 1))
         return ends if self.key and 0 < ends[-1] <= MOST_GAPS_A_ROW * self.size else None
 
-    def _spread(self, part: int, ends: list[int]) -> Table:
-        """A part with a row for each key of its range."""
+    def _padded(self, part: int, ends: list[int]) -> Table:
+        """Return a part padded with null rows, so that a key's offset is its row number."""
 
         def load() -> Table:
             table, first, count = self._shard(part), ends[part], ends[part + 1] - ends[part]
@@ -242,10 +242,10 @@ class Stored(Rows):
             rows[table.to_series().to_numpy() - first] = np.arange(table.height)
             return memory_mapped(table.select(pl.last().gather(rows, null_on_oob=True)))
 
-        return _once((self.folder, self.columns, self.key, part, "spread"), load)
+        return _cached((self.folder, self.columns, self.key, part, "spread"), load)
 
     def _shard(self, part: int) -> Table:
         def load() -> Table:
             return self.read(part) if self.folder.is_local else memory_mapped(self.read(part))
 
-        return _once((self.folder, self.columns, self.key, part), load)
+        return _cached((self.folder, self.columns, self.key, part), load)

@@ -1,6 +1,5 @@
-"""Settings written in YAML."""
+"""Parses settings written in YAML."""
 
-from collections import Counter
 from typing import Any
 
 import yaml
@@ -16,7 +15,7 @@ class _Loader(yaml.SafeLoader):
     aliases = 0
 
     def fetch_alias(self) -> None:
-        # Each can multiply the size of the settings.
+        # Nested aliases can expand a small file exponentially.
         self.aliases += 1
         if self.aliases > MOST_ALIASES:
             raise yaml.YAMLError(f"it has over {MOST_ALIASES} aliases")
@@ -24,13 +23,11 @@ class _Loader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         # PyYAML lets the last of two equal keys win, which would drop settings in silence.
-        seen: Counter[str] = Counter()
+        seen = set()
         for key, _ in node.value:
-            seen[str(key.value)] += 1
-            if seen[str(key.value)] > 1:
-                raise yaml.MarkedYAMLError(
-                    None, None, f"{key.value!r} is set twice", key.start_mark
-                )
+            if (name := str(key.value)) in seen:
+                raise yaml.MarkedYAMLError(None, None, f"{name!r} is set twice", key.start_mark)
+            seen.add(name)
         return super().construct_mapping(node, deep)
 
 

@@ -1,4 +1,4 @@
-"""The original Data Washing Machine's parameter file, to and from our settings."""
+"""Converts the original Data Washing Machine's parameter file to and from our settings."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -78,7 +78,7 @@ KEYS: dict[str, tuple[Callable[[str], Any], str]] = {
     "runIterationProfile": (_boolean, "False"),
     "globalCorrectionDetail": (_boolean, "False"),
     "blockCorrectionDetail": (_boolean, "False"),
-    # And it had stopped using these two.
+    # The original accepts these two, but no longer uses them.
     "runClusterMetrics": (str, ""),
     "createFinalJoin": (str, ""),
 }
@@ -129,12 +129,16 @@ def _settings(parms: dict[str, Any]) -> dict[str, Any]:
         comparator["exact_numbers"] = parms["matrixNumTokenRule"]
         comparator["exact_initials"] = parms["matrixInitialRule"]
 
-    global_correction = {
-        "name": "global",
-        "standard_frequency": parms["minFreqStdToken"],
-        "suspect_frequency": parms["maxFreqErrToken"],
-        "min_length": parms["minLenStdToken"],
-    }
+    correctors: list[object] = []
+    if parms["runGlobalCorrection"]:
+        thresholds = {
+            "standard_frequency": parms["minFreqStdToken"],
+            "suspect_frequency": parms["maxFreqErrToken"],
+            "min_length": parms["minLenStdToken"],
+        }
+        correctors.append({"name": "global", **thresholds})
+    if parms["blockCorrection"]:
+        correctors.append("block")
     return {
         "data": [parms["inputFileName"]] if parms["inputFileName"] else [],
         "layout": "lines",
@@ -145,10 +149,7 @@ def _settings(parms: dict[str, Any]) -> dict[str, Any]:
         "method": "classic",
         "threshold": parms["mu"],
         "tokenizer": tokenizer,
-        "correctors": [
-            *([global_correction] if parms["runGlobalCorrection"] else []),
-            *(["block"] if parms["blockCorrection"] else []),
-        ],
+        "correctors": correctors,
         "blocker": {
             "name": "frequency",
             "beta": parms["beta"],
@@ -167,10 +168,9 @@ def _settings(parms: dict[str, Any]) -> dict[str, Any]:
 
 
 def parms_text(settings: Mapping[str, Any]) -> str:
-    """A parameter file for settings of the classic method, without its corrections."""
-    tokenizer, blocker, comparator, judge = (
-        settings[kind] for kind in ("tokenizer", "blocker", "comparator", "judge")
-    )
+    """Return a parameter file for these settings of the classic method, without correctors."""
+    tokenizer, blocker = settings["tokenizer"], settings["blocker"]
+    comparator, judge = settings["comparator"], settings["judge"]
     values = {key: default for key, (_, default) in KEYS.items() if default} | {
         "inputFileName": settings["data"][0],
         "delimiter": settings["delimiter"] or ",",

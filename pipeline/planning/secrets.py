@@ -1,7 +1,7 @@
 """Keeps the secrets among an engine's settings out of plans, results and logs.
 
-A value is either `${NAME}`, for an environment variable, or written out. Whatever a config file
-writes out, beyond numbers and sizes, is replaced by `${file:PATH}`, and read from there when used.
+A setting may refer to an environment variable as `${NAME}`. Any literal value in a config file,
+other than a number, size or Boolean, is replaced by `${file:PATH}` and read again when used.
 """
 
 import os
@@ -23,7 +23,7 @@ FILE = re.compile(r"\$\{file:(.+)\}")
 
 
 def by_reference(layer: Mapping[str, Any], file: Location | None) -> dict[str, Any]:
-    """The settings with no secret left in them. `file` is where they were read from."""
+    """Replace literal values by references. `file` is the config file that they are from."""
     safe = dict(layer)
     for engine, group in GROUPS:
         section = safe.get(engine)
@@ -41,27 +41,28 @@ def referenced_files(settings: Mapping[str, Any]) -> Iterator[Location]:
 
 
 def resolved(engine: str, group: str, values: Mapping[str, str]) -> dict[str, str]:
+    """Return an engine's settings with each reference replaced by its value."""
+
     def resolve(key: str, value: str) -> str:
         if file := FILE.fullmatch(value):
             try:
                 value = _text(read_config(Location.of(file[1]))[engine][group][key])
             except (KeyError, TypeError):
                 raise Mistake(f"{file[1]} no longer sets the {engine} setting {key}.") from None
-        if variable := VARIABLE.fullmatch(value):
-            if variable[1] not in os.environ:
-                raise Mistake(
-                    f"The {engine} setting {key} needs the variable {variable[1]}. Set it."
-                )
-            return os.environ[variable[1]]
-        return value
+        if not VARIABLE.fullmatch(value):
+            return value
+        if (name := value[2:-1]) not in os.environ:
+            raise Mistake(f"The {engine} setting {key} needs the variable {name}. Set it.")
+        return os.environ[name]
 
     return {key: resolve(key, value) for key, value in values.items()}
 
 
 def scrubbed(text: str, given: Mapping[str, str], used: Mapping[str, str]) -> str:
-    """Another program's message, without any value that we keep by reference."""
-    for value in sorted((used[key] for key in given if used[key] != given[key]), key=len)[::-1]:
-        text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "***", text) if value else text
+    """Mask the values of references in a message. `used` is `given` after it was resolved."""
+    hidden = [used[key] for key in given if used[key] and used[key] != given[key]]
+    for value in sorted(hidden, key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "***", text)
     return text
 
 
@@ -71,11 +72,8 @@ def _text(value: object) -> str:
 
 def _hidden(key: str, value: str, file: Location | None) -> str:
     secret = SECRET.search(f"{key} {value}")
-    if (
-        VARIABLE.fullmatch(value)
-        or FILE.fullmatch(value)
-        or (PLAIN.fullmatch(value) and not secret)
-    ):
+    is_reference = VARIABLE.fullmatch(value) or FILE.fullmatch(value)
+    if is_reference or (PLAIN.fullmatch(value) and not secret):
         return value
     if file:
         return f"${{file:{file.address}}}"

@@ -22,7 +22,7 @@ class ScoreCache:
         self.used: set[tuple[int, int]] = set()
         self.known: dict[tuple[int, int], float] = {}
         folder.create()
-        for table in Sink(folder).sound_parts():
+        for table in Sink(folder).intact_parts():
             self._remember(table)
 
     def scores(self, pairs: Table) -> pl.Series:

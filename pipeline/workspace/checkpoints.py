@@ -1,4 +1,4 @@
-"""A phase's result on disk. Its manifest is written last, so it is there whole or not at all."""
+"""A phase's outcome on disk. The manifest is written last, and marks it as complete."""
 
 import functools
 import json
@@ -24,14 +24,12 @@ class Checkpoint:
             manifest = self.manifest()
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return False
-        rows = manifest["rows"]
-        return (
-            not rows or manifest["bytes"].items() <= (self.folder / rows["folder"]).sizes().items()
-        )
+        if rows := manifest["rows"]:
+            return bool(manifest["bytes"].items() <= (self.folder / rows["folder"]).sizes().items())
+        return True
 
     def manifest(self) -> dict[str, Any]:
-        manifest: dict[str, Any] = json.loads((self.folder / MANIFEST).read())
-        return manifest
+        return dict(json.loads((self.folder / MANIFEST).read()))
 
     def input_key(self) -> str | None:
         """Return the hash of the input that it was made from, or None if it is not whole."""
@@ -47,16 +45,14 @@ class Checkpoint:
         for child in self.folder.children():
             if rows is None or child != rows.folder:
                 child.remove()
-        sizes = rows.folder.sizes() if rows else {}
+        fields = _adapter(type(outcome)).dump_python(outcome, exclude={"rows"})
+        manifest = {**about, "outcome": fields, "rows": None}
         if rows:
-            for unchosen in sizes.keys() - rows.files:
-                (rows.folder / unchosen).remove()
-        manifest = {
-            **about,
-            "outcome": _adapter(type(outcome)).dump_python(outcome, exclude={"rows"}),
-            "rows": rows and {**vars(rows), "folder": rows.folder.name, "columns": None},
-            "bytes": rows and {name: sizes[name] for name in rows.files},
-        }
+            sizes = rows.folder.sizes()
+            for left_by_a_retry in sizes.keys() - rows.files:
+                (rows.folder / left_by_a_retry).remove()
+            manifest["rows"] = {**vars(rows), "folder": rows.folder.name, "columns": None}
+            manifest["bytes"] = {name: sizes[name] for name in rows.files}
         (self.folder / MANIFEST).write(json.dumps(manifest).encode())
 
     def outcome(self, kind: type[T]) -> T:

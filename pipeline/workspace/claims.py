@@ -1,4 +1,4 @@
-"""One run at a time in a result folder."""
+"""Locks a result folder, so that only one run at a time writes to it."""
 
 import contextlib
 import os
@@ -26,23 +26,20 @@ _claims: dict[ResultFolder, Claim] = {}
 
 
 def claim(folder: ResultFolder, owner: str) -> Claim:
-    """Take the folder and start a run in it, unless this owner already has."""
-    if folder in _claims and _claims[folder].owner == owner:
-        if not _claims[folder].lock.is_held():
-            raise WashError(
-                f"This run has lost its lock on {folder.location}. Run the command again."
-            )
-        return _claims[folder]
+    """Lock the folder and start a run. If `owner` already holds it, check that it still does."""
+    out, held = folder.location, _claims.get(folder)
+    if held and held.owner == owner:
+        if not held.lock.is_held():
+            raise WashError(f"This run has lost its lock on {out}. Run the command again.")
+        return held
     created, location = [], folder.work / LOCK
     while not location.exists() and location != location.parent:
         created.append(location)
         location = location.parent
-    folder.location.create()
+    out.create()
     lock = lock_at(folder.work / LOCK)
     if not lock.acquire():
-        raise Mistake(
-            f"{folder.location} is in use by another run. Wait for it to end, or change --out."
-        )
+        raise Mistake(f"{out} is in use by another run. Wait for it to end, or change --out.")
     _claims[folder] = Claim(folder, owner, secrets.token_hex(4), lock, os.getpid(), created)
     return _claims[folder]
 
@@ -55,8 +52,8 @@ def release(run: str, undo: bool = False) -> None:
         if held.process == os.getpid():  # a forked worker only borrows the claim
             del _claims[held.folder]
             held.lock.release()
-        for location in held.created if undo else []:
-            if not (location.is_folder() and location.children()):
+        for location in held.created:
+            if undo and not (location.is_folder() and location.children()):
                 location.remove()
 
 

@@ -1,4 +1,4 @@
-"""The result folder: whose it is, and how one result replaces another."""
+"""The result folder: which files in it are ours, and how a new result replaces the old one."""
 
 import itertools
 import json
@@ -28,14 +28,20 @@ Summary = dict[str, Any]
 @dataclass(frozen=True)
 class ResultFolder:
     location: Location
-    reads: Mapping[str, str] = field(default_factory=dict, compare=False)  # a run's inputs' digests
+    reads: Mapping[str, str] = field(
+        default_factory=dict, compare=False
+    )  # input digests, by address
 
     @property
     def work(self) -> Location:
         return self.location / ".work"
 
+    @property
+    def _draft(self) -> Location:
+        return self.work / "draft"
+
     def summary(self) -> Summary | None:
-        """The summary of the result that is here, if it is ours."""
+        """Return the parsed summary.json, or None if there is none that we wrote."""
         try:
             summary = json.loads((self.location / SUMMARY).read())
         except (OSError, ValueError, RecursionError):
@@ -49,69 +55,62 @@ class ResultFolder:
         return (self.work / LOCK).exists() or self.summary() is not None
 
     def is_whole(self) -> bool:
-        finished = not (self.work / "draft").exists()
-        if not finished or self.summary() is None or not self._is_as_written(SUMMARY):
+        """Whether the last run finished, and its files are all here and unedited."""
+        if self._draft.exists() or self.summary() is None or not self._is_as_written(SUMMARY):
             return False
-        answered = self.answered()
-        return all(name in answered or self._is_as_written(name) for name in self._digests())
+        return all(map(self._is_as_written, self.digests().keys() - self.answered()))
 
     def answered(self) -> set[str]:
-        """The review workbooks that someone has saved since we wrote them. They are theirs now."""
-        return self._edited(filter(REVIEW.fullmatch, self._digests()))
+        """Return the review workbooks that someone has saved. No run replaces those."""
+        return self._edited(filter(REVIEW.fullmatch, self.digests()))
 
     def check(self, writes: Collection[str]) -> None:
         """Refuse the folder if writing these files would harm an input or someone else's file."""
-        if self.location.exists() and not self.location.is_folder():
-            raise Mistake(f"{self.location} is a file. Give --out a folder.")
+        out = self.location
+        if out.exists() and not out.is_folder():
+            raise Mistake(f"{out} is a file. Give --out a folder.")
         summary, ours = self.summary(), self._ours()
         if summary and summary["format"] > FORMAT:
+            raise Mistake(f"{out} was written by a newer release. Upgrade, or change --out.")
+        if not summary and ENTITIES in ours and (out / SUMMARY).exists():
             raise Mistake(
-                f"{self.location} was written by a newer release. Upgrade, or change --out."
-            )
-        if not summary and ENTITIES in ours and (self.location / SUMMARY).exists():
-            raise Mistake(
-                f"{self.location / SUMMARY} is damaged. Restore it, "
+                f"{out / SUMMARY} is damaged. Restore it, "
                 "or pass this folder as --previous with a new --out."
             )
-        others = {child.name for child in self.location.children()} - ours - LITTER
-        in_work = {child.name for child in self.work.children()}
+        foreign, in_work = out.names() - ours - LITTER, self.work.names()
         if LOCK in in_work or not in_work:
-            others.discard(self.work.name)
-        if in_the_way := others & {*writes, SUMMARY} if summary or LOCK in in_work else others:
-            raise Mistake(
-                f"{self.location} holds {min(in_the_way)!r}, which no run wrote. "
-                "Give --out a new or empty folder."
-            )
-        for doomed in [*(self.location / name for name in ours), *self.our_work()]:
-            if any(f"{address}/".startswith(f"{doomed.address}/") for address in self.reads):
-                raise Mistake(f"The results would replace the input {doomed}. Change --out.")
-            if doomed.parent == self.location and doomed.is_folder():
-                for child in doomed.children():
-                    if not OUR_PART.fullmatch(child.name) and child.name not in LITTER:
-                        raise Mistake(
-                            f"{child} is among the results, but no run wrote it. Move it."
-                        )
+            foreign.discard(self.work.name)
+        if summary or LOCK in in_work:  # the user may add files to a folder of ours
+            foreign &= {*writes, SUMMARY}
+        if foreign:
+            cure = "Give --out a new or empty folder."
+            raise Mistake(f"{out} holds {min(foreign)!r}, which no run wrote. {cure}")
+        for replaced in [*(out / name for name in ours), *self.our_work()]:
+            if any(f"{address}/".startswith(f"{replaced.address}/") for address in self.reads):
+                raise Mistake(f"The results would replace the input {replaced}. Change --out.")
+        for table in filter(Location.is_folder, (out / name for name in ours)):
+            for child in table.children():
+                if not OUR_PART.fullmatch(child.name) and child.name not in LITTER:
+                    raise Mistake(f"{child} is among the results, but no run wrote it. Move it.")
 
     def free_workbook(self) -> str:
-        """A name for the next review workbook, under which nobody's answers stand."""
-        taken = {child.name for child in self.location.children()} - self._ours()
-        return _free_name("review", "xlsx", taken)
+        """Return a name for the next review workbook that overwrites nobody's answers."""
+        return _free_name("review", "xlsx", self.location.names() - self._ours())
 
     def draft(self) -> Location:
-        """An empty folder in which to write the next result."""
-        draft = self.work / "draft"
-        draft.remove()
-        draft.create()
-        return draft
+        """Return an empty folder in which to write the next result."""
+        self._draft.remove()
+        self._draft.create()
+        return self._draft
 
     def publish(self, summary: Summary, kept: Collection[str] = ()) -> None:
         """Replace the result with the draft. Only the `kept` files and the entities stay.
 
-        A file that the user has edited is set aside under another name.
-        At every moment the summary lists all of our tables that are here, and they are of its run.
-        The links go first and come last, so the result is whole whenever they are there.
+        A file that the user has edited is set aside under another name. The order of the moves
+        makes a crash safe: the summary always lists the tables that are present, and `links` is
+        removed first and added last, so a folder that has it is complete.
         """
-        draft, before = self.work / "draft", self._digests()
+        draft, before = self._draft, self.digests()
         files = sorted(draft.children(), key=lambda file: _is_links(file.name))
         digests = {name: before[name] for name in (*kept, ENTITIES) if name in before}
         digests |= {file.name: file.digest() for file in files}
@@ -131,28 +130,28 @@ class ResultFolder:
             file.move(self.location / file.name)
 
     def publishing_notes(self, kept: Collection[str] = ()) -> list[str]:
-        """Which files `publish` will set aside, and which it will remove without a replacement."""
+        """Return notes on the files that `publish` will set aside, or remove for good."""
         new_names = self._names_to_set_aside(kept)
         notes = [f"{old} had been edited, and is kept as {new}." for old, new in new_names.items()]
-        written = {file.name for file in (self.work / "draft").children()}
-        if removed := sorted(self._replaced(kept) - written - new_names.keys()):
+        if removed := self._replaced(kept) - self._draft.names() - new_names.keys():
             notes.append(
-                f"This run removed the last result's {', '.join(removed)}, "
+                f"This run removed the last result's {', '.join(sorted(removed))}, "
                 "which it does not write itself."
             )
         return notes
 
-    def tidy(self, keeps: Callable[[Location], bool] = lambda checkpoint: True) -> None:
+    def tidy(self, keeps: Callable[[Location], bool]) -> None:
         """Remove the checkpoints that are not wanted, and then the draft, which ends the run."""
         for folder in self.our_work():
             if folder.name != "draft" and not keeps(folder):
                 folder.remove()
-        (self.work / "draft").remove()
+        self._draft.remove()
 
     def our_work(self) -> Iterable[Location]:
         return (child for child in self.work.children() if OUR_WORK.fullmatch(child.name))
 
-    def _digests(self) -> dict[str, str]:
+    def digests(self) -> dict[str, str]:
+        """Map each file that the summary lists to its hash when it was written."""
         return dict((self.summary() or {"files": {}})["files"])
 
     def _is_as_written(self, name: str) -> bool:
@@ -164,10 +163,10 @@ class ResultFolder:
             is_unsigned = summary.get("format") == 1 and "digest" not in summary
             return file.read() == _as_json(summary if is_unsigned else _signed(summary))
         digest = file.digest()
-        return digest == self._digests().get(name, digest) or self._receipt(digest).exists()
+        return digest == self.digests().get(name, digest) or self._receipt(digest).exists()
 
     def _receipt(self, digest: str) -> Location:
-        """Shows that new entities are ours, if the run dies before its summary can say so."""
+        """This marker shows that new entities are ours if the run dies before its summary."""
         return self.work / f"published-{digest[:20]}"
 
     def _edited(self, names: Iterable[str]) -> set[str]:
@@ -178,27 +177,27 @@ class ResultFolder:
         return self._ours() - {SUMMARY, ENTITIES, *kept}
 
     def _names_to_set_aside(self, kept: Collection[str]) -> dict[str, str]:
-        """For each edited file that would be replaced, a free name such as golden-edited.csv."""
-        taken, new_names = {child.name for child in self.location.children()}, {}
-        overwritten = {SUMMARY, *(file.name for file in (self.work / "draft").children())}
+        """Map each edited file that would be replaced to a name such as golden-edited.csv."""
+        taken, new_names = self.location.names(), {}
+        overwritten = {SUMMARY, *self._draft.names()}
         for name in sorted(self._edited(self._replaced(kept) | (overwritten & self._ours()))):
             stem, _, ending = name.rpartition(".")
             new_names[name] = _free_name(f"{stem}-edited", ending, taken)
         return new_names
 
     def _ours(self) -> set[str]:
-        summary = self.summary()
-        listed = {SUMMARY, *summary["files"]} if summary else set()
-        listed |= {ENTITIES} if self.is_ours() else set()
-        given = {
-            n for n in listed if n.endswith(".xlsx") and (self.location / n).address in self.reads
-        }
-        return listed & {child.name for child in self.location.children()} - self.answered() - given
+        """Return the files here that a run wrote, except workbooks that are answered or input."""
+        listed = {SUMMARY, *self.digests()} if self.summary() else set()
+        if self.is_ours():
+            listed.add(ENTITIES)
+        inputs = {name for name in listed if (self.location / name).address in self.reads}
+        given = {name for name in inputs if name.endswith(".xlsx")}
+        return (listed & self.location.names()) - self.answered() - given
 
 
 def is_our_table(location: Location) -> bool:
     table = location.parent if OUR_PART.fullmatch(location.name) else location
-    return table.name in (ResultFolder(table.parent).summary() or {"files": {}})["files"]
+    return table.name in ResultFolder(table.parent).digests()
 
 
 def _as_json(summary: Summary) -> bytes:
@@ -207,7 +206,7 @@ def _as_json(summary: Summary) -> bytes:
 
 
 def _signed(summary: Summary) -> Summary:
-    """The summary with a hash of the rest of it, by which an edit shows."""
+    """Add a hash of the summary's own content, so that an edit can be detected."""
     rest = {key: value for key, value in summary.items() if key != "digest"}
     return {**rest, "digest": xxhash.xxh3_128_hexdigest(_as_json(rest))}
 

@@ -1,4 +1,7 @@
-"""entities.parquet: all that one result hands on to the next. docs/results.md has its format."""
+"""Reads and writes entities.parquet, which carries ids and verdicts from one run to the next.
+
+docs/results.md describes its format.
+"""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -9,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from pipeline.errors import Mistake
+from pipeline.errors import Mistake, as_mistake
 from pipeline.fingerprints import fingerprint
 from pipeline.flow.rows import Table
 from pipeline.storage.location import Location
@@ -27,20 +30,20 @@ ROWS_IN_A_BATCH = 200_000
 
 
 class PreviousRun(BaseModel, frozen=True):
-    """The file's own description, which holds no records."""
+    """The metadata of an entities.parquet. Its records are read on demand by `rows`."""
 
     location: Location
     size: int
     name: str  # equal for two files only if their content is
     clusters: str  # the checkpoint that the entities were made of
-    basis: str | None  # starts with the name of the past that they were compared with
+    basis: str | None  # the names of the runs that its ids came from, the previous run first
     numbering: str  # a hash of the input and of all that decides the order of its records
     columns: Columns
     first_new: int
     next_entity: int
     salt: str
     layouts: tuple[Columns, ...]  # the columns from which any of the fingerprints were made
-    version: int  # the last that any entity can have
+    version: int  # the highest version of any entity
     has_verdicts: bool
     other_salts: tuple[str, ...] = ()  # of fingerprints that came from a result that it replaced
     ancestors: tuple[str, ...] = ()  # the names of the results that handed their ids on to it
@@ -50,18 +53,16 @@ class PreviousRun(BaseModel, frozen=True):
         return self.salt, *self.other_salts
 
     def descends_from(self, other: "PreviousRun") -> bool:
-        """Whether every id that the other has given means the same here."""
+        """Whether this run inherited the other's ids, so that they mean the same in both."""
         return other.name in self.ancestors or (self.basis or "").startswith(other.name)
 
     def rows(self) -> Iterator[Table]:
         file, start = self._open(), 0
         yield Table(schema=SCHEMA).with_row_index("row")
-        try:
+        with as_mistake(_damaged(self.location), pa.ArrowException, OSError):
             for batch in file.iter_batches(ROWS_IN_A_BATCH):
-                yield _in_full(Table(batch)).with_row_index("row", start)
+                yield _with_schema(Table(batch)).with_row_index("row", start)
                 start += len(batch)
-        except (pa.ArrowException, OSError):
-            raise _damaged(self.location) from None
 
     def verdicts(self) -> list[Verdict]:
         return [Verdict(**one) for one in _description(self._open())["verdicts"]]
@@ -73,63 +74,55 @@ class PreviousRun(BaseModel, frozen=True):
 
 
 def read_previous_run(folder: Location) -> PreviousRun | None:
-    result = ResultFolder(folder)
-    if not result.is_ours():
-        return None
-    if (folder / ENTITIES).exists():
-        return _read(folder / ENTITIES)
-    if ENTITIES in (result.summary() or {}).get("files", []):
-        raise _damaged(folder / ENTITIES)
+    result, file = ResultFolder(folder), folder / ENTITIES
+    if result.is_ours() and file.exists():
+        return _read(file)
+    if ENTITIES in result.digests():
+        raise Mistake(_damaged(file))
     return None
 
 
 def write_previous_run(location: Location, rows: Iterable[Table], about: dict[str, Any]) -> None:
     description = {"format": FORMAT, "name": fingerprint(about), **about}
-    schema = (
-        Table(schema=SCHEMA).to_arrow().schema.with_metadata({PRODUCT: json.dumps(description)})
-    )
+    schema = Table(schema=SCHEMA).to_arrow().schema
+    schema = schema.with_metadata({PRODUCT: json.dumps(description)})
     options = {"use_dictionary": ["source"], "write_statistics": False, "write_page_checksum": True}
     with (
         location.writing() as file,
         pq.ParquetWriter(file, schema, store_schema=False, **options) as out,
     ):
         for table in rows:
-            out.write_table(_in_full(table).to_arrow())
+            out.write_table(_with_schema(table).to_arrow())
         out.add_key_value_metadata(schema.metadata)
 
 
 def _read(location: Location) -> PreviousRun:
-    try:
+    errors = pa.ArrowException, OSError, KeyError, TypeError, ValueError
+    with as_mistake(_damaged(location), *errors):
         file = pq.ParquetFile(location.open_seekable())
         about = _description(file)
         if about["format"] > FORMAT:
             raise Mistake(f"{location} was written by a newer release. Upgrade to read it.")
-        size = file.metadata.num_rows
-        return PreviousRun(
-            location=location, size=size, has_verdicts=bool(about["verdicts"]), **about
-        )
-    except PermissionError:
-        raise
-    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
-        raise _damaged(location) from None
+        size, has_verdicts = file.metadata.num_rows, bool(about["verdicts"])
+        return PreviousRun(location=location, size=size, has_verdicts=has_verdicts, **about)
 
 
 def _description(file: pq.ParquetFile) -> dict[str, Any]:
     about = dict(json.loads(file.metadata.metadata[PRODUCT.encode()]))
     if about["format"] == 1:
         verdicts = [Verdict.from_format_1(one).model_dump() for one in about["verdicts"]]
-        # Its name is a hash that covers the whole input, and so as hard to guess as a new salt.
+        # Format 1 has no salt. Its name hashes the whole input, so it is as hard to guess.
         about |= {"salt": about["name"], "layouts": [], "version": 0, "verdicts": verdicts}
     return about
 
 
-def _in_full(rows: Table) -> Table:
-    """With the columns of the schema. Any that it lacks, as format 1 does, is null."""
+def _with_schema(rows: Table) -> Table:
+    """Return exactly the columns of SCHEMA. Those that format 1 lacks are null."""
     return rows.match_to_schema(SCHEMA, missing_columns="insert", extra_columns="ignore")
 
 
-def _damaged(location: Location) -> Mistake:
-    return Mistake(
+def _damaged(location: Location) -> str:
+    return (
         f"{location}, which holds the entity ids and verdicts, is missing or damaged.\n"
         "Restore it, or pass --fresh to start without them."
     )

@@ -1,4 +1,4 @@
-"""Verdicts as a result stores them: about which two records, and who has answered what."""
+"""How a result stores verdicts: a person's answers on whether two records are the same."""
 
 from typing import Any, Self
 
@@ -27,11 +27,11 @@ class Fingerprint(BaseModel, frozen=True):
 
 
 class Departed(BaseModel, frozen=True):
-    """A record that has left the input. It has enough to know it again, and none of its text."""
+    """A record that has left the input. Only its hashes are kept, to recognise it by."""
 
     source: str
     entity: int | None
-    row: int  # where it last stood, which tells exact copies apart
+    row: int  # its last row, which tells exact copies apart
     salt: str
     columns: Columns
     fingerprints: tuple[Fingerprint, ...]
@@ -46,7 +46,7 @@ class VerdictFile(BaseModel, frozen=True):
 
     @property
     def is_workbook(self) -> bool:
-        """Each save changes a workbook's bytes, while a CSV file may be written alike twice."""
+        """Equal digests prove a copy only for a workbook, whose bytes change on every save."""
         return self.name.lower().endswith(".xlsx")
 
     def is_version_of(self, earlier: "VerdictFile") -> bool:
@@ -61,18 +61,18 @@ NOT_RECORDED = VerdictFile(name="", digest="", workbook=None)  # format 1 kept n
 
 
 class Answer(BaseModel, frozen=True):
-    """What one row of such a file said."""
+    """The answer in one row of a verdict file."""
 
     same: bool | None  # None for "unsure", which withdraws the verdict
     file: VerdictFile
-    row: str  # the `row_hash`, by which the row is known when it is passed again
+    row: str  # the `row_hash`, which identifies the row if it is passed again
     number: int  # greater for an answer that was passed later
 
 
 class Verdict(BaseModel, frozen=True):
-    """Two records, and every answer about them, oldest first. The last one stands.
+    """Two records and all answers about them, oldest first. The last answer applies.
 
-    A record that is in the result is its row there. Only format 1 has an `Identity`.
+    A record that is in the result is stored as its row number. Only format 1 has an `Identity`.
     """
 
     left: int | Departed | Identity
@@ -88,6 +88,6 @@ class Verdict(BaseModel, frozen=True):
 
 
 def row_hash(file: VerdictFile, left: Identity | str, right: Identity | str) -> str:
-    """A hash of the two records that a row names, in either order, salted by the file."""
+    """Hash the two records that a row names, in either order, salted by the file."""
     ends = (end if isinstance(end, str) else end.model_dump_json() for end in (left, right))
     return fingerprint(file.digest, sorted(ends))
