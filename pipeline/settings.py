@@ -67,7 +67,7 @@ class HadoopSettings(_Strict):
 class RunSettings(_Strict):
     """The settings that belong to no plugin. docs/settings.md explains each."""
 
-    data: Annotated[list[str], BeforeValidator(_listed)] = []
+    data: Annotated[list[str] | dict[str, str], BeforeValidator(_listed)] = []
     out: str | None = None
     layout: Literal["table", "lines"] = "table"
     delimiter: str | None = None

@@ -171,8 +171,9 @@ def parms_text(settings: Mapping[str, Any]) -> str:
     """Return a parameter file for these settings of the classic method, without correctors."""
     tokenizer, blocker = settings["tokenizer"], settings["blocker"]
     comparator, judge = settings["comparator"], settings["judge"]
+    data = settings["data"]
     values = {key: default for key, (_, default) in KEYS.items() if default} | {
-        "inputFileName": settings["data"][0],
+        "inputFileName": next(iter(data.values() if isinstance(data, dict) else data)),
         "delimiter": settings["delimiter"] or ",",
         "hasHeader": settings["header"] is not False,
         "tokenizerType": tokenizer["name"].title(),

@@ -96,6 +96,12 @@ class Plan(BaseModel, frozen=True):
         )
 
     @property
+    def ids_to_keep(self) -> list[str | None] | None:
+        """The previous result's id columns, unless the user's settings choose the ids."""
+        given = self.settings.for_reading()
+        return None if given.id_column or given.roles else self.kept_ids
+
+    @property
     def previous_runs(self) -> list[PreviousRun]:
         return [previous for previous in (self.previous, self.replaced) if previous]
 
@@ -189,8 +195,9 @@ def make_plan(
         file for one in (*plugins.values(), *correctors, *rules.values()) for file in one.files
     ]
     files += referenced_files(settings.model_dump())
+    addresses = {source.name: source.location.address for source in sources}
     absolute = {
-        "data": [source.location.address for source in sources],
+        "data": addresses if isinstance(settings.data, dict) else list(addresses.values()),
         "truth": truth and truth.address,
         "verdicts": workbook and workbook.address,
         "out": None,

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from pipeline.errors import Mistake
@@ -34,25 +34,41 @@ def existing_file(name: str, role: str) -> Location:
     return location
 
 
-def find_sources(names: list[str]) -> list[Source]:
-    """Return the sources sorted by name, so that the order in which they are listed is ignored."""
-    found: dict[Location, list[Location]] = {}
-    for name in names:
-        for location in _locations(name):
-            found |= _split(location)
-    if not found:
+def find_sources(data: list[str] | dict[str, str]) -> list[Source]:
+    """Return the sources in order of name. A mapping gives each path's source its name."""
+    if isinstance(data, dict):
+        sources = [_named_source(name, path) for name, path in data.items()]
+    else:
+        sources = _sources_named_after_files(data)
+    if not sources:
         raise Mistake("There is no input. Name it with --data, --parms or --config.")
-    for source, files in found.items():
-        if all(file.size == 0 for file in files):
+    for source in sources:
+        if all(file.size == 0 for file in source.files):
             raise Mistake(
-                f"{source} is empty: it has no bytes, not even a header. Export it again."
+                f"{source.location} is empty: it has no bytes, not even a header. Export it again."
             )
+    return sorted(sources, key=lambda source: source.name)
+
+
+def _named_source(name: str, path: str) -> Source:
+    if not name.strip():
+        raise Mistake("A source has a blank name. Give each of them a name.")
+    found = _sources_named_after_files([path])
+    if len(found) != 1:
+        raise Mistake(f"The source {name!r} must be one file, or one folder of parts.")
+    return replace(found[0], name=name)
+
+
+def _sources_named_after_files(paths: list[str]) -> list[Source]:
+    found: dict[Location, list[Location]] = {}
+    for path in paths:
+        for location in _locations(path):
+            found |= _split(location)
     labels = {location: stem(location) for location in found}
     if len(set(labels.values())) < len(found):
         root = posixpath.commonpath([f"/{location.address}" for location in found])
         labels = {location: posixpath.relpath(f"/{location.address}", root) for location in found}
-    sources = [Source(labels[one], one, tuple(files)) for one, files in found.items()]
-    return sorted(sources, key=lambda source: source.name)
+    return [Source(labels[one], one, tuple(files)) for one, files in found.items()]
 
 
 def _locations(name: str) -> list[Location]:
