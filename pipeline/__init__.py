@@ -9,6 +9,7 @@ from pipeline.errors import Mistake, WashError
 __all__ = [
     "Encode",
     "Explain",
+    "Explanation",
     "Join",
     "Link",
     "Mistake",
@@ -18,7 +19,10 @@ __all__ = [
     "Result",
     "Wash",
     "WashError",
+    "explain",
+    "join",
     "link",
+    "profile",
     "query",
     "wash",
 ]
@@ -32,6 +36,7 @@ if TYPE_CHECKING or "luigi" in sys.modules:
     from pipeline.public import (
         Encode,
         Explain,
+        Explanation,
         Join,
         Link,
         Plugins,
@@ -39,10 +44,16 @@ if TYPE_CHECKING or "luigi" in sys.modules:
         Query,
         Result,
         Wash,
+        explain,
+        join,
         link,
+        profile,
         query,
         wash,
     )
+    from pipeline.tasks.usage import show_help_if_asked
+
+    show_help_if_asked(sys.argv, [Wash, Link, Explain, Query, Profile, Join, Encode, Plugins])
 
 
 def __getattr__(name: str) -> Any:

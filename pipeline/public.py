@@ -1,6 +1,8 @@
 """What users import from `pipeline`, which loads it only when it is asked for."""
 
-from pipeline.python import Result, link, query, wash
+from pipeline.python.explanation import Explanation
+from pipeline.python.functions import explain, join, link, profile, query, wash
+from pipeline.python.result import Result
 from pipeline.tasks.encode import Encode
 from pipeline.tasks.explain import Explain
 from pipeline.tasks.join import Join
@@ -12,6 +14,7 @@ from pipeline.tasks.wash import Link, Wash
 __all__ = [
     "Encode",
     "Explain",
+    "Explanation",
     "Join",
     "Link",
     "Plugins",
@@ -19,7 +22,10 @@ __all__ = [
     "Query",
     "Result",
     "Wash",
+    "explain",
+    "join",
     "link",
+    "profile",
     "query",
     "wash",
 ]

@@ -17,9 +17,13 @@ CONTROLS = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 WIDEST_CELL, MOST_ROLES = 40, 30
 
 
+def printable(text: str) -> str:
+    """Escape control characters. One that comes from a user's file could drive the terminal."""
+    return re.sub(CONTROLS, lambda found: ascii(found[0])[1:-1], text)
+
+
 def _say(text: str, stream: TextIO) -> None:
-    # Names come from users' files, and a control character in one could drive the terminal.
-    inert = re.sub(CONTROLS, lambda found: ascii(found[0])[1:-1], text)
+    inert = printable(text)
     encoding = stream.encoding or "utf-8"
     print(inert.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
@@ -68,6 +72,14 @@ def result(
         note(text)
     for text in summary.get("doubts", []):
         _say(f"Doubt: {text}", sys.stderr)
+    reused = "everything: nothing has changed" if unchanged else _reused(summary["phases"])
+    say(*overview(summary), f"Reused    {reused}", f"Results   {out}")
+    for text in summary["warnings"]:
+        _say(f"\nWarning: {text}", sys.stderr)
+
+
+def overview(summary: Mapping[str, Any]) -> list[str]:
+    """Return the lines that sum up a Link or a Wash."""
     ids = {
         f"the column {name!r}" if name else "row numbers" for name in summary["id_columns"].values()
     }
@@ -93,10 +105,7 @@ def result(
                 **metrics
             )
         ]
-    reused = "everything: nothing has changed" if unchanged else _reused(summary["phases"])
-    _say("\n".join([*lines, f"Reused    {reused}", f"Results   {out}"]), sys.stdout)
-    for text in summary["warnings"]:
-        _say(f"\nWarning: {text}", sys.stderr)
+    return lines
 
 
 def _understood(summary: Mapping[str, Any]) -> list[str]:
@@ -122,6 +131,12 @@ def say(*lines: str) -> None:
 
 def table(rows: Iterable[Sequence[object]], widths: Sequence[int] | None = None) -> None:
     """In columns. Given their widths, each row is shown as soon as it comes."""
+    for line in aligned(rows, widths):
+        say(line)
+
+
+def aligned(rows: Iterable[Sequence[object]], widths: Sequence[int] | None = None) -> Iterator[str]:
+    """Yield a line for each row, with its cells in columns."""
     texts: Iterable[list[str]] = (
         ["" if cell is None else str(cell).replace("\n", r"\n") for cell in row] for row in rows
     )
@@ -129,7 +144,7 @@ def table(rows: Iterable[Sequence[object]], widths: Sequence[int] | None = None)
         texts = list(texts)
         widths = [min(max(map(len, cells)), WIDEST_CELL) for cells in zip(*texts, strict=True)]
     for cells in texts:
-        say("  ".join(map(str.ljust, cells, widths)).rstrip())
+        yield "  ".join(map(str.ljust, cells, widths)).rstrip()
 
 
 def _reused(phases: list[dict[str, Any]]) -> str:

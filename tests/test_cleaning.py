@@ -267,10 +267,10 @@ class Shortest(Rule):
         ({"name": "preferred-source", "order": ["shop", "crm"]}, "100.5", "shop:1"),
         ("least", "9", "web:2"),
         ("greatest", "100.5", "shop:1"),
-        ("mean", "32.625", ""),
-        ("median", "10.5", ""),
+        ("mean", "32.625", None),
+        ("median", "10.5", None),
         ("any", "9", "web:2"),
-        ("all-values", "12; 100.5; 9", ""),
+        ("all-values", "12; 100.5; 9", None),
         ("shortest", "9", "web:2"),
     ],
 )
@@ -286,7 +286,7 @@ def test_rules(rule, value, origin, register):
     (golden,), (origins,) = (result.table(name).to_dicts() for name in ("golden", "origins"))
     assert (golden["size (2)"], origins["size"]) == (value, origin)
     assert (golden["size"], golden["members"][:12], golden["last"]) == (
-        "8",
+        8,
         "crm:7;crm:8;",
         "Lovelace",
     )

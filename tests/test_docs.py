@@ -20,7 +20,11 @@ NOT_HERE = re.compile(r"pip install|luigid |^# my_plugins|from my_plugins")
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/settings.md", "docs/query.md", "docs/methods.md", "docs/plugins.md"]
+    "page",
+    [
+        "README.md",
+        *(f"docs/{one}.md" for one in ("settings", "python", "query", "methods", "plugins")),
+    ],
 )
 def test_examples_run(page):
     Path("examples").symlink_to(ROOT / "examples")

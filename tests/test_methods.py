@@ -163,7 +163,7 @@ def test_weights_skip_what_is_missing_or_made_up_and_the_middle_goes_to_review()
     }
     data = write_csv("t.csv", rows, ["id", "no", "name", "town"])
     result = wash(data, out="out", threshold=0.8, pairs=True, **plugins)
-    assert result.table("pairs").rows() == [("a", "b", "0.7500"), ("c", "d", "1.0000")]
+    assert result.table("pairs").rows() == [("a", "b", 0.75), ("c", "d", 1.0)]
     assert clusters() == {*map(frozenset, ["a", "b", "cd", "e", "f"])}
     assert [row[3:5] for row in openpyxl.load_workbook("out/review.xlsx").active.values][1:] == [
         ("a", "b")

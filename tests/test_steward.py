@@ -392,6 +392,9 @@ def test_explain():
     assert "name lovelace name lovelase" in near
     assert "'a2' -verdict- 't1'" in explained("a,1,t1")
     assert "are apart. They were never candidates" in explained("g1,a2")
+    one = explained("t1")
+    assert "'t1' is in the cluster 'a,1', of 3 records: 'a,1', 'a2', 't1'." in one
+    assert "A verdict says that it is the same as 'a2'." in one
     assert "no record 'nobody'" in fails("Explain", "--out", "out", "--ids", "t1,nobody")
     assert "holds no result" in fails("Explain", "--out", "nowhere", "--ids", "t1,a2")
     assert tables() == before

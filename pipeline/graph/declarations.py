@@ -35,7 +35,7 @@ from pipeline.phases.matching.read import read
 from pipeline.phases.matching.tokens import correct, count, tokenize
 from pipeline.phases.matching.understand import understand
 from pipeline.phases.tools.encode import encode
-from pipeline.phases.tools.explain import Explanation, explain
+from pipeline.phases.tools.explain import Findings, explain
 from pipeline.phases.tools.metrics import Measured, measure, read_truth
 from pipeline.phases.tools.pairs import join, scored_pairs
 from pipeline.phases.tools.profile import profile
@@ -69,8 +69,7 @@ class Graph:
     @phase
     def read(self) -> Call[InputTable]:
         plan, given = self.plan, self.plan.settings.for_reading()
-        kept_ids = None if given.id_column or given.roles else plan.kept_ids
-        return Call(read, Inputs({}), plan.sources, given, kept_ids, checks_input=True)
+        return Call(read, Inputs({}), plan.sources, given, plan.ids_to_keep, checks_input=True)
 
     @phase
     def understand(self) -> Call[Understanding]:
@@ -237,7 +236,7 @@ class Graph:
         encoder = self.fitted("encoder", self.records, **options)
         return Call(encode, self.records, encoder, self.plan.encoded_columns, **options)
 
-    def explanation(self, ids: str) -> Call[Explanation]:
+    def explanation(self, ids: str | list[str]) -> Call[Findings]:
         work = self.finished.plus(candidates=self.block)
         asked = self.decisions, ids, self.plan.settings.threshold
         return Call(explain, work, self.comparator, self.differences, *asked)

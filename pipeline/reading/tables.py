@@ -99,14 +99,14 @@ def _read_parquet(location: Location) -> tuple[list[str], Iterator[Table]]:
     check_columns(location, file.metadata.num_columns)
     # pandas saves an unnamed index under such a name, and a row's position is no evidence.
     kept = [field for field in file.schema_arrow if not field.name.startswith("__index_level_")]
-    names = _flat(pa.schema(kept).empty_table()).column_names
+    names = flattened(pa.schema(kept).empty_table()).column_names
 
     def batches() -> Iterator[Table]:
         with as_mistake(damaged, pa.ArrowException, OSError):
             for batch in file.iter_batches(ROWS_IN_A_BATCH):
-                columns = _flat(pa.table(batch)).columns
+                columns = flattened(pa.table(batch)).columns
                 texts = [
-                    _as_text(pl.Series(column), f"{location}: the column {name!r}")
+                    as_text(pl.Series(column), f"{location}: the column {name!r}")
                     for name, column in zip(names, columns, strict=False)  # an index comes last
                 ]
                 yield Table({str(position): text for position, text in enumerate(texts)})
@@ -114,18 +114,21 @@ def _read_parquet(location: Location) -> tuple[list[str], Iterator[Table]]:
     return names, batches()
 
 
-def _flat(table: pa.Table) -> pa.Table:
+def flattened(table: pa.Table) -> pa.Table:
+    """Return the table with a column for each field of its structs."""
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     return table
 
 
-def _as_text(values: pl.Series, column: str) -> pl.Series:
+def as_text(values: pl.Series, column: str) -> pl.Series:
     """Convert typed values to the text that a CSV file would show."""
     kind = values.dtype
     try:
         if isinstance(kind, pl.List):
             return values.cast(pl.List(pl.String)).list.join(" ").fill_null("")
+        if isinstance(kind, pl.Time):  # A cast would drop the fractions of a second.
+            return values.dt.to_string("%H:%M:%S%.f").fill_null("")
         text = values.fill_nan(None).cast(pl.String) if kind.is_float() else values.cast(pl.String)
     except pl.exceptions.PolarsError:
         raise Mistake(f"{column} holds {kind}, which is not text. Convert it or drop it.") from None

@@ -51,3 +51,12 @@ class Join(Addition):
 
     def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
         terminal.say(f"Pairs     {summary[self.table]['rows']:,}", f"Results   {plan.out}")
+
+
+class QuietJoin(Join):
+    """For `pipeline.join`, which returns the table."""
+
+    task_namespace = "dwm"
+
+    def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
+        pass

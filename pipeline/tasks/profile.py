@@ -29,3 +29,12 @@ class Profile(Addition):
         shares = pl.col("filled", "diversity", "grouping").cast(pl.Float64).round(3)
         table = read_ours(plan.out / self.writes(plan)[0]).with_columns(shares)
         terminal.table([table.columns, *table.rows()])
+
+
+class QuietProfile(Profile):
+    """For `pipeline.profile`, which returns the table."""
+
+    task_namespace = "dwm"
+
+    def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""The Python interface: functions that run the tasks, and what they return."""

@@ -1,0 +1,96 @@
+"""Which type each column of each result table has."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+import polars as pl
+
+from pipeline.planning.plan import Plan
+from pipeline.python.inputs import Frame
+from pipeline.python.types import FILE_CELLS, ColumnType, common_type
+from pipeline.reading.layouts import File, Layout
+from pipeline.storage.location import Location
+
+INTEGER, FLOAT, TEXT = pl.Int64(), pl.Float64(), ColumnType(pl.String())
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The types of the user's columns. Those that are not listed are a file's, and stay text."""
+
+    columns: dict[str, ColumnType] = field(default_factory=dict)  # as `cleaned` has them
+    golden_columns: list[ColumnType] = field(default_factory=list)
+    id: ColumnType = TEXT
+    source: ColumnType = FILE_CELLS
+    record_name: ColumnType = TEXT  # an id, or `source:id` where there are several sources
+
+    @classmethod
+    def of(cls, plan: Plan, frames: Mapping[str, Frame]) -> Self:
+        """Find the types, while the frames' files still exist."""
+        if not frames:
+            return cls()
+        layout = Layout(plan.sources, plan.settings.for_reading(), plan.ids_to_keep)
+        by_location = {Location.of(path): frame for path, frame in frames.items()}
+
+        def type_of(home: str, name: str = "") -> ColumnType:
+            found = (
+                _type_in(file, by_location.get(file.location), home, name) for file in layout.files
+            )
+            return common_type([one for one in found if one])
+
+        by_column, several = plan.settings.source_column, layout.has_several_sources
+        header = layout.described()["header"]
+        columns = {name: type_of(*place) for name, place in header.items() if place[0] != "source"}
+        golden = [one for name, one in columns.items() if header[name][0] != "id" or not several]
+        source = type_of("source", by_column) if by_column else FILE_CELLS
+        columns |= {name: source for name, (home, _) in header.items() if home == "source"}
+        return cls(columns, golden, type_of("id"), source, TEXT if several else type_of("id"))
+
+    def typed(self, name: str, table: pl.DataFrame) -> pl.DataFrame:
+        """Return the result's table of this name with its columns in their types."""
+        # Ours are found by name. A user's column of the same name has been given a number.
+        types = self._our_columns().get(name, {})
+        if name == "cleaned":
+            types = dict(self.columns)
+        elif name == "golden":
+            theirs = table.columns[len(table.columns) - len(self.golden_columns) :]
+            types |= zip(theirs, self.golden_columns, strict=True)
+        elif name == "origins":
+            types = dict.fromkeys(table.columns[1:], self.record_name)
+        return pl.DataFrame([_converted(column, types.get(column.name)) for column in table])
+
+    def _our_columns(self) -> dict[str, dict[str, ColumnType | pl.DataType]]:
+        name = self.record_name
+        shares = dict.fromkeys(["filled", "diversity", "grouping"], FLOAT)
+        return {
+            "links": {"id": self.id, "cluster": name, "confidence": FLOAT, "source": self.source},
+            "changes": {"previous": TEXT, "records": INTEGER},
+            "golden": {"cluster": name, "size": INTEGER, "certainty": FLOAT},
+            "corrections": {"record": name},
+            "conflicts": {"origin": name, "record": name},
+            "merges": {"keep": name, "merge": name},
+            "pairs": {"left": name, "right": name, "score": FLOAT},
+            "profile": {"rank": INTEGER, "distinct": INTEGER, **shares, "fillers": TEXT},
+        }
+
+
+def _type_in(file: File, frame: Frame | None, home: str, name: str) -> ColumnType | None:
+    """Return the type that one source gives a column of the results, or None if it has none."""
+    if home == "id":
+        own = file.id_column
+    elif home == "source":
+        own = name
+    elif (own := next((own for own in file.renamed if file.renamed[own] == name), None)) is None:
+        return None
+    if frame is None:
+        return FILE_CELLS
+    return ColumnType(INTEGER) if own is None else frame.types.get(own, TEXT)
+
+
+def _converted(column: pl.Series, kind: ColumnType | pl.DataType | None) -> pl.Series:
+    if kind is None:
+        return column
+    if isinstance(kind, ColumnType):
+        return kind.restore(column.cast(pl.String))
+    return (column.replace("", None) if column.dtype == pl.String else column).cast(kind)
