@@ -24,22 +24,11 @@ from pipeline.protocols.roles import ENTITIES, Column, Entity, Habits, Identifie
 from pipeline.protocols.work import Work
 from pipeline.reading.text import read_lines
 from pipeline.registry import plugin_named
-from pipeline.values import (
-    FILLER,
-    Convention,
-    as_date,
-    as_number,
-    cells_of,
-    check_sortable,
-    filled_cells,
-    folded,
-    from_serial_dates,
-    is_day_first,
-    is_filler,
-    rewritten_where,
-    says_yes,
-    with_plain_dates,
-)
+from pipeline.values.amounts import as_number
+from pipeline.values.cells import cells_of, filled_cells, folded, rewritten_where
+from pipeline.values.conventions import Convention
+from pipeline.values.dates import as_date, check_sortable, is_day_first, with_plain_dates
+from pipeline.values.filler import FILLER, is_filler, says_yes
 from pipeline.values.garbling import ungarbled
 from pipeline.values.tokens import cell_places, emphases, is_number
 
@@ -89,7 +78,6 @@ __all__ = [
     "emphases",
     "filled_cells",
     "folded",
-    "from_serial_dates",
     "hookimpl",
     "in_sample",
     "indices",

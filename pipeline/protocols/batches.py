@@ -1,4 +1,4 @@
-"""The batches that plugins are handed. Each looks up only what the plugin asks for."""
+"""The batches that plugins receive. Records and tokens are looked up only when asked for."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Token(str):
 
 
 class Match(NamedTuple):
-    """What became of a token of either record of a pair, or of one of each."""
+    """Two aligned tokens of a pair of records. One is None if the other has no partner."""
 
     left: Token | None
     right: Token | None
@@ -30,7 +30,7 @@ class Match(NamedTuple):
 
 
 def token_lists(tokens: Table) -> defaultdict[int, list[Token]]:
-    """Each record's tokens, for plugins that work on one record at a time."""
+    """Group tokens by record, for plugins that work on one record at a time."""
     lists = defaultdict(list)
     for record, text, column, frequency in tokens["record", "text", "column", "frequency"].rows():
         token = Token(text)
@@ -85,9 +85,8 @@ class Clusters(_Batch):
 
     @cached_property
     def rivals(self) -> Table:
-        """A `rival` for some `record`s. Two with the same one must not be in one cluster."""
+        """Cannot-link constraints: `record`s with the same `rival` must stay apart."""
         if not self.clean_sources:
             return Table(schema={"record": pl.UInt32, "rival": pl.String})
-        return Table(
-            {"record": self.members, "rival": self.all_records.get("source", self.members)}
-        )
+        sources = self.all_records.get("source", self.members)
+        return Table({"record": self.members, "rival": sources})

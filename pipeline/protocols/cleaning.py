@@ -7,7 +7,7 @@ import polars as pl
 from pipeline.flow.rows import Rows, Table
 from pipeline.protocols.plugin import Plugin
 from pipeline.protocols.work import Work
-from pipeline.values import Convention
+from pipeline.values.conventions import Convention
 
 
 class Mender(Plugin):
@@ -16,12 +16,12 @@ class Mender(Plugin):
     kind = "mender"
 
     def mend(self, work: Work) -> Rows:
-        """From `work.members`, each wrong cell once: `record`, `column`, `value` and `reason`."""
+        """Find wrong cells in `work.members`. Return `record`, `column`, `value`, `reason`."""
         raise NotImplementedError
 
 
 class Rule(Plugin):
-    """Gives a cluster one value for a column: in a golden record, or as a query's aggregate."""
+    """A survivorship rule: it chooses a cluster's value, for a golden record or a query."""
 
     kind = "rule"
 
@@ -32,19 +32,19 @@ class Rule(Plugin):
     """How the column that `reads` names writes its dates or amounts. It is set before `merge`."""
 
     def reads(self, column: str) -> str | None:
-        """The column whose dates or amounts it needs in order to merge this one, if any."""
+        """Name the column whose dates or amounts are needed to merge this one, if any."""
         return None
 
     def pick(self, values: list[str]) -> str:
-        """From the filled cells of one cluster, its value."""
+        """Choose a value from the filled cells of one cluster."""
         raise NotImplementedError
 
     def preferences(self, members: Table) -> Sequence[pl.Expr | pl.Series]:
-        """Where members differ: the greatest first one wins, then the second, and so on."""
+        """Return sort keys for members. The greatest first key wins, then the second."""
         raise NotImplementedError
 
     def merge(self, members: Table) -> Table:
-        """Each `cluster`'s `value`, and the `record` that it is from, if any.
+        """Return each `cluster`'s `value`, and the `record` that it is from, if any.
 
         The members have `cluster`, `record`, `source`, `cells` (all of the user's columns) and
         `value`, which is null where it is blank. The two numbers are labels within the batch.
@@ -54,9 +54,7 @@ class Rule(Plugin):
         own = members["cluster", "record", "value"]
         if self.defines("pick"):
             filled = own.drop_nulls().group_by("cluster", maintain_order=True).agg("value")
-            picks = pl.Series(
-                [self.pick(values) for values in filled["value"].to_list()], dtype=pl.String
-            )
+            picks = pl.Series(map(self.pick, filled["value"].to_list()), dtype=pl.String)
             holders = own.group_by("cluster", "value").min()
             return filled.with_columns(value=picks).join(holders, ["cluster", "value"], how="left")
         filled = own.drop_nulls("value")
@@ -65,21 +63,12 @@ class Rule(Plugin):
         cluster, value = pl.col("cluster"), pl.col("value")
         changes = filled.filter(cluster == cluster.shift(), value != value.shift())
         disputed = cluster.is_in(changes["cluster"].implode())
-        rivals = members.gather(
-            members.select((disputed & value.is_not_null()).arg_true()).to_series()
-        )
-        keys = rivals.select(**{str(n): key for n, key in enumerate(self.preferences(rivals))})
-        ranked = (
-            rivals[own.columns]
-            .hstack(keys)
-            .sort(
-                "cluster",
-                *keys.columns,
-                "record",
-                descending=[False, *[True] * keys.width, False],
-                nulls_last=True,
-            )
-        )
-        return pl.concat([filled.filter(~disputed), ranked[own.columns]]).filter(
-            cluster.ne_missing(cluster.shift())
-        )
+        rows = members.select((disputed & value.is_not_null()).arg_true()).to_series()
+        candidates = members.gather(rows)
+        keys = candidates.select(**{str(n): k for n, k in enumerate(self.preferences(candidates))})
+        ranked = candidates[own.columns].hstack(keys)
+        order = ["cluster", *keys.columns, "record"]
+        descending = [name in keys.columns for name in order]
+        ranked = ranked.sort(order, descending=descending, nulls_last=True)
+        best_first = pl.concat([filled.filter(~disputed), ranked[own.columns]])
+        return best_first.filter(cluster.ne_missing(cluster.shift()))

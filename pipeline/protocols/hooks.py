@@ -1,4 +1,4 @@
-"""The hooks. They only register things: behaviour lives on what they return."""
+"""The pluggy hooks by which a package registers its plugins and methods."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

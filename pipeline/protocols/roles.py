@@ -1,4 +1,4 @@
-"""Roles: what a column is, and what it says about the kind of thing that the records describe."""
+"""Roles: what a column holds, and what that says about the kind of entity in the table."""
 
 from __future__ import annotations
 
@@ -29,28 +29,25 @@ LEAST_ADMITTED = 0.5
 
 @dataclass(frozen=True)
 class Identifies:
-    """How far a role tells a thing from its neighbours: relatives, sister firms or sequels."""
+    """How well a role tells an entity from its neighbours: relatives, sister firms, sequels."""
 
     shared: float
     """How often two neighbours have the same value."""
 
     differs: float = 0.0
-    """How often two records of one thing have different values, in any table."""
+    """How often two records of one entity have different values, in any table."""
 
     differs_at_most: float = 0.3
-    """How far a table's own clear duplicates can raise that."""
+    """The most to which `differs` is raised when it is learnt from a table's clear duplicates."""
 
     slips: float = 0.0
-    """Takes the place of `differs`, if higher, for values so alike that one may be an error."""
+    """Replaces `differs`, if it is higher, for values so similar that one may be a typo."""
 
     alike: float = 1.0
-    """How often two neighbours' different values are that much alike.
-
-    Numbers in a sequence always are. If it is lower, such errors show how unreliable a column is.
-    """
+    """How often two neighbours' different values are that similar. Serial numbers always are."""
 
     omitted: float = 1.0
-    """How often only one record of a thing has a value. It is low for `Jr` or `(Live)`."""
+    """How often only one record of an entity has a value. It is low for `Jr` or `(Live)`."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ class Column:
     """The share of the filled cells in which a regular expression is found."""
 
     notes: dict[Any, Any] = field(default_factory=dict, compare=False)
-    """Room for roles to keep what they have worked out about the column."""
+    """A cache for whatever roles compute about the column."""
 
     @functools.cached_property
     def values(self) -> pl.Series:
@@ -83,7 +80,7 @@ class Column:
         return _words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name))
 
     def is_headed(self, phrases: str) -> float:
-        """The share of the header that one of these phrases covers. See `Role.headers`."""
+        """Return the share of the header that the best phrase covers. See `Role.headers`."""
         whole, (anywhere, alone) = "".join(self.header), _phrases(phrases)
         if whole in alone:
             return 1.0
@@ -115,26 +112,23 @@ class Sample:
     """Each column's role. Claims are made twice, and the second time this has the first result."""
 
     notes: dict[Any, Any] = field(default_factory=dict, compare=False)
-    """Room for roles to keep what they have worked out about the table."""
+    """A cache for whatever roles compute about the table."""
 
     @classmethod
     def of(cls, cells: Mapping[str, pl.Series], size: int) -> Sample:
-        """From each column's cells. A pattern is slow to compile, so it is tried on all at once."""
+        """Build a sample from each column's cells. `size` is that of the whole table."""
         everything = pl.concat(cells.values())
         filled = everything.is_not_null().to_numpy().reshape(len(cells), -1).sum(axis=1).clip(1)
 
-        @functools.cache
+        @functools.cache  # a pattern is slow to compile, so it is tried on all columns at once
         def shares(pattern: str) -> list[float]:
             found = everything.str.contains(pattern).fill_null(False).to_numpy()
-            return (found.reshape(len(cells), -1).sum(axis=1) / filled).tolist()  # type: ignore[no-any-return]
+            return list((found.reshape(len(cells), -1).sum(axis=1) / filled).tolist())
 
-        def share(number: int, pattern: str) -> float:
-            return shares(pattern)[number]
+        def column(number: int, name: str) -> Column:
+            return Column(name, cells[name], lambda pattern: shares(pattern)[number])
 
-        named = enumerate(cells.items())
-        return cls(
-            [Column(name, own, functools.partial(share, n)) for n, (name, own) in named], size
-        )
+        return cls([column(number, name) for number, name in enumerate(cells)], size)
 
     @functools.cached_property
     def _found(self) -> set[str]:
@@ -149,12 +143,12 @@ class Sample:
         return list(self.notes[roles])
 
     def beside(self, column: Column) -> list[Column]:
-        """The columns on either side of one."""
-        at = self._places[column.name]
+        """Return the columns to the left and right of this one."""
+        at = self._positions[column.name]
         return self.columns[max(at - 1, 0) : at] + self.columns[at + 1 : at + 2]
 
     @functools.cached_property
-    def _places(self) -> dict[str, int]:
+    def _positions(self) -> dict[str, int]:
         return {column.name: at for at, column in enumerate(self.columns)}
 
 
@@ -173,16 +167,16 @@ class Role(Plugin):
     """A regular expression that is proof enough, whatever the header, if most cells have it."""
 
     names: ClassVar[tuple[Entity, ...]] = ()
-    """The entities that this role can name. A table is only of one that some column names."""
+    """The entities that this role can name. A table's entity must be named by some column."""
 
     suggests: ClassVar[Mapping[Entity, float]] = {}
-    """Points for entities. The table is of the one that its roles give most points."""
+    """Points for entities. The one with most points from all roles is the table's entity."""
 
     identifies: ClassVar[Mapping[Entity, Identifies]] = {}
-    """The entities for which a difference in this role tells two things apart."""
+    """The entities for which a difference in this role tells two entities apart."""
 
     ignored_for: ClassVar[tuple[Entity, ...]] = ()
-    """The entities of which this role says nothing. For any other it is evidence."""
+    """The entities for which this role is not compared."""
 
     compared_as: ClassVar[Literal["name", "words", "code", "date"]] = "words"
     """A name agrees if any word does. Words differ if each side has some that the other lacks.
@@ -190,7 +184,7 @@ class Role(Plugin):
     """
 
     group: ClassVar[str] = ""
-    """Roles of one group are one fact, as a street, a town and a postcode are."""
+    """Roles of one group count as one piece of evidence, like street, town and postcode."""
 
     is_distinctive: ClassVar[bool] = False
     """Whether strangers never share a value by chance, however many records have it."""
@@ -202,29 +196,26 @@ class Role(Plugin):
     """The other roles that `label` finds within a cell."""
 
     def claim(self, column: Column, table: Sample) -> float:
-        """How sure it is of a column, from 0 to 1. The highest claim of 0.3 or more wins."""
+        """Score how well a column fits, from 0 to 1. The highest score of 0.3 or more wins."""
         covered = column.is_headed(self.headers)
         if covered and (column.values.is_empty() or column.share(self.admits) >= LEAST_ADMITTED):
             return 0.6 + 0.3 * covered
         return 0.55 if self.recognises and column.share(self.recognises) >= 0.7 else 0.0
 
     def habits(self, column: Column, entity: Entity) -> Habits:
-        """What `spell` and `label` need to know of a column. It must fit in JSON."""
+        """Return what `spell` and `label` need to know about a column, as JSON values."""
         return {}
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
-        """Rewrite cells so that spellings of one value are alike. They are then cut into tokens."""
+        """Normalise cells before they are tokenized, so that spellings of one value agree."""
         return cells
 
     def label(self, tokens: Table, habits: Habits) -> Table:
-        """From the `cell` and `text` of some cells' tokens, in order, those and each one's `role`.
-
-        It may also rewrite tokens or leave some out.
-        """
+        """Add a `role` to each token's `cell` and `text`. It may also rewrite or drop tokens."""
         return tokens.with_columns(role=pl.lit(self.name))
 
     def synonyms(self) -> Iterator[tuple[str, str]]:
-        """Pairs of tokens that may stand for each other."""
+        """Yield pairs of tokens that may stand for each other."""
         return iter(())
 
 
@@ -240,7 +231,7 @@ def _words(text: str) -> list[str]:
 
 @functools.cache
 def _phrases(phrases: str) -> tuple[set[str], set[str]]:
-    """Those that may stand anywhere in a header, and those that must be all of it."""
+    """Return the phrases that may occur anywhere in a header, and those that must be all."""
     anywhere, alone = set[str](), set[str]()
     for phrase in filter(str.strip, phrases.split(",")):
         (alone if phrase.strip().startswith("=") else anywhere).add("".join(_words(phrase)))

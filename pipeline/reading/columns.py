@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from pipeline.flow.rows import Table
-from pipeline.values import is_filler, with_plain_dates
+from pipeline.values.dates import with_plain_dates
+from pipeline.values.filler import is_filler
 
 WORDS_KEPT = 4_000
 LEAST_LIKENESS = 0.04

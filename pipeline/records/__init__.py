@@ -1,1 +1,1 @@
-"""Records and columns as the user knows them."""
+"""Records and columns in the user's terms: names, addresses, dates and opt-outs."""

@@ -1,4 +1,4 @@
-"""Which columns make up one address, so that a golden record can take it whole from one member."""
+"""Groups columns into addresses, so that a golden record takes each whole from one member."""
 
 import re
 from collections.abc import Mapping
@@ -11,10 +11,10 @@ ROLES = (
 
 
 def addresses(roles: Mapping[str, str]) -> list[list[str]]:
-    """The columns of each address that has several, the most telling first.
+    """Return the columns of each address that has several, the most distinctive first.
 
-    A table has as many addresses as it has towns or postcodes. The other columns go with the one
-    whose name they share a word with, such as `billing`, or else with the nearest.
+    A table has as many addresses as it has town or postcode columns. Each other column joins the
+    one whose name shares a word with its own, such as `billing`, or else the nearest.
     """
     columns = [name for name, role in roles.items() if role in ROLES]
     towns, postcodes = ([n for n in columns if roles[n] == role] for role in ("town", "postcode"))

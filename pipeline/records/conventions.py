@@ -1,26 +1,32 @@
-"""Settling how each of some columns writes its dates or amounts, from a sample of its cells."""
+"""Detects how whole columns write their dates or amounts, from a sample of their cells."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass
 
 import polars as pl
 
 from pipeline.api import Convention, Table, Work
+from pipeline.protocols.outcomes import Outcome
 from pipeline.records.names import as_given, filled_columns
 
 SAMPLE = 5_000
 
 
-def settle_conventions(
+@dataclass(frozen=True)
+class Conventions(Outcome):
+    by_column: dict[str, Convention]
+
+
+def detect_conventions(
     work: Work, columns: Iterable[str], day_first: bool | None, decimal_comma: bool | None
-) -> dict[str, Convention]:
-    """The last two arguments are the user's settings, for a column that does not tell."""
+) -> Conventions:
+    """`day_first` and `decimal_comma` are settings, used where the cells do not decide."""
     header = {name: work.header[name] for name in columns}
     if not header:
-        return {}
+        return Conventions({})
 
     def least_hashes(cells: Table) -> Table:
-        """Sampling by content gives one sample for any parts, even of a column with few cells."""
+        """Sample by hash, so that the sample does not depend on the parts."""
         return cells.unique().filter(pl.col("text").hash().rank("min").over("column") <= SAMPLE)
 
     def sample_of(records: Table) -> Table:
@@ -30,18 +36,17 @@ def settle_conventions(
         )
 
     sample = work.collect(work.group(least_hashes, work.records.map(sample_of).by("column")))
-    found = (Convention.of(name, sample.filter(column=name)["text"]) for name in header)
-    # However many of a column's dates are mistyped, the others can be put in order.
-    usable = (replace(one, fault=None) if one.kind == "date" else one for one in found)
-    return {one.column: one.assuming(day_first, decimal_comma) for one in usable}
+    found = {}
+    for name in header:
+        convention = Convention.of(name, sample.filter(column=name)["text"])
+        found[name] = convention.assuming(day_first, decimal_comma)
+    dates = {name: one for name, one in found.items() if one.kind == "date"}
+    return Conventions(found, notes=_notes_on_dates(work, dates) if dates else [])
 
 
-def notes_on_dates(work: Work, settled: Iterable[Convention]) -> list[str]:
-    """A note for each column of dates with cells that cannot be read, saying how many there are."""
-    dates = {one.column: one for one in settled if one.kind == "date"}
+def _notes_on_dates(work: Work, dates: dict[str, Convention]) -> list[str]:
+    """Return a note for each column of dates that has unreadable cells, with their count."""
     header = {name: work.header[name] for name in dates}
-    if not header:
-        return []
 
     def unreadable(records: Table) -> Table:
         found = []

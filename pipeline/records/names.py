@@ -1,4 +1,4 @@
-"""Records as the user knows them: by name, by content, and in the columns that they came in."""
+"""The names of records and entities, and records' cells under the user's column names."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -12,7 +12,7 @@ LONGEST_KEPT, BETWEEN_CELLS = 200, "\x1f"
 
 
 def record_name(several_sources: bool) -> pl.Expr:
-    """A record's id or, among several sources, `source:id`."""
+    """Return a record's id or, if there are several sources, `source:id`."""
     source = pl.col("source").str.replace_all(r"[:\\]", r"\$0")  # so that no two names are alike
     return source + ":" + pl.col("id") if several_sources else pl.col("id")
 
@@ -22,7 +22,7 @@ def entity_name(number: pl.Expr) -> pl.Expr:
 
 
 def find_named(work: Work, names: Sequence[str]) -> dict[str, int]:
-    """The records that have these names. A bare id will do if only one source has it."""
+    """Map these names to record numbers. A bare id is enough if only one source has it."""
     name = record_name(work.has_several_sources)
     wanted = [*names, *map(str.strip, names)]
     called = name.is_in(wanted) | pl.col("id").is_in(wanted)
@@ -37,9 +37,9 @@ def find_named(work: Work, names: Sequence[str]) -> dict[str, int]:
 
 
 def identifier(work: Work, columns: Sequence[str] | None = None) -> Callable[[Table], Table]:
-    """Gives `record`, `name`, `source`, `id` unless it is a row number, and `text`.
+    """Return a function from records to `record`, `name`, `source`, `id` and `text`.
 
-    The text has a cell for each of the `columns`, which by default are the `known_columns`.
+    `id` is null for a row number. `text` joins the cells of `columns`, by default all used columns.
     """
     chosen, name = columns or work.used_columns, record_name(work.has_several_sources)
 
@@ -47,41 +47,37 @@ def identifier(work: Work, columns: Sequence[str] | None = None) -> Callable[[Ta
         cells = cells_of(records)
         heads = [cells[column].str.head(LONGEST_KEPT) for column in chosen]
         text = pl.concat_str(heads or pl.lit(""), separator=BETWEEN_CELLS)
-        return records.select(
-            "record", "source", pl.when("has_id").then("id"), name=name, text=text
-        )
+        given_id = pl.when("has_id").then("id")
+        return records.select("record", "source", given_id, name=name, text=text)
 
     return identities
 
 
 def known_columns(work: Work, columns: Sequence[str] | None = None) -> Columns:
-    """The columns that records are known by, each with all the names that it has in any file."""
+    """Return all names that each column has in any file, by default for the used columns."""
     aliases = work.table.aliases
     names = columns or work.used_columns
     return tuple((name, *(a for a in aliases if aliases[a] == name)) for name in names)
 
 
 def filled_columns(records: Table, header: Mapping[str, Sequence[Any]]) -> dict[str, pl.Series]:
-    """The user's columns by name, with null for a blank."""
+    """Return the user's columns by name, with null for a blank."""
     return {name: or_null(cells) for name, cells in as_given(records, header).items()}
 
 
 def or_null(cells: pl.Series) -> pl.Series:
-    return (
-        cells.to_frame()
-        .select(pl.when(pl.first().str.contains(r"\S")).then(pl.first()))
-        .to_series()
-    )
+    text = pl.first()
+    return cells.to_frame().select(pl.when(text.str.contains(r"\S")).then(text)).to_series()
 
 
 def in_given_order(work: Work, rows: Rows) -> Stored:
-    """By the records' `line`, which is then dropped."""
+    """Sort rows into the order of the input by their `line`, and drop that column."""
     side = rows.by_range("line", work.size)
     return work.save(work.group(lambda part: part.sort("line").drop("line"), side))
 
 
 def as_given(records: Table, header: Mapping[str, Sequence[Any]]) -> dict[str, pl.Series]:
-    """The user's columns, under Read's `header`."""
+    """Return the user's columns by name. `header` is `work.header`, or a part of it."""
     groups = {home: cells_of(records, home) for home in ("cells", "carried") if home in records}
     return {
         name: groups[home][key] if home in groups else records[home]

@@ -1,11 +1,10 @@
-"""Finding the cells that say that someone is not to be contacted, which no merge may lose."""
+"""Finds the cells that say that someone must not be contacted, so that no merge loses one."""
 
 import re
 
 import polars as pl
 
-from pipeline.api import is_filler, says_yes
-from pipeline.values import says_no
+from pipeline.values.filler import is_filler, says_no, says_yes
 
 # A yes in a column with such a name is a restriction.
 FORBIDDING = re.compile(
@@ -45,9 +44,9 @@ WARNING_ROLES = ("status", "note", "flag", "category", "other")
 
 
 def is_restriction(column: str, role: str) -> pl.Expr | None:
-    """Whether a `value` of this column is an opt-out, a refusal of consent or a notice of death.
+    """Return a test of whether `value` is an opt-out, a refusal or a notice of death.
 
-    None if no value of it can be.
+    Return None if this column cannot hold one.
     """
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column).lower().strip()
     value = pl.col("value")

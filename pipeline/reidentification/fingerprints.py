@@ -9,7 +9,7 @@ import hashlib
 import polars as pl
 
 from pipeline.records.names import BETWEEN_CELLS
-from pipeline.reidentification.resemblance import CELLS, joined
+from pipeline.reidentification.shared_columns import CELLS, joined
 
 CONTENT = joined(CELLS)  # so that blank columns, and the order and names of columns, do not count
 

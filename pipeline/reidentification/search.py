@@ -9,7 +9,7 @@ import polars as pl
 from pipeline.api import Rows, Stored, Table, Work
 from pipeline.records.names import identifier, known_columns
 from pipeline.reidentification.fingerprints import fingerprint_of, fingerprints_of
-from pipeline.reidentification.resemblance import (
+from pipeline.reidentification.shared_columns import (
     CELLS,
     MOST_HOLDERS,
     comparable,

@@ -1,1 +1,1 @@
-"""Clean answers on demand, by the method of BrewER (Simonini, Zecchini and others)."""
+"""SQL queries that resolve only the entities they need, as in BrewER (Simonini et al.)."""

@@ -1,4 +1,4 @@
-"""A condition as it holds for an entity, and as one of its records can foretell it."""
+"""Evaluates HAVING: exactly for entities, and as a necessary condition for single records."""
 
 from collections.abc import Callable, Mapping
 from decimal import Decimal
@@ -7,20 +7,29 @@ import polars as pl
 
 from pipeline.api import as_number
 from pipeline.sql.reading import Cells, Reader
-from pipeline.sql.statement import BETWEEN, ONE_SIDED, PICKED, Aggregate, Condition, Operand, Test
+from pipeline.sql.statement import (
+    AVERAGED,
+    INEQUALITIES,
+    PICKED,
+    Aggregate,
+    Condition,
+    Operand,
+    Predicate,
+)
 
+WILDCARDS = {"%": ".*", "_": "."}
 Values = Callable[[Aggregate], Cells]
 
 
-def combined(condition: Condition, outcome: Callable[[Test], pl.Expr]) -> pl.Expr:
-    if isinstance(condition, Test):
+def combined(condition: Condition, outcome: Callable[[Predicate], pl.Expr]) -> pl.Expr:
+    if isinstance(condition, Predicate):
         return outcome(condition)
     parts = [combined(part, outcome) for part in condition.parts]
     return pl.all_horizontal(True, *parts) if condition.needs_all else pl.any_horizontal(parts)
 
 
-def passes(test: Test, values: Values, reader: Reader) -> pl.Expr:
-    """As in SQL, a comparison with a null fails whether or not it is negated."""
+def passes(test: Predicate, values: Values, reader: Reader) -> pl.Expr:
+    """Evaluate a predicate. As in SQL, a comparison with null fails, even if it is negated."""
 
     def forms(one: Operand, other: Operand) -> list[pl.Expr]:
         if isinstance(one, Aggregate):
@@ -34,19 +43,20 @@ def passes(test: Test, values: Values, reader: Reader) -> pl.Expr:
     if test.kind == "is null":
         found = left.is_null()
     elif isinstance(test.kind, str):
-        pieces = (
-            {"%": ".*", "_": "."}.get(mark) or pl.escape_regex(mark) for mark in str(test.right)
-        )
-        found = left.str.contains(f"(?s{'i' * (test.kind == 'ilike')})^{''.join(pieces)}$")
+        pattern = "".join(WILDCARDS.get(mark) or pl.escape_regex(mark) for mark in str(test.right))
+        flags = "si" if test.kind == "ilike" else "s"
+        found = left.str.contains(f"(?{flags})^{pattern}$")
     elif any(map(reader.is_date, sides)):
         found = test.kind(plain_left, plain_right)
-        if test.kind not in ONE_SIDED:  # A mistyped date can still be asked for as it is written.
+        if (
+            test.kind not in INEQUALITIES
+        ):  # A mistyped date can still be asked for as it is written.
             found = found.fill_null(test.kind(left, right))
     else:
         # Long account numbers differ in digits that a float does not have.
-        exactly = (side.cast(pl.Int128, strict=False) for side in (plain_left, plain_right))
-        roughly = as_number(plain_left), as_number(plain_right)
-        found = pl.coalesce(test.kind(*exactly), test.kind(*roughly))
+        as_integers = (side.cast(pl.Int128, strict=False) for side in (plain_left, plain_right))
+        as_floats = as_number(plain_left), as_number(plain_right)
+        found = pl.coalesce(test.kind(*as_integers), test.kind(*as_floats))
         if _is_about_text(test, reader):
             found = test.kind(left, right)
         elif not any(isinstance(one, str) or _is_numeric(one) for one in sides):
@@ -54,31 +64,31 @@ def passes(test: Test, values: Values, reader: Reader) -> pl.Expr:
     return (~found if test.negated else found).fill_null(False)
 
 
-def foretold(test: Test, cells: Values, reader: Reader) -> pl.Expr:
-    """An entity can pass only if this holds for one of its records, which is then a seed."""
+def may_pass(test: Predicate, cells: Values, reader: Reader) -> pl.Expr:
+    """Test single records. An entity can pass only if one of its records, a seed, does."""
     aggregates = [one for one in (test.left, test.right) if isinstance(one, Aggregate)]
-    if len(aggregates) == 1 and aggregates[0].function in (
-        PICKED | BETWEEN if test.kind in ONE_SIDED else PICKED
-    ):
+    bounded = PICKED | AVERAGED if test.kind in INEQUALITIES else PICKED
+    if len(aggregates) == 1 and aggregates[0].function in bounded:
         return passes(test, cells, reader)
     return pl.lit(True)
 
 
-def rarest(condition: Condition, counts: Mapping[Test, int]) -> list[Test] | None:
-    """Tests of which every passing entity passes one, with as few seeds as may be. None for all."""
-    if isinstance(condition, Test):
+def most_selective(condition: Condition, counts: Mapping[Predicate, int]) -> list[Predicate] | None:
+    """Return the most selective predicates of which any answer passes one, or None."""
+    if isinstance(condition, Predicate):
         return [condition]
-    parts = [found for part in condition.parts if (found := rarest(part, counts))]
+    parts = [found for part in condition.parts if (found := most_selective(part, counts))]
     if condition.needs_all:
         return min(parts, key=lambda found: sum(map(counts.__getitem__, found)), default=None)
     return [test for found in parts for test in found]
 
 
-def _is_about_text(test: Test, reader: Reader) -> bool:
-    """A quoted text is compared as text, unless it is an amount that others are to lie beyond."""
+def _is_about_text(test: Predicate, reader: Reader) -> bool:
+    """Whether to compare as text: a quoted literal is, unless it bounds an amount."""
     sides = test.left, test.right
     return not any(map(_is_numeric, sides)) and any(
-        isinstance(one, str) and not (test.kind in ONE_SIDED and reader.plain_literal(one, other))
+        isinstance(one, str)
+        and not (test.kind in INEQUALITIES and reader.plain_literal(one, other))
         for one, other in (sides, sides[::-1])
     )
 

@@ -1,16 +1,19 @@
-"""The phases that a query adds to the graph. They are apart because sqlglot is slow to import."""
+"""The phases that a query adds to the graph. They are separate since sqlglot imports slowly."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
+from pipeline.clustering.decisions import same_pairs
 from pipeline.fingerprints import fingerprint
 from pipeline.graph.calls import Call, Inputs
 from pipeline.graph.declarations import Graph, phase
 from pipeline.protocols.outcomes import Saved
-from pipeline.sql import session
-from pipeline.sql.answers import is_bounded
-from pipeline.sql.queue import Conventions, adjacent, blocks, conventions, queue, seeds, washed
+from pipeline.records.conventions import Conventions, detect_conventions
+from pipeline.sql.matching import Clusterer, all_match, by_comparator, by_truth
+from pipeline.sql.queue import adjacent, blocks, queue, seeds, washed
 from pipeline.sql.reading import Reader
+from pipeline.sql.resolver import Resolver, ScoreCache
+from pipeline.sql.session import Session, is_bounded
 from pipeline.sql.statement import Statement
 from pipeline.sql.syntax import parse
 
@@ -34,7 +37,7 @@ class QueryGraph(Graph):
     @phase
     def conventions(self) -> Call[Conventions]:
         given, columns = self.plan.settings, self.statement.columns
-        return Call(conventions, self.records, columns, given.day_first, given.decimal_comma)
+        return Call(detect_conventions, self.records, columns, given.day_first, given.decimal_comma)
 
     @phase
     def seeds(self) -> Call[Saved]:
@@ -44,26 +47,24 @@ class QueryGraph(Graph):
     def queue(self) -> Call[Saved]:
         return Call(queue, self.records, self._reader, self.seeds)
 
-    def session(self) -> Call[session.Session]:
-        """The look-up that gives the answers. It compares pairs itself, so Compare never runs."""
-        threshold, closer = self.plan.settings.threshold, None
+    def session(self) -> Call[Session]:
+        """Return the call that gives the answers. It scores pairs itself, so Compare never runs."""
+        threshold, decisions = self.plan.settings.threshold, self.decisions
+        matcher: object
+        clusterer = None
         if self._matcher == "washed":
-            scoring, matcher = self.adjacent, Call(session.all_match)
+            scoring, matcher = self.adjacent, all_match
         elif self._matcher == "truth":
-            scoring, matcher = self.truth, Call(session.by_truth, self.truth)
+            scoring, matcher = self.truth, Call(by_truth, self.truth)
         else:
-            scoring, work = self.compare, self.to_compare
-            matcher = Call(session.by_comparator, work, self.comparator, self.adjacent)
-            closure = self.plan.plugins["closure"]
-            closer = Call(
-                session.closer, work, closure, threshold, self.differences, self.decisions
-            )
+            scoring, work, closure = self.compare, self.to_compare, self.plan.plugins["closure"]
+            matcher = Call(by_comparator, work, self.comparator, self.adjacent)
+            clusterer = Call(Clusterer, work, closure, threshold, self.differences, decisions)
         kept = self.plan.folder.work / f"decisions-{fingerprint(scoring.checkpoint.folder.name)}"
-        resolver = Call(
-            session.resolver, self.adjacent, kept, matcher, threshold, self.decisions, closer
-        )
+        cache, same = Call(ScoreCache, kept, matcher), Call(same_pairs, decisions)
+        resolver = Call(Resolver, self.adjacent, cache, threshold, same, clusterer)
         ordered = self.queue if is_bounded(self.statement) else None
-        return Call(session.Session, self.records, self._reader, self.seeds, ordered, resolver)
+        return Call(Session, self.records, self._reader, self.seeds, ordered, resolver)
 
     @cached_property
     def statement(self) -> Statement:
@@ -80,11 +81,10 @@ class QueryGraph(Graph):
 
     @property
     def _paired(self) -> Inputs:
-        return self.records.plus(
-            candidates=self.washed if self._matcher == "washed" else self.block
-        )
+        candidates = self.washed if self._matcher == "washed" else self.block
+        return self.records.plus(candidates=candidates)
 
     @property
     def _reader(self) -> Call[Reader]:
-        settled = self.conventions
-        return Call(session.reader, self.statement, settled, named_after=(self.sql, settled))
+        conventions = self.conventions
+        return Call(Reader, self.statement, conventions, named_after=(self.sql, conventions))

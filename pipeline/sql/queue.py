@@ -1,40 +1,26 @@
-"""What a query needs before it compares anything: the candidates of each record, and a queue."""
+"""The phases that prepare a query: each record's candidates, the seeds, and the queue."""
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import polars as pl
 
-from pipeline.api import Convention, Mistake, Table, Work, as_number, in_sample
+from pipeline.api import Mistake, Table, Work, as_number, in_sample
 from pipeline.clustering.components import components
 from pipeline.clustering.decisions import Decision, same_pairs
-from pipeline.protocols.outcomes import Outcome, Saved
-from pipeline.records.conventions import notes_on_dates, settle_conventions
+from pipeline.protocols.outcomes import Saved
 from pipeline.records.names import filled_columns
 from pipeline.reidentification.search import reidentify_previous
-from pipeline.sql.conditions import combined, foretold, rarest
+from pipeline.sql.conditions import combined, may_pass, most_selective
 from pipeline.sql.reading import Reader
-from pipeline.sql.statement import tests
+from pipeline.sql.statement import predicates
 from pipeline.workspace.previous_run import PreviousRun
 
 SAMPLE = 5_000
 
 
-@dataclass(frozen=True)
-class Conventions(Outcome):
-    by_column: dict[str, Convention]
-
-
-def conventions(
-    work: Work, columns: list[str], day_first: bool | None, decimal_comma: bool | None
-) -> Conventions:
-    found = settle_conventions(work, columns, day_first, decimal_comma)
-    return Conventions(found, notes=notes_on_dates(work, found.values()))
-
-
 def washed(work: Work, previous: PreviousRun | None) -> Saved:
-    """As candidates, just enough pairs to join each entity of an earlier result."""
+    """Return just enough candidate pairs to connect each entity of the previous run."""
     if previous is None:
         raise Mistake("MATCHER washed needs a result. Run Wash first, or name one with --previous.")
     found = reidentify_previous(work, previous, judge=None)
@@ -50,7 +36,7 @@ def washed(work: Work, previous: PreviousRun | None) -> Saved:
 
 
 def adjacent(work: Work) -> Saved:
-    """Each candidate pair under each `record` that it has."""
+    """Index the candidate pairs by `record`. Each pair is listed under both of its records."""
 
     def both_ways(pairs: Table) -> Table:
         return pl.concat(pairs.with_columns(record=end) for end in ("left", "right"))
@@ -59,7 +45,7 @@ def adjacent(work: Work) -> Saved:
 
 
 def blocks(work: Work, decisions: Sequence[Decision]) -> Saved:
-    """No entity reaches beyond the records that chains of candidates and `same` verdicts join."""
+    """Find the components of candidates and `same` verdicts. No entity spans two of them."""
     pairs, same = work.candidates.select("right"), same_pairs(decisions)
     if same.height:
         pairs = work.index(pairs, work.load([same]), key="left")
@@ -67,20 +53,18 @@ def blocks(work: Work, decisions: Sequence[Decision]) -> Saved:
 
 
 def seeds(work: Work, reader: Reader, blocks: Saved) -> Saved:
-    """Each `record` of the blocks that may hold an answer, and whether it is a `seed`."""
+    """Return each `record` of the blocks that may hold an answer, and whether it is a `seed`."""
     statement = reader.statement
     header = {name: work.header[name] for name in statement.columns}
     reader.check_literals()
-    names = {test: str(number) for number, test in enumerate(tests(statement.having))}
+    names = {test: str(number) for number, test in enumerate(predicates(statement.having))}
 
-    def foretell(records: Table) -> Table:
+    def flag_records(records: Table) -> Table:
         cells = filled_columns(records, header)
         reader.check(cells)
         read = functools.cache(lambda column: reader.read(column, cells[column]))
         block = blocks.rows.get("cluster", records["record"]).fill_null(records["record"])
-        flags = {
-            names[test]: foretold(test, lambda one: read(one.column), reader) for test in names
-        }
+        flags = {names[t]: may_pass(t, lambda one: read(one.column), reader) for t in names}
         return records.select("record", block=block, **flags)
 
     def by_block(flags: Table) -> Table:
@@ -89,22 +73,21 @@ def seeds(work: Work, reader: Reader, blocks: Saved) -> Saved:
     def promising(flags: Table) -> Table:
         return by_block(flags).filter(combined(statement.having, lambda test: pl.col(names[test])))
 
-    flags = work.save(work.records.map(foretell), key="record")
+    flags = work.save(work.records.map(flag_records), key="record")
     totals = flags.total(**{name: pl.col(name) for name in names.values()}) if names else {}
-    telling = rarest(statement.having, {test: totals[names[test]] for test in names})
-    seed = pl.any_horizontal(names[test] for test in telling) if telling else pl.lit(True)
-    kept = work.save(
-        work.group(promising, flags.map(by_block).by_range("block", work.size)), key="block"
-    )
+    required = most_selective(statement.having, {test: totals[names[test]] for test in names})
+    seed = pl.any_horizontal(names[test] for test in required) if required else pl.lit(True)
+    by_range = flags.map(by_block).by_range("block", work.size)
+    kept = work.save(work.group(promising, by_range), key="block")
     found = flags.map(lambda part: part.filter(kept.has(part["block"])).select("record", seed=seed))
     return Saved(work.save(found, key="record"))
 
 
 def queue(work: Work, reader: Reader, seeds: Saved) -> Saved:
-    """Those records, by the `number` or else the `text` that they have in the order's column."""
+    """Sort the records of `seeds` by the first ORDER BY column: by `number`, then by `text`."""
     (_, column), descending, _ = reader.statement.order[0]
     records, header = work.records, work.header
-    place = (pl.col("number") * (-1 if descending else 1)).fill_null(float("inf"))
+    rank = (pl.col("number") * (-1 if descending else 1)).fill_null(float("inf"))
 
     def with_values(part: Table) -> Table:
         cells = filled_columns(records.find(part["record"]), header)[str(column)]
@@ -112,12 +95,10 @@ def queue(work: Work, reader: Reader, seeds: Saved) -> Saved:
         return part.with_columns(text=text).with_columns(number=as_number(pl.col("text")))
 
     def in_order(part: Table) -> Table:
-        return part.sort(
-            "number", "text", "record", descending=[descending, descending, False], nulls_last=True
-        )
+        directions = [descending, descending, False]
+        return part.sort("number", "text", "record", descending=directions, nulls_last=True)
 
     rows, chosen = seeds.rows, in_sample(pl.col("record"), SAMPLE, work.size)
-    sample = work.collect(rows.map(lambda part: with_values(part.filter(chosen)).select(place)))
-    return Saved(
-        work.save(work.group(in_order, rows.map(with_values).by_sample(place, sample.to_series())))
-    )
+    sample = work.collect(rows.map(lambda part: with_values(part.filter(chosen)).select(rank)))
+    side = rows.map(with_values).by_sample(rank, sample.to_series())
+    return Saved(work.save(work.group(in_order, side)))

@@ -1,16 +1,25 @@
-"""Reading the cells that a query uses, and its literals, by each column's convention."""
+"""Parses the cells and literals of a query by the convention of each column."""
 
-import operator
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from operator import eq, ne
 from typing import NamedTuple
 
 import polars as pl
 
 from pipeline.api import Convention, Mistake, as_number
-from pipeline.sql.statement import ONE_SIDED, PICKED, Aggregate, Operand, Statement, Test, tests
+from pipeline.records.conventions import Conventions
+from pipeline.sql.statement import (
+    INEQUALITIES,
+    PICKED,
+    Aggregate,
+    Operand,
+    Predicate,
+    Statement,
+    predicates,
+)
 
 
 class Cells(NamedTuple):
@@ -27,24 +36,24 @@ ISO_DATE = r"[0-9]{4}-[0-9]{2}"
 @dataclass(frozen=True)
 class Reader:
     statement: Statement
-    conventions: Mapping[str, Convention]
+    conventions: Conventions
 
     def without_filler(self, column: str, cells: pl.Series) -> pl.Series:
-        """Filler is null, unless the query asks for it, as in `VOTE(status) = 'unknown'`."""
+        """Replace filler by null, unless the query asks for it: `VOTE(a) = 'unknown'`."""
         asked = [
             text.lower().strip("%")
             for test, one, text in self._comparisons()
-            if one.column == column and isinstance(text, str) and test.kind not in ONE_SIDED
+            if one.column == column and isinstance(text, str) and test.kind not in INEQUALITIES
         ]
         is_asked = cells.str.to_lowercase().is_in(asked).fill_null(False)
-        return cells.zip_with(is_asked, self.conventions[column].without_filler(cells))
+        return cells.zip_with(is_asked, self.conventions.by_column[column].without_filler(cells))
 
     def read(self, column: str, cells: pl.Series) -> Cells:
         written = self.without_filler(column, cells)
-        return Cells(written, self.conventions[column].plain(written))
+        return Cells(written, self.conventions.by_column[column].plain(written))
 
     def plain_literal(self, literal: str | Decimal, beside: Operand) -> str | None:
-        """A literal in the plain form of the column that it is compared with, if it has one."""
+        """Convert a literal to the plain form of the column beside it, or return None."""
         if not isinstance(beside, Aggregate):
             return None
         convention, text = self._convention(beside), pl.Series([str(literal)])
@@ -62,9 +71,9 @@ class Reader:
         return isinstance(operand, Aggregate) and self._convention(operand).kind == "date"
 
     def check_literals(self) -> None:
-        """Refuse a literal that is to come before or after dates or amounts, but is not one."""
+        """Refuse an inequality between dates or amounts and a literal that is not one."""
         for test, one, literal in self._comparisons():
-            if test.kind not in ONE_SIDED or not isinstance(literal, str | Decimal):
+            if test.kind not in INEQUALITIES or not isinstance(literal, str | Decimal):
                 continue
             if self.plain_literal(literal, one):
                 continue
@@ -88,27 +97,31 @@ class Reader:
             kind = self._convention(one).kind
             if isinstance(other, Decimal) and kind == "text":
                 numeric.add(one)
-            elif test.kind in ONE_SIDED or not isinstance(other, str):
+            elif (
+                test.kind in INEQUALITIES
+                or not isinstance(other, str)
+                or (kind == "date" and test.kind in (eq, ne) and self.plain_literal(other, one))
+            ):
                 ordered.add(one)
-            elif test.kind in (operator.eq, operator.ne) and kind == "date":
-                ordered |= {one} if self.plain_literal(other, one) else set()
-        for checked, check in (
-            (ordered, Convention.check_order),
-            (numeric, Convention.check_numbers),
-        ):
-            for column in sorted({str(one.column) for one in checked if one.function != "COUNT"}):
-                check(self.conventions[column], columns[column])
+        for column in _columns(ordered):
+            self.conventions.by_column[column].check_order(columns[column])
+        for column in _columns(numeric):
+            self.conventions.by_column[column].check_numbers(columns[column])
 
     def _convention(self, aggregate: Aggregate) -> Convention:
         if aggregate.function in PICKED:
-            return self.conventions[str(aggregate.column)]
+            return self.conventions.by_column[str(aggregate.column)]
         return Convention(str(aggregate.column), "amount", decimal_comma=False)
 
-    def _comparisons(self) -> list[tuple[Test, Aggregate, Operand]]:
-        """Each aggregate in a condition, with its test and what it is compared with."""
+    def _comparisons(self) -> list[tuple[Predicate, Aggregate, Operand]]:
+        """List each aggregate in HAVING, with its predicate and the other operand."""
         return [
             (test, one, other)
-            for test in tests(self.statement.having)
+            for test in predicates(self.statement.having)
             for one, other in ((test.left, test.right), (test.right, test.left))
             if isinstance(one, Aggregate) and other is not None
         ]
+
+
+def _columns(aggregates: set[Aggregate]) -> list[str]:
+    return sorted({str(one.column) for one in aggregates if one.function != "COUNT"})

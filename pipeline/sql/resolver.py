@@ -1,22 +1,21 @@
-"""Whole entities, found by following matches outwards from a few records and clustering those."""
+"""Resolves entities on demand, by following matches outwards from a few records."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from pipeline.api import TOLERANCE, Array, Stored, Table, union_find
+from pipeline.api import TOLERANCE, Table, union_find
 from pipeline.flow.stored import Sink
+from pipeline.protocols.outcomes import Saved
+from pipeline.sql.matching import PAIR, Clusterer, Matcher, candidates_of
 from pipeline.storage.location import Location
-
-PAIR = ["left", "right"]
-Closer = Callable[[pl.Series, Table], Table]
 
 
 class ScoreCache:
-    """A matcher's scores, kept in a folder so that no later query works one out again."""
+    """A matcher's scores, saved in a folder so that no later query computes one again."""
 
-    def __init__(self, folder: Location, matcher: Callable[[Table], Array]) -> None:
+    def __init__(self, folder: Location, matcher: Matcher) -> None:
         self.folder, self.matcher = folder, matcher
         self.made = 0
         self.used: set[tuple[int, int]] = set()
@@ -26,13 +25,10 @@ class ScoreCache:
             self._remember(table)
 
     def scores(self, pairs: Table) -> pl.Series:
-        """Null for a pair that the matcher leaves out, which it tells by NaN."""
+        """Return each pair's score, or null if the matcher skips the pair."""
         keys = pairs[PAIR].rows()
-        if (
-            new := pairs.filter(
-                pl.Series([key not in self.known for key in keys], dtype=pl.Boolean)
-            )
-        ).height:
+        new = pairs.filter(pl.Series([key not in self.known for key in keys], dtype=pl.Boolean))
+        if new.height:
             scored = new.select(*PAIR, score=pl.Series(self.matcher(new), dtype=pl.Float64))
             Sink(self.folder).write(0, scored)
             self._remember(scored)
@@ -51,57 +47,45 @@ class ScoreCache:
 
 @dataclass
 class Resolver:
-    adjacent: Stored
+    adjacent: Saved
     cache: ScoreCache
     threshold: float
-    same: Table
-    """The pairs that a verdict has joined."""
-
-    close: Closer | None
-    """Clusters records by their scored pairs. Without it, a chain of matches makes an entity."""
-
+    same: Table  # the pairs that a verdict has joined
+    clusterer: Clusterer | None  # without one, each connected component is an entity
     resolved: set[int] = field(default_factory=set)
 
     def resolve(self, heads: Iterable[int]) -> Table:
-        """Each `record` that matches lead to from these, and the least one of its `cluster`."""
-        chained = self._chained(heads)
-        if self.close is None or chained["cluster"].is_unique().all():
+        """Return `record` and `cluster` for all that matches connect to these records."""
+        chained = self._components(heads)
+        records, component = chained["record"], chained["cluster"]
+        if not (self.clusterer and self.clusterer.is_needed()) or component.is_unique().all():
             return chained
-        pairs = candidates_of(self.adjacent, chained["record"])
-        left, right = (
-            pairs[end].replace_strict(chained["record"], chained["cluster"], default=None)
-            for end in PAIR
-        )
+        pairs = candidates_of(self.adjacent, records)
+        left, right = (pairs[end].replace_strict(records, component, default=None) for end in PAIR)
         inner = pairs.filter(left == right)
         scored = inner.with_columns(self.cache.scores(inner)).drop_nulls("score")
-        clusters = self.close(chained["record"], scored)
+        clusters = self.clusterer.cluster(set(records), scored)
         found = chained.select("record").join(clusters, "record", how="left", maintain_order="left")
         return found.select("record", cluster=pl.coalesce("cluster", "record"))
 
-    def _chained(self, heads: Iterable[int]) -> Table:
-        """The connected components of these records, which no cluster reaches beyond."""
+    def _components(self, heads: Iterable[int]) -> Table:
+        """Return the connected components of these records. No cluster spans two."""
         frontier = pl.Series("record", heads, pl.UInt32)
         found = Table({"record": frontier, "cluster": frontier})
         while len(frontier):
-            pairs, homes = candidates_of(self.adjacent, frontier), dict(found.rows())
-            # A resolved record has met all of its candidates, and members need not meet.
-            open_ = [
+            pairs, component_of = candidates_of(self.adjacent, frontier), dict(found.rows())
+            # Skip pairs with a resolved record, which are done, and pairs in one component.
+            is_open = [
                 left not in self.resolved
                 and right not in self.resolved
-                and homes.get(left) != homes.get(right)
+                and component_of.get(left) != component_of.get(right)
                 for left, right in pairs[PAIR].rows()
             ]
-            pairs = pairs.filter(pl.Series(open_, dtype=pl.Boolean))
+            pairs = pairs.filter(pl.Series(is_open, dtype=pl.Boolean))
             self.resolved.update(frontier)
             links = pairs.filter(self.cache.scores(pairs) >= self.threshold - TOLERANCE)
             joined = self.same.filter(pl.any_horizontal(pl.col(PAIR).is_in(frontier.implode())))
-            links = pl.concat([links[PAIR], joined])
-            found = union_find(
-                *(pl.concat([found[a], links[b]]) for a, b in zip(found.columns, PAIR, strict=True))
-            )
-            frontier = found["record"].filter(~found["record"].is_in(list(homes)))
+            links = pl.concat([found.select(left="record", right="cluster"), links[PAIR], joined])
+            found = union_find(links["left"], links["right"])
+            frontier = found["record"].filter(~found["record"].is_in(list(component_of)))
         return found
-
-
-def candidates_of(adjacent: Stored, records: pl.Series) -> Table:
-    return adjacent.find(records).drop("record").unique(PAIR).sort(PAIR)

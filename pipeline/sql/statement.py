@@ -1,4 +1,4 @@
-"""What a query asks for. All that is not listed here is refused, so it reads nothing else."""
+"""Validates a parsed query. Anything not handled here is refused, so it can read no other file."""
 
 import operator
 import re
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from pipeline.api import suggest
-from pipeline.sql.syntax import Syntax, fault
+from pipeline.sql.syntax import Syntax, error_at
 
 # The rule of each aggregate. COUNT needs none.
 RULES = {
@@ -22,8 +22,9 @@ RULES = {
     "MEDIAN": "median",
     "SUM": "sum",
 }
-PICKED, BETWEEN = {"MIN", "MAX", "VOTE"}, {"AVG", "MEDIAN"}  # by how they rest on the members
-ONE_SIDED = operator.lt, operator.le, operator.gt, operator.ge
+PICKED = {"MIN", "MAX", "VOTE"}  # these give the value of one member
+AVERAGED = {"AVG", "MEDIAN"}  # these give a value between those of two members
+INEQUALITIES = operator.lt, operator.le, operator.gt, operator.ge
 COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     exp.EQ: operator.eq,
     exp.NEQ: operator.ne,
@@ -43,7 +44,7 @@ Operand = Aggregate | Decimal | str | None
 
 
 @dataclass(frozen=True)
-class Test:
+class Predicate:
     """A comparison, or `like`, `ilike` or `is null`."""
 
     kind: Callable[[Any, Any], Any] | str
@@ -58,15 +59,15 @@ class Junction:
     parts: Sequence["Condition"]
 
 
-Condition = Test | Junction
+Condition = Predicate | Junction
 
 
-def tests(condition: Condition) -> Iterator[Test]:
-    if isinstance(condition, Test):
+def predicates(condition: Condition) -> Iterator[Predicate]:
+    if isinstance(condition, Predicate):
         yield condition
     else:
         for part in condition.parts:
-            yield from tests(part)
+            yield from predicates(part)
 
 
 class Order(NamedTuple):
@@ -77,43 +78,40 @@ class Order(NamedTuple):
 
 class Statement:
     def __init__(self, syntax: Syntax, tables: Sequence[str], columns: Sequence[str]) -> None:
-        self._syntax, self._columns, select = syntax, columns, syntax.select
-        self._check_table(tables)
+        select = syntax.select
+        self._error, self._columns = syntax.error_at, columns
+        self._check_table(select, tables)
         self.aggregates: dict[Aggregate, None] = {}
         self.selected: list[tuple[str, Aggregate]] = []
         for node in select.expressions:
             self._select(node)
         if not self.selected:
-            raise fault(syntax.sql, 0, "select something, such as VOTE(name)")
+            raise error_at(syntax.sql, 0, "select something, such as VOTE(name)")
         having, order = select.args.get("having"), select.args.get("order")
         self.having = self._condition(having.this, False) if having else Junction(True, [])
         self.order = [self._order(node) for node in order.expressions] if order else []
         self.limit = syntax.top
         if limit := select.args.get("limit"):
             count = limit.expression
-            if (
-                syntax.top is not None
-                or not isinstance(count, exp.Literal)
-                or not count.name.isdecimal()
-                or limit.args.get("limit_options")
-            ):
-                raise syntax.fault(limit, "give one whole number, after either TOP or LIMIT")
+            is_whole = isinstance(count, exp.Literal) and count.name.isdecimal()
+            if syntax.top is not None or not is_whole or limit.args.get("limit_options"):
+                raise self._error(limit, "give one whole number, after either TOP or LIMIT")
             self.limit = min(int(count.name[:30]), sys.maxsize)
 
     @property
     def columns(self) -> list[str]:
-        """Those that the query reads."""
+        """The columns that the query reads."""
         return sorted({one.column for one in self.aggregates if one.column is not None})
 
-    def _check_table(self, tables: Sequence[str]) -> None:
-        source = self._syntax.select.args.get("from_")
+    def _check_table(self, select: exp.Select, tables: Sequence[str]) -> None:
+        source = select.args.get("from_")
         names = [re.sub(r"\W", "_", name) for name in (*tables, "data")]
         table = source.this if source else None
         plain = isinstance(table, exp.Table) and [k for k, v in table.args.items() if v] == ["this"]
         given = table.name if plain and table and isinstance(table.this, exp.Identifier) else ""
         if re.sub(r"\W", "_", given).lower() not in [name.lower() for name in names]:
             reason = f"a query reads only the table that it was given. Write FROM {names[0]}"
-            raise self._syntax.fault(source or self._syntax.select, reason)
+            raise self._error(source or select, reason)
 
     def _select(self, node: exp.Expr) -> None:
         if isinstance(node, exp.Star) and not any(node.args.values()):
@@ -130,22 +128,18 @@ class Statement:
                 if name.lower() == node.name.lower() and not node.table:
                     return aggregate
             name = self._column(node)
-            raise self._syntax.fault(
-                node, f"an entity has many values. Write VOTE({name}), or MIN or MAX"
-            )
+            raise self._error(node, f"an entity has many values. Write VOTE({name}), or MIN or MAX")
         function = node.name.upper() if isinstance(node, exp.Anonymous) else node.key.upper()
         if function not in (known := [*RULES, "COUNT"]):
             hint = suggest(function, known) if isinstance(node, exp.Func) else ""
-            raise self._syntax.fault(
-                node, f"an aggregate of one column is needed here. {hint}".strip()
-            )
+            raise self._error(node, f"an aggregate of one column is needed here. {hint}".strip())
         match [inner for inner in node.iter_expressions() if not isinstance(inner, exp.Identifier)]:
             case [exp.Star()] if function == "COUNT":
                 found = Aggregate(function, None)
             case [exp.Column() as column]:
                 found = Aggregate(function, self._column(column))
             case _:
-                raise self._syntax.fault(node, f"{function} takes one column")
+                raise self._error(node, f"{function} takes one column")
         self.aggregates[found] = None
         return found
 
@@ -153,7 +147,7 @@ class Statement:
         alike = [name for name in self._columns if name.lower() == node.name.lower()]
         if node.name not in alike and len(alike) != 1:
             reason = f"there is no column {node.name!r}. {suggest(node.name, self._columns)}"
-            raise self._syntax.fault(node, reason)
+            raise self._error(node, reason)
         return node.name if node.name in alike else alike[0]
 
     def _operand(self, node: exp.Expr) -> Operand:
@@ -166,16 +160,16 @@ class Statement:
                 try:
                     return Decimal(number.sql())
                 except ArithmeticError:
-                    raise self._syntax.fault(node, "this is no number") from None
+                    raise self._error(node, "this is no number") from None
         return self._aggregate(node)
 
     def _condition(self, node: exp.Expr, negated: bool) -> Condition:
-        """With each NOT moved inwards, onto a test."""
+        """Convert a condition, pushing each NOT down to the predicates."""
         node = node.unnest()
         negated ^= bool(node.args.get("negate"))
 
-        def test(kind: Any, other: exp.Expr) -> Test:
-            return Test(kind, self._operand(node.this), self._operand(other), negated)
+        def test(kind: Any, other: exp.Expr) -> Predicate:
+            return Predicate(kind, self._operand(node.this), self._operand(other), negated)
 
         match node:
             case exp.Not():
@@ -196,17 +190,12 @@ class Statement:
             ):
                 return test(node.key, node.expression)
         if type(node) not in COMPARISONS:
-            raise self._syntax.fault(
-                node, "a comparison, LIKE, IN, BETWEEN or IS NULL is needed here"
-            )
+            raise self._error(node, "a comparison, LIKE, IN, BETWEEN or IS NULL is needed here")
         return test(COMPARISONS[type(node)], node.expression)
 
     def _order(self, node: exp.Expr) -> Order:
         by = node.this
-        places = {str(place): one for place, (_, one) in enumerate(self.selected, start=1)}
-        aggregate = places.get(by.name) if isinstance(by, exp.Literal) else None
-        return Order(
-            aggregate or self._aggregate(by),
-            bool(node.args.get("desc")),
-            bool(node.args.get("nulls_first")),
-        )
+        numbered = {str(number): one for number, (_, one) in enumerate(self.selected, start=1)}
+        aggregate = numbered.get(by.name) if isinstance(by, exp.Literal) else None
+        descending, nulls_first = bool(node.args.get("desc")), bool(node.args.get("nulls_first"))
+        return Order(aggregate or self._aggregate(by), descending, nulls_first)

@@ -1,4 +1,4 @@
-"""SQL with `TOP n` and `GROUP BY ENTITY WITH MATCHER name`, which sqlglot does not know."""
+"""Parses SQL with `TOP n` and `GROUP BY ENTITY WITH MATCHER name`, which sqlglot lacks."""
 
 import functools
 import re
@@ -11,6 +11,10 @@ from sqlglot.errors import ParseError, SqlglotError
 from pipeline.api import Mistake
 
 LONGEST, SHOWN = 20_000, 40
+TOP = re.compile(r"(?i)TOP(\s+\d{1,18}\b|\s*\(\s*\d{1,18}\s*\))")
+WITH_MATCHER = re.compile(
+    r"""(?i)\s+WITH\s+MATCHER\s+(?!HAVING\b|ORDER\b|LIMIT\b)(['"]?)([\w.-]+)\1"""
+)
 CLAUSES = {"expressions", "from_", "having", "order", "limit"}
 CURES = {
     "where": "WHERE cannot be used. Filter the entities with HAVING",
@@ -33,9 +37,9 @@ class Syntax:
     top: int | None
     matcher: str | None
 
-    def fault(self, node: exp.Expr, reason: str) -> Mistake:
-        places = [inner.meta["start"] for inner in node.walk() if "start" in inner.meta]
-        return fault(self.sql, min(places, default=0), reason)
+    def error_at(self, node: exp.Expr, reason: str) -> Mistake:
+        offsets = [inner.meta["start"] for inner in node.walk() if "start" in inner.meta]
+        return error_at(self.sql, min(offsets, default=0), reason)
 
 
 @functools.lru_cache(maxsize=8)  # Luigi asks each phase of a query many times what it needs.
@@ -48,37 +52,27 @@ def parse(sql: str) -> Syntax:
     except ParseError as error:
         first = error.errors[0] if error.errors else {}
         lines = plain.split("\n")[: (first.get("line") or 1) - 1]
-        at = (
-            sum(len(line) + 1 for line in lines)
-            + (first.get("col") or 0)
-            - len(first.get("highlight") or "")
-        )
-        raise fault(sql, at, "this is not valid here, or something is missing") from None
+        column = (first.get("col") or 0) - len(first.get("highlight") or "")
+        at = sum(len(line) + 1 for line in lines) + column
+        raise error_at(sql, at, "this is not valid here, or something is missing") from None
     except SqlglotError:
-        raise fault(
-            sql, max(map(sql.rfind, "'\"`[*")), "a quote or a comment is not closed"
-        ) from None
+        at = max(map(sql.rfind, "'\"`[*"))
+        raise error_at(sql, at, "a quote or a comment is not closed") from None
     except RecursionError:
         raise Mistake("The query is nested too deeply. Simplify it.") from None
     if len(statements) != 1 or not isinstance(select := statements[0], exp.Select):
-        raise fault(sql, 0, "a query is one SELECT statement")
+        raise error_at(sql, 0, "a query is one SELECT statement")
     found = Syntax(sql, select, top, matcher)
     for clause, value in select.args.items():
         if value and clause not in CLAUSES:
             reason = CURES.get(clause, f"{clause.strip('_').upper()} cannot be used")
-            raise found.fault(
-                value[0]
-                if isinstance(value, list)
-                else value
-                if isinstance(value, exp.Expr)
-                else select,
-                reason,
-            )
+            node = value[0] if isinstance(value, list) else value
+            raise found.error_at(node if isinstance(node, exp.Expr) else select, reason)
     return found
 
 
-def fault(sql: str, at: int, reason: str) -> Mistake:
-    """Names the place by its line and column, and quotes the query from there."""
+def error_at(sql: str, at: int, reason: str) -> Mistake:
+    """Build an error that gives the line and column of offset `at`, and quotes from there."""
     at = min(max(at, 0), len(sql))
     line, column = sql.count("\n", 0, at) + 1, at - sql.rfind("\n", 0, at)
     quoted = " ".join(sql[at : at + SHOWN].split())
@@ -87,28 +81,23 @@ def fault(sql: str, at: int, reason: str) -> Mistake:
 
 
 def _without_extensions(sql: str) -> tuple[str, int | None, str | None]:
-    """Ours are replaced by spaces, so that every place stays where it was."""
+    """Return plain SQL, the TOP and the matcher. Spaces keep all offsets as they were."""
     tokens, top, matcher = sqlglot.tokenize(sql, SqlDialect), None, None
     quoted = (TokenType.STRING, TokenType.IDENTIFIER)
     words = ["" if token.token_type in quoted else token.text.upper() for token in tokens]
     spans = []
-    if words[:2] == ["SELECT", "TOP"] and (
-        found := re.match(r"(?i)TOP(\s+\d{1,18}\b|\s*\(\s*\d{1,18}\s*\))", sql[tokens[1].start :])
-    ):
+    if words[:2] == ["SELECT", "TOP"] and (found := TOP.match(sql, tokens[1].start)):
         top = int(found[1].strip().strip("()"))
-        spans.append((tokens[1].start, found.end()))
+        spans.append(found.span())
     for at, token in enumerate(tokens):
         if words[at : at + 2] == ["GROUP BY", "ENTITY"]:
             end = tokens[at + 1].end + 1
             if words[at + 2 : at + 3] == ["WITH"]:
-                pattern = (
-                    r"""(?i)\s+WITH\s+MATCHER\s+(?!HAVING\b|ORDER\b|LIMIT\b)(['"]?)([\w.-]+)\1"""
-                )
-                if not (found := re.match(pattern, sql[end:])):
-                    raise fault(sql, tokens[at + 2].start, "write WITH MATCHER and its name")
-                matcher, end = found[2], end + found.end()
-            spans.append((token.start, end - token.start))
+                if not (found := WITH_MATCHER.match(sql, end)):
+                    raise error_at(sql, tokens[at + 2].start, "write WITH MATCHER and its name")
+                matcher, end = found[2], found.end()
+            spans.append((token.start, end))
             break
-    for start, length in spans:
-        sql = sql[:start] + re.sub(r"\S", " ", sql[start : start + length]) + sql[start + length :]
+    for start, end in spans:
+        sql = sql[:start] + re.sub(r"\S", " ", sql[start:end]) + sql[end:]
     return sql, top, matcher

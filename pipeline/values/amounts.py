@@ -1,4 +1,4 @@
-"""Reading numbers and amounts, such as 1,200.00, $100, 99,00 €, 9% and (20)."""
+"""Parses numbers and amounts, such as 1,200.00, $100, 99,00 €, 9% and (20)."""
 
 import polars as pl
 
@@ -15,15 +15,15 @@ _WITH_COMMA = rf"([1-9][0-9]{{0,2}}((\.[0-9]{{3}})+|({_GAP}[0-9]{{3}})+)|[0-9]+)
 
 
 def as_number(text: pl.Expr) -> pl.Expr:
-    """Null for a cell that is no plain number. `Convention.plain` makes amounts into those."""
+    """Parse plain numbers, and give null for others. Use `Convention.plain` on amounts first."""
     number = text.str.strip_chars().cast(pl.Float64, strict=False)
     return pl.when(number.is_finite()).then(number + 0.0)
 
 
 def amount_readings(cells: pl.Series) -> pl.DataFrame:
-    """Each cell as a plain number, if its decimal mark is a `point` and if it is a `comma`.
+    """Parse each cell twice: with a decimal `point`, and with a decimal `comma`.
 
-    A reading that is impossible is null. The numbers stay text, so that they lose no digits.
+    An impossible reading is null. The numbers stay text, so that they lose no digits.
     """
     text = pl.first().str.strip_chars().str.replace("\N{MINUS SIGN}", "-")
     bare = text.str.replace(rf"^([-+(]?) ?(?:{_UNIT})\s*|\s*(?:{_UNIT})(\)?)$", "${1}${2}")
@@ -42,7 +42,7 @@ def amount_readings(cells: pl.Series) -> pl.DataFrame:
 
 
 def has_decimal_comma(amounts: pl.Series) -> bool | None:
-    """Whether a column of amounts writes one and a half as 1,5. None if it does not tell."""
+    """Whether a column writes one and a half as 1,5, or None if that is unclear."""
     point, comma = amount_readings(amounts)
     commas = int((point.is_null() & comma.is_not_null()).sum())
     points = int((comma.is_null() & point.is_not_null()).sum())
@@ -61,6 +61,6 @@ def has_decimal_comma(amounts: pl.Series) -> bool | None:
 
 
 def units(amounts: pl.Series) -> list[str]:
-    """The currencies that a column of amounts names, and % if it has percentages."""
+    """Return the currencies that a column of amounts names, and % if it has percentages."""
     found = amounts.str.extract(_UNIT, 0).drop_nulls().str.to_uppercase().str.strip_chars(".")
     return sorted(set(found.replace(_SIGNS)))

@@ -1,4 +1,4 @@
-"""Getting at the cells of records, and rewriting their text."""
+"""Helpers to get the cells of records, and to rewrite their text."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,7 @@ from pipeline.flow.rows import Table
 
 
 def folded(text: pl.Expr) -> pl.Expr:
-    """In lower case, and without accents."""
+    """Convert to lower case, and remove accents."""
     return text.str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "").str.to_lowercase()
 
 
@@ -22,12 +22,12 @@ def rewritten_where(
 
 
 def cells_of(records: Table, group: str = "cells") -> dict[str, pl.Series]:
-    """The user's columns by name. None keeps that as its own: Polars may take it for a pattern."""
+    """Return the user's columns by name. Each is called `cell`, since a name may be a regex."""
     return {column.name: column.alias("cell") for column in records[group].struct.unnest()}
 
 
 def filled_cells(records: Table) -> Table:
-    """`record`, `column` and `text`, record by record and from left to right."""
+    """Return `record`, `column` and `text` for each cell that is not empty, in order."""
     columns = records["cells"].struct.unnest()
     names = pl.Series(columns.columns, dtype=pl.Enum(columns.columns))
     row, column = np.divmod(np.arange(columns.height * columns.width), columns.width)

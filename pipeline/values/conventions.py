@@ -1,4 +1,4 @@
-"""How one column writes its dates or amounts, and reading its cells accordingly."""
+"""Detects how a column writes its dates or amounts, and parses its cells accordingly."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ import polars as pl
 
 from pipeline.errors import Mistake
 from pipeline.values.amounts import amount_readings, as_number, has_decimal_comma, units
-from pipeline.values.dates import FIRST_YEAR, first_year_of, is_day_first, moments
-from pipeline.values.filler import is_filler
+from pipeline.values.dates import FIRST_YEAR, first_year_of, is_day_first, parse_dates
+from pipeline.values.filler import are_filler
 
 _PLAIN = r"^-?[0-9]+(\.[0-9]{1,2})?$"
 _TWO_DIGITS_EACH = r"^\s*[0-9]{2}-[0-9]{2}-[0-9]{2}\s*$"
@@ -25,7 +25,7 @@ _NOT_IN_TEXT_ORDER = "|".join(
         r"^\p{Sc} ?[0-9]|^[0-9][0-9.,]* \p{L}{1,3}$",
     ]
 )
-_DOUBTS = {
+_AMBIGUITIES = {
     "date": ("could have its day or its month first", "day_first"),
     "amount": ("could have thousands or decimals", "decimal_comma"),
 }
@@ -35,7 +35,7 @@ _DOUBTS = {
 class Convention:
     """What a column holds, and how to read a cell that could mean two things.
 
-    `day_first` and `decimal_comma` are None where the column does not tell.
+    `day_first` and `decimal_comma` are None if the column's cells do not decide them.
     """
 
     column: str
@@ -56,42 +56,32 @@ class Convention:
 
     @classmethod
     def of(cls, column: str, sample: pl.Series) -> Convention:
-        """Settle the convention from some of the column's cells."""
+        """Detect the convention from a sample of the column's cells."""
         cells = sample.filter(sample.str.contains("[0-9]")).unique().sort()
-        real = cells.filter(~_is_filler(cells))
-        is_date = moments(real, day_first=True).is_not_null()
+        real = cells.filter(~are_filler(cells))
+        is_date = parse_dates(real, day_first=True).is_not_null()
         # Among numbers such as 20240131 and 20240132, the first is no date either.
         is_numbered = real.str.contains("^[0-9]+$").all() and not is_date.all()
         if 2 * is_date.sum() > len(real) and not is_numbered:
-            return cls._of_dates(column, real.filter(is_date), real.filter(~is_date))
+            return cls._of_dates(column, real.filter(is_date))
         amounts = _amounts(cells)
         if 2 * len(amounts) <= len(real):
             return cls._of_texts(column, real)
-        named = units(amounts)
-        return cls(
-            column,
-            "amount",
-            decimal_comma=has_decimal_comma(amounts),
-            fault=_two_units(column, named),
-            unit=min(named, default=None),
-        )
+        named, comma = units(amounts), has_decimal_comma(amounts)
+        fault, unit = _two_units(column, named), min(named, default=None)
+        return cls(column, "amount", decimal_comma=comma, fault=fault, unit=unit)
 
     @classmethod
-    def _of_dates(cls, column: str, dates: pl.Series, others: pl.Series) -> Convention:
+    def _of_dates(cls, column: str, dates: pl.Series) -> Convention:
         short = dates.filter(dates.str.contains(_TWO_DIGITS_EACH))
         may_start_with_year = short.str.to_date("%y-%m-%d", strict=False).is_not_null().all()
-        telling = dates.filter(~dates.is_in(short.implode())) if may_start_with_year else dates
+        decisive = dates.filter(~dates.is_in(short.implode())) if may_start_with_year else dates
         dotted = dates.filter(dates.str.contains(r"^\s*[0-9]{1,2}\."))
-        # A few cells that are no dates are only mistyped.
-        fault = None
-        if len(others) > 1 + len(dates) / 10:
-            fault = f"{others[0]!r} in {column!r} is no date. Write it as 2025-04-03."
         return cls(
             column,
             "date",
-            day_first=is_day_first(telling),
+            day_first=is_day_first(decisive),
             dots_month_first=is_day_first(dotted) is False,
-            fault=fault,
             first_year=first_year_of(dates),
         )
 
@@ -107,7 +97,7 @@ class Convention:
         return cls(column, fault=fault)
 
     def assuming(self, day_first: bool | None, decimal_comma: bool | None) -> Convention:
-        """With the user's settings for what the column leaves open."""
+        """Return a copy that uses these settings where the cells have not decided."""
         return replace(
             self,
             day_first=day_first if self.day_first is None else self.day_first,
@@ -115,22 +105,19 @@ class Convention:
         )
 
     def without_filler(self, cells: pl.Series) -> pl.Series:
-        """Null for filler. Among amounts, 99999 is a number like any other."""
+        """Replace filler by null. In a column of amounts, 99999 is not filler."""
         is_suspect = cells.is_not_null()
         if self.kind == "amount":
             is_suspect &= ~cells.str.contains(r"^[^\p{L}]*[0-9][^\p{L}]*$")
-        rows = is_suspect.arg_true()
-        return (
-            cells.clone().scatter(rows.filter(_is_filler(cells.gather(rows))), None)
-            if len(rows)
-            else cells
-        )
+        if (rows := is_suspect.arg_true()).is_empty():
+            return cells
+        return cells.clone().scatter(rows.filter(are_filler(cells.gather(rows))), None)
 
     def plain(self, cells: pl.Series) -> pl.Series:
-        """Dates as 1971-03-09 or 1971-03-09 14:00:00, and amounts as -1200.50.
+        """Rewrite dates as 1971-03-09 or 1971-03-09 14:00:00, and amounts as -1200.50.
 
-        A cell that is no date, in a column of dates, is null. Any other cell that cannot be read
-        stays as it is, and so does one that could be read in two ways.
+        In a column of dates, a cell that is no date becomes null. Any other cell that cannot be
+        read, or could be read in two ways, is left as it is.
         """
         if self.kind == "text" or (self.kind == "amount" and cells.str.contains(_PLAIN).all()):
             return cells
@@ -151,10 +138,10 @@ class Convention:
         if self.kind == "text" or self.day_first is not None or self.decimal_comma is not None:
             return
         cells = self.without_filler(cells.unique())
-        for cell in cells.filter(self.is_ambiguous(cells)).sort().head(1):
-            doubt, setting = _DOUBTS[self.kind]
+        if cell := cells.filter(self.is_ambiguous(cells)).min():
+            problem, setting = _AMBIGUITIES[self.kind]
             raise Mistake(
-                f"{cell!r} in {self.column!r} {doubt}. "
+                f"{cell!r} in {self.column!r} {problem}. "
                 f"Pass --settings '{setting}: true' or --settings '{setting}: false'."
             )
 
@@ -163,29 +150,29 @@ class Convention:
         self.check_order(cells)
         cells = self.without_filler(cells.unique())
         numbers = pl.select(as_number(pl.lit(self.plain(cells)))).to_series()
-        for cell in cells.filter(numbers.is_null() & cells.str.contains("[0-9]")).sort().head(1):
+        if cell := cells.filter(numbers.is_null() & cells.str.contains("[0-9]")).min():
             raise Mistake(f"{cell!r} in {self.column!r} is no number. Write it as 1200.50.")
 
     def _check_units(self, cells: pl.Series) -> None:
         """Refuse a second currency that was too rare to be in the sample."""
         own = {self.unit} if self.unit else set()
-        if set(units(cells)) - own and (
-            fault := _two_units(self.column, sorted({*own, *units(_amounts(cells))}))
-        ):
+        if set(units(cells)) <= own:
+            return
+        if fault := _two_units(self.column, sorted({*own, *units(_amounts(cells))})):
             raise Mistake(fault)
 
     def _readings(self, cells: pl.Series) -> Iterable[pl.Series]:
-        """The cells in their plain form, in each of the two ways in which they may be meant."""
+        """Return two plain forms of the cells, which differ where a cell is ambiguous."""
         if self.kind == "date":
             if self.dots_month_first:
                 cells = cells.str.replace(r"^\s*([0-9]{1,2})\.([0-9]{1,2})\.", "${1}/${2}/")
             if self.day_first is not None:
-                return [_iso(moments(cells, self.day_first, self.first_year))] * 2
-            one = _iso(moments(cells, True, self.first_year))
+                return [_iso(parse_dates(cells, self.day_first, self.first_year))] * 2
+            one = _iso(parse_dates(cells, True, self.first_year))
             rows = cells.str.contains(r"(^|\s)[0-9]{1,2}[/-]").arg_true()
             other = one.clone()
             if len(rows):
-                other.scatter(rows, _iso(moments(cells.gather(rows), False, self.first_year)))
+                other.scatter(rows, _iso(parse_dates(cells.gather(rows), False, self.first_year)))
             may_start_with_year = cells.str.contains(_TWO_DIGITS_EACH).fill_null(False)
             return one, cells.zip_with(may_start_with_year, other)
         point, comma = amount_readings(cells)
@@ -206,13 +193,9 @@ def _two_units(column: str, named: list[str]) -> str | None:
     return f"{column!r} has amounts in both {named[0]} and {named[1]}. Convert them."
 
 
-def _is_filler(cells: pl.Series) -> pl.Series:
-    return cells.to_frame().select(is_filler(pl.first())).to_series()
-
-
 def _differ(one: pl.Series, other: pl.Series) -> pl.Series:
     return (one != other).fill_null(False)
 
 
-def _iso(moments: pl.Series) -> pl.Series:
-    return moments.dt.to_string("%F %T%.f").str.strip_suffix(" 00:00:00")
+def _iso(dates: pl.Series) -> pl.Series:
+    return dates.dt.to_string("%F %T%.f").str.strip_suffix(" 00:00:00")

@@ -1,4 +1,4 @@
-"""Reading dates, in whichever way they are written."""
+"""Parses dates in their many written forms."""
 
 from functools import partial
 
@@ -10,9 +10,6 @@ from pipeline.values.months import month_numbers
 
 FIRST_YEAR = 1940
 """A year of two digits is one of the hundred years that start with this one."""
-
-_SERIAL_DATE = r"^\s*(?:[1-6][0-9]{4}|[3-9][0-9]{3}|2[1-9][0-9]{2})(?:[.,][0-9]+)?\s*$"
-"""A spreadsheet's number for a moment from 1905 to 2091. A lesser one may be a year."""
 
 _EDGE = r"(?-u:\b)"  # A date may touch a Chinese word. This is also faster than \b.
 _SHORT, _YEAR = "([0-9]{1,2})", "([0-9]{4})"
@@ -34,7 +31,6 @@ _TIME = (
     r"(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))? ?(?:(?<half>[ap])\.?m\.?)?"
     r" ?(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?$"
 )
-_SERIAL_OF_1970 = 25_569
 _MIDNIGHT = r"[ t]00:00(:00(\.0+)?)?z?$"
 _WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? "
 
@@ -74,34 +70,23 @@ def with_plain_dates(cells: pl.Series, day_first: bool | None) -> pl.Series:
     return rewritten_where(cells, numeric, partial(_numeric, day_first=day_first))
 
 
-def from_serial_dates(cells: pl.Series) -> pl.Series:
-    """Rewrite each cell such as 43831 or 43831.5 as 2020-01-01 or 2020-01-01 12:00:00."""
-
-    def as_dates(serials: pl.Series) -> pl.Series:
-        days = serials.str.strip_chars().str.replace(",", ".").cast(pl.Float64) - _SERIAL_OF_1970
-        found = ((days * 86_400).round().cast(pl.Int64) * 1000).cast(pl.Datetime("ms"))
-        return found.dt.to_string("%F %T").str.strip_suffix(" 00:00:00")
-
-    return rewritten_where(cells, _SERIAL_DATE, as_dates)
-
-
 def as_date(text: pl.Expr, day_first: bool) -> pl.Expr:
-    """Null for a cell that is no date. `day_first` decides where 03/04/1971 could be either.
+    """Parse dates, and give null for other cells. `day_first` decides 03/04/1971.
 
-    A month stands for its first day, and a time with a zone is given in UTC.
+    A month stands for its first day, and a time with a zone is converted to UTC.
     """
-    read = partial(moments, day_first=day_first)
+    read = partial(parse_dates, day_first=day_first)
     return text.map_batches(read, pl.Datetime("us"), is_elementwise=True)
 
 
 def first_year_of(dates: pl.Series) -> int:
-    """The first of the hundred years in which a column's years of two digits lie.
+    """Return the first of the hundred years in which a column's two-digit years fall.
 
-    The usual start would tear apart a column that runs from the thirties into the forties. Those
-    are past, as births are, unless all of its other years are of this century, as due dates are.
+    The default would split a column that runs from the 30s into the 40s. Such years are taken as
+    19xx, like births, unless all other years are 20xx, like due dates.
     """
     short = dates.filter(_has_short_year(dates))
-    decades = set(moments(short, day_first=True).dt.year().drop_nulls() // 10 * 10)
+    decades = set(parse_dates(short, day_first=True).dt.year().drop_nulls() // 10 * 10)
     if not {FIRST_YEAR, FIRST_YEAR + 90} <= decades:
         return FIRST_YEAR
     others = decades - {FIRST_YEAR, FIRST_YEAR + 90}
@@ -112,21 +97,21 @@ def _has_short_year(dates: pl.Series) -> pl.Series:
     return ~dates.cast(pl.String).str.contains(r"^[^:]*[0-9]{4}").fill_null(True)
 
 
-def moments(cells: pl.Series, day_first: bool, first_year: int = FIRST_YEAR) -> pl.Series:
-    """`as_date` for a series, whose years of two digits count from `first_year`."""
+def parse_dates(cells: pl.Series, day_first: bool, first_year: int = FIRST_YEAR) -> pl.Series:
+    """Do what `as_date` does, for a series. Two-digit years count from `first_year`."""
     # Most dates are written in the one way that is quick to read.
     is_plain = cells.cast(pl.String).str.contains("^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}$")
     plain = cells.cast(pl.String).set(~is_plain.fill_null(False), None)
     found = plain.str.strptime(pl.Datetime("us"), "%Y-%m-%d", strict=False)
     if len(rows := (~is_plain).arg_true()):
-        found.scatter(rows, _any_moments(cells.gather(rows), day_first))
+        found.scatter(rows, _parse_any_form(cells.gather(rows), day_first))
     if first_year != FIRST_YEAR:
         centuries = (found.dt.year() - first_year) // 100 * _has_short_year(cells)
         found = found.dt.offset_by((-100 * centuries).cast(pl.String) + "y")
     return found
 
 
-def _any_moments(cells: pl.Series, day_first: bool) -> pl.Series:
+def _parse_any_form(cells: pl.Series, day_first: bool) -> pl.Series:
     text = cells.cast(pl.String).str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
     days = _with_first_day(text.str.replace(_TIME, "").str.replace(_WEEKDAY, ""))
     digits = with_plain_dates(days, day_first).str.extract(r"^([1-9][0-9]{7})(?:\.| ?\u0433\.?)?$")
@@ -203,7 +188,7 @@ def _with_first_day(cells: pl.Series) -> pl.Series:
 
 
 def _since_midnight(cells: pl.Series) -> pl.Series:
-    """The time that ends each cell, in UTC. Zero if there is none, and null if it is impossible."""
+    """Parse the time that ends each cell, in UTC: zero if absent, null if impossible."""
 
     def part(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64).fill_null(0)
@@ -213,22 +198,18 @@ def _since_midnight(cells: pl.Series) -> pl.Series:
     zone = (60 * part("zone_hour") + part("zone_minute")) * (1 - 2 * pl.col("sign").eq_missing("-"))
     seconds = 60 * (60 * hour + part("minute") - zone) + part("second")
     time = pl.when(part("hour") < 24).then((seconds * 1e6).round().cast(pl.Int64))
-    return (
-        cells.str.extract_groups(_TIME)
-        .struct.unnest()
-        .select(time)
-        .to_series()
-        .cast(pl.Duration("us"))
-    )
+    parts = cells.str.extract_groups(_TIME).struct.unnest()
+    return parts.select(time).to_series().cast(pl.Duration("us"))
 
 
 def check_sortable(cells: pl.Series) -> None:
     """Refuse cells that are mostly dates, unless their order as text is that of time."""
-    dates = cells.filter(moments(cells, True).is_not_null() & ~cells.str.contains(r"^\s*\d+\s*$"))
+    dates = cells.filter(
+        parse_dates(cells, True).is_not_null() & ~cells.str.contains(r"^\s*\d+\s*$")
+    )
     odd = dates.filter(~dates.str.contains(r"^\d{4}[/.-]\d\d[/.-]\d\d"))
     # A few that start with their year are only mistyped.
     several = 2 * len(odd) > len(dates) or 10 * (~odd.str.contains(r"^\d{4}")).sum() > len(dates)
     if several and 2 * len(dates) > cells.count():
-        raise Mistake(
-            f"Dates such as {odd.min()!r} cannot be put in order. Write them as 2025-04-03."
-        )
+        date = odd.min()
+        raise Mistake(f"Dates such as {date!r} cannot be put in order. Write them as 2025-04-03.")

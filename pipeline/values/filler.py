@@ -1,4 +1,4 @@
-"""What people enter in place of a value."""
+"""Recognises filler, which people enter in place of a value, and cells that say yes or no."""
 
 import re
 import unicodedata
@@ -54,6 +54,10 @@ _SPACED_FILLER = re.sub(r"(?<!{)\d", r"(\g<0>[ ()./-]*)", FILLER)  # such as 000
 _NULLS = "(?-i:NULL|null|NaN|nan|NA)"  # Null, Nan and Na are names
 _YEAR_LAST = r"(0?1[/.-]){2}(190[01]|1800|1753|0001)|(3[01][/.-]12|12[/.-]3[01])[/.-](1899|[29]999)"
 _MIDNIGHT = r"(t? ?0?0:00(:00(\.0+)?)?z?)?"
+_NO = (
+    r"0+(\.0*)?|[nf]|no|false|off|unchecked|nein|falsch|non|faux|falso|n[aã]o|nee|nej|nei|nie|ne|ei"
+    r"|hay[\u0131i]r|нет|ложь|否|いいえ|아니오|아니요"
+)
 
 
 def is_filler(text: pl.Expr) -> pl.Expr:
@@ -65,3 +69,13 @@ def is_filler(text: pl.Expr) -> pl.Expr:
 
 def are_filler(cells: pl.Series) -> pl.Series:
     return cells.to_frame().select(is_filler(pl.first())).to_series()
+
+
+def says_no(text: pl.Expr) -> pl.Expr:
+    """Whether a cell is a no, a false or a zero."""
+    return text.str.contains(rf"(?i)^\s*({_NO})\s*$")
+
+
+def says_yes(text: pl.Expr) -> pl.Expr:
+    """Whether a flag is set. Anything but a no or filler sets it, such as an `x` or a date."""
+    return ~says_no(text) & ~is_filler(text)

@@ -1,4 +1,4 @@
-"""Repairing text that was saved as UTF-8 and then read in another encoding, such as `JosÃ©`."""
+"""Repairs mojibake such as `JosÃ©`: UTF-8 text that was read in another encoding."""
 
 import polars as pl
 
@@ -8,7 +8,7 @@ CONTROLS = r"[\x80-\x9f]"
 
 
 def _garbled_in(encoding: str) -> str:
-    """A pattern for how the bytes of UTF-8 characters look in this encoding.
+    """Return a pattern for how UTF-8 characters look when they are read in this encoding.
 
     Greek, Cyrillic and Arabic need two letters in a row, since one may be a measure such as `Ø½`.
     """
@@ -27,10 +27,7 @@ MAY_BE_GARBLED = "|".join([CONTROLS, *map(_garbled_in, MISREADINGS)])
 
 
 def ungarbled(cells: pl.Series) -> pl.Series:
-    """The cells with garbled characters restored, and all else as it was.
-
-    A pattern picks out the few cells that may be garbled, and ftfy judges each distinct one.
-    """
+    """Repair garbled cells. A pattern finds the few suspects, and ftfy decides on each."""
     rows = (cells.str.len_bytes() != cells.str.len_chars()).arg_true()
     if len(rows):
         rows = rows.filter(cells.gather(rows).str.contains(MAY_BE_GARBLED))

@@ -14,7 +14,7 @@ _ENGLISH = {"sept": 9} | {
 
 
 def month_numbers(words: pl.Series) -> pl.Series:
-    """The month, from 1 to 12, that each lower-case word names. Null for any other word."""
+    """Map each lower-case month name to its number, and any other word to null."""
     is_english = words.drop_nulls().is_in(list(_ENGLISH)).all()
     months = _ENGLISH if is_english else _all_languages()
     return words.replace_strict(months, default=None, return_dtype=pl.Int32)
@@ -22,7 +22,7 @@ def month_numbers(words: pl.Series) -> pl.Series:
 
 @cache
 def _all_languages() -> dict[str, int]:
-    """Each name with and without its accents. One that could be two months is left out."""
+    """Map names, with and without accents, to months. Ambiguous names are left out."""
     from babel import Locale
 
     listed = [

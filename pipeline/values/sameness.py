@@ -1,4 +1,4 @@
-"""Whether two cells are only different spellings of one value."""
+"""Tells whether two cells are different spellings of one value."""
 
 import numpy as np
 import polars as pl
@@ -41,15 +41,14 @@ def same_value(one: pl.Series, other: pl.Series) -> pl.Series:
 
 
 def _folded(cells: pl.Series) -> pl.Series:
-    return rewritten_where(
-        cells.str.to_lowercase(),
-        r"[^\x00-\x7f]",
-        lambda some: some.to_frame().select(folded(pl.first())).to_series().str.normalize("NFC"),
-    )
+    def fold(some: pl.Series) -> pl.Series:
+        return some.to_frame().select(folded(pl.first())).to_series().str.normalize("NFC")
+
+    return rewritten_where(cells.str.to_lowercase(), r"[^\x00-\x7f]", fold)
 
 
 def _same_amount(one: pl.Series, other: pl.Series) -> pl.Series:
-    """Null unless both are amounts with the same decimal mark."""
+    """Compare cells as amounts. Give null unless both parse with the same decimal mark."""
     equal = []
     for readings in zip(amount_readings(one), amount_readings(other), strict=True):
         a, b = map(pl.lit, readings)

@@ -1,4 +1,4 @@
-"""What several kinds of plugin need to know about tokens."""
+"""Token helpers that several kinds of plugin share."""
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,7 @@ def is_number(text: pl.Expr) -> pl.Expr:
 
 
 def cell_places(tokens: Table) -> tuple[Array, Array]:
-    """Each token's place in its cell, from 0, and how many tokens that cell has."""
+    """Return each token's position in its cell, from 0, and that cell's number of tokens."""
     starts = runs(tokens["record"].to_numpy(), tokens["column"].to_physical().to_numpy())
     starts = starts.astype(np.int32)
     lengths = np.diff(starts)
@@ -31,6 +31,6 @@ def cell_places(tokens: Table) -> tuple[Array, Array]:
 
 
 def emphases(places: Array, lengths: Array) -> Array:
-    """A weight up to 1. The early words of a short cell say most about what a record is."""
+    """Weigh tokens, up to 1. The first words of a short cell say most about a record."""
     weights: Array = 1 / np.sqrt(((6 + places) * (8 + lengths)).astype(np.float32) / 48)
     return weights

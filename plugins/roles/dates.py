@@ -13,7 +13,7 @@ from pipeline.api import (
     Role,
     Sample,
     as_date,
-    from_serial_dates,
+    rewritten_where,
 )
 
 from .given_names import name_columns
@@ -26,6 +26,9 @@ NON_BIRTH_HEADERS = (
 IMPLIED_DATE_HEADERS = (
     "since, joined, hired, founded, established, died, seit, eintrittsdatum, depuis, desde"
 )
+# A spreadsheet's number for a moment from 1905 to 2091. A smaller number may be a year.
+SERIAL_DATE = r"^\s*(?:[1-6][0-9]{4}|[3-9][0-9]{3}|2[1-9][0-9]{2})(?:[.,][0-9]+)?\s*$"
+SERIAL_OF_1970 = 25_569
 TIME = r"[ T]\d\d?:\d\d"
 YEAR = r"^(1[5-9]|20)\d\d(\.0?)?$"
 BORN_IN_THE_THIRTIES = r"^([0-3]?\d(?:[/.]\d\d?[/.]|[ /-]\p{L}{3,}\.?[ /-]))(3\d)$"
@@ -51,8 +54,19 @@ def _as_dates(column: Column) -> Column:
     return column.notes[_as_dates] or column
 
 
+def _from_serial_dates(cells: pl.Series) -> pl.Series:
+    """Rewrite each cell such as 43831 or 43831.5 as 2020-01-01 or 2020-01-01 12:00:00."""
+
+    def as_dates(serials: pl.Series) -> pl.Series:
+        days = serials.str.strip_chars().str.replace(",", ".").cast(pl.Float64) - SERIAL_OF_1970
+        found = ((days * 86_400).round().cast(pl.Int64) * 1000).cast(pl.Datetime("ms"))
+        return found.dt.to_string("%F %T").str.strip_suffix(" 00:00:00")
+
+    return rewritten_where(cells, SERIAL_DATE, as_dates)
+
+
 def _without_serials(column: Column) -> Column:
-    return Sample.of({column.name: from_serial_dates(column.cells)}, len(column.cells)).columns[0]
+    return Sample.of({column.name: _from_serial_dates(column.cells)}, len(column.cells)).columns[0]
 
 
 class _Dated(Role):
@@ -62,7 +76,7 @@ class _Dated(Role):
         return {"serial_dates": _has_serials(column)}
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
-        return from_serial_dates(cells) if habits["serial_dates"] else cells
+        return _from_serial_dates(cells) if habits["serial_dates"] else cells
 
 
 def _years(column: Column) -> pl.Series:

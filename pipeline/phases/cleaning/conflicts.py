@@ -1,35 +1,33 @@
-"""Conflicts: the cells that really disagree with their cluster's golden value."""
+"""Conflicts: the cells that differ from their cluster's golden value by more than spelling."""
 
 import polars as pl
 
-from pipeline.api import Table, Work, is_filler
+from pipeline.api import Table, Work
 from pipeline.phases.cleaning.clean import with_corrections
 from pipeline.phases.cleaning.golden import Golden
 from pipeline.protocols.outcomes import Saved
 from pipeline.records.names import as_given
-from pipeline.values import same_phone, same_value, says_no
+from pipeline.values.filler import is_filler, says_no
+from pipeline.values.sameness import same_phone, same_value
 
-# Each record has its own value in these by nature.
+# Duplicates are expected to differ in these.
 UNLISTED_ROLES = ("id", "row_number", "bookkeeping", "timestamp")
 
 
 def conflicts(work: Work, corrections: Saved, golden: Golden) -> Saved:
-    """Each such `value` of a `record`, with its `cluster`, `column`, `chosen` and `origin`."""
+    """Return each conflict's `cluster`, `column`, `chosen`, `origin`, `value` and `record`."""
     header, columns, roles = work.header, golden.columns, work.roles
-    listed = [
-        (number, name)
-        for number, name in enumerate(columns)
-        if header[name][0] != "id" and roles.get(name) not in UNLISTED_ROLES
-    ]
+    listed = [n for n in columns if header[n][0] != "id" and roles.get(n) not in UNLISTED_ROLES]
     phones, flags = ([name for name in roles if roles[name] == one] for one in ("phone", "flag"))
     names = ["column", "chosen", "origin", "value", "record"]
     schema = {"cluster": pl.UInt32, **dict.fromkeys(names, pl.String)}
 
     def differing(members: Table) -> Table:
-        """The filled cells that are not the chosen value, letter for letter."""
+        """Return the filled cells that are not exactly the golden value."""
         cells, best = as_given(members, header), golden.rows.find(members["cluster"])
         clusters, found = members["cluster"].rle_id(), [Table(schema=schema)]
-        for number, name in listed:
+        for name in listed:
+            number = columns.index(name)
             chosen = best[f"value {number}"].gather(clusters)
             rows = ((cells[name] != chosen) & (cells[name] != "")).arg_true()
             some = {
@@ -52,12 +50,11 @@ def conflicts(work: Work, corrections: Saved, golden: Golden) -> Saved:
             is_same_flag = (chosen != "") & (says_no(chosen) == says_no(value))
             found = found.filter(~(column.is_in(flags) & is_same_flag))
         rows = found["column"].is_in(phones)
-        dialled, others = found.filter(rows), found.filter(~rows)
+        numbers, others = found.filter(rows), found.filter(~rows)
         kept = [
             others.filter(~same_value(others["chosen"], others["value"])),
-            dialled.filter(~same_phone(dialled["chosen"], dialled["value"])),
+            numbers.filter(~same_phone(numbers["chosen"], numbers["value"])),
         ]
-        place = column.cast(pl.Enum(columns))
-        return pl.concat(kept).sort("cluster", place, maintain_order=True)
+        return pl.concat(kept).sort("cluster", column.cast(pl.Enum(columns)), maintain_order=True)
 
     return Saved(work.save(work.members.map(disagreeing)))

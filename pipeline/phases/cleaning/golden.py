@@ -11,10 +11,10 @@ from pipeline.api import Mistake, Rule, Table, Work, cells_of, distinct, runs, s
 from pipeline.phases.cleaning.clean import with_corrections
 from pipeline.protocols.outcomes import Saved
 from pipeline.records.addresses import addresses
-from pipeline.records.conventions import notes_on_dates, settle_conventions
+from pipeline.records.conventions import detect_conventions
 from pipeline.records.names import as_given, or_null
 from pipeline.records.restrictions import is_restriction
-from pipeline.values import same_value
+from pipeline.values.sameness import same_value
 
 
 @dataclass(frozen=True)
@@ -30,16 +30,22 @@ def golden(
     day_first: bool | None,
     decimal_comma: bool | None,
 ) -> Golden:
-    """Each cluster's `value N` for each of the `columns`, and the member that is its `origin N`."""
+    """Return each cluster's `value N` for column N, and the member that is its `origin N`."""
     header = work.header
-    # Where one file has all the ids, a golden record goes by that of its cluster.
+    # With a single source, a golden record also gets an id: the name of its cluster.
     homes = {"cells", "carried"} if work.has_several_sources else {"cells", "carried", "id"}
     columns = [name for name, (home, _) in header.items() if home in homes]
     if unknown := rules.keys() - columns:
         name = min(unknown)
         raise Mistake(f"There is a rule for {name!r}, which is no column. {suggest(name, columns)}")
 
-    fitted = _rules_by_column(work, columns, default, rules, day_first, decimal_comma)
+    # Each column gets its own copy of its rule, to hold the convention that it parses by.
+    merged = [name for name in columns if header[name][0] != "id"]
+    fitted = {name: copy.copy(rules.get(name, default)) for name in merged}
+    parsed = _parsed_columns(work, fitted)
+    conventions = detect_conventions(work, sorted(set(parsed.values())), day_first, decimal_comma)
+    for name, other in parsed.items():
+        fitted[name].convention = conventions.by_column[other]
     restrictions = _restrictions(work, [name for name in columns if name not in rules])
     # A column with a rule of its own keeps its value, and the rest of its address follows it.
     followers = [
@@ -50,14 +56,12 @@ def golden(
     def merge(part: Table) -> Table:
         escaped = pl.col("name").str.replace_all(r"[;\\]", r"\$0")
         listed = part.select("cluster", "cluster_name", "size", "certainty", members=escaped)
-        found = (
-            listed.group_by("cluster", maintain_order=True)
-            .agg(pl.first("cluster_name", "size", "certainty"), "members")
-            .with_columns(pl.col("members").list.join(";"))
+        found = listed.group_by("cluster", maintain_order=True).agg(
+            pl.first("cluster_name", "size", "certainty"), pl.col("members").str.join(";")
         )
         part = _most_typical_first(with_corrections(part, corrections.rows))
         cells = as_given(part, header)
-        # With rows and places for labels, a rule's choices need no joins to be put in order.
+        # Clusters and records are relabelled by position, so a rule's choices need no join.
         members = part.select(
             "source",
             cluster=pl.col("cluster").rle_id(),
@@ -87,34 +91,18 @@ def golden(
             added += [values.alias(f"value {number}"), origins.alias(f"origin {number}")]
         return found.hstack(added)
 
-    notes = notes_on_dates(work, (rule.convention for rule in fitted.values() if rule.convention))
     saved = work.save(work.members.map(merge), key="cluster")
-    return Golden(saved, columns, notes=notes)
+    return Golden(saved, columns, notes=conventions.notes)
 
 
-def _rules_by_column(
-    work: Work,
-    columns: list[str],
-    default: Rule,
-    rules: Mapping[str, Rule],
-    day_first: bool | None,
-    decimal_comma: bool | None,
-) -> dict[str, Rule]:
-    """The rule of each column but the ids, with the convention that it reads values by."""
-    header = work.header
-    found = {
-        name: copy.copy(rules.get(name, default)) for name in columns if header[name][0] != "id"
-    }
-    read = {name: other for name, rule in found.items() if (other := rule.reads(name))}
-    for name, other in read.items():
-        if other not in header:
-            raise Mistake(
-                f"The rule {found[name].name} goes by {other!r}, but there is no such column."
-            )
-    settled = settle_conventions(work, sorted(set(read.values())), day_first, decimal_comma)
-    for name, other in read.items():
-        found[name].convention = settled[other]
-    return found
+def _parsed_columns(work: Work, rules: Mapping[str, Rule]) -> dict[str, str]:
+    """Map each column whose rule parses dates or amounts to the column that holds those."""
+    parsed = {name: other for name, rule in rules.items() if (other := rule.reads(name))}
+    for name, other in parsed.items():
+        if other not in work.header:
+            rule = rules[name].name
+            raise Mistake(f"The rule {rule} goes by {other!r}, but there is no such column.")
+    return parsed
 
 
 def _restrictions(work: Work, columns: list[str]) -> dict[str, pl.Expr]:
@@ -124,17 +112,17 @@ def _restrictions(work: Work, columns: list[str]) -> dict[str, pl.Expr]:
 
 
 def _only_restrictions(members: Table, is_restriction: pl.Expr) -> Table:
-    """In a cluster that has a restriction, the rule gets no other value to choose."""
+    """In a cluster that has an opt-out, blank all other values, so that it survives."""
     restricts = members.select(is_restriction.fill_null(False)).to_series()
     restricted = members["cluster"].is_in(members["cluster"].filter(restricts).implode())
     return members.with_columns(members["value"].set(restricted & ~restricts, None))
 
 
 def _best_address(clusters: pl.Series, columns: list[tuple[pl.Series, pl.Series]]) -> pl.Series:
-    """Each cluster's member whose address is most like the values that the rules have chosen.
+    """Return, for each cluster, the member whose address best fits the chosen values.
 
-    Each column comes as the members' cells and the clusters' chosen values. The first column says
-    which address is meant. Among its spellings, the one with most of the other values wins.
+    `columns` has the members' cells and the clusters' chosen values. The first column decides which
+    address is meant. Among its spellings, the member with most of the other values wins.
     """
     equal = [(cells == chosen.gather(clusters)) & (cells != "") for cells, chosen in columns]
     cells, chosen = columns[0]
@@ -148,9 +136,9 @@ def _best_address(clusters: pl.Series, columns: list[tuple[pl.Series, pl.Series]
 
 
 def _most_typical_first(members: Table) -> Table:
-    """By how many cells each has in common with its cluster, and then by their length.
+    """Sort each cluster's members by how many cells they share with it, then by length.
 
-    Ties in all columns so go to one member.
+    Rules break ties by this order, so tied values all come from one member.
     """
     cluster, (votes, length) = members["cluster"].hash(), np.zeros((2, members.height), np.int64)
     for cells in cells_of(members).values():
@@ -162,7 +150,7 @@ def _most_typical_first(members: Table) -> Table:
 
 
 def _chosen(rule: Rule, members: Table, clusters: int) -> tuple[pl.Series, pl.Series]:
-    """For each of the clusters, its value and the member that has it."""
+    """Apply a rule, and return each cluster's value and the member that has it."""
     chosen = rule.merge(members).cast({"record": pl.UInt32})
     rows = np.full(clusters, chosen.height, np.uint32)
     rows[chosen["cluster"].to_numpy()] = np.arange(chosen.height)

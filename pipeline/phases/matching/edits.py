@@ -6,7 +6,7 @@ import polars as pl
 
 from pipeline.api import TOLERANCE, Comparator, Rows, Stored, Table, Tokenizer, Work
 from pipeline.phases.matching import compare, tokens
-from pipeline.reidentification.resemblance import CELLS
+from pipeline.reidentification.shared_columns import CELLS
 
 CLOSEST = 255  # the greatest `closeness` of a candidate, so that no comparator skips the pair
 
