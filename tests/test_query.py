@@ -293,7 +293,7 @@ def test_answers_come_early_and_decisions_are_kept(table):
     assert few < rest / 10
     assert counts(999)[0] == 0
     candidates = next(Path("out/.work").glob("block-*/manifest.json"))
-    assert few + reused + rest <= json.loads(candidates.read_text())["facts"]["candidates"]
+    assert few + reused + rest <= sum(json.loads(candidates.read_text())["rows"]["sizes"])
 
 
 def test_washed_and_the_tables_beside_it(table):

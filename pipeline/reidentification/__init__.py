@@ -1,1 +1,1 @@
-"""Finding the records of an earlier run among the present ones."""
+"""Finds the records of a previous run among the current ones, even if they were edited."""

@@ -1,6 +1,6 @@
-"""Salted hashes of records, by which one that has left the input is known if it returns.
+"""Salted hashes by which a record that has left the input is recognised if it returns.
 
-They are stored, so they must be the same in every release. Polars's own hash is not.
+They are stored, so they must not change between releases, as Polars' own hash may.
 """
 
 import functools
@@ -11,17 +11,17 @@ import polars as pl
 from pipeline.records.names import BETWEEN_CELLS
 from pipeline.reidentification.shared_columns import CELLS, joined
 
-CONTENT = joined(CELLS)  # so that blank columns, and the order and names of columns, do not count
+CONTENT = joined(CELLS)  # ignores blank cells, and the order and names of columns
 
 
 def fingerprint_of(salt: str, kind: str) -> pl.Expr:
-    """The `content` hash of `text`, or the `with_id` hash, which is null where `id` is."""
+    """Hash `text` alone (kind `content`), or with `id` (kind `with_id`, null if no id)."""
     hashed = CONTENT if kind == "content" else pl.col("id") + 2 * BETWEEN_CELLS + CONTENT
     return hashed.map_batches(functools.partial(_salted, salt.encode()), pl.UInt64)
 
 
 def fingerprints_of(salt: str) -> pl.Expr:
-    """Both hashes of a record, as a struct."""
+    """Return both hashes of a record, as a struct."""
     return pl.struct(fingerprint_of(salt, kind).alias(kind) for kind in ("content", "with_id"))
 
 

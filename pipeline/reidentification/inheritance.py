@@ -1,12 +1,12 @@
-"""Which earlier entity's id each present cluster inherits.
+"""Decides which previous entity's id each current cluster inherits.
 
-An entity has a new version whenever it is merged or split, and each record has a `history` of the
-versions that it has been in, the latest first. A cluster asks for the id of the version that is
-most like it. If several ask for one id, the one most like a version of it wins, and the others ask
-for their next choice. So entities that were merged and part again get their own ids back.
+An entity gets a new version whenever it is merged or split, and each record has a `history` of the
+versions that it has been in, latest first. Each cluster claims the id of the most similar version.
+If several claim one id, the most similar wins, and the others try their next choice. So entities
+that were merged and are split again get their old ids back.
 
-Likeness is the Jaccard index over the earlier records that are present. New records and departed
-ones have no part in it, so an entity keeps its id however much it grows or shrinks.
+Similarity is the Jaccard index over the previous records that are still present. New and departed
+records do not count, so an entity keeps its id however much it grows or shrinks.
 """
 
 import polars as pl
@@ -22,10 +22,10 @@ HISTORY = pl.col("history").fill_null(
 
 
 def inherit(work: Work, known: Rows, given: Stored | None = None) -> Stored:
-    """By `cluster`: its `entity`, and the `version` of it that is most like it, with `likeness`.
+    """Return the `entity` and `version` that each `cluster` inherits, with their `likeness`.
 
-    `known` has each recognised `record` with its `history`. The clusters and ids of an earlier
-    call's result, `given`, are left out.
+    `known` has each re-identified `record` with its `history`. `given` is the result of an earlier
+    call, whose clusters and ids are left out.
     """
     wanted = _claims(work, known)
     claims = work.save(wanted if given is None else _still_open(work, wanted, given))
@@ -38,10 +38,10 @@ def inherit(work: Work, known: Rows, given: Stored | None = None) -> Stored:
 
 
 def _claims(work: Work, known: Rows) -> Rows:
-    """A row for each cluster and each version of an entity that it could inherit."""
+    """Return a row for each cluster and each entity version that it could inherit."""
     clusters = work.clusters
 
-    def placed(part: Table) -> Table:
+    def with_cluster(part: Table) -> Table:
         return part.select("history", cluster=final_cluster(clusters, part["record"]))
 
     def overlaps(members: Table) -> Table:
@@ -59,7 +59,7 @@ def _claims(work: Work, known: Rows) -> Rows:
         # A few records that once passed through another entity have no claim to its id.
         return part.filter(pl.col("current") | (2 * shared >= size))
 
-    by_cluster = work.group(overlaps, known.map(placed).by("cluster"))
+    by_cluster = work.group(overlaps, known.map(with_cluster).by("cluster"))
     return work.group(with_likeness, by_cluster.by("entity"))
 
 
@@ -71,13 +71,13 @@ def _still_open(work: Work, claims: Rows, given: Stored) -> Rows:
 
 
 def _with_favourites(claims: Table) -> Table:
-    """A cluster prefers the likest version, then the one it had last, then the oldest entity."""
+    """Mark each cluster's best claim: the most similar, then latest, then oldest entity."""
     ranked = claims.sort(-pl.col("likeness"), "age", *VERSION)
     return ranked.with_columns(favourite=pl.col("cluster").is_first_distinct())
 
 
 def _without_losers(claims: Table) -> Table:
-    """An entity prefers the likest cluster, then that of its oldest version, then the least."""
+    """Give each entity to its best claimant, and drop the other claims that favour it."""
     ranked = claims.filter("favourite").sort(-pl.col("likeness"), "version", "cluster")
     losers = ranked.filter(~pl.col("entity").is_first_distinct())
     return claims.join(losers, on=["cluster", "entity"], how="anti")

@@ -1,4 +1,4 @@
-"""Finding earlier records among the present ones: the one procedure for entities and verdicts."""
+"""Matches old records to current ones. Both entity ids and verdicts rely on this search."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -13,57 +13,55 @@ from pipeline.reidentification.shared_columns import (
     CELLS,
     MOST_HOLDERS,
     comparable,
-    places_of,
+    positions_of,
     shared,
     stable_parts,
 )
 from pipeline.workspace.previous_run import PreviousRun
 from pipeline.workspace.verdicts import Columns
 
-# Keeps those pairs of an earlier row and a present record that are one record, edited.
+# From pairs of an old row and a current record, keeps those that are versions of one record.
 EditJudge = Callable[[Work, Stored, dict[str, int]], Rows]
 TEXT = pl.col("text")
-MANY_WITHOUT_THEIR_IDS = 0.1  # above this share of the records that were found, ids are no guide
+MANY_WITHOUT_THEIR_IDS = 0.1  # if more of the records found have new ids, ids are not trusted
 
 
 @dataclass(frozen=True)
-class Earlier:
-    """Records to look for, numbered by `row`.
+class OldRecords:
+    """The old records to look for, numbered by `row`.
 
     Each has a `source`, and an `id` and `text` unless it has departed. It may have `fingerprints`
     of earlier versions, and the `name` that a workbook showed.
     """
 
     rows: Stored
-    columns: Columns  # of the text
+    columns: Columns  # the columns of `text`
     salt: str
-    layouts: Sequence[Columns] = ()  # the columns from which any of the fingerprints were made
-    other_salts: Sequence[str] = ()  # with which any of them were made
+    layouts: Sequence[Columns] = ()  # each set of columns that fingerprints were made from
+    other_salts: Sequence[str] = ()  # any other salts that they were made with
     from_workbook: bool = False
 
 
-def recognize(
-    work: Work, earlier: Earlier, judge: EditJudge | None, taken: Stored | None = None
+def reidentify(
+    work: Work, earlier: OldRecords, judge: EditJudge | None, taken: Stored | None = None
 ) -> Rows:
-    """Each earlier row with the present `record` that it is, if any. No two get the same one.
+    """Give each old row the current `record` that it is, or null. No record is used twice.
 
-    The rows lose their `id` and `text`. One that is not found, or is found changed, gains the
-    fingerprints of that text instead. Without a `judge`, no edited record is found. Records that
-    are `taken` are left out.
-
-    Content goes before an edited record's id, which renumbering may have given to a relative.
+    The rows lose their `id` and `text`. A row that is gone or has changed gets the fingerprints of
+    that text instead. Edited records are found only with a `judge`. Records in `taken` are skipped.
     """
     records = _without(work, work.records, taken, "record") if taken else work.records
-    search, columns = _Search(work, earlier, earlier.rows, records), known_columns(work)
-    old, new = comparable(earlier.columns, columns)
+    search = _Search(work, earlier, earlier.rows, records)
+    old, new = comparable(earlier.columns, known_columns(work))
     search.by_equal(_with_id(old), _with_id(new))
     search.by_fingerprint("with_id")
-    under_their_ids = search.found
+    found_by_id = search.found
+    # Equal content goes before an edited record's id, which renumbering may have reassigned.
     search.by_equal(_hashed(old), _hashed(new))
     search.by_fingerprint("content")
     candidates = search.by_stable_columns()
-    ids_are_stable = search.found - under_their_ids <= MANY_WITHOUT_THEIR_IDS * search.found
-    # A workbook's few records leave their duplicates unpaired, to be mistaken for them.
+    ids_are_stable = search.found - found_by_id <= MANY_WITHOUT_THEIR_IDS * search.found
+    # A workbook lists few records, so their unpaired duplicates would be mistaken for them.
     if not ids_are_stable and not earlier.from_workbook:
         candidates.append(search.sharing_a_rare_cell())
     if judge:
@@ -72,10 +70,12 @@ def recognize(
 
 
 def reidentify_previous(work: Work, previous: PreviousRun, judge: EditJudge | None) -> Stored:
-    """The same for all the rows of an earlier result, saved by `row`."""
+    """Search for all rows of the previous run, and save the result by `row`."""
     rows = work.load(previous.rows())
-    earlier = Earlier(rows, previous.columns, previous.salt, previous.layouts, previous.other_salts)
-    return work.save(recognize(work, earlier, judge), key="row")
+    earlier = OldRecords(
+        rows, previous.columns, previous.salt, previous.layouts, previous.other_salts
+    )
+    return work.save(reidentify(work, earlier, judge), key="row")
 
 
 @dataclass
@@ -83,7 +83,7 @@ class _Search:
     """Pairs rows with records in steps. Each step sees only those that are still unpaired."""
 
     work: Work
-    earlier: Earlier
+    earlier: OldRecords
     rows: Stored
     records: Stored
     pairs: list[Stored] = field(default_factory=list)  # those of each step, by `row`
@@ -93,13 +93,13 @@ class _Search:
         return sum(one.size for one in self.pairs)
 
     def by_equal(self, old_key: pl.Expr, new_key: pl.Expr) -> None:
-        """A row's text has changed all the same, if the input has lost any of its columns."""
+        """Pair by equal keys. The rows count as changed if the input has lost a column."""
         before = self.earlier.columns
         changed = len(shared(before, known_columns(self.work))) < len(before)
         self._accept(self._equal(lambda rows: rows.with_columns(key=old_key), new_key), changed)
 
     def by_fingerprint(self, kind: str) -> None:
-        """Finds a departed record that has returned, or an edit that has been undone."""
+        """Find departed records that have returned, and edits that have been undone."""
 
         def versions(rows: Table) -> Table:
             each = rows.drop_nulls("fingerprints").explode("fingerprints")
@@ -111,9 +111,9 @@ class _Search:
                 self._accept(self._equal(versions, key, columns), changed=True)
 
     def by_stable_columns(self) -> list[Rows]:
-        """Pairs those that differ only in numbers that often change, such as a balance.
+        """Pair the records that differ only in volatile numbers, such as a balance.
 
-        If words differ there too, the pair may be a flat and its new tenant. Those are returned.
+        Return those that differ in words too as candidates: they may be a flat with a new tenant.
         """
         work, earlier = self.work, self.earlier
         present = work.records.map(identifier(work))
@@ -126,7 +126,7 @@ class _Search:
     def by_comparator(
         self, judge: EditJudge, candidates: Sequence[Rows], ids_are_stable: bool
     ) -> None:
-        """Pairs edited records: those that have a row's id, and the other candidates."""
+        """Pair edited records, by judging the pairs with equal ids and the candidates."""
         work, earlier = self.work, self.earlier
         if self._is_over():
             return
@@ -141,12 +141,12 @@ class _Search:
         sides = (one.by_range("row", earlier.rows.size) for one in sets)
         pairs = work.save(work.group(with_text, *sides))
         if pairs.size:
-            places = places_of(earlier.columns, known_columns(work))
-            judged = judge(work, pairs, places).by("record")
+            positions = positions_of(earlier.columns, known_columns(work))
+            judged = judge(work, pairs, positions).by("record")
             self._accept(work.group(functools.partial(_best, "record"), judged), changed=True)
 
     def sharing_a_rare_cell(self) -> Rows:
-        """Candidates for where there are no ids, or where they have been dealt anew."""
+        """Return candidate pairs for input whose ids are missing or renumbered."""
 
         def cells(key: str, part: Table) -> Table:
             each = part.select(key, cell=CELLS).explode("cell").filter(pl.col("cell") != "")
@@ -157,11 +157,11 @@ class _Search:
             return rows.filter(is_rare).join(records.filter(is_rare), on="cell")["row", "record"]
 
         rows = self.rows.map(functools.partial(cells, "row"))
-        records = self._identities().map(functools.partial(cells, "record"))
+        records = self.records.map(identifier(self.work)).map(functools.partial(cells, "record"))
         return self.work.group(pairs, rows.by("cell"), records.by("cell"))
 
     def _same_id(self) -> Rows:
-        """The `row`s and `record`s of one source and id. A file may have been renamed."""
+        """Pair rows and records by source and id. A source that is gone matches any other."""
         table = self.work.table
         same_source = pl.col("source") == pl.col("source_right")
         if not table.source_column:
@@ -171,11 +171,12 @@ class _Search:
             return rows.join(records, on="id").filter(same_source)["row", "record"]
 
         rows = self.rows.map(lambda part: part["row", "source", "id"].drop_nulls())
-        records = self._identities().map(lambda part: part["record", "source", "id"].drop_nulls())
+        current = self.records.map(identifier(self.work))
+        records = current.map(lambda part: part["record", "source", "id"].drop_nulls())
         return self.work.group(pairs, rows.by("id"), records.by("id"))
 
     def _fingerprinted_columns(self) -> list[tuple[str, ...]]:
-        """Each set of present columns that may be the one from which a fingerprint was made."""
+        """List the sets of current columns that fingerprints may have been made from."""
         work, layouts = self.work, self.earlier.layouts
         every = known_columns(work, work.columns)
         by_name = [tuple(work.columns[at] for at in shared(every, one)) for one in layouts]
@@ -183,22 +184,18 @@ class _Search:
         return list(dict.fromkeys(filter(None, found)))
 
     def _equal(
-        self,
-        with_key: Callable[[Table], Table],
-        new_key: pl.Expr,
-        columns: Sequence[str] | None = None,
+        self, with_key: Callable[[Table], Table], new_key: pl.Expr, columns: Sequence[str] = ()
     ) -> Rows:
-        """The `row`s and `record`s whose keys are equal."""
+        """Pair rows and records one to one by equal keys."""
         hint = pl.col("name" if self.earlier.from_workbook else "source").hash().alias("hint")
         rows = self.rows.map(lambda part: with_key(part).select("row", "key", hint))
-        records = self._identities(columns).map(
-            lambda part: part.select("record", hint, key=new_key)
-        )
+        current = self.records.map(identifier(self.work, columns))
+        records = current.map(lambda part: part.select("record", hint, key=new_key))
         sides = (one.map(lambda part: part.drop_nulls("key")).by("key") for one in (rows, records))
         return self.work.group(_in_turn, *sides)
 
     def _accept(self, pairs: Rows, changed: bool) -> None:
-        """Take pairs in which no record occurs twice. A row that does keeps its best one."""
+        """Record these pairs, which have each record once. A row keeps only its best pair."""
         if self._is_over():
             return
         side = pairs.by_range("row", self.earlier.rows.size)
@@ -214,16 +211,13 @@ class _Search:
     def _is_over(self) -> bool:
         return not self.rows.size or not self.records.size
 
-    def _identities(self, columns: Sequence[str] | None = None) -> Rows:
-        return self.records.map(identifier(self.work, columns))
-
 
 def _without(work: Work, rows: Stored, paired: Stored, key: str) -> Stored:
     return work.save(rows.map(lambda part: part.filter(~paired.has(part[key]))))
 
 
 def _in_turn(rows: Table, records: Table) -> Table:
-    """Of several with one key, the first goes with the first. Those with one `hint` go before."""
+    """Pair rows and records with equal keys in order, starting with those of equal `hint`."""
     found = []
     for key in (pl.col("key") ^ pl.col("hint"), pl.col("key")):
         pairs = _numbered(rows, key, "row").join(_numbered(records, key, "record"), ["key", "turn"])
@@ -234,15 +228,15 @@ def _in_turn(rows: Table, records: Table) -> Table:
 
 
 def _numbered(side: Table, key: pl.Expr, number: str) -> Table:
-    """Each one's `turn` among those with its key."""
+    """Number the rows that share a key, as their `turn`."""
     ordered = side.select(key, number).sort("key", number)
-    place = pl.int_range(pl.len())
-    first = pl.when(pl.col("key").is_first_distinct()).then(place).forward_fill()
-    return ordered.with_columns(turn=place - first)
+    position = pl.int_range(pl.len())
+    first = pl.when(pl.col("key").is_first_distinct()).then(position).forward_fill()
+    return ordered.with_columns(turn=position - first)
 
 
 def _best(each: str, pairs: Table) -> Table:
-    """One pair for each row or each record: the best, where they have scores, or the first."""
+    """Keep one pair for each row or each record: the highest score, or else the first."""
     order = [-pl.col("score")] if "score" in pairs.columns else []
     return pairs.sort(*order, "row", "record").filter(pl.col(each).is_first_distinct())
 
@@ -255,10 +249,8 @@ def _with_records(found: Sequence[Stored], salt: str, rows: Table) -> Table:
         )
     outdated = rows.filter(pl.col("changed").fill_null(True), TEXT.is_not_null())
     known = pl.col("fingerprints").fill_null([])
-    outdated = outdated.select(
-        "row",
-        fingerprints=pl.concat_list(fingerprints_of(salt), known).list.unique(maintain_order=True),
-    )
+    versions = pl.concat_list(fingerprints_of(salt), known).list.unique(maintain_order=True)
+    outdated = outdated.select("row", fingerprints=versions)
     return rows.drop("id", "text", "changed").update(outdated, on="row")
 
 

@@ -1,4 +1,4 @@
-"""Which cells of an earlier record's `text` and a present one's can be compared."""
+"""Works out which cells of an old record's `text` can be compared with a current one's."""
 
 import polars as pl
 
@@ -12,7 +12,7 @@ CELLS = pl.col("text").str.split(BETWEEN_CELLS)
 
 
 def comparable(earlier: Columns, now: Columns) -> tuple[pl.Expr, pl.Expr]:
-    """An earlier `text` and a present one, cut down to the columns that both have, in any order."""
+    """Return the old and the current `text`, each reduced to the columns that both have."""
     if earlier == now:
         return pl.col("text"), pl.col("text")
     if _are_renamed(earlier, now):
@@ -20,34 +20,36 @@ def comparable(earlier: Columns, now: Columns) -> tuple[pl.Expr, pl.Expr]:
     return _only(shared(earlier, now)), _only(shared(now, earlier))
 
 
-def places_of(earlier: Columns, now: Columns) -> dict[str, int]:
-    """Where each present column is in an earlier text. Renamed columns are taken in order."""
-    places = {names[0]: at for names in now for at in shared(earlier, (names,))}
+def positions_of(earlier: Columns, now: Columns) -> dict[str, int]:
+    """Map each current column to its position in an old text. Renamed ones go in order."""
+    positions = {names[0]: at for names in now for at in shared(earlier, (names,))}
     if _are_renamed(earlier, now):
-        free = (at for at in range(len(earlier)) if at not in places.values())
-        places |= zip([names[0] for names in now if names[0] not in places], free, strict=False)
-    return places
+        free = (at for at in range(len(earlier)) if at not in positions.values())
+        positions |= zip(
+            [names[0] for names in now if names[0] not in positions], free, strict=False
+        )
+    return positions
 
 
 def stable_parts(work: Work, earlier: Stored, present: Rows) -> tuple[pl.Expr, pl.Expr] | None:
-    """A hash of each side's `text` without the columns that often change, such as a balance.
+    """Return hashes of the old and the current `text` without volatile columns.
 
-    A sample of the earlier rows, each beside the present record that is most like it, shows which
-    those are. There is none if the sample is too small, or if most columns change.
+    Those columns, such as a balance, are found by pairing a sample of old rows with their most
+    similar current records. Return None if the sample is too small, or if most columns change.
     """
     chosen = in_sample(pl.col("row"), SAMPLE, earlier.size) & pl.col("text").is_not_null()
     sample = work.collect(earlier.map(lambda part: part.filter(chosen).select("row", old=CELLS)))
     if sample.height < LEAST_PAIRS:
         return None
-    telling = sample.select("row", cell="old").explode("cell").filter(pl.col("cell") != "")
-    telling = telling.filter(pl.len().over("cell") <= MOST_HOLDERS)
+    rare = sample.select("row", cell="old").explode("cell").filter(pl.col("cell") != "")
+    rare = rare.filter(pl.len().over("cell") <= MOST_HOLDERS)
 
     def best(pairs: Table) -> Table:
         return pairs.sort("len", "record", descending=[True, False]).unique("row", keep="first")
 
     def most_alike(part: Table) -> Table:
         records = part.select("record", new=CELLS)
-        common = records.explode("new").join(telling, left_on="new", right_on="cell")
+        common = records.explode("new").join(rare, left_on="new", right_on="cell")
         return best(common.group_by("row", "record").len()).join(records, on="record")
 
     pairs = best(work.collect(present.map(most_alike))).join(sample, on="row")
@@ -66,12 +68,12 @@ def stable_parts(work: Work, earlier: Stored, present: Rows) -> tuple[pl.Expr, p
 
 
 def joined(cells: pl.Expr) -> pl.Expr:
-    """The cells that are not blank, sorted, as one text."""
+    """Join the cells that are not blank, in sorted order."""
     return cells.list.sort().list.join(BETWEEN_CELLS).str.strip_chars_start(BETWEEN_CELLS)
 
 
 def shared(columns: Columns, others: Columns) -> list[int]:
-    """The places of those columns that have a name in common with any of the others."""
+    """Return the positions of the columns that share a name with any of the others."""
     known = {name for names in others for name in names}
     return [at for at, names in enumerate(columns) if not known.isdisjoint(names)]
 
@@ -81,11 +83,11 @@ def _are_renamed(earlier: Columns, now: Columns) -> bool:
 
 
 def _unchanged(pairs: list[tuple[list[str], list[str]]]) -> list[int]:
-    """The places of the first texts whose cells the second ones mostly have."""
+    """Return the positions at which the first text's cell is usually in the second too."""
     kept = [[cell in other if cell else None for cell in one] for one, other in pairs]
     shares = Table(kept, orient="row", infer_schema_length=None).cast(pl.Float64).mean().row(0)
     return [at for at, share in enumerate(shares) if share is None or share >= LEAST_UNCHANGED]
 
 
-def _only(places: list[int]) -> pl.Expr:
-    return joined(CELLS.list.gather(pl.lit(places, pl.List(pl.Int64)), null_on_oob=True))
+def _only(positions: list[int]) -> pl.Expr:
+    return joined(CELLS.list.gather(pl.lit(positions, pl.List(pl.Int64)), null_on_oob=True))

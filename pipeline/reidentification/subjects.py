@@ -1,4 +1,4 @@
-"""The records that verdicts are about: each is found among the present ones, or has departed."""
+"""Finds the records that verdicts are about among the current ones, or marks them departed."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipeline.api import Stored, Table, Work
-from pipeline.reidentification.search import Earlier, EditJudge, recognize
+from pipeline.reidentification.search import EditJudge, OldRecords, reidentify
 from pipeline.workspace.previous_run import SCHEMA, PreviousRun
 from pipeline.workspace.verdicts import Columns, Departed, Identity, Verdict
 
-Subject = int | Departed  # a present record's number, or what is left of one that is not here
-End = int | Departed | Identity | str  # as a stored verdict or a row of a workbook gives a record
+Subject = int | Departed  # a current record's number, or the hashes of one that is gone
+End = int | Departed | Identity | str  # a record as a stored verdict or a workbook gives it
 Subjects = dict[End, Subject]
 
 
@@ -22,27 +22,21 @@ class Locator:
     judge: EditJudge
     salt: str  # for the fingerprints of a workbook's records, if they are not here
 
-    def of_previous(
-        self, previous: PreviousRun, found: Stored, verdicts: Sequence[Verdict]
-    ) -> Subjects:
-        """What has become of the records of a result's verdicts, given its `found` rows."""
-        work, pairs = self.work, [(verdict.left, verdict.right) for verdict in verdicts]
-        ends, subjects = dict.fromkeys(end for pair in pairs for end in pair), self.of_shown(pairs)
-        wanted = found.find(
-            pl.Series([end for end in ends if isinstance(end, int)], dtype=pl.UInt32)
-        )
-        subjects |= zip(
-            wanted["row"], _subjects(wanted, previous.salt, previous.columns), strict=True
-        )
-
+    def of_previous(self, run: PreviousRun, found: Stored, verdicts: Sequence[Verdict]) -> Subjects:
+        """Find the records of a run's verdicts. `found` is the result of `reidentify_previous`."""
+        pairs = [(verdict.left, verdict.right) for verdict in verdicts]
+        ends = dict.fromkeys(end for pair in pairs for end in pair)
+        subjects = self.of_shown(pairs)
+        rows = found.find(pl.Series([end for end in ends if isinstance(end, int)], dtype=pl.UInt32))
+        subjects |= zip(rows["row"], _subjects(rows, run.salt, run.columns), strict=True)
         if departed := [end for end in ends if isinstance(end, Departed)]:
-            # A record that has been here all along is not its departed copy come back.
-            stayed = work.index(found.map(lambda part: part["record", "entity"].drop_nulls()))
-            subjects |= self._of_departed(departed, previous.layouts, stayed)
+            # A record that never left must not be taken for its departed copy returning.
+            stayed = self.work.index(found.map(lambda part: part["record", "entity"].drop_nulls()))
+            subjects |= self._of_departed(departed, run.layouts, stayed)
         return subjects
 
     def of_shown(self, pairs: Sequence[tuple[End, End]]) -> Subjects:
-        """What has become of the records that a workbook showed: each `Identity` in these pairs."""
+        """Find the records that a workbook showed, which are the `Identity`s in the pairs."""
         shown = dict.fromkeys(end for pair in pairs for end in pair if isinstance(end, Identity))
         first = subjects = self._of_identities(list(shown))
         # One record may have been shown in several versions, and a search finds only one of them.
@@ -60,8 +54,9 @@ class Locator:
         subjects = Subjects()
         for columns in dict.fromkeys(one.columns for one in shown):
             sought = [one for one in shown if one.columns == columns]
-            rows = self._load([one.model_dump(exclude={"columns"}) for one in sought])
-            found = self._search(Earlier(rows, columns, self.salt, from_workbook=True))
+            found = self._search(
+                OldRecords(self._load(sought), columns, self.salt, from_workbook=True)
+            )
             subjects |= zip(sought, _subjects(found, self.salt, columns), strict=True)
         return subjects
 
@@ -72,20 +67,19 @@ class Locator:
         for one in sorted(departed, key=lambda one: one.row):
             by_salt[one.salt].append(one)
         for salt, sought in by_salt.items():
-            rows = self._load(
-                [one.model_dump(include={"source", "fingerprints"}) for one in sought]
-            )
             columns = [*layouts, *(one.columns for one in sought)]
-            found = self._search(Earlier(rows, (), salt, columns), stayed)
+            found = self._search(OldRecords(self._load(sought), (), salt, columns), stayed)
             for one, record in zip(sought, found["record"], strict=True):
                 subjects[one] = one if record is None else record
         return subjects
 
-    def _load(self, rows: list[dict[str, object]]) -> Stored:
+    def _load(self, sought: Sequence[Identity | Departed]) -> Stored:
+        fields = {"name", "source", "id", "text", "fingerprints"}
+        rows = [one.model_dump(include=fields) for one in sought]
         return self.work.load([Table(rows, {"name": pl.String, **SCHEMA}).with_row_index("row")])
 
-    def _search(self, earlier: Earlier, taken: Stored | None = None) -> Table:
-        return self.work.collect(recognize(self.work, earlier, self.judge, taken)).sort("row")
+    def _search(self, earlier: OldRecords, taken: Stored | None = None) -> Table:
+        return self.work.collect(reidentify(self.work, earlier, self.judge, taken)).sort("row")
 
 
 def _missing(subjects: Subjects, sought: Iterable[Identity]) -> list[Identity]:

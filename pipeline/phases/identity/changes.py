@@ -1,4 +1,4 @@
-"""Changes: what has become of the entities since the previous result."""
+"""Changes: lists the entities that are new, merged, split or gone since the previous run."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from pipeline.api import Table, Work
 from pipeline.phases.identity.entities import Entities
 from pipeline.protocols.outcomes import Saved
 
-MUCH = 0.2  # the share of the previous records whose loss is warned of
+MOST_GONE = 0.2  # if a greater share of the previous records is gone, the user is warned
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Changes(Saved):
 
 
 def changes(work: Work, entities: Entities) -> Changes:
-    """`change`, today's `entity`, the `previous` one, and how many `records` that concerns."""
+    """Return each `change`, with the current `entity`, the `previous` one and its `records`."""
     entity, was = pl.col("entity"), pl.col("was")
     either = pl.coalesce(was, entity)
 
@@ -25,24 +25,22 @@ def changes(work: Work, entities: Entities) -> Changes:
         return part.filter(either.is_not_null()).group_by("entity", "was").agg(records=pl.len())
 
     is_new = entity >= entities.first_new
-    lives_on = (entity == was).any().over(either)
+    survives = (entity == was).any().over(either)
     kinds = {  # the first that fits
         "new": was.is_null() & is_new,
         "returned": was.is_null() & was.is_null().all().over(either),
         "grown": was.is_null(),
         "gone": entity.is_null().all().over("was"),
-        "split": (entity != was) & (lives_on | is_new),
+        "split": (entity != was) & (survives | is_new),
         "merged": entity != was,
     }
     change = pl.coalesce(pl.when(fits).then(pl.lit(kind)) for kind, fits in kinds.items())
-    previous = pl.when(pl.col("change") == "grown").then(entity).otherwise(was)
+    previous = pl.when(pl.col("change") == "grown").then(entity).otherwise(was).alias("previous")
 
     def describe(part: Table) -> Table:
         found = part.group_by("entity", "was").sum().with_columns(change=change)
         found = found.drop_nulls("change").sort(either, "change", "entity")
-        return found.select(
-            "change", pl.coalesce(entity, was), previous.alias("previous"), "records"
-        )
+        return found.select("change", pl.coalesce(entity, was), previous, "records")
 
     rows = entities.rows.select("entity", "was")
     side = rows.map(count).by_range(either, entities.next_entity)
@@ -53,7 +51,7 @@ def changes(work: Work, entities: Entities) -> Changes:
 
 
 def _warnings(before: int, gone: int) -> list[str]:
-    if gone <= MUCH * before:
+    if gone <= MOST_GONE * before:
         return []
     return [
         f"{gone:,} of the previous result's {before:,} records ({gone / before:.0%}) are gone. "

@@ -1,4 +1,4 @@
-"""Entities: a number for each cluster that lasts from one run to the next."""
+"""Entities: gives each cluster an id that lasts from one run to the next."""
 
 import functools
 import secrets
@@ -13,19 +13,19 @@ from pipeline.clustering.members import final_cluster
 from pipeline.fingerprints import fingerprint
 from pipeline.protocols.outcomes import Saved
 from pipeline.reidentification.inheritance import HISTORY, inherit
-from pipeline.reidentification.replaced import adds_to, recognize_replaced
+from pipeline.reidentification.replaced import adds_to, reidentify_replaced
 from pipeline.reidentification.search import EditJudge, reidentify_previous
 from pipeline.workspace.previous_run import REMEMBERED, PreviousRun
 from pipeline.workspace.verdicts import Columns
 
-NOTHING = pl.lit(None, pl.UInt64)
+NO_ENTITY = pl.lit(None, pl.UInt64)
 COLUMNS = ["record", "source", *REMEMBERED]
 LAST_CONTENT = pl.col("fingerprints").list.first().struct.field("content")
 
 
 @dataclass(frozen=True)
 class Entities(Saved):
-    """The fields are those of `PreviousRun` with the same names, which says what each is for."""
+    """`PreviousRun` has fields of the same names, and explains them."""
 
     first_new: int
     next_entity: int
@@ -41,15 +41,15 @@ HANDED_ON = set(Entities.__annotations__)
 
 
 def first_entities(work: Work, input_key: str) -> Entities:
-    """Each `record`'s `entity`, where there is no previous result. None `was` anything before."""
-    clusters, new = work.clusters, _founded(work, None)
+    """Number the clusters when there is no previous run. Every record's `was` is null."""
+    clusters, new = work.clusters, _new_entities(work, None)
 
     def assign(part: Table) -> Table:
         entity = new.get("entity", final_cluster(clusters, part["record"])) + 1
-        return part.select("record", entity=entity, was=NOTHING)
+        return part.select("record", entity=entity, was=NO_ENTITY)
 
     saved = work.save(work.records.select("line").map(assign), key="record")
-    return Entities(saved, 1, 1 + new.size, _numbering(work, input_key), 0, **_memory([]))
+    return Entities(saved, 1, 1 + new.size, _numbering(work, input_key), 0, **_lineage([]))
 
 
 def entities(
@@ -60,19 +60,20 @@ def entities(
     judge: EditJudge,
     input_key: str,
 ) -> Entities:
-    """Each `record`'s `entity`, the one that it `was`, its `history` and its `fingerprints`.
+    """Return each `record`'s `entity`, the entity it `was` in, its `history` and `fingerprints`.
 
-    Departed records come last, with their `source` and no entity. A cluster that inherits no id
-    from `previous` may have one from `replaced`. If `previous` has verdicts, that phase already
-    found its records.
+    Departed records follow the current ones, with a `source` and a null entity. A cluster that
+    inherits no id from `previous` may get one from `replaced`. If `previous` has verdicts, their
+    phase has already re-identified its records, and `verdicts` holds the result.
     """
-    recognized = verdicts.rows if verdicts else reidentify_previous(work, previous, judge)
-    previous_runs, found = [previous], recognized.map(_with_history)
+    reidentified = verdicts.rows if verdicts else reidentify_previous(work, previous, judge)
+    runs = [previous]
+    found = reidentified.map(_with_history)
     known, gone = _present(work, found), found.map(_departed)
     kept = inherit(work, known)
     if replaced and adds_to(replaced, previous):
-        previous_runs.append(replaced)
-        more = recognize_replaced(work, replaced, previous, recognized, judge)
+        runs.append(replaced)
+        more = reidentify_replaced(work, replaced, previous, reidentified, judge)
         also_known = _present(work, more)
         kept = work.index(kept, inherit(work, also_known.map(_with_an_id), kept), key="cluster")
         either = functools.partial(_known_to_either, replaced.descends_from(previous))
@@ -80,9 +81,9 @@ def entities(
         sides = (one.by(LAST_CONTENT) for one in (gone, more.map(_departed).map(_with_an_id)))
         gone = work.group(functools.partial(_gone_from_either, previous.size), *sides)
 
-    clusters, size, new = work.clusters, work.size, _founded(work, kept)
-    first_free = max(one.next_entity for one in previous_runs)
-    version = max(one.version for one in previous_runs) + 1
+    clusters, size, new = work.clusters, work.size, _new_entities(work, kept)
+    first_free = max(one.next_entity for one in runs)
+    version = max(one.version for one in runs) + 1
 
     def assign(part: Table) -> Table:
         cluster = final_cluster(clusters, part["record"])
@@ -93,26 +94,24 @@ def entities(
         return _with_this_version(part, version)
 
     def after_the_records(part: Table) -> Table:
-        return part.with_columns(record=pl.col("row") + size, entity=NOTHING).select(COLUMNS)
+        return part.with_columns(record=pl.col("row") + size, entity=NO_ENTITY).select(COLUMNS)
 
-    rows, end = (
-        work.records.select("line").map(assign),
-        size + sum(one.size for one in previous_runs),
-    )
+    rows = work.records.select("line").map(assign)
+    end = size + sum(one.size for one in runs)
     saved = work.index(rows, gone.map(after_the_records), end=end)
     numbers = previous.next_entity, first_free + new.size, _numbering(work, input_key), version
-    outcome = Entities(saved, *numbers, **_memory(previous_runs))
-    return repeat(work, previous) if _is_as_it_was(previous, outcome, recognized) else outcome
+    outcome = Entities(saved, *numbers, **_lineage(runs))
+    return repeat(work, previous) if _is_unchanged(previous, outcome, reidentified) else outcome
 
 
 def repeat(work: Work, previous: PreviousRun) -> Entities:
-    """For the past's own input and clusters, what it holds, so that the changes stay listed."""
+    """Return the previous run's entities unchanged, so that its changes are listed again."""
     rows = work.load(previous.rows()).map(lambda part: part.rename({"row": "record"})[COLUMNS])
     return Entities(work.save(rows, key="record"), **previous.model_dump(include=HANDED_ON))
 
 
-def _is_as_it_was(previous: PreviousRun, now: Entities, found: Stored) -> bool:
-    """Whether the input is the past's own, and no record has another number or entity."""
+def _is_unchanged(previous: PreviousRun, now: Entities, found: Stored) -> bool:
+    """Whether the input is the previous run's, and no record has a new number or entity."""
     before = previous.numbering, previous.next_entity, previous.size
     if before != (now.numbering, now.next_entity, now.rows.size):
         return False
@@ -121,16 +120,16 @@ def _is_as_it_was(previous: PreviousRun, now: Entities, found: Stored) -> bool:
     return not renumbered["records"] and not moved["records"]
 
 
-def _founded(work: Work, kept: Stored | None) -> Stored:
-    """By `cluster`, for those that inherit no id: an `entity` number, counting from 0."""
+def _new_entities(work: Work, kept: Stored | None) -> Stored:
+    """Number the clusters that inherit no id, from 0. Return `cluster` and `entity`."""
     clusters = work.clusters
 
-    def founders(part: Table) -> Table:
+    def uninherited(part: Table) -> Table:
         record = part["record"]
         record = record.filter(final_cluster(clusters, record) == record)
         return (record.filter(~kept.has(record)) if kept else record).to_frame("cluster")
 
-    new = work.save(work.records.select("line").map(founders)).numbered("entity")
+    new = work.save(work.records.select("line").map(uninherited)).numbered("entity")
     return work.save(new.map(lambda part: part.cast({"entity": pl.UInt64})), key="cluster")
 
 
@@ -139,16 +138,16 @@ def _numbering(work: Work, input_key: str) -> str:
     return fingerprint(input_key, table.id_columns, table.columns, table.source_column)
 
 
-def _memory(previous_runs: Sequence[PreviousRun]) -> dict[str, Any]:
-    """What a later run needs in order to read the fingerprints, and to know whose ids these are."""
-    salts = dict.fromkeys(salt for one in previous_runs for salt in one.salts)
+def _lineage(runs: Sequence[PreviousRun]) -> dict[str, Any]:
+    """Return the fields that a later run needs to read the fingerprints and trace the ids."""
+    salts = dict.fromkeys(salt for one in runs for salt in one.salts)
     salt, *other_salts = salts or [secrets.token_hex(16)]
-    layouts = dict.fromkeys(each for one in previous_runs for each in (*one.layouts, one.columns))
+    layouts = dict.fromkeys(each for one in runs for each in (*one.layouts, one.columns))
     return {
         "salt": salt,
         "other_salts": tuple(other_salts),
         "layouts": tuple(layouts),
-        "ancestors": (*previous_runs[0].ancestors, previous_runs[0].name) if previous_runs else (),
+        "ancestors": (*runs[0].ancestors, runs[0].name) if runs else (),
     }
 
 
@@ -169,10 +168,10 @@ def _with_an_id(found: Table) -> Table:
 
 
 def _known_to_either(has_same_ids: bool, previous: Table, replaced: Table) -> Table:
-    """One row for each record, with the previous result's history in front.
+    """Merge the two results' rows for each record, with the previous history first.
 
-    Ids that were given apart from it are left out, or they might oust its own in a later run.
-    Verdicts have followed the replaced result's records, so its fingerprints are those that count.
+    Ids that the replaced result gave out independently are dropped, since they could displace the
+    previous result's later. Its fingerprints are kept, since the verdicts have followed them.
     """
     ours, theirs = pl.col("history"), pl.col("history_right")
     joined = pl.concat_list(ours, theirs).list.unique(maintain_order=True)
@@ -185,22 +184,21 @@ def _known_to_either(has_same_ids: bool, previous: Table, replaced: Table) -> Ta
 
 
 def _gone_from_either(previous_size: int, previous: Table, replaced: Table) -> Table:
-    """The departed records of both results. One that both have keeps only the previous row."""
+    """Merge the departed records of both results, preferring the previous one's row."""
     last = pl.col("fingerprints").list.first().hash()
     others = replaced.filter(~last.is_in(previous.select(last).to_series().implode()))
-    others = others.with_columns(pl.col("row") + previous_size, was=NOTHING)
+    others = others.with_columns(pl.col("row") + previous_size, was=NO_ENTITY)
     return pl.concat([previous, others[previous.columns]])
 
 
 def _with_this_version(part: Table, version: int) -> Table:
-    """Put each record's present entity at the front of its history.
+    """Put each record's current entity at the front of its history.
 
-    A cluster that is exactly an earlier version of its entity is that version again.
+    A cluster that exactly equals an earlier version of its entity takes that version's number.
     """
     is_new, is_exact = pl.col("entity").is_null(), pl.col("likeness") == 1
     number = pl.when(is_new).then(0).when(is_exact).then("version").otherwise(version)
     part = part.with_columns(pl.coalesce("entity", "new"), version=number.cast(pl.UInt32))
     history = pl.concat_list(pl.struct("entity", "version"), pl.col("history").fill_null([]))
-    return part.with_columns(
-        history=history.list.unique(maintain_order=True), source=pl.lit(None, pl.String)
-    ).select(COLUMNS)
+    history = history.list.unique(maintain_order=True)
+    return part.with_columns(history=history, source=pl.lit(None, pl.String)).select(COLUMNS)

@@ -1,6 +1,7 @@
-"""Block: the candidate pairs, each once, in order of their lesser record."""
+"""Block: lists each candidate pair once, sorted by its `left` record."""
 
 import math
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -19,14 +20,14 @@ def block(work: Work, blocker: Blocker) -> Saved:
     else:
         candidates = _pairs_within_blocks(work, blocker.keyed(work))
     if work.clean_sources:
-        records = work.records
-        candidates = candidates.map(
-            lambda pairs: pairs.filter(
-                records.get("source", pairs["left"]) != records.get("source", pairs["right"])
-            )
-        )
+        candidates = candidates.map(partial(_across_sources, work.records))
     saved = work.save(candidates, key="left")
     return Saved(saved, status=f"{saved.size:,} candidates")
+
+
+def _across_sources(records: Stored, pairs: Table) -> Table:
+    left, right = (records.get("source", pairs[end]) for end in ("left", "right"))
+    return pairs.filter(left != right)
 
 
 def _lesser_first(pairs: Table) -> Table:
@@ -37,7 +38,7 @@ def _lesser_first(pairs: Table) -> Table:
 
 
 def _distinct(pairs: Table) -> Table:
-    """Each pair once, at its greatest closeness. One array of numbers is quickest to sort."""
+    """Keep each pair once, with its greatest closeness. Packing it into 64 bits sorts fastest."""
     left, right = (pairs[end].to_numpy().astype(np.uint64) for end in ("left", "right"))
     first, bits = left.min(initial=2**32), int(right.max(initial=0)).bit_length()
     both = ((left - first) << bits | right) << 8
@@ -45,14 +46,15 @@ def _distinct(pairs: Table) -> Table:
     both = np.sort(both | pairs["closeness"].to_numpy() if graded else both)
     both = both[runs(both >> 8)[1:] - 1]
     found = Table({"left": (both >> bits + 8) + first, "right": both >> 8 & 2**bits - 1})
-    return found.cast(pl.UInt32).hstack([pl.Series("closeness", both.astype(np.uint8))] * graded)
+    found = found.cast(pl.UInt32)
+    return found.with_columns(closeness=both.astype(np.uint8)) if graded else found
 
 
 def _pairs_within_blocks(work: Work, keys: Rows) -> Rows:
-    """List the blocks end to end, then let each record read the later entries of its own.
+    """List the blocks end to end, and pair each entry with the later ones of its block.
 
-    Parts are cut so that each makes about as many pairs as the others, which spreads a giant
-    block over many of them, as in Kolb, Thor and Rahm's PairRange.
+    Parts are cut so that each makes about as many pairs as the others, which spreads a giant block
+    over many of them, as in Kolb, Thor and Rahm's PairRange.
     """
     side = keys.map(_with_hash).by("hash")
     entries = work.save(work.group(_list_blocks, side)).numbered("entry")
@@ -63,9 +65,8 @@ def _pairs_within_blocks(work: Work, keys: Rows) -> Rows:
         pairs = part.select(left="record", entry=later).explode("entry")
         return _distinct(pairs.with_columns(right=entries.get("record", pairs["entry"])))
 
-    return work.group(
-        pair_up, entries.by_borders(pl.col("record"), borders), parts=len(borders) + 1
-    )
+    side = entries.by_borders(pl.col("record"), borders)
+    return work.group(pair_up, side, parts=len(borders) + 1)
 
 
 def _with_hash(keys: Table) -> Table:
@@ -74,17 +75,11 @@ def _with_hash(keys: Table) -> Table:
 
 
 def _list_blocks(keys: Table) -> Table:
-    """`record`, and how many `later` rows are in its block. Blocks of one are left out."""
-    return (
-        keys.filter(pl.col("hash").is_duplicated())
-        .group_by(pl.exclude("record"))
-        .agg(pl.col("record").unique().sort())
-        .select(
-            "record",
-            later=pl.int_ranges(pl.col("record").list.len(), dtype=pl.UInt32).list.reverse(),
-        )
-        .explode("record", "later")
-    )
+    """Return each `record` of each block of two or more, and how many `later` rows it has."""
+    shared = keys.filter(pl.col("hash").is_duplicated())
+    blocks = shared.group_by(pl.exclude("record")).agg(pl.col("record").unique().sort())
+    later = pl.int_ranges(pl.col("record").list.len(), dtype=pl.UInt32).list.reverse()
+    return blocks.select("record", later=later).explode("record", "later")
 
 
 def _even_borders(entries: Stored, records: int, least_parts: int) -> pl.Series:

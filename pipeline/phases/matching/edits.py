@@ -1,4 +1,4 @@
-"""Whether a changed record is still the same one, in the judgement of the run's comparator."""
+"""Uses the run's comparator to decide whether an edited record is still the same record."""
 
 from dataclasses import dataclass, replace
 
@@ -20,20 +20,19 @@ class EditMatcher:
     threshold: float
     threshold_with_id: float  # for a pair whose shared id is evidence too
 
-    def __call__(self, work: Work, pairs: Stored, places: dict[str, int]) -> Rows:
-        """Those pairs of an earlier `row` and a present `record` that are one, with a `score`.
+    def __call__(self, work: Work, pairs: Stored, positions: dict[str, int]) -> Rows:
+        """Return the pairs of an old `row` and a current `record` that match, with their `score`.
 
-        Each pair says whether the record `has_its_id`, and has the row's `text`, in which `places`
-        gives each present column's cell. The earlier versions are numbered after the present
-        records, and compared as any others are.
+        Each pair has `has_its_id` and the row's `text`. `positions` maps columns to that text's
+        cells. The old versions are appended to the records, and compared like any others.
         """
         pairs, size = pairs.numbered("pair"), work.size
-        least = pl.when("has_its_id").then(self.threshold_with_id).otherwise(self.threshold)
+        threshold = pl.when("has_its_id").then(self.threshold_with_id).otherwise(self.threshold)
 
         def accepted(scores: Table) -> Table:
             pair = scores["right"] - size
             scores = scores.with_columns(pairs.get(name, pair) for name in ("row", "has_its_id"))
-            is_same = pl.col("score") >= least - TOLERANCE
+            is_same = pl.col("score") >= threshold - TOLERANCE
             if differences:
                 scores = scores.hstack(differences(scores)["decisive", "borne_out"])
                 # Someone who has moved may keep nothing but a name and an id.
@@ -41,20 +40,19 @@ class EditMatcher:
                 is_same &= ~pl.col("decisive")
             return scores.filter(is_same).select("row", "score", record="left")
 
-        work = self._with_earlier_versions(
-            replace(work, round=1, clean_sources=False), pairs, places
-        )
+        work = replace(work, round=1, clean_sources=False)
+        work = self._with_old_versions(work, pairs, positions)
         if self.comparator.defines("prepare"):
             work = work.with_rows(prepared=compare.prepare(work, self.comparator).rows)
         differences = self.comparator.differences(work)
         return work.save(self.comparator.compare(work)).map(accepted)
 
-    def _with_earlier_versions(self, work: Work, pairs: Stored, places: dict[str, int]) -> Work:
-        records = work.records
-        size, end = work.size, work.size + pairs.size
-        cells = [_cell(places.get(name)) for name in work.columns]
+    def _with_old_versions(self, work: Work, pairs: Stored, positions: dict[str, int]) -> Work:
+        records, size = work.records, work.size
+        end = size + pairs.size
+        cells = [_cell(positions.get(name)) for name in work.columns]
 
-        def earlier_versions(part: Table) -> Table:
+        def old_versions(part: Table) -> Table:
             present = records.find(part["record"])
             versions = present.gather(present["record"].search_sorted(part["record"]))
             old = part.select(cell.alias(str(n)) for n, cell in enumerate(cells)).to_struct()
@@ -71,7 +69,7 @@ class EditMatcher:
         def concerned(part: Table) -> Table:
             return part.filter((part["record"] >= size) | edited.has(part["record"]))
 
-        versions = work.save(pairs.map(earlier_versions), key="record")
+        versions = work.save(pairs.map(old_versions), key="record")
         old_tokens = tokens.tokenize(work.with_rows(records=versions), self.tokenizer).rows
         uncounted = (one.map(as_tokenized) for one in (work.tokens, old_tokens))
         work = work.with_rows(records=work.index(records, versions, end=end))
@@ -89,5 +87,5 @@ def _together(present: Table, earlier: Table) -> Table:
     return pl.concat([present, earlier[present.columns]])  # a corrector may have dropped a column
 
 
-def _cell(place: int | None) -> pl.Expr:
-    return pl.repeat("", pl.len()) if place is None else CELLS.list.get(place)
+def _cell(position: int | None) -> pl.Expr:
+    return pl.repeat("", pl.len()) if position is None else CELLS.list.get(position)

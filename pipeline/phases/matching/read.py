@@ -1,4 +1,4 @@
-"""Read: the sources as one data set of records, numbered in an order that rows cannot change."""
+"""Read: loads the sources as one data set of records, numbered regardless of their row order."""
 
 import functools
 from collections import Counter
@@ -28,15 +28,13 @@ def read(
     layout = Layout(sources, settings, kept_ids)
     reader = _Reader(layout)
     loaded = work.load(reader.batches())
-    records = _in_order(work, loaded, reader.samples, work.parts_for(reader.bytes))
+    side = loaded.by_sample(pl.col("order"), pl.Series(reader.samples, dtype=pl.String))
+    parts = work.parts_for(reader.bytes)
+    ordered = work.group(lambda part: part.sort("order").drop("order"), side, parts=parts)
+    records = work.save(ordered).numbered("record")
     _refuse_repeated_ids(records, layout.has_several_sources)
-    return InputTable(
-        records,
-        input_bytes=reader.bytes,
-        sample=_sample(records),
-        **layout.described(),
-        status=f"{records.size:,} records",
-    )
+    about = {"input_bytes": reader.bytes, "sample": _sample(records), **layout.described()}
+    return InputTable(records, status=f"{records.size:,} records", **about)
 
 
 class _Reader:
@@ -50,9 +48,9 @@ class _Reader:
     def batches(self) -> Iterator[Table]:
         rows: Counter[str] = Counter()
         for file in self.layout.files:
-            for batch in _ahead(self.layout.batches(file)):
+            for batch in _prefetched(self.layout.batches(file)):
                 self.bytes += int(batch.estimated_size())
-                # A source that a column names may span the files, so its rows are numbered in all.
+                # A source named by a column may span files, so rows are numbered across them.
                 row = rows.total() if self.by_column else rows[file.source]
                 yield self._records(file, batch, rows.total(), row)
                 rows[file.source] += batch.height
@@ -72,39 +70,30 @@ class _Reader:
                 f"{file.location}: record {row + missing[0] + 1} has a blank {file.id_column!r}. "
                 f"Fill it in, or pass --id-column {NO_ID_COLUMN} to use row numbers."
             )
-        groups = {
-            group: Table([columns.get(name, blank).alias(name) for name in names])
-            for group, names in (("cells", self.layout.evidence), ("carried", self.layout.carried))
-            if names
-        }
-        records = Table(
-            {
-                "source": given[self.by_column] if self.by_column else blank + file.source,
-                "id": ids,
-                "line": numbers + line,
-                **{group: cells.to_struct() for group, cells in groups.items()},
-            }
-        ).with_columns(has_id=file.id_column is not None, lot=_lots(groups["cells"]))
+        source = given[self.by_column] if self.by_column else blank + file.source
+        records = Table({"source": source, "id": ids, "line": numbers + line})
+        cells = Table([columns.get(name, blank).alias(name) for name in self.layout.evidence])
+        records = records.with_columns(cells=cells.to_struct())
+        if self.layout.carried:
+            carried = Table([columns.get(name, blank).alias(name) for name in self.layout.carried])
+            records = records.with_columns(carried=carried.to_struct())
+        records = records.with_columns(has_id=file.id_column is not None, lot=_lots(cells))
         # Without an id, content decides the order. The line only spreads identical rows out.
-        keys = [ids]
-        if not file.id_column:
-            keys = [*groups["cells"], records["line"].cast(pl.String).str.zfill(10)]
-        records = records.with_columns(
-            order=pl.concat_str(records["source"], *keys, separator="\0")
-        )
+        keys = [ids] if file.id_column else [*cells, records["line"].cast(pl.String).str.zfill(10)]
+        records = records.with_columns(order=pl.concat_str(source, *keys, separator="\0"))
         sample = records["order"].gather_every(batch.height // SAMPLES_IN_A_BATCH + 1)
         self.samples += sample.to_list()  # a copy, since a view would keep the whole batch alive
         return records
 
 
 def _lots(cells: Table) -> pl.Series:
-    """A hash of each row, in which the order of the columns has no part."""
+    """Hash each row's cells, regardless of the order of the columns."""
     sums = functools.reduce(np.add, (one.alias("").hash().to_numpy() >> 32 for one in cells))
     return pl.Series(sums).hash().cast(pl.UInt32, wrap_numerical=True)
 
 
 def _sample(records: Stored) -> list[int]:
-    """The records with the least lots. A crowd of identical ones must not fill the sample."""
+    """Return the records with the smallest `lot`, with a limit on identical copies."""
     copy = pl.int_range(pl.len()).over("lot")
     chosen = records.select("lot").read(0).clear()
     for part in records.select("lot").tables():
@@ -115,30 +104,18 @@ def _sample(records: Stored) -> list[int]:
     return chosen["record"].to_list()
 
 
-def _ahead(batches: Iterator[Table]) -> Iterator[Table]:
-    """Each is parsed while the one before it is stored."""
-
-    def parse() -> Table | None:
-        return next(batches, None)
-
+def _prefetched(batches: Iterator[Table]) -> Iterator[Table]:
+    """Parse each batch in a thread while the one before it is being stored."""
     with ThreadPoolExecutor(1) as parser:
-        coming = parser.submit(parse)
+        coming = parser.submit(lambda: next(batches, None))
         while (batch := coming.result()) is not None:
-            coming = parser.submit(parse)
+            coming = parser.submit(lambda: next(batches, None))
             yield batch
-
-
-def _in_order(work: Work, loaded: Stored, sample: list[str], parts: int) -> Stored:
-    side = loaded.by_sample(pl.col("order"), pl.Series(sample, dtype=pl.String))
-    ordered = work.group(lambda part: part.sort("order").drop("order"), side, parts=parts)
-    return work.save(ordered).numbered("record")
 
 
 def _refuse_repeated_ids(records: Stored, several_sources: bool) -> None:
     for part in records.select("source", "id").tables():
-        repeats = part.filter(
-            pl.all_horizontal(pl.col(c) == pl.col(c).shift() for c in ("source", "id"))
-        )
+        repeats = part.filter(pl.col(name) == pl.col(name).shift() for name in ("source", "id"))
         if repeats.height:
             where = f" of the source {repeats['source'][0]!r}" if several_sources else ""
             raise Mistake(

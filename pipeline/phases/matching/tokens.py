@@ -1,4 +1,4 @@
-"""Tokenize, correct and count: the records as tokens that know how common they are."""
+"""Tokenize, Correct and Count: turn records into tokens, each with its frequency."""
 
 from collections import Counter
 from functools import partial
@@ -14,7 +14,7 @@ def tokenize(work: Work, tokenizer: Tokenizer) -> Saved:
     records: Rows = work.records.select("cells")
     if tokenizer.uses_roles:
         found = work.understanding
-        records = records.map(partial(_understood, dates=found.dates, ignored=found.ignored))
+        records = records.map(partial(_apply_roles, dates=found.dates, ignored=found.ignored))
     tokens = records.map(filled_cells).map(tokenizer.tokenize)
     if wholes := work.wholes:
         tokens = tokens.map(partial(_under_wholes, wholes=wholes))
@@ -22,12 +22,12 @@ def tokenize(work: Work, tokenizer: Tokenizer) -> Saved:
     return Saved(saved, status=f"{saved.size:,} tokens")
 
 
-def _understood(records: Table, dates: list[list[str]], ignored: list[str]) -> Table:
+def _apply_roles(records: Table, dates: list[list[str]], ignored: list[str]) -> Table:
     """Empty the ignored columns, and move each date's month and day into its year's column."""
     cells, blank = cells_of(records), pl.repeat("", records.height, dtype=pl.String, eager=True)
     for names in dates:
         year, month, day = (cells[name].str.strip_chars().str.strip_suffix(".0") for name in names)
-        year = year.str.replace(r"^(\d\d)$", "19${1}")  # Any century will do, if it is always that.
+        year = year.str.replace(r"^(\d\d)$", "19${1}")  # any century will do, if it is consistent
         whole = (year + "-" + month + "-" + day).zip_with((month != "") & (day != ""), year)
         cells |= dict(zip(names, (whole.zip_with(year != "", blank), blank, blank), strict=True))
     cells |= dict.fromkeys(ignored, blank)
@@ -37,10 +37,8 @@ def _understood(records: Table, dates: list[list[str]], ignored: list[str]) -> T
 
 def _under_wholes(tokens: Table, wholes: dict[str, str]) -> Table:
     """Move the tokens of a column that is part of another, as `first` is of `name`, into it."""
-    renamed = tokens.with_columns(
-        tokens["column"].cast(str).replace(wholes).cast(tokens["column"].dtype)
-    )
-    return renamed.sort("record", "column", maintain_order=True)
+    column = tokens["column"].cast(str).replace(wholes).cast(tokens["column"].dtype)
+    return tokens.with_columns(column).sort("record", "column", maintain_order=True)
 
 
 def correct(work: Work, corrector: Corrector) -> Saved:
@@ -50,31 +48,34 @@ def correct(work: Work, corrector: Corrector) -> Saved:
 
 
 def count(work: Work) -> CountedTokens:
-    """Give each token its frequency, with no dictionary in any one place.
+    """Add each token's `frequency`, without ever holding the whole vocabulary in one process.
 
-    Each part asks once about each of its tokens, so a token in every record makes no large part.
-    A token travels as its 64-bit hash, and a part is known by its first record.
+    Each part sends one count for each distinct token, so a common token makes no large part. A
+    token is sent as its 64-bit hash, with the part's first record as the `home` for the total.
     """
 
-    def ask(part: Table) -> Table:
+    def local_counts(part: Table) -> Table:
         hashes = np.sort(part["text"].hash().to_numpy())
         starts = runs(hashes)
-        asked = Table({"hash": hashes[starts[:-1]], "frequency": np.diff(starts).astype(np.uint32)})
-        return asked.with_columns(home=pl.lit(part["record"].first(), pl.UInt32))
+        counts = Table(
+            {"hash": hashes[starts[:-1]], "frequency": np.diff(starts).astype(np.uint32)}
+        )
+        return counts.with_columns(home=pl.lit(part["record"].first(), pl.UInt32))
 
-    def answer(questions: Table) -> Table:
-        totals = questions.with_columns(pl.sum("frequency").over("hash"))
-        return totals.filter(pl.col("frequency") > 1)
+    def totals(counts: Table) -> Table:
+        summed = counts.with_columns(pl.sum("frequency").over("hash"))
+        return summed.filter(pl.col("frequency") > 1)
 
     def annotate(part: Table) -> Table:
         known = repeated.find(part["record"].head(1)).drop("home")
-        found = part.select(hash=pl.col("text").hash()).join(
-            known, on="hash", how="left", maintain_order="left"
-        )
+        hashes = part.select(hash=pl.col("text").hash())
+        found = hashes.join(known, on="hash", how="left", maintain_order="left")
         return part.with_columns(found["frequency"].fill_null(1))
 
-    answers = work.group(answer, work.tokens.select("text").map(ask).by_range("hash", 2**64 - 2))
-    repeated = work.index(answers, key="home")
+    by_hash = work.group(
+        totals, work.tokens.select("text").map(local_counts).by_range("hash", 2**64 - 2)
+    )
+    repeated = work.index(by_hash, key="home")
     saved = work.save(work.tokens.map(annotate), key="record")
     by_column: Counter[str] = Counter()
     for part in saved.select("column").tables():

@@ -1,4 +1,4 @@
-"""Understand: the role of each column and the kind of entity, from a sample of the records."""
+"""Understand: detects each column's role and the kind of entity, from a sample of records."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,21 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from pipeline.api import (
-    ENTITIES,
-    Column,
-    Entity,
-    Mistake,
-    Role,
-    Sample,
-    Work,
-    cells_of,
-    is_day_first,
-    is_filler,
-    suggest,
-)
+from pipeline.api import Mistake, Work, cells_of, is_day_first, is_filler, suggest
 from pipeline.protocols.outcomes import InputTable, Understanding
-from pipeline.protocols.roles import UNKNOWN
+from pipeline.protocols.roles import ENTITIES, UNKNOWN, Column, Entity, Role, Sample
 
 RECORDS_SAMPLED, CELLS_SAMPLED, LONGEST_CELL = 3_000, 300_000, 300
 LEAST_CLAIM = 0.3
@@ -37,7 +25,8 @@ def understand(
     day_first: bool | None = None,
 ) -> Understanding:
     """Find each column's role and the kind of entity, wherever the user has not given them."""
-    by_name, given = {role.name: role for role in roles}, _by_evidence_column(work, given_roles)
+    by_name = {role.name: role for role in roles}
+    given = _by_evidence_column(work, given_roles)
     for name, role in given.items():
         if role not in by_name:
             raise Mistake(f"There is no role {role!r} for {name!r}. {suggest(role, by_name)}")
@@ -52,10 +41,9 @@ def understand(
     ignored = [name for name, role in chosen.items() if entity in role.ignored_for]
     if len(ignored) == len(table.columns):
         if given_entity:
-            raise Mistake(
-                f"No column says what {entity} a record is. Set roles, or change --entity."
-            )
-        # There is nothing else to go by.
+            cure = "Set roles, or change --entity."
+            raise Mistake(f"No column says what {entity} a record is. {cure}")
+        # Nothing would be compared, so the detected roles are dropped.
         table = replace(table, roles=dict.fromkeys(ignored, UNKNOWN) | given)
         chosen = {name: by_name[role] for name, role in given.items()}
         ignored = [name for name in ignored if name in given and len(given) < len(ignored)]
@@ -67,16 +55,13 @@ def understand(
 
     habits = {}
     for column in table.columns:
-        habits[column.name] = _spelling(column, day_first) | {
-            "null_words": column.name in with_nulls
-        }
+        habits[column.name] = _spelling(column, day_first)
+        habits[column.name]["null_words"] = column.name in with_nulls
         if column.name in chosen:
             habits[column.name] |= chosen[column.name].habits(column, entity)
     dates = _dates_in_three_columns(table, chosen)
-    is_overruled = entity != suggested
-    return Understanding(
-        entity, is_overruled, dict(table.roles), habits, ignored, dates, doubts=doubts
-    )
+    overruled, found = entity != suggested, dict(table.roles)
+    return Understanding(entity, overruled, found, habits, ignored, dates, doubts=doubts)
 
 
 def all_roles(table: InputTable, understanding: Understanding) -> dict[str, str]:
@@ -85,7 +70,7 @@ def all_roles(table: InputTable, understanding: Understanding) -> dict[str, str]
 
 
 def _by_evidence_column(work: Work, roles: Mapping[str, str] | None) -> dict[str, str]:
-    """The user's roles, without those of ids, sources and ignored columns."""
+    """Return the user's roles by evidence column, without ids and ignored columns."""
     ids = {*work.table.id_columns.values()}
     found = {}
     for name, role in (roles or {}).items():
@@ -100,19 +85,15 @@ def _by_evidence_column(work: Work, roles: Mapping[str, str] | None) -> dict[str
 
 
 def _sample(work: Work) -> tuple[Sample, set[str]]:
-    """The sample, and the columns in which words such as `null` stand for no value."""
+    """Return a sample, and the columns in which words such as `null` stand for no value."""
     wanted = work.sample(max(50, min(RECORDS_SAMPLED, CELLS_SAMPLED // len(work.columns))))
     chosen = pl.col("record").is_in(wanted.implode())
     records = work.collect(work.records.select("cells").map(lambda part: part.filter(chosen)))
     # All cells are cleaned together, since the pattern for filler is slow to compile.
     text = pl.first().str.strip_chars().str.head(LONGEST_CELL)
-    cells, is_null = (
-        pl.concat(cells_of(records).values())
-        .to_frame()
-        .select(
-            pl.when(~is_filler(text)).then(text), null=text.str.to_lowercase().is_in(NULL_WORDS)
-        )
-    )
+    all_cells = pl.concat(cells_of(records).values()).to_frame()
+    is_null_word = text.str.to_lowercase().is_in(NULL_WORDS)
+    cells, is_null = all_cells.select(pl.when(~is_filler(text)).then(text), null=is_null_word)
     columns, with_nulls = {}, set()
     for number, name in enumerate(work.columns):
         rows = slice(number * records.height, (number + 1) * records.height)
@@ -130,7 +111,7 @@ def _best_claim(column: Column, table: Sample, roles: Sequence[Role]) -> str:
 
 
 def _entity(roles: set[Role]) -> Entity:
-    """Of the entities that some column names, the one with most points. People win a tie."""
+    """Return the entity with most points, among those that a column names. People win ties."""
     points = Counter[Entity]()
     for role in sorted(roles, key=lambda role: role.name):
         points.update(role.suggests)
@@ -139,7 +120,7 @@ def _entity(roles: set[Role]) -> Entity:
 
 
 def _spelling(column: Column, day_first: bool | None) -> dict[str, Any]:
-    """The habits that a column of any role has."""
+    """Detect the habits that apply to a column of any role."""
     latin = column.share(r"^[^\p{L}]*\p{Latin}[\p{Latin}[^\p{L}]]*$")
     foreign = column.share(r"^[^\p{L}]*[\p{L}--\p{Latin}][^\p{Latin}]*$")
     has_dates = column.share(r"\d[/.-]\s?\d\d?[/.-]\s?\d\d") > 0
@@ -151,14 +132,12 @@ def _spelling(column: Column, day_first: bool | None) -> dict[str, Any]:
 
 
 def _dates_in_three_columns(table: Sample, roles: Mapping[str, Role]) -> list[list[str]]:
-    """The year, month and day of each date that is spread over neighbouring columns."""
-    dates, columns = [], [one for one in table.columns if one.name in roles]
-    pieces = [
-        column
-        for column in columns
-        if roles[column.name].compared_as == "date"
-        and column.share(r"^(\d{1,4}(\.0)?|\p{L}+\.?)$") > 0.9
-    ]
+    """Return the year, month and day columns of each date that is split in three."""
+    dates, pieces = [], []
+    for column in table.columns:
+        is_date = column.name in roles and roles[column.name].compared_as == "date"
+        if is_date and column.share(r"^(\d{1,4}(\.0)?|\p{L}+\.?)$") > 0.9:
+            pieces.append(column)
     while len(pieces) >= 3:
         three = pieces[:3]
         if len({roles[column.name] for column in three}) > 1:

@@ -1,4 +1,4 @@
-"""Encode: each record as its id and a filter."""
+"""Encode: turns each record into its id and a Bloom filter, for privacy-preserving linkage."""
 
 from collections.abc import Sequence
 
@@ -14,9 +14,8 @@ def encode(work: Work, encoder: Encoder, columns: Sequence[str]) -> Saved:
 
     def encoded(part: Table) -> Table:
         cells = cells_of(part)
-        return part.select(
-            "line", "id", filter=encoder.encode(Table({n: cells[n] for n in columns}))
-        )
+        filters = encoder.encode(Table({name: cells[name] for name in columns}))
+        return part.select("line", "id", filter=filters)
 
-    # In the order of the input: that of the records would tell of their content.
+    # Records may be numbered by content, so their order would leak it. Use the input's order.
     return Saved(in_given_order(work, work.records.map(encoded)))

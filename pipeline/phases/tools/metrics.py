@@ -1,4 +1,4 @@
-"""Truth and metrics. Nothing that matches records depends on either."""
+"""Reads the ground truth, and measures a result against it. Matching never depends on it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,8 +23,8 @@ class Measured(Outcome):
     metrics: dict[str, Any]
 
 
-def read_truth(work: Work, location: Location, trim_ids: bool) -> Saved:
-    """`record` and `entity` for each record that the truth file names."""
+def read_truth(work: Work, file: Location, trim_ids: bool) -> Saved:
+    """Return `record` and `entity` for each record that the truth file names."""
     several_sources = work.has_several_sources
     notes: list[str] = []
     name = pl.col("name").str.strip_chars() if trim_ids else pl.col("name")
@@ -34,55 +34,48 @@ def read_truth(work: Work, location: Location, trim_ids: bool) -> Saved:
         return pl.concat(records.select("record", name=one) for one in spellings).with_columns(name)
 
     def match(truth: Table, records: Table) -> Table:
-        return (
-            truth.unique()
-            .join(records, on="name")
-            .with_columns(unclear=pl.col("name").is_duplicated())
-        )
+        joined = truth.unique().join(records, on="name")
+        return joined.with_columns(unclear=pl.col("name").is_duplicated())
 
-    truth = work.load(_truth_batches(location, notes)).map(lambda part: part.with_columns(name))
+    truth = work.load(_truth_batches(file, notes)).map(lambda part: part.with_columns(name))
     records = work.records.select("source", "id").map(names)
     matched = work.index(work.group(match, truth.by("name"), records.by("name")))
     for part in matched.select("name", "unclear").tables():
         if unclear := part.filter("unclear")["name"].min():
             cure = "List each record once" + (", as source:id." if several_sources else ".")
-            raise Mistake(
-                f"{location}: the id {unclear!r} fits more than one record or entity. {cure}"
-            )
+            raise Mistake(f"{file}: the id {unclear!r} fits more than one record or entity. {cure}")
     if work.size and not matched.size:
         raise Mistake(
-            f"{location} names none of the records. Its columns should be id and entity, "
+            f"{file} names none of the records. Its columns should be id and entity, "
             "with the ids of the input's --id-column."
         )
     if matched.size < work.size:
         notes.append(
-            f"The metrics leave out {work.size - matched.size:,} records that {location} lacks."
+            f"The metrics leave out {work.size - matched.size:,} records that {file} lacks."
         )
     return Saved(matched, status=f"{matched.size:,} records", notes=notes)
 
 
-def _truth_batches(location: Location, notes: list[str]) -> Iterator[Table]:
+def _truth_batches(file: Location, notes: list[str]) -> Iterator[Table]:
     try:
-        table = read_table(location, Dialect(), notes.append)
+        table = read_table(file, Dialect(), notes.append)
     except NoHeader:
         raise Mistake(
-            f"{location} seems to have no header. Start it with the line id,entity."
+            f"{file} seems to have no header. Start it with the line id,entity."
         ) from None
     if len(table.names) < 2:
-        raise Mistake(f"{location} has one column. A truth file has two: id and entity.")
+        raise Mistake(f"{file} has one column. A truth file has two: id and entity.")
     headers = [name.lower() for name in table.names]
     named = "id" in headers and "entity" in headers
     ids, entities = (headers.index("id"), headers.index("entity")) if named else (0, 1)
     yield Table(schema={"name": pl.String, "entity": pl.String})
     for batch in table.batches:
-        labels = batch.select(
-            name=pl.nth(ids), entity=pl.nth(entities).str.strip_chars().str.normalize()
-        )
-        yield labels.filter(pl.col("entity") != "")
+        entity = pl.nth(entities).str.strip_chars().str.normalize()
+        yield batch.select(name=pl.nth(ids), entity=entity).filter(pl.col("entity") != "")
 
 
 def measure(work: Work, labels: Saved) -> Measured:
-    """Pairwise and B-cubed precision, recall and F1, and what the blocker kept and saved."""
+    """Compute pairwise and B-cubed precision, recall and F1, and the quality of blocking."""
     clusters, truth = work.clusters, labels.rows
 
     def with_cluster(part: Table) -> Table:
@@ -104,11 +97,8 @@ def measure(work: Work, labels: Saved) -> Measured:
         return Table(counts)
 
     labelled = truth.map(with_cluster)
-    sides = (
-        labelled.by("cluster"),
-        labelled.by("entity"),
-        work.candidates.map(true_candidates).by("found"),
-    )
+    candidates = work.candidates.map(true_candidates)
+    sides = labelled.by("cluster"), labelled.by("entity"), candidates.by("found")
     linked, true, right, found, pure, whole = work.collect(work.group(count, *sides)).sum().row(0)
     all_pairs = work.size * (work.size - 1) // 2
     if work.clean_sources:
@@ -130,7 +120,7 @@ def _share(part: int, whole: int) -> float:
 
 
 def _scores(precision: float, recall: float) -> dict[str, float]:
-    """F1 from the rounded figures, as the original has it."""
+    """F1 is computed from the rounded figures, as the original DWM does."""
     f1 = round(2 * precision * recall / (precision + recall), 4) if precision + recall else 0.0
     return {"precision": precision, "recall": recall, "f1": f1}
 
@@ -141,9 +131,6 @@ def _pairs(table: Table, *alike: str) -> int:
 
 
 def _overlap(table: Table, group: str) -> int:
-    """Over all records, the share of each one's group that has both its cluster and its entity."""
-    return int(
-        table.select(
-            (pl.len().over("cluster", "entity").cast(pl.Int64) * UNIT // pl.len().over(group)).sum()
-        ).item()
-    )
+    """Sum, over all records, the share of each one's group that has its cluster and its entity."""
+    alike = pl.len().over("cluster", "entity").cast(pl.Int64)
+    return int(table.select((alike * UNIT // pl.len().over(group)).sum()).item())

@@ -1,4 +1,4 @@
-"""Profile: what each column holds, and how well it would bring duplicates together."""
+"""Profile: describes each column, and ranks the columns as blocking keys."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ UNIT = 2**20
 
 
 def profile(work: Work) -> Saved:
-    """A row for each column, the best for grouping first."""
+    """Return a row for each column, the best for blocking first."""
     size, text = pl.col("len").cast(pl.Int64), pl.col("text")
 
     def count(part: Table) -> Table:
@@ -26,15 +26,12 @@ def profile(work: Work) -> Saved:
 
     def sums(counts: Table) -> Table:
         worth = (size > 1) * (1 - ((size - 2) / LARGEST_GROUP) ** 2).clip(0)
-        return (
-            counts.filter(~pl.col("filler"))
-            .group_by("column")
-            .agg(
-                filled=size.sum(),
-                distinct=pl.len(),
-                alike=(size * size).sum(),
-                worth=(size * (worth * UNIT).cast(pl.Int64)).sum(),
-            )
+        by_column = counts.filter(~pl.col("filler")).group_by("column")
+        return by_column.agg(
+            filled=size.sum(),
+            distinct=pl.len(),
+            alike=(size * size).sum(),
+            worth=(size * (worth * UNIT).cast(pl.Int64)).sum(),
         )
 
     def commonest(counts: Table) -> Table:
@@ -42,26 +39,20 @@ def profile(work: Work) -> Saved:
         return ranked.group_by("column", "filler", maintain_order=True).head(FILLERS_SHOWN)
 
     counts = work.save(work.group(total, work.records.select("cells").map(count).by("text")))
-    totals = {
-        row.pop("column"): row
-        for row in work.collect(counts.map(sums)).group_by("column").sum().to_dicts()
-    }
+    summed = work.collect(counts.map(sums)).group_by("column").sum()
+    totals = {name: values for name, *values in summed.rows()}
     top = commonest(work.collect(counts.map(commonest)))
-    rows = [
-        _described(name, totals.get(name), top.filter(column=name), work.size)
-        for name in work.columns
-    ]
+    rows = [_described(name, totals.get(name), top, work.size) for name in work.columns]
     ranked = Table(rows).sort(-pl.col("grouping"), "column").with_row_index("rank", 1)
     return Saved(work.load([ranked]))
 
 
-def _described(name: str, sums: dict[str, int] | None, top: Table, records: int) -> dict[str, Any]:
-    filled, distinct, alike, worth = (sums or dict.fromkeys("abcd", 0)).values()
-    # Where nearly every value is another, one that is everywhere was made up.
-    usual = top.filter(
-        ~pl.col("filler"),
-        pl.col("len") >= max(LEAST_OVERUSED, TIMES_OVERUSED * filled / max(distinct, 1)),
-    )
+def _described(name: str, sums: list[int] | None, top: Table, records: int) -> dict[str, Any]:
+    filled, distinct, alike, worth = sums or [0, 0, 0, 0]
+    top = top.filter(column=name)
+    # In a column of nearly unique values, a very common one is probably filler.
+    overused = max(LEAST_OVERUSED, TIMES_OVERUSED * filled / max(distinct, 1))
+    usual = top.filter(~pl.col("filler"), pl.col("len") >= overused)
     is_key = distinct > (filled - usual["len"].sum()) / 3 and usual.height < FILLERS_SHOWN
     fillers = pl.concat([top.filter("filler"), usual if is_key else usual.clear()])
     diversity = 1 - alike / filled**2 if filled else 0.0
@@ -71,7 +62,5 @@ def _described(name: str, sums: dict[str, int] | None, top: Table, records: int)
         "distinct": distinct,
         "diversity": diversity,
         "grouping": diversity * worth / UNIT / max(records, 1),
-        "fillers": "; ".join(
-            f"{text[:40]} ({count:,})" for text, count in fillers["text", "len"].rows()
-        ),
+        "fillers": "; ".join(f"{text[:40]} ({n:,})" for text, n in fillers["text", "len"].rows()),
     }
