@@ -3,8 +3,7 @@
 from pipeline.compiling import compiled, compiled_bare, inlined
 from pipeline.errors import Mistake, suggest
 from pipeline.flow.arrays import Array, Ragged, distinct, indices, roots, runs, spans, union_find
-from pipeline.flow.rows import Rows, Table
-from pipeline.flow.sampling import in_sample, scrambled
+from pipeline.flow.rows import Rows, Table, in_sample, scrambled
 from pipeline.flow.stored import Stored
 from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule

@@ -6,8 +6,11 @@ An engine only starts a task for each part, and delivers each piece to the task 
 from __future__ import annotations
 
 import contextlib
+import getpass
 import json
+import os
 import pickle
+import re
 import secrets
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,6 +30,8 @@ from pipeline.registry import installed
 from pipeline.storage.location import Location
 
 BYTES_IN_A_PIECE = 4 * 2**20
+# YARN's client would wait a quarter of an hour for a resource manager that is not there.
+IMPATIENT_YARN = {"yarn.resourcemanager.connect.max-wait.ms": "30000"}
 
 
 class Piece(NamedTuple):
@@ -156,3 +161,21 @@ def _check_software(driver: dict[str, str], plugins: dict[tuple[str, str], Seque
             is_same_version = found["version"] == version
             other = "other code under that version" if is_same_version else found["version"]
             raise WashError(f"{wanted}, but a worker has {other}. {cure}")
+
+
+def worker_environment() -> dict[str, str]:
+    return {
+        # A cluster runs a task on each core, so each task needs only one thread.
+        "POLARS_MAX_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+        # Without Kerberos, a task would otherwise reach HDFS as the node manager's user.
+        "HADOOP_USER_NAME": os.getenv("HADOOP_USER_NAME") or getpass.getuser(),
+    }
+
+
+def java_cause(log: str) -> str | None:
+    """Find the cause in a JVM's log: the last Python error, or else the first Java one."""
+    python = re.findall(r"^\s*(?:pipeline\.errors\.)?(\w+Error: .+)", log, re.MULTILINE)
+    java = re.findall(r"(?:Exception|Error|Error Launching job ?|^mkdir): (.+)", log, re.MULTILINE)
+    causes: list[str] = python[-1:] + java
+    return causes[0].strip()[:400] if causes else None

@@ -12,8 +12,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pipeline.engines.cluster import IMPATIENT_YARN, java_cause, worker_environment
-from pipeline.engines.exchange import Serializer, Stage, feeders
+from pipeline.engines.exchange import (
+    IMPATIENT_YARN,
+    Serializer,
+    Stage,
+    feeders,
+    java_cause,
+    worker_environment,
+)
 from pipeline.errors import WashError
 from pipeline.fingerprints import fingerprint
 from pipeline.flow.rows import Rows

@@ -1,6 +1,5 @@
 """The local engine: a thread for each core, with shuffles that spill to disk if they must."""
 
-import functools
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -73,14 +72,15 @@ class _Job:
         return lambda part: finish(origin.function(*(pl.concat(side.pop(part)) for side in sides)))
 
     def shuffle(self, side: Side, parts: int) -> dict[int, list[Table]]:
-        scatter = functools.partial(self.scatter, self.prepare(side.rows), side, parts)
+        compute = self.prepare(side.rows)
+
+        def scatter(part: int) -> list[Table]:
+            table, starts = side.arrange(compute(part), parts)
+            with self.counting:
+                self.room -= int(table.estimated_size())
+                fits = self.room >= 0
+            held = table if fits else memory_mapped(table)
+            return [held[start:end] for start, end in pairwise(starts)]
+
         sent = self.each(scatter, range(side.rows.parts))
         return {part: [pieces[part] for pieces in sent] for part in range(parts)}
-
-    def scatter(self, compute: Part, side: Side, parts: int, part: int) -> list[Table]:
-        table, starts = side.arrange(compute(part), parts)
-        with self.counting:
-            self.room -= int(table.estimated_size())
-            fits = self.room >= 0
-        held = table if fits else memory_mapped(table)
-        return [held[start:end] for start, end in pairwise(starts)]

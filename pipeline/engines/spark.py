@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from pipeline.engines.cluster import java_cause
-from pipeline.engines.exchange import Piece, Serializer, Stage, feeders, run_packed
+from pipeline.engines.exchange import Piece, Serializer, Stage, feeders, java_cause, run_packed
 from pipeline.engines.spark_session import session_for
 from pipeline.errors import WashError
 from pipeline.flow.rows import Rows

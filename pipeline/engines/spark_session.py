@@ -13,7 +13,7 @@ from typing import IO
 from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
-from pipeline.engines.cluster import IMPATIENT_YARN, java_cause, worker_environment
+from pipeline.engines.exchange import IMPATIENT_YARN, java_cause, worker_environment
 from pipeline.errors import Mistake, WashError
 from pipeline.planning.secrets import resolved, scrubbed
 from pipeline.settings import SparkSettings

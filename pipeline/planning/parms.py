@@ -84,6 +84,16 @@ KEYS: dict[str, tuple[Callable[[str], Any], str]] = {
 }
 
 
+# The settings of the blocker and the judge, each with the key that gives its value.
+BLOCKER = {
+    "beta": "beta",
+    "by_pairs": "blockByPairs",
+    "min_length": "minBlkTokenLen",
+    "drop_numbers": "excludeNumericBlocks",
+}
+JUDGE = {"epsilon": "epsilon", "epsilon_step": "epsilonIterate", "threshold_step": "muIterate"}
+
+
 def read_parms(location: Location) -> dict[str, Any]:
     values = {key: parse(default) for key, (parse, default) in KEYS.items()}
     for number, line in read_lines(location):
@@ -150,45 +160,27 @@ def _settings(parms: dict[str, Any]) -> dict[str, Any]:
         "threshold": parms["mu"],
         "tokenizer": tokenizer,
         "correctors": correctors,
-        "blocker": {
-            "name": "frequency",
-            "beta": parms["beta"],
-            "by_pairs": parms["blockByPairs"],
-            "min_length": parms["minBlkTokenLen"],
-            "drop_numbers": parms["excludeNumericBlocks"],
-        },
+        "blocker": {"name": "frequency"} | {name: parms[key] for name, key in BLOCKER.items()},
         "comparator": comparator,
-        "judge": {
-            "name": "entropy",
-            "epsilon": parms["epsilon"],
-            "epsilon_step": parms["epsilonIterate"],
-            "threshold_step": parms["muIterate"],
-        },
+        "judge": {"name": "entropy"} | {name: parms[key] for name, key in JUDGE.items()},
     }
 
 
 def parms_text(settings: Mapping[str, Any]) -> str:
     """Return a parameter file for these settings of the classic method, without correctors."""
-    tokenizer, blocker = settings["tokenizer"], settings["blocker"]
-    comparator, judge = settings["comparator"], settings["judge"]
-    data = settings["data"]
+    tokenizer, comparator, data = settings["tokenizer"], settings["comparator"], settings["data"]
     values = {key: default for key, (_, default) in KEYS.items() if default} | {
         "inputFileName": next(iter(data.values() if isinstance(data, dict) else data)),
         "delimiter": settings["delimiter"] or ",",
         "hasHeader": settings["header"] is not False,
         "tokenizerType": tokenizer["name"].title(),
         "removeDuplicateTokens": tokenizer["drop_repeats"],
-        "beta": blocker["beta"],
-        "minBlkTokenLen": blocker["min_length"],
-        "excludeNumericBlocks": blocker["drop_numbers"],
-        "blockByPairs": blocker["by_pairs"],
+        **{key: settings["blocker"][name] for name, key in BLOCKER.items()},
         "sigma": comparator["sigma"],
         "comparator": next(key for key in COMPARATORS if COMPARATORS[key] == comparator["name"]),
         "matrixNumTokenRule": comparator.get("exact_numbers", False),
         "matrixInitialRule": comparator.get("exact_initials", False),
         "mu": settings["threshold"],
-        "muIterate": judge["threshold_step"],
-        "epsilon": judge["epsilon"],
-        "epsilonIterate": judge["epsilon_step"],
+        **{key: settings["judge"][name] for name, key in JUDGE.items()},
     }
     return "".join(f"{key}={value}\n" for key, value in values.items())

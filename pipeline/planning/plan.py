@@ -75,19 +75,17 @@ class Plan(BaseModel, frozen=True):
     workbook: Location | None
     previous: PreviousRun | None
     replaced: PreviousRun | None  # what `out` holds besides, whose verdicts still stand
-    kept_ids: list[str | None] | None  # the id columns of the past, which are not chosen afresh
-    digests: dict[str, str]  # by address, for every file that the run reads, but the past
+    kept_ids: list[str | None] | None  # the previous run's id columns, which are kept
+    digests: dict[str, str]  # by address, for every file that is read but entities.parquet
     encoded_columns: list[str] = []  # for the Encode task
 
     @property
     def key(self) -> str:
         """Equal for two runs only if they would write the same results."""
-        own = (
-            self.previous is None or self.previous.location.parent == self.out
-        )  # which each run replaces
-        return fingerprint(
-            self.model_dump(mode="json", exclude={"out", "replaced", *["previous"] * own})
-        )
+        ignored = {"out", "replaced"}
+        if self.previous is None or self.previous.location.parent == self.out:
+            ignored.add("previous")  # each run replaces it
+        return fingerprint(self.model_dump(mode="json", exclude=ignored))
 
     @property
     def input_key(self) -> str:
@@ -203,6 +201,7 @@ def make_plan(
         "out": None,
     }
     out = Location.of(settings.out or f"{stem(sources[0].location)}-{suffix}")
+    replaces_another = settings.previous and (out / ENTITIES).exists()
     plan = Plan(
         settings=settings.model_copy(update=absolute),
         out=out,
@@ -215,9 +214,7 @@ def make_plan(
         tuner=choose("tuner", tuner, {}) if (tuner := tuner_name(layers)) else None,
         workbook=workbook,
         previous=_previous_run(settings, out),
-        replaced=read_previous_run(out)
-        if settings.previous and (out / ENTITIES).exists()
-        else None,
+        replaced=read_previous_run(out) if replaces_another else None,
         kept_ids=None,
         digests={file.address: file.digest() for file in files},
     )
@@ -225,7 +222,7 @@ def make_plan(
 
 
 def _kept_ids(plan: Plan) -> list[str | None] | None:
-    """The past's id columns. A repeat of its run keeps what that one did, so as to reuse it."""
+    """Return the previous run's id columns. A repeat keeps that run's choice, to reuse its work."""
     summary = plan.previous and ResultFolder(plan.previous.location.parent).summary()
     if not summary or plan.settings.id_column or "id_columns" not in summary:
         return None

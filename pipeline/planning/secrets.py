@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pipeline.errors import Mistake
+from pipeline.errors import Mistake, as_mistake
 from pipeline.planning.config import read_config
 from pipeline.storage.location import Location
 
@@ -45,10 +45,9 @@ def resolved(engine: str, group: str, values: Mapping[str, str]) -> dict[str, st
 
     def resolve(key: str, value: str) -> str:
         if file := FILE.fullmatch(value):
-            try:
+            unset = f"{file[1]} no longer sets the {engine} setting {key}."
+            with as_mistake(unset, KeyError, TypeError):
                 value = _text(read_config(Location.of(file[1]))[engine][group][key])
-            except (KeyError, TypeError):
-                raise Mistake(f"{file[1]} no longer sets the {engine} setting {key}.") from None
         if not VARIABLE.fullmatch(value):
             return value
         if (name := value[2:-1]) not in os.environ:

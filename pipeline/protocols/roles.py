@@ -66,12 +66,11 @@ class Column:
 
     @functools.cached_property
     def values(self) -> pl.Series:
-        """The cells that are filled."""
         return self.cells.drop_nulls()
 
     @functools.cached_property
     def variety(self) -> float:
-        """The number of distinct values for each filled cell."""
+        """The number of distinct values divided by the number of filled cells."""
         return self.values.n_unique() / max(len(self.values), 1)
 
     @functools.cached_property
@@ -173,7 +172,7 @@ class Role(Plugin):
     """Points for entities. The one with most points from all roles is the table's entity."""
 
     identifies: ClassVar[Mapping[Entity, Identifies]] = {}
-    """The entities for which a difference in this role tells two entities apart."""
+    """For each kind of entity, how well a difference in this role tells two of them apart."""
 
     ignored_for: ClassVar[tuple[Entity, ...]] = ()
     """The entities for which this role is not compared."""

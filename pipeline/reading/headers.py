@@ -1,4 +1,4 @@
-"""Finds the row that holds a file's column names, and fits the other rows under it."""
+"""Finds the row that holds a file's column names, by the kinds of value in it and below it."""
 
 import itertools
 import re
@@ -11,7 +11,6 @@ import polars as pl
 from pipeline.errors import Mistake
 from pipeline.flow.rows import Table
 from pipeline.reading.limits import check_columns
-from pipeline.reading.shapes import EMAIL, TEXT, kind_of, shape_of
 from pipeline.storage.location import Location
 from pipeline.values.filler import are_filler
 
@@ -24,6 +23,10 @@ HEADER_WORD = re.compile(
 )
 MOST_TITLES = 10
 SAMPLE_ROWS = 200
+EMAIL, NUMBER, CODE, TEXT = "email", "number", "code", "text"
+_KINDS = re.compile(
+    rf"(?P<{EMAIL}>[^\s@]+@[^\s@]+\.\w+)|(?P<{NUMBER}>[^\w]*\d[\W\d]*)|(?P<{CODE}>[^\s\d]*\d\S*)"
+)
 
 T = TypeVar("T")
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
@@ -196,3 +199,14 @@ def _usual_kind(values: list[str]) -> str:
 
 def _words(name: str) -> set[str]:
     return set(re.findall(r"[^\W_]{2,}", name.lower()))
+
+
+def kind_of(cell: str) -> str:
+    """Return EMAIL, NUMBER (dates and phones too), CODE (one word with a digit) or TEXT."""
+    found = _KINDS.fullmatch(cell.strip())
+    return (found and found.lastgroup) or TEXT
+
+
+def shape_of(cell: str) -> str:
+    """Replace each run of letters by `a`, and each run of digits by `9`."""
+    return re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "9", cell))

@@ -13,11 +13,6 @@ from pipeline.workspace.previous_run import PreviousRun
 MOST_LOST = 0.9  # above this share of its records, the replaced result is about something else
 
 
-def adds_to(replaced: PreviousRun, previous: PreviousRun) -> bool:
-    """Whether the replaced result may have ids that the previous one lacks."""
-    return replaced.name != previous.name and not previous.descends_from(replaced)
-
-
 def reidentify_replaced(
     work: Work, replaced: PreviousRun, previous: PreviousRun, reidentified: Stored, judge: EditJudge
 ) -> Stored:

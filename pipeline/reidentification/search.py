@@ -69,13 +69,10 @@ def reidentify(
     return earlier.rows.map(functools.partial(_with_records, search.pairs, earlier.salt))
 
 
-def reidentify_previous(work: Work, previous: PreviousRun, judge: EditJudge | None) -> Stored:
+def reidentify_previous(work: Work, run: PreviousRun, judge: EditJudge | None) -> Stored:
     """Search for all rows of the previous run, and save the result by `row`."""
-    rows = work.load(previous.rows())
-    earlier = OldRecords(
-        rows, previous.columns, previous.salt, previous.layouts, previous.other_salts
-    )
-    return work.save(reidentify(work, earlier, judge), key="row")
+    old = OldRecords(work.load(run.rows()), run.columns, run.salt, run.layouts, run.other_salts)
+    return work.save(reidentify(work, old, judge), key="row")
 
 
 @dataclass
@@ -244,9 +241,8 @@ def _best(each: str, pairs: Table) -> Table:
 def _with_records(found: Sequence[Stored], salt: str, rows: Table) -> Table:
     rows = rows.with_columns(record=pl.lit(None, pl.UInt32), changed=pl.lit(None, pl.Boolean))
     for pairs in found:
-        rows = rows.with_columns(
-            rows[name].fill_null(pairs.get(name, rows["row"])) for name in ("record", "changed")
-        )
+        for name in ("record", "changed"):
+            rows = rows.with_columns(rows[name].fill_null(pairs.get(name, rows["row"])))
     outdated = rows.filter(pl.col("changed").fill_null(True), TEXT.is_not_null())
     known = pl.col("fingerprints").fill_null([])
     versions = pl.concat_list(fingerprints_of(salt), known).list.unique(maintain_order=True)

@@ -25,9 +25,8 @@ def positions_of(earlier: Columns, now: Columns) -> dict[str, int]:
     positions = {names[0]: at for names in now for at in shared(earlier, (names,))}
     if _are_renamed(earlier, now):
         free = (at for at in range(len(earlier)) if at not in positions.values())
-        positions |= zip(
-            [names[0] for names in now if names[0] not in positions], free, strict=False
-        )
+        renamed = [names[0] for names in now if names[0] not in positions]
+        positions |= zip(renamed, free, strict=False)
     return positions
 
 

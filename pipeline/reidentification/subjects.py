@@ -54,10 +54,8 @@ class Locator:
         subjects = Subjects()
         for columns in dict.fromkeys(one.columns for one in shown):
             sought = [one for one in shown if one.columns == columns]
-            found = self._search(
-                OldRecords(self._load(sought), columns, self.salt, from_workbook=True)
-            )
-            subjects |= zip(sought, _subjects(found, self.salt, columns), strict=True)
+            old = OldRecords(self._load(sought), columns, self.salt, from_workbook=True)
+            subjects |= zip(sought, _subjects(self._search(old), self.salt, columns), strict=True)
         return subjects
 
     def _of_departed(

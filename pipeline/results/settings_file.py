@@ -19,7 +19,7 @@ def wants_parms(plan: Plan) -> bool:
 
 
 def write_settings(folder: Location, graph: Graph) -> None:
-    """Write all but where the result and its past are, so that a copy can serve as a template."""
+    """Write all settings but `out` and `previous`, so that a copy can serve as a template."""
     plan, table, understanding = graph.plan, graph.read.outcome(), graph.understand.outcome()
     settings = {
         **plan.settings.model_dump(mode="json", exclude={"out", "previous", "fresh"}),

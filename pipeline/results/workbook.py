@@ -35,9 +35,8 @@ def write_workbook(folder: Location, table_format: str, records: int) -> list[st
     if records > MOST_ROWS:
         return [f"{WORKBOOK} was not written, since Excel cannot hold so many records."]
     ending = f".{table_format}"
-    present = [
-        name.removesuffix(ending) for name in sorted(folder.sizes()) if name.endswith(ending)
-    ]
+    files = sorted(folder.names())
+    present = [name.removesuffix(ending) for name in files if name.endswith(ending)]
     names = [name for name in FIRST_SHEETS if name in present]
     names += [name for name in present if name not in FIRST_SHEETS + LEFT_OUT]
     content, notes = io.BytesIO(), []

@@ -7,15 +7,7 @@ import polars as pl
 
 from pipeline.api import as_number
 from pipeline.sql.reading import Cells, Reader
-from pipeline.sql.statement import (
-    AVERAGED,
-    INEQUALITIES,
-    PICKED,
-    Aggregate,
-    Condition,
-    Operand,
-    Predicate,
-)
+from pipeline.sql.statement import AVERAGED, PICKED, Aggregate, Condition, Operand, Predicate
 
 WILDCARDS = {"%": ".*", "_": "."}
 Values = Callable[[Aggregate], Cells]
@@ -48,9 +40,7 @@ def passes(test: Predicate, values: Values, reader: Reader) -> pl.Expr:
         found = left.str.contains(f"(?{flags})^{pattern}$")
     elif any(map(reader.is_date, sides)):
         found = test.kind(plain_left, plain_right)
-        if (
-            test.kind not in INEQUALITIES
-        ):  # A mistyped date can still be asked for as it is written.
+        if not test.is_inequality:  # a mistyped date can be asked for as it is written
             found = found.fill_null(test.kind(left, right))
     else:
         # Long account numbers differ in digits that a float does not have.
@@ -67,7 +57,7 @@ def passes(test: Predicate, values: Values, reader: Reader) -> pl.Expr:
 def may_pass(test: Predicate, cells: Values, reader: Reader) -> pl.Expr:
     """Test single records. An entity can pass only if one of its records, a seed, does."""
     aggregates = [one for one in (test.left, test.right) if isinstance(one, Aggregate)]
-    bounded = PICKED | AVERAGED if test.kind in INEQUALITIES else PICKED
+    bounded = PICKED | AVERAGED if test.is_inequality else PICKED
     if len(aggregates) == 1 and aggregates[0].function in bounded:
         return passes(test, cells, reader)
     return pl.lit(True)
@@ -87,13 +77,11 @@ def _is_about_text(test: Predicate, reader: Reader) -> bool:
     """Whether to compare as text: a quoted literal is, unless it bounds an amount."""
     sides = test.left, test.right
     return not any(map(_is_numeric, sides)) and any(
-        isinstance(one, str)
-        and not (test.kind in INEQUALITIES and reader.plain_literal(one, other))
+        isinstance(one, str) and not (test.is_inequality and reader.plain_literal(one, other))
         for one, other in (sides, sides[::-1])
     )
 
 
 def _is_numeric(operand: Operand) -> bool:
-    return isinstance(operand, Decimal) or (
-        isinstance(operand, Aggregate) and operand.function not in PICKED
-    )
+    is_computed = isinstance(operand, Aggregate) and operand.function not in PICKED
+    return is_computed or isinstance(operand, Decimal)

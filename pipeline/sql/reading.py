@@ -11,15 +11,7 @@ import polars as pl
 
 from pipeline.api import Convention, Mistake, as_number
 from pipeline.records.conventions import Conventions
-from pipeline.sql.statement import (
-    INEQUALITIES,
-    PICKED,
-    Aggregate,
-    Operand,
-    Predicate,
-    Statement,
-    predicates,
-)
+from pipeline.sql.statement import PICKED, Aggregate, Operand, Predicate, Statement, predicates
 
 
 class Cells(NamedTuple):
@@ -43,7 +35,7 @@ class Reader:
         asked = [
             text.lower().strip("%")
             for test, one, text in self._comparisons()
-            if one.column == column and isinstance(text, str) and test.kind not in INEQUALITIES
+            if one.column == column and isinstance(text, str) and not test.is_inequality
         ]
         is_asked = cells.str.to_lowercase().is_in(asked).fill_null(False)
         return cells.zip_with(is_asked, self.conventions.by_column[column].without_filler(cells))
@@ -73,7 +65,7 @@ class Reader:
     def check_literals(self) -> None:
         """Refuse an inequality between dates or amounts and a literal that is not one."""
         for test, one, literal in self._comparisons():
-            if test.kind not in INEQUALITIES or not isinstance(literal, str | Decimal):
+            if not test.is_inequality or not isinstance(literal, str | Decimal):
                 continue
             if self.plain_literal(literal, one):
                 continue
@@ -98,7 +90,7 @@ class Reader:
             if isinstance(other, Decimal) and kind == "text":
                 numeric.add(one)
             elif (
-                test.kind in INEQUALITIES
+                test.is_inequality
                 or not isinstance(other, str)
                 or (kind == "date" and test.kind in (eq, ne) and self.plain_literal(other, one))
             ):

@@ -24,7 +24,6 @@ RULES = {
 }
 PICKED = {"MIN", "MAX", "VOTE"}  # these give the value of one member
 AVERAGED = {"AVG", "MEDIAN"}  # these give a value between those of two members
-INEQUALITIES = operator.lt, operator.le, operator.gt, operator.ge
 COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     exp.EQ: operator.eq,
     exp.NEQ: operator.ne,
@@ -51,6 +50,10 @@ class Predicate:
     left: Operand
     right: Operand = None
     negated: bool = False
+
+    @property
+    def is_inequality(self) -> bool:
+        return self.kind in (operator.lt, operator.le, operator.gt, operator.ge)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ import secrets
 import socket
 import threading
 from pathlib import Path
-from typing import Protocol
 
 from filelock import FileLock, Timeout
 
@@ -14,16 +13,6 @@ from pipeline.storage.location import UNFINISHED, Location
 
 SECONDS_BETWEEN_RENEWALS = 10.0
 SECONDS_UNTIL_STALE = 90.0
-
-
-class Lock(Protocol):
-    def acquire(self) -> bool: ...
-    def is_held(self) -> bool: ...
-    def release(self) -> None: ...
-
-
-def lock_at(location: Location) -> Lock:
-    return _DiskLock(Path(location.address)) if location.is_local else _Lease(location)
 
 
 class _DiskLock:
@@ -95,3 +84,10 @@ class _Lease:
             with contextlib.suppress(OSError):
                 if self.is_held():
                     self.file.write(b"held")
+
+
+Lock = _DiskLock | _Lease
+
+
+def lock_at(location: Location) -> Lock:
+    return _DiskLock(Path(location.address)) if location.is_local else _Lease(location)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow.fs as arrow
 
-from pipeline.errors import Mistake
+from pipeline.errors import Mistake, as_mistake
 
 
 def check_url(url: str) -> None:
@@ -43,11 +43,9 @@ def _s3(bucket: str, process: int) -> arrow.FileSystem:
 @functools.cache
 def _hdfs(server: str, process: int) -> arrow.FileSystem:
     """Connect through hdfs-native, since Arrow's client needs libhdfs and a JVM in every worker."""
-    try:
+    missing = 'hdfs:// needs the hdfs extra. In the project: pip install ".[hdfs]"'
+    with as_mistake(missing, ImportError):
         from hdfs_native.fsspec import HdfsFileSystem
-    except ImportError:
-        cure = 'In the project: pip install ".[hdfs]"'
-        raise Mistake(f"hdfs:// needs the hdfs extra. {cure}") from None
 
     class Hdfs(HdfsFileSystem):
         def info(self, path: str, **options: Any) -> dict[str, Any]:

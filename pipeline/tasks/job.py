@@ -114,7 +114,7 @@ class Job(Request):
             if not (self.data or self.config or self.parms or self.settings):
                 raise Mistake(f"{out} holds no result. Give --out that of a Wash, or pass --data.")
             return {}
-        # Left to be found again, so that the same checkpoints serve. The verdicts are in the past.
+        # Left to be found again, so that the same checkpoints serve. The result has the verdicts.
         again = {*summary["discovered"], "verdicts", "truth"}
         written = {**read_config(out / SETTINGS), **summary.get("overruled", {})}
         return {key: value for key, value in written.items() if key not in again}

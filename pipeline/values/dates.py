@@ -204,9 +204,8 @@ def _since_midnight(cells: pl.Series) -> pl.Series:
 
 def check_sortable(cells: pl.Series) -> None:
     """Refuse cells that are mostly dates, unless their order as text is that of time."""
-    dates = cells.filter(
-        parse_dates(cells, True).is_not_null() & ~cells.str.contains(r"^\s*\d+\s*$")
-    )
+    is_number = cells.str.contains(r"^\s*\d+\s*$")
+    dates = cells.filter(parse_dates(cells, day_first=True).is_not_null() & ~is_number)
     odd = dates.filter(~dates.str.contains(r"^\d{4}[/.-]\d\d[/.-]\d\d"))
     # A few that start with their year are only mistyped.
     several = 2 * len(odd) > len(dates) or 10 * (~odd.str.contains(r"^\d{4}")).sum() > len(dates)

@@ -15,9 +15,8 @@ _YEAR_LAST = r"(^| )[0-9]{1,2}[/.-][0-9]{1,2}[/.-][0-9]{2}"
 
 def same_phone(one: pl.Series, other: pl.Series) -> pl.Series:
     """Whether two numbers are the same but for punctuation, and a prefix that one of them lacks."""
-    a, b = (
-        cells.str.replace_all("[^0-9]", "").str.strip_chars_start("0") for cells in (one, other)
-    )
+    a = one.str.replace_all("[^0-9]", "").str.strip_chars_start("0")
+    b = other.str.replace_all("[^0-9]", "").str.strip_chars_start("0")
     is_long = (a.str.len_bytes() >= SHORTEST_PHONE) & (b.str.len_bytes() >= SHORTEST_PHONE)
     ends = pl.lit(a).str.ends_with(pl.lit(b)) | pl.lit(b).str.ends_with(pl.lit(a))
     return is_long & pl.select(ends).to_series()

@@ -45,7 +45,7 @@ def claim(folder: ResultFolder, owner: str) -> Claim:
 
 
 def release(run: str, undo: bool = False) -> None:
-    """End the run and, with `undo`, remove all that it has added."""
+    """End the run. With `undo`, remove all that it has added to the folder."""
     for held in [held for held in _claims.values() if held.run == run]:
         if undo:
             _remove_checkpoints(held)

@@ -28,9 +28,7 @@ Summary = dict[str, Any]
 @dataclass(frozen=True)
 class ResultFolder:
     location: Location
-    reads: Mapping[str, str] = field(
-        default_factory=dict, compare=False
-    )  # input digests, by address
+    reads: Mapping[str, str] = field(default_factory=dict, compare=False)  # the inputs, by address
 
     @property
     def work(self) -> Location:

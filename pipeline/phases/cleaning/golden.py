@@ -46,11 +46,12 @@ def golden(
     conventions = detect_conventions(work, sorted(set(parsed.values())), day_first, decimal_comma)
     for name, other in parsed.items():
         fitted[name].convention = conventions.by_column[other]
-    restrictions = _restrictions(work, [name for name in columns if name not in rules])
+    roles = work.roles
+    restrictions = {name: is_restriction(name, roles.get(name, "other")) for name in merged}
     # A column with a rule of its own keeps its value, and the rest of its address follows it.
     followers = [
         (sorted(address, key=lambda name: name not in rules), set(address) - rules.keys())
-        for address in addresses(work.roles)
+        for address in addresses(roles)
     ]
 
     def merge(part: Table) -> Table:
@@ -72,8 +73,8 @@ def golden(
         for name, rule in fitted.items():
             given = members if rule.needs_cells else narrow
             offered = given.with_columns(value=or_null(cells[name]))
-            if name in restrictions:
-                offered = _only_restrictions(offered, restrictions[name])
+            if name not in rules and (test := restrictions[name]) is not None:
+                offered = _only_restrictions(offered, test)
             chosen[name] = _chosen(rule, offered, found.height)
         for address, following in followers:
             wanted = [(cells[name], chosen[name][0]) for name in address]
@@ -103,12 +104,6 @@ def _parsed_columns(work: Work, rules: Mapping[str, Rule]) -> dict[str, str]:
             rule = rules[name].name
             raise Mistake(f"The rule {rule} goes by {other!r}, but there is no such column.")
     return parsed
-
-
-def _restrictions(work: Work, columns: list[str]) -> dict[str, pl.Expr]:
-    roles = work.roles
-    found = {name: is_restriction(name, roles.get(name, "other")) for name in columns}
-    return {name: test for name, test in found.items() if test is not None}
 
 
 def _only_restrictions(members: Table, is_restriction: pl.Expr) -> Table:

@@ -13,7 +13,7 @@ from pipeline.clustering.members import final_cluster
 from pipeline.fingerprints import fingerprint
 from pipeline.protocols.outcomes import Saved
 from pipeline.reidentification.inheritance import HISTORY, inherit
-from pipeline.reidentification.replaced import adds_to, reidentify_replaced
+from pipeline.reidentification.replaced import reidentify_replaced
 from pipeline.reidentification.search import EditJudge, reidentify_previous
 from pipeline.workspace.previous_run import REMEMBERED, PreviousRun
 from pipeline.workspace.verdicts import Columns
@@ -71,7 +71,8 @@ def entities(
     found = reidentified.map(_with_history)
     known, gone = _present(work, found), found.map(_departed)
     kept = inherit(work, known)
-    if replaced and adds_to(replaced, previous):
+    # The replaced result may have more ids, unless the previous one inherited them all.
+    if replaced and replaced.name != previous.name and not previous.descends_from(replaced):
         runs.append(replaced)
         more = reidentify_replaced(work, replaced, previous, reidentified, judge)
         also_known = _present(work, more)

@@ -25,7 +25,7 @@ MOST_NAMED = 20
 
 @dataclass(frozen=True)
 class Verdicts(Saved):
-    """Its rows are what `reidentify_previous` found of the first past, for Entities to use too."""
+    """Its rows are the result of `reidentify_previous` for the first run. Entities reuses them."""
 
     verdicts: list[Verdict]  # all of them, to hand on to the next run
     decisions: list[Decision]  # those about present records
@@ -37,9 +37,8 @@ def verdicts(
     work: Work, previous_runs: Sequence[PreviousRun], judge: EditJudge, workbook: Location | None
 ) -> Verdicts:
     """Combine the earlier results' verdicts with a workbook's, and find their records."""
-    locator = Locator(
-        work, judge, previous_runs[0].salt if previous_runs else secrets.token_hex(16)
-    )
+    salt = previous_runs[0].salt if previous_runs else secrets.token_hex(16)
+    locator = Locator(work, judge, salt)
     ledger = _Ledger()
     found = [reidentify_previous(work, previous, judge) for previous in previous_runs]
     for previous, rows_found in zip(previous_runs, found, strict=True):

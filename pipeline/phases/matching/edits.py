@@ -63,17 +63,14 @@ class EditMatcher:
             closeness = pl.lit(CLOSEST, pl.UInt8)
             return part.select(left="record", right=pl.col("pair") + size, closeness=closeness)
 
-        def as_tokenized(part: Table) -> Table:
-            return part.drop("frequency", strict=False)
-
         def concerned(part: Table) -> Table:
             return part.filter((part["record"] >= size) | edited.has(part["record"]))
 
         versions = work.save(pairs.map(old_versions), key="record")
         old_tokens = tokens.tokenize(work.with_rows(records=versions), self.tokenizer).rows
-        uncounted = (one.map(as_tokenized) for one in (work.tokens, old_tokens))
+        sides = [one.by_range("record", end) for one in (work.tokens, old_tokens)]
         work = work.with_rows(records=work.index(records, versions, end=end))
-        both = work.group(_together, *(one.by_range("record", end) for one in uncounted))
+        both = work.group(_uncounted, *sides)
         counted = tokens.count(work.with_rows(tokens=work.save(both, key="record"))).rows
         side = pairs.select("record").by_range("record", size)
         edited = work.save(work.group(lambda part: part[["record"]].unique(), side), key="record")
@@ -83,8 +80,9 @@ class EditMatcher:
         )
 
 
-def _together(present: Table, earlier: Table) -> Table:
-    return pl.concat([present, earlier[present.columns]])  # a corrector may have dropped a column
+def _uncounted(current: Table, old: Table) -> Table:
+    current = current.drop("frequency", strict=False)
+    return pl.concat([current, old[current.columns]])  # a corrector may have dropped a column
 
 
 def _cell(position: int | None) -> pl.Expr:

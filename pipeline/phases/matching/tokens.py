@@ -57,9 +57,8 @@ def count(work: Work) -> CountedTokens:
     def local_counts(part: Table) -> Table:
         hashes = np.sort(part["text"].hash().to_numpy())
         starts = runs(hashes)
-        counts = Table(
-            {"hash": hashes[starts[:-1]], "frequency": np.diff(starts).astype(np.uint32)}
-        )
+        frequencies = np.diff(starts).astype(np.uint32)
+        counts = Table({"hash": hashes[starts[:-1]], "frequency": frequencies})
         return counts.with_columns(home=pl.lit(part["record"].first(), pl.UInt32))
 
     def totals(counts: Table) -> Table:
@@ -72,10 +71,8 @@ def count(work: Work) -> CountedTokens:
         found = hashes.join(known, on="hash", how="left", maintain_order="left")
         return part.with_columns(found["frequency"].fill_null(1))
 
-    by_hash = work.group(
-        totals, work.tokens.select("text").map(local_counts).by_range("hash", 2**64 - 2)
-    )
-    repeated = work.index(by_hash, key="home")
+    side = work.tokens.select("text").map(local_counts).by_range("hash", 2**64 - 2)
+    repeated = work.index(work.group(totals, side), key="home")
     saved = work.save(work.tokens.map(annotate), key="record")
     by_column: Counter[str] = Counter()
     for part in saved.select("column").tables():

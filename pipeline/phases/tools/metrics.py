@@ -49,10 +49,8 @@ def read_truth(work: Work, file: Location, trim_ids: bool) -> Saved:
             f"{file} names none of the records. Its columns should be id and entity, "
             "with the ids of the input's --id-column."
         )
-    if matched.size < work.size:
-        notes.append(
-            f"The metrics leave out {work.size - matched.size:,} records that {file} lacks."
-        )
+    if (missing := work.size - matched.size) > 0:
+        notes.append(f"The metrics leave out {missing:,} records that {file} lacks.")
     return Saved(matched, status=f"{matched.size:,} records", notes=notes)
 
 
@@ -60,17 +58,16 @@ def _truth_batches(file: Location, notes: list[str]) -> Iterator[Table]:
     try:
         table = read_table(file, Dialect(), notes.append)
     except NoHeader:
-        raise Mistake(
-            f"{file} seems to have no header. Start it with the line id,entity."
-        ) from None
+        cure = "Start it with the line id,entity."
+        raise Mistake(f"{file} seems to have no header. {cure}") from None
     if len(table.names) < 2:
         raise Mistake(f"{file} has one column. A truth file has two: id and entity.")
     headers = [name.lower() for name in table.names]
     named = "id" in headers and "entity" in headers
     ids, entities = (headers.index("id"), headers.index("entity")) if named else (0, 1)
+    entity = pl.nth(entities).str.strip_chars().str.normalize()
     yield Table(schema={"name": pl.String, "entity": pl.String})
     for batch in table.batches:
-        entity = pl.nth(entities).str.strip_chars().str.normalize()
         yield batch.select(name=pl.nth(ids), entity=entity).filter(pl.col("entity") != "")
 
 

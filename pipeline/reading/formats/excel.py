@@ -25,12 +25,12 @@ def xlsx_sheets(file: BinaryIO) -> list[Sheet]:
     # openpyxl gives a formula or its value, so a workbook with formulas is read both ways.
     with_values = functools.cache(lambda: load(data_only=True))
 
-    def described(sheet: Any) -> Sheet:
+    sheets = []
+    for sheet in load().worksheets:
         uncomputed: set[tuple[int, int]] = set()
         rows = functools.partial(_xlsx_rows, sheet, with_values, uncomputed)
-        return Sheet(sheet.title, sheet.sheet_state == "visible", rows, uncomputed)
-
-    return list(map(described, load().worksheets))
+        sheets.append(Sheet(sheet.title, sheet.sheet_state == "visible", rows, uncomputed))
+    return sheets
 
 
 def xls_sheets(content: bytes) -> list[Sheet]:
