@@ -7,6 +7,7 @@ from pipeline.flow.rows import Rows, Table, in_sample, scrambled
 from pipeline.flow.stored import Stored
 from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule
+from pipeline.protocols.constraints import Constraint
 from pipeline.protocols.hooks import hookimpl
 from pipeline.protocols.kinds import (
     Blocker,
@@ -18,6 +19,7 @@ from pipeline.protocols.kinds import (
     Tokenizer,
     Tuner,
 )
+from pipeline.protocols.learning import Learner
 from pipeline.protocols.plugin import TOLERANCE, InputFile, Plugin, Settings
 from pipeline.protocols.roles import ENTITIES, Column, Entity, Habits, Identifies, Role, Sample
 from pipeline.protocols.work import Work
@@ -41,6 +43,7 @@ __all__ = [
     "Clusters",
     "Column",
     "Comparator",
+    "Constraint",
     "Convention",
     "Corrector",
     "Encoder",
@@ -49,6 +52,7 @@ __all__ = [
     "Identifies",
     "InputFile",
     "Judge",
+    "Learner",
     "Match",
     "Mender",
     "Mistake",

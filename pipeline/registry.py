@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any, cast
+from typing import Any
 
 import pluggy
 
@@ -59,9 +59,15 @@ class Registry:
             raise Mistake(f"Both {packages} have a {kind} named {name!r}. Uninstall one of them.")
         return named[0]
 
-    def roles(self) -> list[Role]:
-        names = (entry.plugin.name for entry in self.entries if entry.plugin.kind == Role.kind)
-        return [cast(Role, self.entry(Role.kind, name).plugin()) for name in names]
+    def of_kind(self, kind: str) -> list[Any]:
+        """Return all plugins of a kind that need no settings, with their defaults."""
+        names = (entry.plugin.name for entry in self.entries if entry.plugin.kind == kind)
+        plugins = (self.entry(kind, name).plugin for name in names)
+        return [
+            plugin()
+            for plugin in plugins
+            if not any(one.is_required() for one in plugin.settings_class().model_fields.values())
+        ]
 
     def method(self, name: str) -> Mapping[str, Any]:
         if name not in self.methods:

@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from pipeline.errors import Mistake, suggest
+from pipeline.history import parse_limits
 from pipeline.protocols.roles import Entity
 from pipeline.registry import Registry
 
@@ -92,6 +93,7 @@ class RunSettings(_Strict):
     workbook: bool | None = None
     review_pairs: int = Field(default=200, ge=0, le=1_000_000)
     pairs: bool = False
+    fail_if: str | None = None
     link_index: Literal["ids", "tokens"] | None = None
     method: str = "auto"
     threshold: float = Field(default=0.5, gt=0, le=1)
@@ -122,6 +124,12 @@ class RunSettings(_Strict):
         value = "\t" if value in ("tab", r"\t") else value
         if value is not None and (len(value) != 1 or value in '"\r\n'):
             raise ValueError("it should be one character, or the word tab")
+        return value
+
+    @field_validator("fail_if")
+    @classmethod
+    def _known_limits(cls, value: str | None) -> str | None:
+        parse_limits(value)
         return value
 
     @field_validator("encoding")
@@ -186,7 +194,15 @@ def tuner_name(layers: Sequence[Layer]) -> str | None:
 
 
 def run_settings(layers: Sequence[Layer]) -> RunSettings:
-    plugin_keys = [*SINGLE_KINDS, "correctors", "rules", "tuner", "encoder"]
+    plugin_keys = [
+        *SINGLE_KINDS,
+        "correctors",
+        "rules",
+        "constraints",
+        "learner",
+        "tuner",
+        "encoder",
+    ]
     merged = {key: value for layer in layers for key, value in layer.items()}
     for name in (*ENGINES, "roles"):
         sections = [layer[name] for layer in layers if name in layer]
@@ -194,6 +210,12 @@ def run_settings(layers: Sequence[Layer]) -> RunSettings:
             merged[name] = {key: value for section in sections for key, value in section.items()}
     own = {key: value for key, value in merged.items() if key not in plugin_keys}
     return validated(RunSettings, own, "the run", also=plugin_keys)
+
+
+def optional_kinds(layers: Sequence[Layer]) -> list[str]:
+    """Return those kinds that a run can do without, and that the last word on them asks for."""
+    merged = {key: value for layer in layers for key, value in layer.items()}
+    return [kind for kind in ("learner", "encoder") if merged.get(kind) not in (None, "none")]
 
 
 def single_choice(kind: str, layers: Sequence[Layer], registry: Registry) -> tuple[str, Layer]:
@@ -204,7 +226,7 @@ def single_choice(kind: str, layers: Sequence[Layer], registry: Registry) -> tup
     """
     name, mentions = "", []
     for layer in layers:
-        if kind in layer:
+        if kind in layer and (kind in SINGLE_KINDS or layer[kind] not in (None, "none")):
             name, settings = _mention(kind, layer[kind], default=name)
             mentions.append((name, settings))
 
@@ -241,6 +263,21 @@ def rule_choices(layers: Sequence[Layer]) -> dict[str, tuple[str, Layer]]:
                 "The setting rules maps columns to rules, as in `rules: {name: longest}`."
             )
         chosen |= {str(column): _mention("rule", rule, "") for column, rule in rules.items()}
+    return chosen
+
+
+def constraint_choices(layers: Sequence[Layer]) -> dict[str, Layer]:
+    """Return the settings of each constraint by its name. A list stands for its `columns`."""
+    chosen: dict[str, Layer] = {}
+    for constraints in (layer["constraints"] or {} for layer in layers if "constraints" in layer):
+        if not isinstance(constraints, Mapping):
+            raise Mistake(
+                "The setting constraints is a mapping, as in "
+                "`constraints: {never_if_different: [Birthdate]}`."
+            )
+        for name, given in constraints.items():
+            is_whole = isinstance(given, Mapping) or given is None
+            chosen[str(name)] = given or {} if is_whole else {"columns": _listed(given)}
     return chosen
 
 

@@ -94,8 +94,7 @@ def overview(summary: Mapping[str, Any]) -> list[str]:
         lines += [
             f"Entities  {', '.join(f'{n:,} {kind}' for kind, n in changes.items()) or 'as before'}"
         ]
-    if applied := summary["verdicts"]["applied"]:
-        lines += [f"Verdicts  {applied:,} applied"]
+    lines += _taught(summary)
     if "corrections" in summary:
         cells, pairs = summary["corrections"], summary["questions"]
         lines += [f"Cleaned   {cells:,} cells corrected, {pairs:,} pairs to review"]
@@ -105,6 +104,27 @@ def overview(summary: Mapping[str, Any]) -> list[str]:
                 **metrics
             )
         ]
+    return lines
+
+
+def _taught(summary: Mapping[str, Any]) -> list[str]:
+    """Return the lines on what the verdicts have changed, and on what they measure."""
+    verdicts, measured, lines = summary["verdicts"], summary.get("measured") or {}, []
+    changed = verdicts.get("other_pairs_changed", 0)
+    if verdicts["applied"] or changed:
+        lines.append(f"Verdicts  {verdicts['applied']:,} applied")
+    if any(phase["phase"] == "Teach" for phase in summary["phases"]):
+        lines.append(f"Learned   the answers changed {changed:,} other pairs")
+    for key, label in (("precision", "precision"), ("recall", "recall among the scored pairs")):
+        if found := measured.get(key):
+            text = "{estimate:.3f} (90% interval {low:.3f} to {high:.3f}, from {answers:,} answers)"
+            lines.append(f"Measured  {label} {text.format(**found)}")
+    if verdicts["applied"] and measured and not measured["precision"]:
+        lines.append("Measured  nothing yet: answer more of the review, from the top")
+    for one in measured.get("thresholds", []):
+        if one.get("precision") is not None and one["recall"] is not None:
+            shares = f"precision {one['precision']:.2f}, recall {one['recall']:.2f}"
+            lines.append(f"{'':10}at {one['threshold']:g}: {one['pairs']:,} pairs, {shares}")
     return lines
 
 

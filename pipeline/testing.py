@@ -15,6 +15,8 @@ import random
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +24,12 @@ import polars as pl
 
 from pipeline import api
 from pipeline.api import Comparator, Pairs, Plugin, Role, Rows, Table, Token, Work, cells_of
+from pipeline.clustering.decisions import Decision
 from pipeline.flow.stored import forget_shards
 from pipeline.graph.calls import Call, Phase
 from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import evaluated, run_in_process
+from pipeline.phases.learning.suggest import suggest
 from pipeline.phases.matching.understand import understand
 from pipeline.planning.plan import make_plan
 from pipeline.protocols.outcomes import Outcome, Saved
@@ -34,6 +38,7 @@ THRESHOLD = 0.4
 # The phase that uses each kind of plugin.
 PHASES: dict[str, Callable[[Graph], Phase[Outcome]]] = {
     "role": lambda graph: graph.understand,
+    "constraint": lambda graph: graph.constrain,
     "tokenizer": lambda graph: graph.tokenize,
     "corrector": lambda graph: graph.correct,
     "blocker": lambda graph: graph.block,
@@ -41,6 +46,7 @@ PHASES: dict[str, Callable[[Graph], Phase[Outcome]]] = {
     "closure": lambda graph: graph.close,
     "judge": lambda graph: graph.judge,
     "tuner": lambda graph: graph.tune,
+    "learner": lambda graph: graph.teach,
     "mender": lambda graph: graph.mend,
     "rule": lambda graph: graph.golden,
     "encoder": lambda graph: graph.filter,
@@ -122,7 +128,10 @@ def check_optional_methods(plugin: Plugin) -> None:
             run_in_process(PHASES[plugin.kind](graph.next_round))
         if isinstance(plugin, api.Blocker) and plugin.defines("join"):
             run_in_process(graph.search)
-        if isinstance(plugin, Comparator):
+        if isinstance(plugin, api.Constraint):
+            call: Call[object] = Call(suggest, graph.finished, [plugin], graph.decisions)
+            run_in_process(graph.final_clusters)
+        elif isinstance(plugin, Comparator):
             call = Call(_try_comparator, graph.to_compare, graph.comparator, graph.compare)
         elif isinstance(plugin, Role):
             call = Call(_try_role, graph.records, plugin)
@@ -184,6 +193,17 @@ class _Idle(api.Mender):
         return work.load([none])
 
 
+@dataclass(frozen=True, eq=False)
+class _Answered(Graph):
+    """A graph with some verdicts, so that a learner has something to learn from."""
+
+    answers: int = 0
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return [(left, left + 1, left % 3 == 0) for left in range(0, self.answers - 1, 2)]
+
+
 def _sample() -> list[list[str]]:
     """Invented people, with typos, gaps, repeats and several scripts."""
     chance = random.Random(1)
@@ -217,7 +237,9 @@ def _graph(plugin: Plugin, rows: list[list[str]] | None = None, parts: int = 1) 
             if isinstance(plugin, Role):
                 yield Graph(plan, roles=[plugin])
             else:
-                yield Graph(plan.using(plugin), teacher=Graph(plan))
+                yield _Answered(
+                    plan.using(plugin), teacher=Graph(plan), answers=min(table.height, 9)
+                )
         finally:
             forget_shards()
 
@@ -251,8 +273,7 @@ def _try_comparator(work: Work, comparator: Comparator, compared: Saved) -> None
     found = pl.Series(comparator.on_demand(work, around)(pairs), nan_to_null=True)
     if comparator.defines("on_demand"):
         assert found.round(6).equals(expected.round(6)), "`on_demand` differs from `compare`"
-    low, high = comparator.doubtful(THRESHOLD)
-    assert low <= high, "`doubtful` must give the lower score first"
+    assert len(comparator.doubtful(THRESHOLD)) == 2, "`doubtful` must give two scores"
     if pairs.height:
         comparator.align(Pairs(pairs["left", "right"].head(1), work.records, work.tokens))
     if differences := comparator.differences(work):

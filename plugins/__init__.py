@@ -19,11 +19,13 @@ from .closures.average import AverageLink
 from .closures.cliques import Cliques
 from .closures.transitive import Transitive
 from .comparators.dice import Dice
+from .constraints.columns import AlwaysIfSame, NeverIfDifferent
 from .correctors.block import BlockCorrection
 from .correctors.spelling import GlobalCorrection
 from .encoders.bloom import Bloom
 from .judges.doubt import DoubtJudge
 from .judges.entropy import EntropyJudge
+from .learners.residual import Residual
 from .menders.slips import Slips
 from .roles import ROLES
 from .rules.collecting import AllValues, AnyMember
@@ -38,16 +40,18 @@ AUTO = {
     "comparator": "calibrated",
     "closure": "average",
     "judge": "doubt",
+    "learner": "residual",
     "threshold": 0.5,
     "edit_threshold": 0.25,  # someone who has moved keeps little but a name and an id
 }
-CLASSIC = {
+CLASSIC: dict[str, Any] = {
     "tokenizer": "splitter",
     "correctors": [],
     "blocker": "frequency",
     "comparator": "matrix",
     "closure": "transitive",
     "judge": "entropy",
+    "learner": None,
     "threshold": 0.77,
     "tuner": "classic-discovery",
 }
@@ -57,6 +61,8 @@ CLASSIC = {
 def dwm_plugins() -> list[type[Plugin]]:
     return [
         *ROLES,
+        NeverIfDifferent,
+        AlwaysIfSame,
         GlobalCorrection,
         BlockCorrection,
         Neighbours,
@@ -67,6 +73,7 @@ def dwm_plugins() -> list[type[Plugin]]:
         DoubtJudge,
         EntropyJudge,
         ClassicDiscovery,
+        Residual,
         Slips,
         *(Agreement, MostFrequent, Longest, Newest, PreferredSource),
         *(Least, Greatest, Mean, Median, Sum),

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from pipeline.api import Blocker, Closure
 from pipeline.clustering.components import components
+from pipeline.clustering.constraints import Constraints
 from pipeline.phases.matching import block
 from pipeline.phases.matching import close as clusters
 from pipeline.protocols.outcomes import InputTable
@@ -75,7 +76,7 @@ def test_only_an_oversize_component_is_cut_at_its_weakest_links(work, monkeypatc
     work = with_records(work, 9, parts)
     saved = work.save(work.load([scores]), key="left")
     work = work.with_rows(scores=saved, tokens=saved)
-    found = pl.concat(clusters.close(work, Greedy(), 0.5).rows.tables())
+    found = pl.concat(clusters.close(work, Greedy(), 0.5, Constraints()).rows.tables())
     assert dict(found.rows()) == {0: 0, 1: 0, 2: 2, 3: 2, 4: 4, 5: 4, 7: 7, 8: 7}
 
 

@@ -1,8 +1,9 @@
 """Every plugin is given its settings, is fitted once, and has its model wherever it is used."""
 
+import openpyxl
 import polars as pl
 import pytest
-from helpers import CLASSIC, clusters, redone, summary
+from helpers import CLASSIC, clusters, redone
 from people import write_csv
 
 import pipeline
@@ -61,7 +62,10 @@ def test_a_comparator_has_its_model_in_review_and_explain(register, capsys):
     register(Overlap)
     data = write_csv("t.csv", PAIRS, ["id", "text"])
     pipeline.wash(data, out="out", comparator="overlap")
-    assert summary()["questions"] == 1
+    first_question = next(
+        openpyxl.load_workbook("out/review.xlsx").active.iter_rows(2, 2, 2, 2, True)
+    )
+    assert first_question == ("0.33",)
     run_here(Explain(out="out", ids="a,b"))
     assert "7.00" in capsys.readouterr().out
 
@@ -123,9 +127,10 @@ class Batched(Overlap):
         *((Counted, method) for method in ("preferences", "merge", "reads")),
     ],
 )
-def test_the_checks_call_every_method(plugin, method):
+def test_the_checks_call_every_method(plugin, method, monkeypatch):
     def fails(self, *arguments):
         raise ZeroDivisionError
 
+    monkeypatch.setattr(plugin, method, fails)
     with pytest.raises(ZeroDivisionError):
-        check_plugin(type("Failing", (plugin,), {"__doc__": "It fails.", method: fails}))
+        check_plugin(plugin)

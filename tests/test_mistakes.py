@@ -206,14 +206,14 @@ def test_a_failing_plugin_loses_neither_the_last_result_nor_the_folder(register,
 
 
 def test_an_input_that_changes_while_it_is_read_leaves_no_checkpoint(monkeypatch):
-    from pipeline.phases.matching import read
+    from pipeline.graph import declarations
 
-    def read_while_it_grows(*arguments, original=read.read):
+    def read_while_it_grows(*arguments, original=declarations.read):
         with Path("people.csv").open("a") as file:
             file.write("late,Ada,,,\n")
         return original(*arguments)
 
-    monkeypatch.setattr(read, "read", read_while_it_grows)
+    monkeypatch.setattr(declarations, "read", read_while_it_grows)
     with pytest.raises(Mistake, match="changed during the run"):
         wash("people.csv", out="out")
     assert not Path("out").exists()

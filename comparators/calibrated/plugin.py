@@ -146,6 +146,9 @@ class Calibrated(Comparator):
             )
         return doubts
 
+    def doubtful(self, threshold: float) -> tuple[float, float]:
+        return threshold / 100, 1 - (1 - threshold) / 100
+
     def align(self, pair: Pairs) -> list[Match]:
         from .explaining import matches
 

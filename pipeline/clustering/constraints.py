@@ -1,32 +1,129 @@
-"""Clusters as graphs: naming them, keeping rivals apart, and finding a way through one."""
+"""Must-link and cannot-link constraints, whatever their source, and clusters that obey them.
 
-import heapq
+Every cannot-link is a label on a record: a `rule`, a `group` and a `value`. Two records clash if
+they have the same rule and group but different values. A rule such as "never if the birth dates
+differ" has one group, and the dates are its values. A clean source, or a pair that must stay apart,
+is a group in which each record is its own value.
+
+A must-link is a link whose score is above 1. A verdict holds against any label. A rule's must-link
+yields to labels, but goes before every score of the comparator.
+"""
+
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
-from pipeline.api import Table
+from pipeline.api import TOLERANCE, Clusters, Rows, Stored, Table, Work
+from pipeline.clustering.decisions import Decision, as_table
+from pipeline.clustering.members import named
 
-FORCED = 2.0  # the score of a link that holds whatever the rivals
+BY_VERDICT, BY_RULE = 3.0, 2.0  # the scores of must-links
+VERDICT, CLEAN_SOURCES, DIFFERENCE = "a verdict", "clean sources", "a decisive difference"
 MEMBERS_HELD_AGAINST_ALL = 30
+LABELS = {"record": pl.UInt32, "rule": pl.String, "group": pl.UInt64, "value": pl.UInt64}
+CLASHES = {"left": pl.UInt32, "right": pl.UInt32, "overruled": pl.String, "by": pl.String}
 
 Differences = Callable[[Table], Table]  # as `Comparator.differences` gives
+Values = dict[tuple[str, int], set[int]]  # those that a cluster has, by rule and group
 
 
-def named(labelled: Table) -> Table:
-    """Name each cluster after its least record, and drop those of one."""
-    groups = labelled.group_by("cluster", maintain_order=True).agg(pl.col("record").cast(pl.UInt32))
-    records = pl.col("record")
-    return (
-        groups.filter(records.list.len() > 1)
-        .select(records, cluster=records.list.min())
-        .explode("record")
+@dataclass(frozen=True)
+class Constraints:
+    decisions: Sequence[Decision] = ()
+    rules: Stored | None = None
+    """By `record`: a `rule`, a hashed `value` and, for a must-link, the `leader` that shares it."""
+
+    differences: Differences | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.decisions or self.rules or self.differences)
+
+    def must_links(self, work: Work) -> list[Rows]:
+        """Return enough pairs, as `left` and `right`, to connect all that must be linked."""
+        links: list[Rows] = [work.load([as_table(self.decisions).filter("same").drop("same")])]
+        if self.rules:
+            links.append(self.rules.map(_to_leaders))
+        return links
+
+    def labels(self, records: pl.Series) -> Table:
+        """Return the cannot-links that verdicts and rules put on these records."""
+        labels = _each_pair_apart(as_table(self.decisions).filter(~pl.col("same")), VERDICT)
+        labels = labels.filter(pl.col("record").is_in(records.implode()))
+        if not self.rules:
+            return labels
+        ruled = self.rules.find(records).filter(pl.col("leader").is_null())
+        return pl.concat([labels, _as_labels(ruled.with_columns(group=0))])
+
+    def between(self, one: Sequence[int], other: Sequence[int]) -> str | None:
+        """Return a verdict's or a rule's cannot-link between two sets of records, if any."""
+        values = _values(self.labels(pl.Series([*one, *other], dtype=pl.UInt32)))
+        sides: list[Values] = [defaultdict(set), defaultdict(set)]
+        for side, records in zip(sides, (one, other), strict=True):
+            for record in records:
+                _add(side, values[record])
+        return _clashing_rule(*sides)
+
+    def enforce(self, batch: Clusters, clusters: Table, links: Table) -> tuple[Table, Table]:
+        """Split those of the batch's `clusters` in which labels clash.
+
+        Such a cluster is built again from its must-links and from `links`, strongest first.
+        Returns each `record` with its `cluster`, and the constraints that were overruled.
+        """
+        sources = batch.rivals.with_columns(
+            rule=pl.lit(CLEAN_SOURCES), group=pl.col("rival").hash(), value="record"
+        )
+        labels = pl.concat([self.labels(clusters["record"]), _as_labels(sources)])
+        if self.differences:
+            decisive = _decisive_pairs(clusters, batch.pairs, self.differences)
+            labels = pl.concat([labels, _each_pair_apart(decisive, DIFFERENCE)])
+        values = labels.join(clusters, on="record").unique(["cluster", "rule", "group", "value"])
+        clashing = values.filter(pl.struct("cluster", "rule", "group").is_duplicated())
+        if clashing.is_empty():
+            return clusters, Table(schema=CLASHES)
+
+        members = clusters.join(clashing, on="cluster", how="semi")["record", "cluster"]
+        strong = links.filter(pl.col("score") >= batch.threshold - TOLERANCE)
+        strong = strong.select("left", "right", "score", rule=pl.lit(""))
+        all_links = pl.concat([self.must_links_among(members["record"]), strong])
+        labels = labels.join(members, on="record", how="semi")
+        new_clusters, clashes = _rebuilt(members, all_links, labels)
+        cluster = pl.col("record").replace_strict(new_clusters, default=pl.col("cluster"))
+        return named(clusters.with_columns(cluster=cluster)), Table(clashes, CLASHES, orient="row")
+
+    def must_links_among(self, records: pl.Series) -> Table:
+        """Return every pair, since a group's leader may be kept from the rest of it."""
+        same = as_table(self.decisions).filter("same")
+        links = same.select("left", "right", score=BY_VERDICT, rule=pl.lit(VERDICT))
+        if not self.rules:
+            return links
+        ruled = self.rules.find(records).drop_nulls("leader")
+        pairs = ruled.join(ruled, on=["rule", "leader"]).rename(
+            {"record": "left", "record_right": "right"}
+        )
+        pairs = pairs.filter(pl.col("left") < pl.col("right")).with_columns(score=BY_RULE)
+        return pl.concat([links, pairs[links.columns]])
+
+
+def _to_leaders(rules: Table) -> Table:
+    return rules.select(left="leader", right="record").filter(pl.col("left") < pl.col("right"))
+
+
+def _as_labels(table: Table) -> Table:
+    return table.select(pl.col(name).cast(dtype) for name, dtype in LABELS.items())
+
+
+def _each_pair_apart(pairs: Table, rule: str) -> Table:
+    group = pl.col("left").cast(pl.UInt64) * 2**32 + pl.col("right")
+    return pl.concat(
+        _as_labels(pairs.with_columns(record=end, rule=pl.lit(rule), group=group, value=end))
+        for end in ("left", "right")
     )
 
 
-def parted(clusters: Table, scores: Table, differences: Differences) -> Table:
-    """A `rival` for each two `record`s of one cluster that have a decisive difference.
+def _decisive_pairs(clusters: Table, scores: Table, differences: Differences) -> Table:
+    """Return the pairs within clusters that have a decisive difference.
 
     Pairs that were never scored count too, or a sparse record could bridge two people. In a large
     cluster, those are only the pairs of its first members.
@@ -37,53 +134,60 @@ def parted(clusters: Table, scores: Table, differences: Differences) -> Table:
     pairs = first.rename({"record": "left"}).join(members.rename({"record": "right"}), on="cluster")
     pairs = pairs.filter(pl.col("left") < pl.col("right"))["left", "right"]
 
-    home = pl.col("left", "right").replace_strict(*members, default=None)
-    left, right = scores.select(home)
+    left, right = scores.select(pl.col("left", "right").replace_strict(*members, default=None))
     inner = scores.filter(left == right)
     unscored = pairs.join(inner, on=["left", "right"], how="anti")
-    open_ = pl.concat([unscored, inner.filter(pl.col("score") < 0.5)["left", "right"]])
-    apart = open_.filter(differences(open_)["decisive"])
-    rival = pl.format("{} {}", "left", "right")
-    return pl.concat(apart.select(record=end, rival=rival) for end in ("left", "right"))
+    suspects = pl.concat([unscored, inner.filter(pl.col("score") < 0.5)["left", "right"]])
+    return suspects.filter(differences(suspects)["decisive"])
 
 
-def without_rivals(clusters: Table, links: Table, rivals: Table) -> Table:
-    """A cluster in which two records have the same `rival` is built again, strongest link first."""
-    labelled = clusters.join(rivals, on="record")
-    clashes = labelled.filter(pl.struct("cluster", "rival").is_duplicated())
-    if clashes.is_empty():
-        return clusters
-    home = dict(clusters.join(clashes, on="cluster", how="semi")["record", "cluster"].rows())
-    groups, labels = {record: [record] for record in home}, defaultdict(set)
-    for record, rival in labelled["record", "rival"].rows():
-        labels[record].add(rival)
-    links = links.filter(pl.col("left").is_in(list(home))).sort(-pl.col("score"), "left", "right")
-    for left, right, score in links["left", "right", "score"].rows():
-        if home[left] == home.get(right) and groups[left] is not groups[right]:
-            smaller, larger = sorted((groups[left], groups[right]), key=len)
-            if score == FORCED or labels[smaller[0]].isdisjoint(labels[larger[0]]):
-                labels[larger[0]] |= labels[smaller[0]]
-                larger += smaller
-                groups.update(dict.fromkeys(smaller, larger))
-    rebuilt = {record: group[0] for record, group in groups.items()}
-    return clusters.with_columns(
-        cluster=pl.col("record").replace_strict(rebuilt, default=pl.col("cluster"))
-    )
+def _rebuilt(
+    members: Table, links: Table, labels: Table
+) -> tuple[dict[int, int], list[tuple[int, int, str, str]]]:
+    """Run Kruskal's algorithm, skipping each link that would join two clashing clusters."""
+    old_cluster = dict(members.rows())
+    groups = {record: [record] for record in old_cluster}
+    values = _values(labels)  # A group's values are kept under its first record.
+
+    clashes, listed = [], set()
+    links = links.filter(pl.col("left").is_in(list(old_cluster)))
+    for left, right, score, rule in links.sort(-pl.col("score"), "left", "right", "rule").rows():
+        if old_cluster[left] != old_cluster.get(right) or groups[left] is groups[right]:
+            continue
+        smaller, larger = sorted((groups[left], groups[right]), key=len)
+        against = _clashing_rule(values[smaller[0]], values[larger[0]])
+        if against and score == BY_VERDICT:
+            clashes.append((left, right, against, VERDICT))
+        elif against:
+            if (
+                score == BY_RULE
+                and (key := (rule, frozenset((smaller[0], larger[0])))) not in listed
+            ):
+                listed.add(key)
+                clashes.append((left, right, rule, against))
+            continue
+        _add(values[larger[0]], values.pop(smaller[0]))
+        larger += smaller
+        groups.update(dict.fromkeys(smaller, larger))
+    return {record: group[0] for record, group in groups.items()}, clashes
 
 
-def strongest_path(links: Iterable[tuple[int, int, float]], start: int, end: int) -> list[int]:
-    """The records on a way whose weakest link is strongest, or none if there is no way."""
-    near = defaultdict(list)
-    for left, right, score in links:
-        near[left].append((score, right))
-        near[right].append((score, left))
-    paths, seen = [(-FORCED, 0, [start])], set()
-    while paths:
-        weakest, steps, path = heapq.heappop(paths)
-        if path[-1] == end:
-            return path
-        if path[-1] not in seen:
-            seen.add(path[-1])
-            for score, other in near[path[-1]]:
-                heapq.heappush(paths, (max(weakest, -score), steps + 1, [*path, other]))
-    return []
+def _values(labels: Table) -> defaultdict[int, Values]:
+    values: defaultdict[int, Values] = defaultdict(lambda: defaultdict(set))
+    for record, rule, group, value in labels.rows():
+        values[record][rule, group].add(value)
+    return values
+
+
+def _add(values: Values, more: Values) -> None:
+    for label, own in more.items():
+        values[label] |= own
+
+
+def _clashing_rule(one: Values, other: Values) -> str | None:
+    """Return a rule that keeps two clusters apart.
+
+    A verdict may have put two values in one cluster, which then takes records with either.
+    """
+    shared = (label for label in one if label in other)
+    return min((label[0] for label in shared if one[label].isdisjoint(other[label])), default=None)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from pipeline.api import Rows, Table, Work
+from pipeline.api import Rows, Stored, Table, Work, union_find
+from pipeline.clustering.members import final_cluster
 
 Decision = tuple[int, int, bool]  # two records, the lesser first, and whether they are the same
 
@@ -26,5 +27,23 @@ def as_table(decisions: Sequence[Decision]) -> Table:
     return Table(decisions, schema, orient="row")
 
 
-def same_pairs(decisions: Sequence[Decision]) -> Table:
-    return as_table(decisions).filter("same").drop("same")
+def implied_answers(pairs: Table, decisions: Sequence[Decision], clusters: Stored) -> pl.Series:
+    """Return what the verdicts say of each pair, or null where they leave it open.
+
+    Two records are the same if a chain of verdicts says so. They differ if a verdict parts their
+    two `clusters`.
+    """
+    table = as_table(decisions)
+    chains = union_find(*table.filter("same")["left", "right"])
+    left, right = pairs.select(pl.col("left", "right").replace(*chains))
+
+    def cluster_pair(some: Table) -> pl.Series:
+        one, other = (
+            final_cluster(clusters, some[end]).cast(pl.UInt64) for end in ("left", "right")
+        )
+        return pl.select(
+            pl.min_horizontal(one, other) * 2**32 + pl.max_horizontal(one, other)
+        ).to_series()
+
+    differ = cluster_pair(pairs).is_in(cluster_pair(table.filter(~pl.col("same"))).implode())
+    return pl.select(pl.when(left == right).then(True).when(differ).then(False)).to_series()

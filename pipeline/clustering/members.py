@@ -32,3 +32,14 @@ def over_whole_clusters(
 
     pairs = work.scores.select("right", "score").map(inside)
     return work.group(batch, clusters.select("cluster").by("cluster"), pairs.by("cluster"))
+
+
+def named(labelled: Table) -> Table:
+    """Name each cluster after its least record, and drop those of one."""
+    groups = labelled.group_by("cluster", maintain_order=True).agg(pl.col("record").cast(pl.UInt32))
+    records = pl.col("record")
+    return (
+        groups.filter(records.list.len() > 1)
+        .select(records, cluster=records.list.min())
+        .explode("record")
+    )

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from pipeline.api import Tuner
 from pipeline.graph.calls import Phase
-from pipeline.graph.declarations import Graph
+from pipeline.graph.declarations import Graph, TaughtGraph
 from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Outcome
 
@@ -39,9 +39,15 @@ def tuned(graph: G, replan: Replan) -> Steps[G]:
     return replace(graph, plan=plan, untuned=untuned)
 
 
-def matched(graph: G, replan: Replan) -> Steps[G]:
+def matched(graph: Graph, replan: Replan) -> Steps[Graph]:
     """Do all of the matching. Returns the graph of the last round."""
+    if graph.rules:
+        yield [graph.rules]  # first, so that a rule on an unknown column fails early
     graph = yield from tuned(graph, replan)
     if graph.has_verdicts:
         yield [graph.verdicts]  # before any pair is scored, so that a bad workbook fails early
-    return (yield from rounds(graph))
+    graph = yield from rounds(graph)
+    if not graph.can_learn:
+        return graph
+    taught = TaughtGraph(graph.plan, graph.run, untuned=graph.untuned, untaught=graph)
+    return (yield from rounds(taught))

@@ -12,23 +12,27 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from pipeline.api import Corrector, Role
-from pipeline.clustering.constraints import Differences
+from pipeline.clustering.constraints import Constraints, Differences
 from pipeline.clustering.decisions import Decision
 from pipeline.graph.calls import Call, Inputs, Phase
 from pipeline.phases.cleaning.clean import clean, gather, mend
 from pipeline.phases.cleaning.conflicts import conflicts
 from pipeline.phases.cleaning.golden import Golden, golden
-from pipeline.phases.cleaning.review import review
 from pipeline.phases.cleaning.survey import Survey, survey
 from pipeline.phases.fit import Tuned, build, fit, tune
-from pipeline.phases.identity.bind import bind
+from pipeline.phases.identity.bind import Bound, bind
 from pipeline.phases.identity.changes import Changes, changes
 from pipeline.phases.identity.entities import Entities, entities, first_entities, repeat
 from pipeline.phases.identity.links import Links, links
 from pipeline.phases.identity.verdicts import Verdicts, verdicts
+from pipeline.phases.learning.estimate import Estimate, estimate
+from pipeline.phases.learning.review import review
+from pipeline.phases.learning.suggest import Suggested, suggest
+from pipeline.phases.learning.teach import Example, Taught, examples, featurize, teach
 from pipeline.phases.matching.block import block
 from pipeline.phases.matching.close import Closed, close
 from pipeline.phases.matching.compare import compare, differences, prepare
+from pipeline.phases.matching.constrain import constrain, constraints
 from pipeline.phases.matching.edits import EditMatcher
 from pipeline.phases.matching.judge import Judged, judge
 from pipeline.phases.matching.read import read
@@ -59,10 +63,11 @@ class Graph:
 
     plan: Plan
     run: str = ""  # the name of the run that holds the result folder
-    roles: Sequence[Role] = field(default_factory=lambda: installed().roles())
+    roles: Sequence[Role] = field(default_factory=lambda: installed().of_kind("role"))
     previous_round: Graph | None = None
     teacher: Graph | None = None  # the last round of the method that the tuner learns from
     untuned: Graph | None = None  # the graph whose tuner gave this one its settings
+    untaught: Graph | None = None  # the last round before the verdicts changed the scores
 
     # From files to tokens
 
@@ -76,6 +81,12 @@ class Graph:
         given = self.plan.settings
         known = given.roles, given.entity, given.day_first
         return Call(understand, self.records, self.roles, *known, checks_input=True)
+
+    @phase
+    def constrain(self) -> Call[Saved]:
+        work = self._understood
+        plugins = [self.fitted(one, work, checks_input=True) for one in self.plan.constraints]
+        return Call(constrain, work, plugins, checks_input=True)
 
     @phase
     def tokenize(self) -> Call[Saved]:
@@ -116,7 +127,8 @@ class Graph:
     def close(self) -> Call[Closed]:
         work = self._scored
         closure = self.fitted("closure", work)
-        return Call(close, work, closure, self._threshold, self.differences)
+        cannot_link = Call(constraints, [], self.rules, self.differences)
+        return Call(close, work, closure, self._threshold, cannot_link)
 
     @phase
     def judge(self) -> Call[Judged]:
@@ -140,9 +152,8 @@ class Graph:
         return Call(verdicts, self.tokenized, *given, checks_input=True)
 
     @phase
-    def bind(self) -> Call[Saved]:
-        work = self._in_round.plus(scores=self.compare, clusters=self.judge)
-        return Call(bind, work, self.decisions, self.plan.settings.threshold)
+    def bind(self) -> Call[Bound]:
+        return Call(bind, self._judged, self.constraints, self.plan.settings.threshold)
 
     @phase
     def entities(self) -> Call[Entities]:
@@ -167,6 +178,40 @@ class Graph:
     @phase
     def links(self) -> Call[Links]:
         return Call(links, self.finished, self.entities, self.decisions)
+
+    # Questions, and learning from their answers
+
+    @phase
+    def featurize(self) -> Call[Saved]:
+        return Call(featurize, self._judged, Call(build, self._chosen("learner")))
+
+    @phase
+    def examples(self) -> Call[Saved]:
+        learner = Call(build, self._chosen("learner"))
+        answers = self.decisions, self._remembered, self.plan.settings.threshold
+        return Call(examples, self._judged, learner, self.featurize, *answers)
+
+    @phase
+    def teach(self) -> Call[Taught]:
+        work = self._judged.plus(examples=self.examples)
+        given = self.decisions, self.plan.settings.threshold
+        return Call(teach, work, self.fitted("learner", work), self.featurize, *given)
+
+    @phase
+    def suggest(self) -> Call[Suggested]:
+        plugins = installed().of_kind("constraint")
+        return Call(suggest, (self.untaught or self)._judged, plugins, self.decisions)
+
+    @phase
+    def estimate(self) -> Call[Estimate]:
+        given = self.decisions, self.plan.settings.threshold
+        return Call(estimate, self.finished, self.judge, (self.untaught or self).compare, *given)
+
+    @phase
+    def review(self) -> Call[Saved]:
+        given = self.plan.settings
+        asked = self.constraints, self.estimate, given.threshold, given.review_pairs
+        return Call(review, self.finished, self.comparator, *asked)
 
     # Cleaning
 
@@ -193,12 +238,6 @@ class Graph:
     @phase
     def conflicts(self) -> Call[Saved]:
         return Call(conflicts, self._gathered, self.mend, self.golden)
-
-    @phase
-    def review(self) -> Call[Saved]:
-        given = self.plan.settings
-        asked = self.decisions, given.threshold, given.review_pairs
-        return Call(review, self.finished, self.comparator, self.entities, *asked)
 
     @phase
     def survey(self) -> Call[Survey]:
@@ -238,7 +277,7 @@ class Graph:
 
     def explanation(self, ids: str | list[str]) -> Call[Findings]:
         work = self.finished.plus(candidates=self.block)
-        asked = self.decisions, ids, self.plan.settings.threshold
+        asked = self.constraints, ids, self.plan.settings.threshold
         return Call(explain, work, self.comparator, self.differences, *asked)
 
     def result_phases(self, cleans: bool) -> list[Phase[Outcome]]:
@@ -249,6 +288,8 @@ class Graph:
         if self.has_verdicts:
             phases.append(self.verdicts)
         phases += [self.judge, self.changes, self.links]
+        if self.decisions:
+            phases += [self.suggest, self.estimate]
         if cleans:
             phases += [self.clean, self.conflicts, self.review, self.survey]
         if self.plan.truth:
@@ -322,8 +363,12 @@ class Graph:
         return self._in_round.plus(scores=self.compare, prepared=self._prepared)
 
     @property
+    def _judged(self) -> Inputs:
+        return self._in_round.plus(scores=self.compare, clusters=self.judge)
+
+    @property
     def finished(self) -> Inputs:
-        return self._in_round.plus(scores=self.compare, clusters=self.final_clusters)
+        return self._judged.plus(clusters=self.final_clusters)
 
     @property
     def _gathered(self) -> Inputs:
@@ -362,7 +407,7 @@ class Graph:
     def _with_correctors(self, correctors: list[Choice]) -> Graph:
         return Graph(self.plan.model_copy(update={"correctors": correctors}), self.run, self.roles)
 
-    # What earlier results add
+    # What the user and earlier results add
 
     @property
     def asked(self) -> Plan:
@@ -379,9 +424,52 @@ class Graph:
         return self.verdicts.outcome().decisions if self.has_verdicts else []
 
     @property
+    def _remembered(self) -> list[tuple[bool, Example]]:
+        return self.verdicts.outcome().remembered() if self.has_verdicts else []
+
+    @property
+    def can_learn(self) -> bool:
+        return "learner" in self.plan.plugins and bool(self.decisions or self._remembered)
+
+    @property
+    def rules(self) -> Phase[Saved] | None:
+        return self.constrain if self.plan.constraints else None
+
+    @property
+    def constraints(self) -> Call[Constraints]:
+        """All that the user has said must, or must not, be linked."""
+        return Call(constraints, self.decisions, self.rules)
+
+    @property
     def final_clusters(self) -> Phase[Saved]:
-        return self.bind if self.decisions else self.judge
+        return self.bind if self.decisions or self.rules else self.judge
 
     @property
     def basis(self) -> str | None:
         return self.plan.basis(self.final_clusters.checkpoint.folder.name)
+
+
+class TaughtGraph(Graph):
+    """The rounds of Close and Judge again, on the scores that the learner has adjusted."""
+
+    untaught: Graph
+
+    @cached_property
+    def block(self) -> Phase[Saved]:
+        return self.untaught.block
+
+    @cached_property
+    def compare(self) -> Phase[Saved]:
+        return self.untaught.teach
+
+    @cached_property
+    def comparator(self) -> Call[Any]:
+        return self.untaught.comparator
+
+    @cached_property
+    def first_round(self) -> Graph:
+        return self.untaught.first_round
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return self.untaught.decisions

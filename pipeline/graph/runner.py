@@ -3,9 +3,8 @@
 import contextlib
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
-from pipeline.api import Mistake
 from pipeline.engines import engine_for
 from pipeline.engines.local import LocalEngine
 from pipeline.flow.flow import Flow, Progress
@@ -28,9 +27,7 @@ def run_phase(phase: Phase[Outcome], run: str = "", progress: Progress = Flow.pr
 
     flow = Flow(engine, phase.checkpoint.folder, plan.settings.parts, progress)
     outcome = phase.call.evaluate(flow)
-    for file in phase.call.files():
-        if file.digest() != plan.digests[file.address]:
-            raise Mistake(f"{file} changed during the run. Run again when it is finished.")
+    plan.check_unchanged(phase.call.files())
     seconds = time.perf_counter() - started
     about = {"run": run, "input": plan.input_key, "engine": str(engine), "seconds": seconds}
     phase.checkpoint.commit(outcome, **about)
@@ -43,6 +40,17 @@ def run_in_process(goal: Phase[T]) -> T:
         if not phase.checkpoint.is_whole():
             run_phase(phase)
     return goal.outcome()
+
+
+def follow(steps: Generator[list[Phase[Outcome]], object, R]) -> R:
+    """Run in this process all that a generator of `control.py` yields, and return its graph."""
+    try:
+        while True:
+            for phase in next(steps):
+                run_in_process(phase)
+    except StopIteration as finished:
+        graph: R = finished.value
+        return graph
 
 
 @contextlib.contextmanager

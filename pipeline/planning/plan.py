@@ -1,6 +1,6 @@
 """A run, fully decided: every setting, every plugin, and the content of every file it reads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,7 +20,9 @@ from pipeline.settings import (
     SINGLE_KINDS,
     Layer,
     RunSettings,
+    constraint_choices,
     corrector_choices,
+    optional_kinds,
     rule_choices,
     run_settings,
     single_choice,
@@ -70,6 +72,7 @@ class Plan(BaseModel, frozen=True):
     plugins: dict[str, Choice]
     correctors: list[Choice]
     rules: dict[str, Choice]
+    constraints: list[Choice]
     role_packages: list[Choice]  # one role of each, which stands for its code
     tuner: Choice | None
     workbook: Location | None
@@ -107,14 +110,19 @@ class Plan(BaseModel, frozen=True):
     def previous_with_verdicts(self) -> list[PreviousRun]:
         return [previous for previous in self.previous_runs if previous.has_verdicts]
 
+    def check_unchanged(self, files: Iterable[Location]) -> None:
+        for file in files:
+            if file.digest() != self.digests[file.address]:
+                raise Mistake(f"{file} changed during the run. Run again when it is finished.")
+
     def using(self, *plugins: Plugin) -> Self:
         """Return the plan with these plugins, which need not be installed."""
         plan = self
         for plugin in plugins:
             choice = Choice.of(Entry(type(plugin), package="", version=""), plugin.settings)
             changes: dict[str, Any] = {"plugins": plan.plugins | {plugin.kind: choice}}
-            if plugin.kind == "corrector":
-                changes = {"correctors": [choice]}
+            if plugin.kind in ("corrector", "constraint"):
+                changes = {f"{plugin.kind}s": [choice]}
             elif plugin.kind == "tuner":
                 changes = {"tuner": choice}
             plan = plan.model_copy(update=changes)
@@ -151,7 +159,7 @@ class Plan(BaseModel, frozen=True):
 
     @property
     def choices(self) -> list[Choice]:
-        return [*self.plugins.values(), *self.correctors, *self.rules.values()]
+        return [*self.plugins.values(), *self.correctors, *self.rules.values(), *self.constraints]
 
 
 def make_plan(
@@ -182,16 +190,16 @@ def make_plan(
         )
     truth = existing_file(settings.truth, "truth file") if settings.truth else None
     workbook = existing_file(settings.verdicts, "verdicts file") if settings.verdicts else None
-    kinds = [*SINGLE_KINDS, *["encoder"] * any("encoder" in layer for layer in layers)]
+    kinds = [*SINGLE_KINDS, *optional_kinds(layers)]
     plugins = {kind: choose(kind, *single_choice(kind, layers, installed())) for kind in kinds}
     correctors = [choose("corrector", *choice) for choice in corrector_choices(layers)]
     rules = {column: choose("rule", *choice) for column, choice in rule_choices(layers).items()}
+    constraints = [choose("constraint", *one) for one in sorted(constraint_choices(layers).items())]
+    chosen = [*plugins.values(), *correctors, *rules.values(), *constraints]
 
     files = [file for source in sources for file in source.files]
     files += filter(None, [truth, workbook, parms_file])
-    files += [
-        file for one in (*plugins.values(), *correctors, *rules.values()) for file in one.files
-    ]
+    files += [file for one in chosen for file in one.files]
     files += referenced_files(settings.model_dump())
     addresses = {source.name: source.location.address for source in sources}
     absolute = {
@@ -210,6 +218,7 @@ def make_plan(
         plugins=plugins,
         correctors=correctors,
         rules=rules,
+        constraints=constraints,
         role_packages=_role_packages(),
         tuner=choose("tuner", tuner, {}) if (tuner := tuner_name(layers)) else None,
         workbook=workbook,

@@ -14,6 +14,8 @@ from pipeline.flow.arrays import Array, runs
 from pipeline.flow.rows import Rows, Table
 from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule
+from pipeline.protocols.constraints import Constraint
+from pipeline.protocols.learning import Learner
 from pipeline.protocols.plugin import Plugin
 from pipeline.protocols.roles import Role
 from pipeline.protocols.work import Work
@@ -239,5 +241,5 @@ class Encoder(Plugin):
 
 KINDS: tuple[type[Plugin], ...] = (
     *(Tokenizer, Corrector, Blocker, Comparator, Closure, Judge, Tuner),
-    *(Role, Mender, Rule, Encoder),
+    *(Role, Constraint, Learner, Mender, Rule, Encoder),
 )

@@ -63,6 +63,11 @@ class Work(Flow):
         return self._input("clusters", Saved).rows
 
     @property
+    def examples(self) -> Stored:
+        """For a learner: `same`, `score` and the features of some pairs, as `Learner` describes."""
+        return self._input("examples", Saved).rows
+
+    @property
     def members(self) -> Stored:
         """Every `record`, with `source`, `cells`, `confidence`, and its final `cluster`.
 

@@ -6,6 +6,7 @@ from typing import Self
 
 import polars as pl
 
+from pipeline.history import MEASURES
 from pipeline.planning.plan import Plan
 from pipeline.python.inputs import Frame
 from pipeline.python.types import FILE_CELLS, ColumnType, common_type
@@ -70,6 +71,8 @@ class Schema:
             "corrections": {"record": name},
             "conflicts": {"origin": name, "record": name},
             "merges": {"keep": name, "merge": name},
+            "clashes": {"left": name, "right": name},
+            "history": {**dict.fromkeys(["run", *MEASURES], INTEGER), "match_rate": FLOAT},
             "pairs": {"left": name, "right": name, "score": FLOAT},
             "profile": {"rank": INTEGER, "distinct": INTEGER, **shares, "fillers": TEXT},
         }

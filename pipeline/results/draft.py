@@ -1,6 +1,6 @@
 """Writes all the files of a Link or a Wash into the draft of the result folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
@@ -10,6 +10,7 @@ from pipeline.engines.local import LocalEngine
 from pipeline.flow.flow import Flow
 from pipeline.graph.declarations import Graph
 from pipeline.phases.identity.entities import HANDED_ON
+from pipeline.phases.learning.teach import examples_by_pair
 from pipeline.planning.plan import Plan
 from pipeline.reading.sources import stem
 from pipeline.records.names import as_given, identifier, known_columns
@@ -72,12 +73,18 @@ def _write_entities(work: Work, graph: Graph) -> None:
             yield part.filter(pl.col("record") >= work.size)
 
     verdicts = graph.verdicts.outcome().verdicts if graph.has_verdicts else []
+    learned: Mapping[object, object] = {}
+    if untaught := graph.untaught:
+        learned = dict(examples_by_pair(untaught.examples.outcome()).items())
     about = {
         "clusters": graph.final_clusters.checkpoint.folder.name,
         "basis": graph.basis,
         **{name: getattr(entities, name) for name in HANDED_ON},
         "columns": known_columns(work),
-        "verdicts": [verdict.model_dump() for verdict in verdicts],
+        "verdicts": [
+            one.model_dump() | {"example": learned.get((one.left, one.right), one.example)}
+            for one in verdicts
+        ],
     }
     write_previous_run(work.folder / ENTITIES, rows(), about)
 

@@ -26,9 +26,11 @@ def write_settings(folder: Location, graph: Graph) -> None:
         **table.discovered,
         "entity": understanding.entity,
         "roles": all_roles(table, understanding),
+        "learner": None,
         **{kind: _described(choice) for kind, choice in plan.plugins.items()},
         "correctors": [_described(choice) for choice in plan.correctors],
         "rules": {column: _described(choice) for column, choice in plan.rules.items()},
+        "constraints": {choice.name: choice.settings for choice in plan.constraints},
     }
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
     (folder / SETTINGS).write(text.encode())

@@ -6,8 +6,11 @@ from typing import Any
 
 from pipeline.graph.calls import Phase, lineage
 from pipeline.graph.declarations import Graph
+from pipeline.phases.learning.estimate import Estimate
 from pipeline.phases.matching.understand import all_roles
 from pipeline.protocols.outcomes import Outcome
+from pipeline.results.clashes import notes_on_clashes
+from pipeline.results.history import history
 from pipeline.workspace.folder import PRODUCT, Summary
 
 FEW_RECORDS, FEW_TOKENS = 50, 3
@@ -36,14 +39,18 @@ def summarize(graph: Graph, cleans: bool) -> Summary:
         "discovered": [key for key in table.discovered if getattr(given, key) is None],
         "changes": graph.changes.outcome().counts,
         "verdicts": {
+            "other_pairs_changed": graph.untaught.teach.outcome().changed if graph.untaught else 0,
+            "suggested_constraints": graph.suggest.outcome().constraints if graph.decisions else {},
             "applied": len(graph.decisions),
             "not_applied": graph.verdicts.outcome().not_applied if graph.has_verdicts else [],
         },
-        "notes": [note for outcome in outcomes for note in outcome.notes],
+        "notes": [note for outcome in outcomes for note in outcome.notes] + notes_on_clashes(graph),
         "warnings": [warning for outcome in outcomes for warning in outcome.warnings],
         "doubts": list(dict.fromkeys([*doubts, *_doubts_about_size(graph)])),
         "metrics": graph.measure.outcome().metrics if plan.truth else None,
+        "measured": _measured(graph.estimate.outcome()) if cleans or graph.decisions else None,
         "candidates": graph.block.outcome().rows.size,
+        "history": history(graph),
         "rounds": _rounds(graph),
         "phases": [_phase(phase, graph.run) for phase in phases],
         "versions": {
@@ -58,6 +65,12 @@ def summarize(graph: Graph, cleans: bool) -> Summary:
         summary["corrections"] = graph.mend.outcome().rows.size
         summary["questions"] = graph.review.outcome().rows.size
     return summary
+
+
+def _measured(estimate: Estimate) -> dict[str, Any]:
+    intervals = {"precision": estimate.precision, "recall": estimate.recall}
+    dumped = {name: interval and interval.model_dump() for name, interval in intervals.items()}
+    return {**dumped, "thresholds": estimate.thresholds}
 
 
 def _doubts_about_size(graph: Graph) -> list[str]:

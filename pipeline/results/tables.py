@@ -7,8 +7,11 @@ import polars as pl
 
 from pipeline.api import Stored, Table
 from pipeline.graph.declarations import Graph
+from pipeline.history import COLUMNS
 from pipeline.planning.plan import Plan
 from pipeline.records.names import entity_name
+from pipeline.results import history as runs
+from pipeline.results.clashes import named_clashes
 
 ENTITY, PREVIOUS = (entity_name(pl.col(name)).alias(name) for name in ("entity", "previous"))
 ENTITY_OF_CLUSTER = entity_name(pl.col("cluster")).alias("entity")
@@ -22,9 +25,11 @@ class Content(NamedTuple):
 
 def tables(plan: Plan, cleans: bool) -> dict[str, Callable[[Graph], Content]]:
     """Return the name of each table that a Link or a Wash writes, with what makes it."""
-    makers = [links, changes]
+    makers = [links, changes, history]
     if cleans:
         makers += [cleaned, golden, origins, corrections, conflicts, merges]
+    if plan.constraints:
+        makers.append(clashes)
     if plan.settings.pairs:
         makers.append(pairs)
     return {maker.__name__: maker for maker in makers}
@@ -37,6 +42,16 @@ def links(graph: Graph) -> Content:
 
 def changes(graph: Graph) -> Content:
     return _selected(graph.changes.outcome().rows, "change", ENTITY, PREVIOUS, "records")
+
+
+def history(graph: Graph) -> Content:
+    lines = Table(runs.history(graph)).select(COLUMNS)
+    return Content([lines], lines.height)
+
+
+def clashes(graph: Graph) -> Content:
+    listed = named_clashes(graph)
+    return Content([listed], listed.height)
 
 
 def pairs(graph: Graph) -> Content:

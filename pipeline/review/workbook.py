@@ -26,7 +26,7 @@ LONGEST_CELL = 32_767  # Excel's limit
 class Question:
     left: Identity
     right: Identity
-    score: float
+    score: float | None  # None for two members of a cluster that were never compared
     together: bool
     cells: Sequence[tuple[str, str]]
 
@@ -68,7 +68,8 @@ def write_review(
             sheet.write_string(0, column, name, heading)
         for row, asked in enumerate(questions, start=1):
             ends, now = (asked.left, asked.right), "together" if asked.together else "apart"
-            ours = [f"{asked.score:.2f}", now, *(end.name for end in ends), *map(key, ends)]
+            score = "" if asked.score is None else f"{asked.score:.2f}"
+            ours = [score, now, *(end.name for end in ends), *map(key, ends)]
             cells = [("", answer), *((text, plain) for text in ours)]
             for one, other in asked.cells:
                 style = plain if one.casefold() == other.casefold() else differing

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from pipeline.clustering.decisions import same_pairs
 from pipeline.fingerprints import fingerprint
-from pipeline.graph.calls import Call, Inputs
+from pipeline.graph.calls import Call, Inputs, Phase
 from pipeline.graph.declarations import Graph, phase
 from pipeline.protocols.outcomes import Saved
 from pipeline.records.conventions import Conventions, detect_conventions
-from pipeline.sql.matching import Clusterer, all_match, by_comparator, by_truth
+from pipeline.sql.matching import Clusterer, all_match, by_comparator, by_truth, must_link_pairs
 from pipeline.sql.queue import adjacent, blocks, queue, seeds, washed
 from pipeline.sql.reading import Reader
 from pipeline.sql.resolver import Resolver, ScoreCache
@@ -32,7 +31,7 @@ class QueryGraph(Graph):
 
     @phase
     def blocks(self) -> Call[Saved]:
-        return Call(blocks, self._paired, self.decisions)
+        return Call(blocks, self._paired, self.constraints)
 
     @phase
     def conventions(self) -> Call[Conventions]:
@@ -49,7 +48,7 @@ class QueryGraph(Graph):
 
     def session(self) -> Call[Session]:
         """Return the call that gives the answers. It scores pairs itself, so Compare never runs."""
-        threshold, decisions = self.plan.settings.threshold, self.decisions
+        threshold, constraints = self.plan.settings.threshold, self.constraints
         matcher: object
         clusterer = None
         if self._matcher == "washed":
@@ -59,9 +58,12 @@ class QueryGraph(Graph):
         else:
             scoring, work, closure = self.compare, self.to_compare, self.plan.plugins["closure"]
             matcher = Call(by_comparator, work, self.comparator, self.adjacent)
-            clusterer = Call(Clusterer, work, closure, threshold, self.differences, decisions)
+            clusterer = Call(Clusterer, work, closure, threshold, self.differences, constraints)
         kept = self.plan.folder.work / f"decisions-{fingerprint(scoring.checkpoint.folder.name)}"
-        cache, same = Call(ScoreCache, kept, matcher), Call(same_pairs, decisions)
+        cache, same = (
+            Call(ScoreCache, kept, matcher),
+            Call(must_link_pairs, self.records, constraints),
+        )
         resolver = Call(Resolver, self.adjacent, cache, threshold, same, clusterer)
         ordered = self.queue if is_bounded(self.statement) else None
         return Call(Session, self.records, self._reader, self.seeds, ordered, resolver)
@@ -74,6 +76,10 @@ class QueryGraph(Graph):
     @property
     def has_verdicts(self) -> bool:
         return self._matcher not in ("truth", "washed") and super().has_verdicts
+
+    @property
+    def rules(self) -> Phase[Saved] | None:
+        return None if self._matcher in ("truth", "washed") else super().rules
 
     @cached_property
     def _matcher(self) -> str | None:

@@ -1,6 +1,6 @@
 """How a query scores pairs, and how it clusters a few records as a whole run would."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.api import Array, Comparator, Table, Work
-from pipeline.clustering.constraints import Differences
-from pipeline.clustering.decisions import Decision
+from pipeline.clustering.constraints import Constraints, Differences
 from pipeline.phases.fit import build, fit
 from pipeline.phases.identity.bind import bind
 from pipeline.phases.matching.close import close
@@ -40,27 +39,37 @@ def candidates_of(adjacent: Saved, records: pl.Series) -> Table:
     return adjacent.rows.find(records).drop("record").unique(PAIR).sort(PAIR)
 
 
+def must_link_pairs(work: Work, constraints: Constraints) -> Table:
+    return pl.concat(map(work.collect, constraints.must_links(work)))
+
+
 @dataclass(frozen=True)
 class Clusterer:
     work: Work
     closure: Choice
     threshold: float
     differences: Differences | None
-    decisions: Sequence[Decision]
+    constraints: Constraints
 
     def is_needed(self) -> bool:
         """Whether its clusters can differ from the connected components."""
         refines = any(map(self.closure.plugin_class.defines, ("split", "refine")))
-        return bool(refines or self.differences or self.work.clean_sources or self.decisions)
+        return bool(refines or self.differences or self.work.clean_sources or self.constraints)
 
     def cluster(self, records: set[int], scores: Table) -> Table:
         """Return `record` and `cluster` for those of the records that match another."""
         work = replace(self.work, fixed_parts=1)
         work = work.with_rows(scores=work.save(work.load([scores]), key="left"))
         fitted = fit(work, self.closure) if self.closure.plugin_class.defines("fit") else None
-        clusters = close(work, build(self.closure, fitted), self.threshold, self.differences).rows
-        if applying := [one for one in self.decisions if one[0] in records and one[1] in records]:
+        decisions = [one for one in self.constraints.decisions if {*one[:2]} <= records]
+        if rules := self.constraints.rules:
+            rules = work.save(
+                work.load([rules.find(pl.Series([*records], dtype=pl.UInt32))]), "record"
+            )
+        cannot_link = Constraints((), rules, self.differences)
+        clusters = close(work, build(self.closure, fitted), self.threshold, cannot_link).rows
+        if given := Constraints(decisions, rules):
             size = pl.len().over("cluster")
             settled = work.index(clusters.map(lambda p: p.with_columns(settled=True, size=size)))
-            clusters = bind(work.with_rows(clusters=settled), applying, self.threshold).rows
+            clusters = bind(work.with_rows(clusters=settled), given, self.threshold).rows
         return pl.concat(clusters.select("cluster").tables())

@@ -1,13 +1,12 @@
 """The phases that prepare a query: each record's candidates, the seeds, and the queue."""
 
 import functools
-from collections.abc import Sequence
 
 import polars as pl
 
 from pipeline.api import Mistake, Table, Work, as_number, in_sample
 from pipeline.clustering.components import components
-from pipeline.clustering.decisions import Decision, same_pairs
+from pipeline.clustering.constraints import Constraints
 from pipeline.protocols.outcomes import Saved
 from pipeline.records.names import filled_columns
 from pipeline.reidentification.search import reidentify_previous
@@ -44,11 +43,12 @@ def adjacent(work: Work) -> Saved:
     return Saved(work.index(work.candidates.map(both_ways)))
 
 
-def blocks(work: Work, decisions: Sequence[Decision]) -> Saved:
-    """Find the components of candidates and `same` verdicts. No entity spans two of them."""
-    pairs, same = work.candidates.select("right"), same_pairs(decisions)
-    if same.height:
-        pairs = work.index(pairs, work.load([same]), key="left")
+def blocks(work: Work, constraints: Constraints) -> Saved:
+    """Find the components of candidates and must-links. No entity spans two of them."""
+    pairs = work.candidates.select("right")
+    if constraints:
+        links = pairs.map(lambda part: part["left", "right"])
+        pairs = work.index(links, *constraints.must_links(work), key="left")
     return Saved(components(work, pairs))
 
 

@@ -85,6 +85,7 @@ class Job(Request):
                     yield list(map(run.task, next(steps)))
             except StopIteration as finished:
                 graph = finished.value
+            graph.plan.check_unchanged(map(Location, graph.plan.digests))
             self.finish(graph)
         run.end()
 

@@ -29,7 +29,16 @@ if TYPE_CHECKING:  # sqlglot is slow to import, and other tasks must not wait fo
 
 NARROWEST = 14
 # What the result in --out knows about the table holds for a query too. Its plugins do not.
-INHERITED = {"data", *READING, "clean_sources", "entity", "roles", "day_first", "decimal_comma"}
+INHERITED = {
+    "data",
+    *READING,
+    "clean_sources",
+    "constraints",
+    "entity",
+    "roles",
+    "day_first",
+    "decimal_comma",
+}
 
 
 class Query(Addition):

@@ -65,6 +65,10 @@ class Request(Task):
     workbook: OptionalBoolParameter = _switch("also write the tables as results.xlsx")
     truth: OptionalParameter = flag("a file of id,entity, used only for metrics")
     pairs: OptionalBoolParameter = _switch("also write pairs.csv, with every scored pair")
+    fail_if: OptionalParameter = flag(
+        "limits on the columns of history.csv, such as 'gone>5%,records<1000'; "
+        "past one, nothing is published"
+    )
     memory: OptionalParameter = flag("the local engine's budget (default: 4GB)")
     parts: OptionalParameter = flag("the number of parts (default: chosen from the input's size)")
 

@@ -9,6 +9,7 @@ from pipeline.graph.declarations import Graph
 from pipeline.planning.plan import Plan
 from pipeline.registry import installed
 from pipeline.results.draft import file_names, write_draft
+from pipeline.results.history import check_limits
 from pipeline.storage.location import Location
 from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.job import Job
@@ -36,6 +37,9 @@ class Link(Job):
         if graph.plan.truth:
             yield [graph.truth]  # first, so that a bad truth file fails early
         graph = yield from matched(graph, self.plan)
+        if graph.plan.settings.fail_if:
+            yield [graph.changes, graph.links]
+            check_limits(graph)
         yield lineage(graph.result_phases(self.cleans))
         return graph
 

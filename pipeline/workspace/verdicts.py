@@ -78,6 +78,7 @@ class Verdict(BaseModel, frozen=True):
     left: int | Departed | Identity
     right: int | Departed | Identity
     answers: tuple[Answer, ...]
+    example: dict[str, float] | None = None  # for the learner, once the records have left
 
     @classmethod
     def from_format_1(cls, stored: dict[str, Any]) -> Self:

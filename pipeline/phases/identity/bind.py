@@ -1,45 +1,44 @@
-"""Bind: clusters and scores that obey people's decisions."""
+"""Bind: the last round's clusters, joined and split until they obey verdicts and rules."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
-from pipeline.api import TOLERANCE, Table, Work, union_find
-from pipeline.clustering.constraints import FORCED, named, without_rivals
-from pipeline.clustering.decisions import Decision, as_table
-from pipeline.clustering.members import final_cluster
+from pipeline.api import Clusters, Table, Work
+from pipeline.clustering.components import components
+from pipeline.clustering.constraints import Constraints
+from pipeline.clustering.members import final_cluster, over_whole_clusters
 from pipeline.protocols.outcomes import Saved
 
+MOST_LISTED = 10_000
 
-def bind(work: Work, decisions: Sequence[Decision], threshold: float) -> Saved:
-    """The last round's clusters, joined and rebuilt until they obey."""
-    clusters, table = work.clusters, as_table(decisions)
-    ends = pl.concat([table["left"], table["right"]])
-    homes = Table({"record": ends, "cluster": final_cluster(clusters, ends)})
-    touched = pl.col("cluster").is_in(homes["cluster"].implode()) & pl.col("settled")
-    members = work.collect(clusters.map(lambda part: part.filter(touched)["record", "cluster"]))
-    members = pl.concat([members, homes]).unique("record")
 
-    def inner(scores: Table) -> Table:
-        home = pl.col("left", "right").replace_strict(*members, default=None)
-        strong = scores.filter(pl.col("score") >= threshold - TOLERANCE)
-        left, right = strong.select(home)
-        return strong.filter(left == right)["left", "right", "score"]
+@dataclass(frozen=True)
+class Bound(Saved):
+    clashes: list[tuple[int, int, str, str]]  # two records, what was overruled, and by what
 
-    same = table.filter("same").select("left", "right", score=FORCED)
-    apart = table.filter(~pl.col("same")).with_row_index("rival")
-    rivals = [
-        apart.select(record=end, rival=pl.col("rival").cast(str)) for end in ("left", "right")
-    ]
-    if work.clean_sources:
-        sources = "source " + work.records.get("source", members["record"])
-        rivals.append(members.select("record", rival=sources))
-    stars = members.select(left="record", right="cluster")
-    joined = union_find(*pl.concat([stars, same.drop("score")]))
-    links = pl.concat([same, work.collect(work.scores.map(inner))])
-    bound = named(without_rivals(joined, links, pl.concat(rivals)))
-    bound = bound.with_columns(settled=True, size=pl.len().over("cluster"))
 
-    untouched = pl.col("settled") & ~pl.col("record").is_in(members["record"].implode())
-    kept = clusters.map(lambda part: part.filter(untouched)[bound.columns])
-    return Saved(work.index(kept, work.load([bound])))
+def bind(work: Work, constraints: Constraints, threshold: float) -> Bound:
+    clusters = work.clusters
+
+    def as_links(part: Table) -> Table:
+        return part.filter("settled").select(left="cluster", right="record")
+
+    def obey(batch: Clusters) -> Table:
+        # Only the links that the closure has accepted may hold a rebuilt cluster together.
+        left, right = (final_cluster(clusters, batch.pairs[end]) for end in ("left", "right"))
+        bound, clashes = constraints.enforce(batch, batch.table, batch.pairs.filter(left == right))
+        bound = bound.select("record", "cluster", settled=True, size=pl.len().over("cluster"))
+        return pl.concat([bound, clashes], how="diagonal")
+
+    def members(part: Table) -> Table:
+        return part["record", "cluster", "settled", "size"].drop_nulls()
+
+    def first_clashes(part: Table) -> Table:
+        clashes = part["left", "right", "overruled", "by"].drop_nulls()
+        return clashes.sort(pl.all()).head(MOST_LISTED)
+
+    links = work.index(clusters.map(as_links), *constraints.must_links(work), key="left")
+    both = work.save(over_whole_clusters(work, components(work, links), threshold, obey))
+    clashes = first_clashes(work.collect(both.map(first_clashes)))
+    return Bound(work.index(both.map(members)), clashes.rows())

@@ -14,6 +14,7 @@ MOST_GONE = 0.2  # if a greater share of the previous records is gone, the user 
 @dataclass(frozen=True)
 class Changes(Saved):
     counts: dict[str, int]  # of each kind of change
+    previous_entities: int
 
 
 def changes(work: Work, entities: Entities) -> Changes:
@@ -47,7 +48,9 @@ def changes(work: Work, entities: Entities) -> Changes:
     saved = work.save(work.group(describe, side))
     counts = saved.total(**{kind: pl.col("change") == kind for kind in kinds})
     records = rows.total(before=was.is_not_null(), gone=was.is_not_null() & entity.is_null())
-    return Changes(saved, counts, warnings=_warnings(**records))
+    previous_ids = rows.map(lambda part: part[["was"]].drop_nulls().unique()).by("was")
+    distinct = work.save(work.group(Table.unique, previous_ids)).size if records["before"] else 0
+    return Changes(saved, counts, distinct, warnings=_warnings(**records))
 
 
 def _warnings(before: int, gone: int) -> list[str]:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from pipeline.api import Mistake, Work, union_find
-from pipeline.clustering.constraints import strongest_path
 from pipeline.clustering.decisions import Decision, as_table
+from pipeline.clustering.paths import strongest_path
 from pipeline.protocols.outcomes import Saved
 from pipeline.records.names import find_named, record_name
 from pipeline.reidentification.search import EditJudge, reidentify_previous
@@ -32,6 +32,15 @@ class Verdicts(Saved):
     not_applied: list[tuple[str, str]]  # the records' names in the others
     last_answer: int
 
+    def remembered(self) -> list[tuple[bool, dict[str, float]]]:
+        """Return the answer and the example of each verdict whose records are not both present."""
+        return [
+            (same, one.example)
+            for one in self.verdicts
+            if (same := one.answers[-1].same) is not None and one.example
+            if not (isinstance(one.left, int) and isinstance(one.right, int))
+        ]
+
 
 def verdicts(
     work: Work, previous_runs: Sequence[PreviousRun], judge: EditJudge, workbook: Location | None
@@ -45,7 +54,7 @@ def verdicts(
         stored = previous.verdicts()
         subjects = locator.of_previous(previous, rows_found, stored)
         for one in stored:
-            ledger.carry(_pair(subjects[one.left], subjects[one.right]), one.answers)
+            ledger.carry(_pair(subjects[one.left], subjects[one.right]), one)
 
     unknown: list[tuple[str, str]] = []
     if workbook:
@@ -65,7 +74,12 @@ def verdicts(
             unknown.append((names[left], names[right]))
     _refuse_contradictions(decisions, names)
     handed_on = [
-        Verdict(left=left, right=right, answers=tuple(answers))
+        Verdict(
+            left=left,
+            right=right,
+            answers=tuple(answers),
+            example=ledger.examples.get((left, right)),
+        )
         for (left, right), answers in ledger.answers.items()
     ]
     rows_found = found[0] if found else work.load([as_table([])])
@@ -80,11 +94,14 @@ class _Ledger:
     """Every answer about each pair, oldest first, and what the file of this run did to them."""
 
     answers: dict[Pair, list[Answer]] = field(default_factory=dict)
+    examples: dict[Pair, dict[str, float] | None] = field(default_factory=dict)
     replaced: list[Pair] = field(default_factory=list)
     outdated: list[Pair] = field(default_factory=list)
     stored_until: int = 0
 
-    def carry(self, pair: Pair, answers: Sequence[Answer]) -> None:
+    def carry(self, pair: Pair, verdict: Verdict) -> None:
+        answers = verdict.answers
+        self.examples[pair] = self.examples.get(pair) or verdict.example
         together = dict.fromkeys([*self.answers.get(pair, []), *answers])
         self.answers[pair] = sorted(together, key=lambda answer: answer.number)
         self.stored_until = max(self.stored_until, answers[-1].number)

@@ -8,8 +8,8 @@ import polars as pl
 
 from pipeline.api import TOLERANCE, Closure, Clusters, Rows, Stored, Table, Work
 from pipeline.clustering.components import components
-from pipeline.clustering.constraints import Differences, named, parted, without_rivals
-from pipeline.clustering.members import IS_LEAST, over_whole_clusters
+from pipeline.clustering.constraints import Constraints
+from pipeline.clustering.members import IS_LEAST, named, over_whole_clusters
 from pipeline.protocols.outcomes import Saved
 
 LARGEST_REFINED, MOST_CUTS = 1_000_000, 6
@@ -21,12 +21,10 @@ class Closed(Saved):
     clusters: int
 
 
-def close(
-    work: Work, closure: Closure, threshold: float, differences: Differences | None = None
-) -> Closed:
-    """This round's clusters, among the records that are not settled yet.
+def close(work: Work, closure: Closure, threshold: float, constraints: Constraints) -> Closed:
+    """Return this round's clusters, among the records that are not settled yet.
 
-    Whatever the closure says, none has two records of a clean source or a decisive difference.
+    Whatever the closure says, none of them breaks a cannot-link.
     """
     earlier = work.clusters if work.round > 1 else None
 
@@ -42,15 +40,9 @@ def close(
 
     def refine(batch: Clusters) -> Table:
         found = named(closure.refine(batch)) if refines else batch.table
-        rivals = batch.rivals
-        if differences:
-            rivals = pl.concat([rivals, parted(found, batch.pairs, differences)])
-        if rivals.is_empty():
-            return found
-        links = batch.pairs.filter(pl.col("score") >= threshold - TOLERANCE)
-        return named(without_rivals(found, links, rivals))
+        return constraints.enforce(batch, found, batch.pairs)[0]
 
-    if refines or work.clean_sources or differences:
+    if refines or work.clean_sources or constraints:
         clusters = work.index(
             over_whole_clusters(work, _cut(work, links, threshold), threshold, refine)
         )

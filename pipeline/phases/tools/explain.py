@@ -1,15 +1,14 @@
 """Explain: why a record is in its cluster, or why two records are together or apart."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import polars as pl
 
 from pipeline.api import TOLERANCE, Comparator, Match, Mistake, Pairs, Stored, Table, Work
-from pipeline.clustering.constraints import FORCED, Differences, strongest_path
-from pipeline.clustering.decisions import Decision
+from pipeline.clustering.constraints import BY_RULE, BY_VERDICT, Constraints, Differences
 from pipeline.clustering.members import final_cluster
+from pipeline.clustering.paths import strongest_path
 from pipeline.records.names import find_named, record_name
 
 MEMBERS_SEARCHED, MEMBERS_SHOWN, MISSES_SHOWN = 100, 20, 3
@@ -26,13 +25,13 @@ def explain(
     work: Work,
     comparator: Comparator,
     differences: Differences | None,
-    decisions: Sequence[Decision],
+    constraints: Constraints,
     ids: str | list[str],
     threshold: float,
 ) -> Findings:
     """Explain the one or two records that `ids` names, as a list or separated by a comma."""
     records = _listed(work, ids) if isinstance(ids, list) else _separated(work, ids)
-    explainer = _Explainer(work, differences, decisions, threshold)
+    explainer = _Explainer(work, differences, constraints, threshold)
     if len(records) == 2:
         reasons = explainer.about_pair(*records)
     else:
@@ -48,7 +47,7 @@ def explain(
 class _Explainer:
     work: Work
     differences: Differences | None
-    decisions: Sequence[Decision]
+    constraints: Constraints
     threshold: float
 
     def about_pair(self, one: int, other: int) -> list[str]:
@@ -98,7 +97,7 @@ class _Explainer:
         return [
             f"A verdict says that it is {'the same as' if same else 'different from'} "
             f"{_names(self.work, [right if left == record else left])[0]!r}."
-            for left, right, same in self.decisions
+            for left, right, same in self.constraints.decisions
             if record in (left, right)
         ]
 
@@ -113,7 +112,9 @@ class _Explainer:
     def _evidence(self, one: int, other: int) -> list[str]:
         """Say what speaks for or against a pair: a verdict, its score, and what rules it out."""
         work, pair, reasons = self.work, _pair(one, other), []
-        verdict = next((same for *ends, same in self.decisions if {*ends} == {one, other}), None)
+        verdict = next(
+            (same for *ends, same in self.constraints.decisions if {*ends} == {one, other}), None
+        )
         needs_reason = self._home(one) != self._home(other) and verdict is None
         scored, proposed = (
             rows.find(pair["left"]).join(pair, on=["left", "right"])
@@ -134,6 +135,8 @@ class _Explainer:
             reasons.append("They were candidates, but too distant for the comparator to score.")
         else:
             reasons.append("They were never candidates: the blocker did not pair them.")
+        if needs_reason and (rule := self.constraints.between(*map(self._members, (one, other)))):
+            reasons.append(f"Their clusters are kept apart by {rule}.")
         if self.differences and needs_reason:
             reasons += self._differences(self.differences, one, other)
         if work.clean_sources and work.records.get("source", _series(one, other)).n_unique() == 1:
@@ -177,13 +180,15 @@ class _Explainer:
             )
             return scores.filter(left & right)["left", "right", "score"]
 
-        forced = [(left, right, FORCED) for left, right, same in self.decisions if same]
-        links = [*work.collect(work.scores.map(inner)).rows(), *forced]
+        forced = self.constraints.must_links_among(_series(*self._members(one)))
+        forced = forced.sort("score")["left", "right", "score"]
+        links = [*work.collect(work.scores.map(inner)).rows(), *forced.rows()]
         # Rounded, so that no detour is made for a trifle.
         path = strongest_path([(a, b, round(score, 2)) for a, b, score in links], one, other)
         scores = {frozenset(ends): score for *ends, score in links}
         steps = [scores[frozenset(step)] for step in pairwise(path)]
-        labels = ["", *(" -verdict- " if step == FORCED else f" -{step:.3f}- " for step in steps)]
+        words = {BY_VERDICT: "verdict", BY_RULE: "rule"}
+        labels = ["", *(f" -{words.get(step, format(step, '.3f'))}- " for step in steps)]
         return "".join(f"{a}{name!r}" for a, name in zip(labels, _names(work, path), strict=False))
 
 

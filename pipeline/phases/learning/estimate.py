@@ -1,0 +1,130 @@
+"""Estimate: precision and recall, measured by people's answers about a random sample of pairs.
+
+The comparator's confidence has no part in it, except in how often a pair is drawn. docs/teaching.md
+gives the method.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from pipeline.api import TOLERANCE, Stored, Table, Work
+from pipeline.clustering.decisions import Decision, implied_answers
+from pipeline.clustering.members import IS_LEAST, final_cluster
+from pipeline.protocols.outcomes import Saved
+from pipeline.review.intervals import Interval, precision, recall
+from pipeline.review.sampling import SAMPLED, linked_sample, unlinked_sample
+
+PAIR = ["left", "right"]
+THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
+
+
+@dataclass(frozen=True)
+class Estimate(Saved):
+    """Its rows are the sampled pairs with no answer yet, each with its `rank` in its sample."""
+
+    precision: Interval | None
+    recall: Interval | None
+    thresholds: list[dict[str, Any]]
+
+
+def estimate(
+    work: Work, unbound: Saved, first_scores: Saved, decisions: Sequence[Decision], threshold: float
+) -> Estimate:
+    """Measure `work.clusters`. `unbound` are the clusters before the verdicts were bound.
+
+    `first_scores` are those before any learning, by which the unlinked pairs are drawn.
+    """
+    before = work.with_rows(clusters=unbound.rows)
+    draw_unlinked = partial(unlinked_sample, scores=first_scores.rows.select("right", "score"))
+    linked, linked_end = _answered(work, before, linked_sample, decisions, is_linked=True)
+    unlinked, unlinked_end = _answered(work, before, draw_unlinked, decisions, is_linked=False)
+
+    size = pl.col("size").cast(pl.Int64)
+    pairs = work.clusters.total(pairs=(IS_LEAST & pl.col("settled")) * size * (size - 1) // 2)
+    right = precision(linked, linked_end, pairs["pairs"])
+    found = right and recall(unlinked, unlinked_end, right.estimate * _linked_scores(work))
+    measured = None
+    if right and found:
+        measured = pl.concat([_start(linked, right.cutoff), _start(unlinked, found.cutoff)])
+
+    unanswered = (
+        sample.with_row_index("rank")
+        .filter(pl.col("same").is_null())
+        .select(*PAIR, "rank", together=together)
+        for sample, together in ((linked, True), (unlinked, False))
+    )
+    rows = work.load([pl.concat(unanswered)])
+    return Estimate(rows, right, found, _thresholds(work, measured, threshold))
+
+
+def _answered(
+    work: Work,
+    before: Work,
+    draw: Callable[[Work], Table],
+    decisions: Sequence[Decision],
+    is_linked: bool,
+) -> tuple[Table, float]:
+    """Return a sample with each pair's answer as `same`, and the draw up to which it is complete.
+
+    Binding has moved each pair that was decided wrongly out of its sample, so those are drawn from
+    the clusters `before` it. `alike` is about how many pairs were corrected with such a pair.
+    """
+    now = draw(work)
+    earlier = draw(before) if decisions else now
+    end = min(
+        (one["draw"][-1] for one in (now, earlier) if one.height == SAMPLED), default=math.inf
+    )
+    both = pl.concat([now, earlier.join(now, on=PAIR, how="anti")])
+    left, right = (_sizes(work.clusters, both[side]) for side in PAIR)
+    both = both.with_columns(
+        same=implied_answers(both, decisions, work.clusters),
+        alike=left * right if is_linked else (left - 1).clip(1),
+    )
+    is_kept = (pl.int_range(pl.len()) < now.height) | (pl.col("same") != is_linked)
+    return both.filter(is_kept, pl.col("draw") <= end).sort("draw", *PAIR), end
+
+
+def _sizes(clusters: Stored, records: pl.Series) -> pl.Series:
+    return clusters.get("size", final_cluster(clusters, records)).fill_null(1).cast(pl.Int64)
+
+
+def _start(sample: Table, cutoff: float) -> Table:
+    """Return the answered pairs that are drawn before `cutoff`, with how many each `stands_for`."""
+    chance = (pl.col("weight") * cutoff).clip(1e-15, 1)
+    drawn = sample.filter(pl.col("draw") < cutoff).drop_nulls("same")
+    return drawn.select(*PAIR, "same", stands_for=1 / chance)
+
+
+def _linked_scores(work: Work) -> int:
+    clusters = work.clusters
+
+    def count(part: Table) -> Table:
+        left, right = (final_cluster(clusters, part[end]) for end in PAIR)
+        return Table({"pairs": int((left == right).sum())})
+
+    return int(work.collect(work.scores.select("right").map(count))["pairs"].sum())
+
+
+def _thresholds(work: Work, answered: Table | None, own: float) -> list[dict[str, Any]]:
+    """For some thresholds, count the pairs that reach each and, if answers allow, measure those."""
+    reaches = {one: pl.col("score") >= one - TOLERANCE for one in sorted({*THRESHOLDS, own})}
+    counts = work.scores.total(**{str(one): reaches[one] for one in reaches})
+    lines: list[dict[str, Any]] = [{"threshold": one, "pairs": counts[str(one)]} for one in reaches]
+    if answered is None:
+        return lines
+    scores = work.scores.select("right", "score").find(answered["left"])
+    answered = answered.join(scores, on=PAIR).sort(*PAIR, "stands_for")
+
+    def share(part: pl.Expr, whole: pl.Expr) -> float | None:
+        counted, total = (float(answered.filter(one)["stands_for"].sum()) for one in (part, whole))
+        return round(counted / total, 3) if total else None
+
+    same = pl.col("same")
+    for line, reach in zip(lines, reaches.values(), strict=True):
+        line |= {"precision": share(reach & same, reach), "recall": share(reach & same, same)}
+    return lines

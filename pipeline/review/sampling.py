@@ -1,0 +1,79 @@
+"""Random samples of pairs that stay the same from one run to the next.
+
+Each record has a permanent random number, and each pair gets one from its two records'. A sample
+is the pairs with the least numbers. So an answer still counts after the clusters have changed, and
+nothing needs to remember why a pair was asked about.
+"""
+
+import polars as pl
+
+from pipeline.api import Rows, Stored, Table, Work
+from pipeline.clustering.members import final_cluster
+
+SAMPLED, SEED = 400, 0
+# The pairs with the least numbers are close together once a cluster is sorted by its records'.
+FURTHEST_APART = 32
+LEAST_WEIGHT = 0.002
+
+
+def linked_sample(work: Work) -> Table:
+    """Draw evenly from all pairs within `work.clusters`, in the order of their `draw`.
+
+    A pair's `weight` times a draw is its chance of coming before that draw.
+    """
+    records = work.records
+
+    def members(part: Table) -> Table:
+        settled = part.filter("settled")
+        return settled.select("record", "cluster", number=_numbers(records, settled["record"]))
+
+    def closest(part: Table) -> Table:
+        part, found = part.sort("cluster", "number", "record"), []
+        for step in range(1, FURTHEST_APART + 1):
+            later = part.shift(-step)
+            pairs = part.select(
+                left=pl.min_horizontal("record", later["record"]),
+                right=pl.max_horizontal("record", later["record"]),
+                draw=_uniform(part["number"], later["number"]),
+            )
+            is_inside = (part["cluster"] == later["cluster"]).fill_null(False)
+            found.append(_first(pairs.filter(is_inside)))
+            if step & (step - 1) == 0:  # Now and then, drop the clusters that have no more pairs.
+                part = part.filter(
+                    part["cluster"].is_in(part["cluster"].filter(is_inside).implode())
+                )
+        return _first(pl.concat(found))
+
+    drawn = work.collect(work.group(closest, work.clusters.map(members).by("cluster")))
+    return _first(drawn).with_columns(weight=1.0)
+
+
+def unlinked_sample(work: Work, scores: Rows) -> Table:
+    """Draw from the scored pairs between clusters. One with a higher score is drawn sooner."""
+    records, clusters = work.records, work.clusters
+
+    def drawn(part: Table) -> Table:
+        left, right = (final_cluster(clusters, part[end]) for end in ("left", "right"))
+        apart = part.filter(left != right)
+        uniform = _uniform(*(_numbers(records, apart[end]) for end in ("left", "right")))
+        weight = (apart["score"].clip(0).sqrt() + LEAST_WEIGHT).round(4)
+        return _first(apart.select("left", "right", draw=uniform / weight, weight=weight))
+
+    return _first(work.collect(scores.map(drawn)))
+
+
+def _numbers(records: Stored, wanted: pl.Series) -> pl.Series:
+    """Return a number from 0 to 1 for each record, which follows from its source and its id."""
+    source, id = (records.get(column, wanted).hash() for column in ("source", "id"))
+    return ((source ^ id).hash(SEED) // 2**11).cast(pl.Float64) / 2**53
+
+
+def _uniform(one: pl.Series, other: pl.Series) -> pl.Series:
+    """Turn the distance between two uniform numbers into a uniform number again."""
+    distance = (one - other).abs()
+    return distance * (2 - distance)
+
+
+def _first(pairs: Table) -> Table:
+    order = "draw", "left", "right"
+    return pairs.bottom_k(SAMPLED, by=order).sort(order)

@@ -1,0 +1,1 @@
+"""Plugins that learn from verdicts."""

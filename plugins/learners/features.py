@@ -1,0 +1,115 @@
+"""What the learner knows of a pair: how far each column agrees, and the clusters around it.
+
+A cell is reduced to the bits that its tokens hash to, so a pair costs a few bitwise operations.
+"""
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import Array, Rows, Table, Work
+
+MOST_COLUMNS = 40
+FULL_WEIGHT_COLUMNS = 4  # With more columns than this, each is expected to matter less.
+WORDS = {"tokens": 2, "numbers": 2}  # how many 64-bit words each signature has
+
+
+def signatures(work: Work) -> Rows:
+    """Return each `record` with its columns' signatures, its source, and its cluster's make-up."""
+    columns, tokens, clusters = _fullest_columns(work), work.tokens, work.clusters
+    records, has_several_sources = work.records, work.has_several_sources
+
+    def with_source(part: Table) -> Table:
+        settled = part.filter("settled")
+        return settled.select("cluster", source=records.get("source", settled["record"]).hash())
+
+    def count_sources(part: Table) -> Table:
+        return part.group_by("cluster").agg(size=pl.len(), sources=pl.n_unique("source"))
+
+    def of_part(part: Table) -> Table:
+        record = part["record"]
+        is_settled = clusters.get("settled", record).fill_null(False)
+        cluster = clusters.get("cluster", record).zip_with(is_settled, record)
+        found = part.select(
+            "record",
+            source=pl.col("source").hash() if has_several_sources else pl.lit(None, pl.UInt64),
+            cluster=cluster,
+            **{name: make_up.get(name, cluster).fill_null(1) for name in ("size", "sources")},
+        )
+        return found.hstack(_bits(tokens.select("column", "text").find(record), record, columns))
+
+    side = clusters.map(with_source).by_range("cluster", work.size)
+    make_up = work.save(work.group(count_sources, side), key="cluster")
+    return records.select("source").map(of_part)
+
+
+def _fullest_columns(work: Work) -> list[str]:
+    by_part = work.tokens.select("column").map(lambda part: part.group_by("column").len())
+    counts = work.collect(by_part).cast({"column": pl.String}).group_by("column").sum()
+    return sorted(counts.sort("len", "column", descending=True)["column"].head(MOST_COLUMNS))
+
+
+def _bits(tokens: Table, records: pl.Series, columns: list[str]) -> list[pl.Series]:
+    number = pl.col("column").cast(pl.String).cast(pl.Enum(columns), strict=False).to_physical()
+    tokens = tokens.with_columns(number).drop_nulls("column")
+    hashes, found = tokens["text"].hash().to_numpy(), []
+    row, column = records.search_sorted(tokens["record"]).to_numpy(), tokens["column"].to_numpy()
+    chosen = {
+        "tokens": np.ones(tokens.height, bool),
+        "numbers": tokens["text"].str.contains(r"\d").to_numpy(),
+    }
+    for kind, words in WORDS.items():
+        bits, some = np.zeros((len(columns), words, len(records)), np.uint64), chosen[kind]
+        where = column[some], (hashes[some] >> 6) % words, row[some]
+        np.bitwise_or.at(bits, where, np.uint64(1) << (hashes[some] & 63))
+        found += [
+            pl.Series(f"{name}: {kind} {word}", bits[at, word])
+            for at, name in enumerate(columns)
+            for word in range(words)
+        ]
+    return found
+
+
+def pair_features(left: Table, right: Table) -> Table:
+    """Return features that are of about the size by which each might change a logit."""
+    columns = [
+        name.removesuffix(": tokens 0") for name in left.columns if name.endswith(": tokens 0")
+    ]
+    scale = min(1.0, (FULL_WEIGHT_COLUMNS / max(len(columns), 1)) ** 0.5)
+    features: dict[str, Array] = {}
+    overlaps, compared = np.zeros((2, left.height))
+    for column in columns:
+        fewer, more, shared = _counts(left, right, f"{column}: tokens")
+        overlap = shared / np.maximum(fewer + more - shared, 1)
+        overlaps += overlap
+        compared += fewer > 0
+        features[f"{column}: overlap"] = scale * (fewer > 0) * (2 * overlap - 1)
+        features[f"{column}: conflict"] = scale * (shared < fewer)
+        features[f"{column}: one blank"] = scale * ((fewer == 0) & (more > 0))
+        fewer, _, shared = _counts(left, right, f"{column}: numbers")
+        features[f"{column}: numbers differ"] = scale * np.where(
+            shared < fewer, 1, -np.sign(shared)
+        )
+
+    together = (left["cluster"] == right["cluster"]).to_numpy()
+    sizes = np.log([left["size"].to_numpy(), right["size"].to_numpy()]) / 2
+    is_one_source = (left["source"] == right["source"]).fill_null(False).to_numpy()
+    features |= {
+        "any pair": np.ones(left.height),
+        "mean overlap": 4 * (overlaps / np.maximum(compared, 1) - 0.5),
+        "one source": is_one_source,
+        "together": together,
+        "size of their cluster": together * sizes[0],
+        "their cluster has one source": 1.5
+        * (together & is_one_source & (left["sources"].to_numpy() == 1)),
+        "size of the smaller cluster": ~together * sizes.min(axis=0),
+        "size of the larger cluster": ~together * sizes.max(axis=0),
+    }
+    return Table({name: np.round(values * 64.0) / 64 for name, values in features.items()})
+
+
+def _counts(left: Table, right: Table, signature: str) -> tuple[Array, Array, Array]:
+    """Return how many bits the emptier side has, how many the fuller has, and how many both."""
+    names = [f"{signature} {word}" for word in range(WORDS[signature.rpartition(" ")[2]])]
+    one, other = (np.stack([side[name].to_numpy() for name in names]) for side in (left, right))
+    a, b, shared = (np.bitwise_count(bits).sum(0, np.int16) for bits in (one, other, one & other))
+    return np.minimum(a, b), np.maximum(a, b), shared
