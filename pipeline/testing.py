@@ -33,6 +33,7 @@ from pipeline.phases.learning.suggest import suggest
 from pipeline.phases.matching.understand import understand
 from pipeline.planning.plan import make_plan
 from pipeline.protocols.outcomes import Outcome, Saved
+from pipeline.protocols.plugin import default_method
 
 THRESHOLD = 0.4
 # The phase that uses each kind of plugin.
@@ -256,7 +257,9 @@ def _result(plugin: Plugin, rows: list[list[str]] | None = None, parts: int = 1)
 def _only_up_to(method: str, plugin: Plugin) -> Plugin:
     """Return a copy of the plugin that lacks the alternatives that would be used in its place."""
     methods = ALTERNATIVES[plugin.kind]
-    defaults = {name: plugin.default(name) for name in methods[methods.index(method) + 1 :]}
+    defaults = {
+        name: default_method(type(plugin), name) for name in methods[methods.index(method) + 1 :]
+    }
     simpler: type[Plugin] = type("Simpler", (type(plugin),), defaults)
     return simpler(plugin.settings)
 

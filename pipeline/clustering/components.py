@@ -14,7 +14,7 @@ LINKS_IN_A_PART = 12_000_000
 
 
 def components(work: Work, links: Rows) -> Stored:
-    """From `left` and `right`, each linked `record` and the least one of its `cluster`."""
+    """Take links as `left` and `right`. Return each `record` and the least one of its `cluster`."""
     links = links.map(lambda part: part["left", "right"])
     fit_in_a_part = links.parts == 1
     if not fit_in_a_part and not work.fixed_parts:
@@ -36,7 +36,7 @@ def _join(links: Table) -> Table:
 
 
 def _merge(pointers: Table) -> Table:
-    """A record's distinct pointers, least first. One with several is still on the move."""
+    """Return each record's distinct pointers, least first. One with several has not converged."""
     several = pl.col("record").is_duplicated()
     return (
         pointers.group_by("record", "cluster")

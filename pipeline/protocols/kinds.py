@@ -32,11 +32,11 @@ class Tokenizer(Plugin):
     """Whether to leave out the columns that say nothing, and to join a date's three columns."""
 
     def tokens(self, text: str) -> Iterable[str]:
-        """The tokens of one cell."""
+        """Return the tokens of one cell."""
         raise NotImplementedError
 
     def tokenize(self, cells: Table) -> Table:
-        """From `record`, `column`, `text` of each filled cell, those of each token, in order."""
+        """Take `record`, `column` and `text` for each filled cell. Return them for each token."""
         tokens = [list(self.tokens(text)) for text in cells["text"]]
         return cells.with_columns(text=pl.Series(tokens, dtype=pl.List(pl.String))).explode("text")
 
@@ -50,7 +50,7 @@ class Corrector(Plugin):
     """Whether to block first, so that `work.candidates` is there."""
 
     def correct(self, work: Work) -> Rows:
-        """`work.tokens` as they should be: `record`, `column`, `text`, a record in one part."""
+        """Return `work.tokens` corrected: `record`, `column`, `text`. Keep a record in one part."""
         raise NotImplementedError
 
 
@@ -60,28 +60,28 @@ class Blocker(Plugin):
     kind = "blocker"
 
     def keys(self, tokens: list[Token]) -> Iterable[str]:
-        """The keys of one record. Records that share a key are compared."""
+        """Return the blocking keys of one record. Records that share a key are compared."""
         raise NotImplementedError
 
     def blocks(self, tokens: Table) -> Table:
-        """From the tokens of many records, `record` and one or more columns that form a key."""
+        """Take the tokens of many records. Return `record` and the columns that form a key."""
         lists = token_lists(tokens)
         rows = [(record, key) for record in lists for key in self.keys(lists[record])]
         return Table(rows, schema={"record": pl.UInt32, "key": pl.String}, orient="row")
 
     def keyed(self, work: Work) -> Rows:
-        """The same for the whole input, where the keys are made of more than the tokens."""
+        """Like `blocks`, for the whole input. Define it if keys need more than the tokens."""
         return work.tokens.map(self.blocks)
 
     def candidates(self, work: Work) -> Rows:
-        """`left` and `right`, in any order and with any repeats, where keys will not do.
+        """Return pairs as `left` and `right`, in any order and with any repeats, instead of keys.
 
         A `closeness` from 0 to 255 may go with them. A comparator can learn from it what to skip.
         """
         raise NotImplementedError
 
     def join(self, work: Work) -> Rows:
-        """Optional, for the Join task: each pair's `left`, `right` and `score`, with no tokens."""
+        """Optional, for the Join task: return `left`, `right` and `score` from `work.records`."""
         raise NotImplementedError
 
 
@@ -91,16 +91,16 @@ class Comparator(Plugin):
     kind = "comparator"
 
     def score(self, left: list[Token], right: list[Token]) -> float:
-        """The score of one pair."""
+        """Return the score of one pair."""
         raise NotImplementedError
 
     def scores(self, pairs: Pairs) -> Sequence[float] | Array:
-        """A score for each row of `pairs.table`."""
+        """Return a score for each row of `pairs.table`."""
         lists = token_lists(pairs.tokens)
         return [self.score(lists[a], lists[b]) for a, b in pairs.table["left", "right"].rows()]
 
     def compare(self, work: Work) -> Rows:
-        """`left`, `right` and `score`, for a comparator that needs more than the pair itself."""
+        """Return `left`, `right` and `score`. Define it if a score needs more than the pair."""
         records, tokens = work.records, work.tokens
 
         def score_part(part: Table) -> Table:
@@ -114,13 +114,13 @@ class Comparator(Plugin):
         return work.candidates.map(score_part)
 
     def prepare(self, work: Work) -> Rows:
-        """Optional: each `record` in a form of its own, kept for all rounds as `work.prepared`."""
+        """Optional: return each `record` in any form. It is kept as `work.prepared`."""
         raise NotImplementedError
 
     def on_demand(
         self, work: Work, around: Callable[[pl.Series], Table]
     ) -> Callable[[Table], Array]:
-        """For `Query`: a function that gives a few candidates the scores of a first round.
+        """For `Query`: return a function that gives a few candidates their first-round scores.
 
         `around` gives all the candidates that have any of some records. A pair that `compare`
         would leave out gets NaN.
@@ -137,7 +137,7 @@ class Comparator(Plugin):
         return scores
 
     def differences(self, work: Work) -> Callable[[Table], Table] | None:
-        """Optional: a function that says of any pairs, scored or not, what speaks against them.
+        """Optional: return a function that says what speaks against any pairs, scored or not.
 
         For each row of `left` and `right` it gives a `reason`, such as "differ in size", or null.
         It says whether that is `decisive`: no cluster will hold such a pair, which must score under
@@ -147,11 +147,11 @@ class Comparator(Plugin):
         return None
 
     def table_doubts(self, work: Work) -> list[str]:
-        """Sentences on any doubt about the whole table, which the user is shown."""
+        """Return a sentence for the user on each doubt about the whole table."""
         return []
 
     def align(self, pair: Pairs) -> list[Match]:
-        """For `Explain`: how the tokens of one pair meet. By default, only equal ones do."""
+        """For `Explain`: pair up the tokens of two records. By default only equal ones match."""
         lists = token_lists(pair.tokens)
         left, right = (lists[record] for record in pair.table.row(0))
         matches = []
@@ -161,7 +161,7 @@ class Comparator(Plugin):
         return matches + [Match(None, token, 1, 0) for token in right]
 
     def doubtful(self, threshold: float) -> tuple[float, float]:
-        """From which score, and up to which, a pair is worth a person's review."""
+        """Return the range of scores that are worth a person's review. Its top is excluded."""
         return threshold / 5, 1 - (1 - threshold) / 5
 
 
@@ -173,11 +173,11 @@ class Closure(Plugin):
     def split(
         self, pairs: list[tuple[int, int, float]], threshold: float
     ) -> Iterable[Iterable[int]]:
-        """From the scored pairs of one component, its clusters. A record in none stands alone."""
+        """Split one component into clusters, given its scored pairs. Others stand alone."""
         raise NotImplementedError
 
     def refine(self, components: Clusters) -> Table:
-        """`record` and `cluster`, where any label will do that is unique within the batch."""
+        """Return `record` and `cluster`. Any label will do that is unique within the batch."""
         pairs = components.pairs.sort("cluster", maintain_order=True)
         scored = pairs["left", "right", "score"].rows()
         clusters = [
@@ -199,7 +199,7 @@ class Judge(Plugin):
         raise NotImplementedError
 
     def accepted(self, clusters: Clusters) -> Sequence[int] | pl.Series:
-        """The good ones among `clusters.table["cluster"]`."""
+        """Return those of `clusters.table["cluster"]` that are good."""
         lists = token_lists(clusters.tokens)
         return [
             cluster
@@ -208,11 +208,11 @@ class Judge(Plugin):
         ]
 
     def doubts(self, work: Work) -> Rows:
-        """The doubtful `cluster`s of `work.closed`, for a judge that looks beyond each cluster."""
+        """Return the doubtful `cluster`s of `work.closed`. Define it to look between clusters."""
         raise NotImplementedError
 
     def next_threshold(self, threshold: float, finished_round: int) -> float | None:
-        """The threshold for another round. None, or more than 1, ends the run."""
+        """Return the threshold for another round. None, or more than 1, ends the run."""
         return round(threshold + 0.05, 9)
 
 
@@ -225,7 +225,7 @@ class Tuner(Plugin):
     """Another method. It runs first, and its `work.candidates` and `work.clusters` are given."""
 
     def tune(self, work: Work) -> dict[str, Any]:
-        """Settings as a config file would give them. `work.tokens` are the tuned method's."""
+        """Return settings as a config file gives them. `work.tokens` are the tuned method's."""
         raise NotImplementedError
 
 
@@ -235,11 +235,22 @@ class Encoder(Plugin):
     kind = "encoder"
 
     def encode(self, cells: Table) -> pl.Series:
-        """A text for each row of the chosen columns."""
+        """Return a text for each row of the chosen columns."""
         raise NotImplementedError
 
 
 KINDS: tuple[type[Plugin], ...] = (
-    *(Tokenizer, Corrector, Blocker, Comparator, Closure, Judge, Tuner),
-    *(Role, Constraint, Learner, Mender, Rule, Encoder),
+    Tokenizer,
+    Corrector,
+    Blocker,
+    Comparator,
+    Closure,
+    Judge,
+    Tuner,
+    Role,
+    Constraint,
+    Learner,
+    Mender,
+    Rule,
+    Encoder,
 )

@@ -59,7 +59,7 @@ class Plugin:
 
     @classmethod
     def sample(cls, table: Table) -> Table:
-        """What `pipeline.testing` tries it on, for a plugin that cannot take any table."""
+        """Turn the conformance kit's table into one that this plugin can take, if it must."""
         return table
 
     @classmethod
@@ -70,10 +70,10 @@ class Plugin:
     @classmethod
     def defines(cls, method: str) -> bool:
         """Whether the plugin overrides one of the methods of its kind."""
-        return getattr(cls, method) is not cls.default(method)
+        return getattr(cls, method) is not default_method(cls, method)
 
-    @classmethod
-    def default(cls, method: str) -> object:
-        """Return the version of a method that the plugin's kind provides."""
-        bases = (base for base in reversed(cls.__mro__) if issubclass(base, Plugin))
-        return next(vars(base)[method] for base in bases if method in vars(base))
+
+def default_method(plugin: type[Plugin], method: str) -> object:
+    """Return the version of a method that the plugin's kind provides."""
+    bases = (base for base in reversed(plugin.__mro__) if issubclass(base, Plugin))
+    return next(vars(base)[method] for base in bases if method in vars(base))

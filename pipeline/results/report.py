@@ -60,7 +60,7 @@ def _share(part: float, whole: float) -> str:
 
 
 def _marked(rows: Sequence[Sequence[str]]) -> list[list[list[tuple[str, bool]]]]:
-    """Each cell in pieces. A word is marked if most members lack it in that column."""
+    """Split each cell into pieces, and mark the words that most members lack in that column."""
     counts = [
         Counter(word for cell in cells for word in {*WORD.findall(cell.casefold())})
         for cells in zip(*rows, strict=True)

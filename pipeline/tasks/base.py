@@ -24,7 +24,7 @@ class Task(luigi.Task):
     @classmethod
     @functools.cache
     def get_params(cls) -> list[tuple[str, Any]]:
-        """Luigi would search the class again for each of the many tasks that a run names."""
+        """Cached, since Luigi would search the class again for each of a run's many tasks."""
         return list(super().get_params())
 
     def on_failure(self, exception: BaseException) -> str:

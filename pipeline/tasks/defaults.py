@@ -43,9 +43,9 @@ def apply_if_ours(argv: list[str]) -> None:
         if not config.has_option(section, name):
             config.set(section, name, value)
     warnings.filterwarnings("ignore", ".*rpc_retry_wait")  # Luigi reads it, but calls it unused
-    warnings.filterwarnings("ignore", module="openpyxl")  # of styles, and we only read values
-    gc.set_threshold(100_000)  # or a sixth of a short run would go to scanning what was imported
-    atexit.register(gc.freeze)  # nor need it be scanned on the way out
+    warnings.filterwarnings("ignore", module="openpyxl")  # It warns of styles, which we ignore.
+    gc.set_threshold(100_000)  # Scanning imported modules would take a sixth of a short run.
+    atexit.register(gc.freeze)  # This saves another scan at exit.
     sys.excepthook = quiet_interrupt
 
 

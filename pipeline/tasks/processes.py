@@ -24,7 +24,7 @@ _one_at_a_time = threading.Lock()  # Luigi's tasks are shared by the whole proce
 
 
 def workers_share_the_run() -> bool:
-    """Under our own command line, the process that forks the workers never uses Polars."""
+    """Whether Luigi forks its workers from a process that has not used Polars: our command's."""
     return not NAMESPACE and multiprocessing.get_start_method() == "fork"
 
 
@@ -44,7 +44,7 @@ def run_here(task: Task) -> None:
 
 
 def run_apart(task: Task) -> None:
-    """The same in a new interpreter, which imports none of the user's pipeline."""
+    """Like `run_here`, but in a new interpreter, which imports none of the user's pipeline."""
     ours = next(kind for kind in type(task).__mro__ if kind.__module__.startswith(__package__))
     values = {name: getattr(task, name) for name, _ in ours.get_params()}  # type: ignore[attr-defined]
     with tempfile.TemporaryDirectory(prefix="dwm-") as folder:
@@ -61,7 +61,7 @@ def run_apart(task: Task) -> None:
 
 
 def run_sent_task() -> None:
-    """What the new interpreter does."""
+    """Run the task that `run_apart` has sent to this interpreter's standard input."""
     kind, values, failure = pickle.load(sys.stdin.buffer)
     try:
         run_here(kind(**values))

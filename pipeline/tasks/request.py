@@ -74,17 +74,17 @@ class Request(Task):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        # The same words in another directory are another run, also to a shared luigid.
+        # The same flags in another directory are another task, and a shared luigid must see that.
         identity = {**self.to_str_params(only_public=True), "~": str(Path.cwd())}
         self.task_id = task_id_str(self.task_family, identity)
 
     def flags(self) -> dict[str, Any]:
-        """What was given, apart from the task's own parameters."""
+        """Return the flags that were given, apart from the task's own parameters."""
         common = dict(Request.get_params()).keys() - self.own_flags
         return {k: v for k, v in self.param_kwargs.items() if v is not None and k in common}
 
     def defaults(self) -> Layer:
-        """The task's own choices, which any of the user's overrule."""
+        """Return the task's default settings, which any of the user's overrule."""
         return {}
 
     def plan(self, *overrides: Layer) -> Plan:

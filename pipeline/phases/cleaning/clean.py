@@ -1,4 +1,4 @@
-"""Cleaning: whole clusters side by side, and their errors mended."""
+"""Gather, Mend and Clean: bring each cluster's records together, and correct their errors."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,10 @@ from pipeline.records.names import as_given, in_given_order, record_name
 
 
 def gather(work: Work, entities: Entities, links: Saved, decisions: Sequence[Decision]) -> Saved:
-    """`work.members`. A cluster is as certain as its least sure record, or its mean pair."""
+    """Return the rows of `work.members`.
+
+    A cluster's certainty is the lesser of its least confidence and its pairs' mean score.
+    """
     records = work.records
     groups = {home for home, _ in work.header.values()} & {"cells", "carried"}
 
@@ -45,7 +48,7 @@ def gather(work: Work, entities: Entities, links: Saved, decisions: Sequence[Dec
 
 
 def mend(work: Work, mender: Mender) -> Saved:
-    """Each changed cell: `record` and its `name`, `column`, `old`, `new` and `reason`."""
+    """Return each changed cell: `record` and its `name`, `column`, `old`, `new` and `reason`."""
     records, name = work.records, record_name(work.has_several_sources)
     columns = pl.Enum(work.columns)
 
@@ -71,7 +74,7 @@ def mend(work: Work, mender: Mender) -> Saved:
 
 
 def clean(work: Work, corrections: Saved) -> Saved:
-    """The input in its own order, corrected. The columns are numbered as in `header`."""
+    """Return the corrected input in its own order, with columns numbered as in `work.header`."""
     header = work.header
 
     def corrected(part: Table) -> Table:

@@ -60,7 +60,7 @@ def _histogram(work: Work, scores: Rows, entities: Stored) -> list[list[int]]:
 
 
 def _columns(work: Work, entity_ids: int) -> dict[str, dict[str, Any]]:
-    """In a sample of clusters: how often each is filled, and how often a cluster agrees in it."""
+    """Count, in a sample of clusters, how often each column is filled and its members agree."""
     columns = work.columns
     chosen = in_sample(pl.col("cluster"), CELLS_SAMPLED // len(columns), entity_ids)
 
@@ -125,7 +125,7 @@ def _clusters(work: Work) -> dict[str, Any]:
 
 
 def _corrections(work: Work, corrections: Stored) -> list[tuple[Any, ...]]:
-    """The commonest: column, old value, new value, reason and count."""
+    """Return the commonest corrections as column, old value, new value, reason and count."""
     change = ["column", "old", "new", "reason"]
 
     def commonest(counts: Table) -> Table:

@@ -1,4 +1,4 @@
-"""Links: every record with the name of its cluster, and how sure that is."""
+"""Links: every record with its cluster's name, its entity, and the confidence of that."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -62,7 +62,7 @@ def _partners(scores: Table) -> Table:
 
 
 def _strongest(partners: Table) -> Table:
-    """Each record's best `score`, and its least `partner` with that."""
+    """Return each record's best `score`, and the `partner` that gives it. The least wins a tie."""
     record, score = partners["record"].to_numpy(), partners["score"].to_numpy()
     index = record - record.min(initial=2**32 - 1)
     best = np.full(index.max(initial=0) + 1, -1.0)
@@ -72,14 +72,14 @@ def _strongest(partners: Table) -> Table:
 
 
 def _by_row_number(work: Work, placed: Rows) -> Rows:
-    """Records without ids were numbered by content. Name and list them by row instead."""
+    """Order and name records without ids by their rows, since their numbers follow content."""
     first_row = pl.col("record").sort_by("rank", "record").first().over("least")
     renamed = work.group(lambda part: part.with_columns(least=first_row), placed.by("least"))
     return work.group(lambda part: part.sort("rank", "record"), renamed.by_range("rank", work.size))
 
 
 def _cluster_sizes(work: Work) -> Counter[int]:
-    """How many clusters there are of each size."""
+    """Count the clusters of each size, those of one record included."""
 
     sizes: Counter[int] = Counter()
     for part in work.clusters.tables():

@@ -20,7 +20,7 @@ class Judged(Saved):
 
 
 def judge(work: Work, judge: Judge, closed: Closed) -> Judged:
-    """All the settled clusters so far, and this round's doubtful ones."""
+    """Return all the clusters that are settled so far, and this round's doubtful ones."""
     threshold, formed = closed.threshold, closed.clusters
 
     def with_settled(members: Table, settled: pl.Expr) -> Table:

@@ -17,7 +17,7 @@ def join(work: Work, blocker: Blocker) -> Saved:
 
 
 def _named_pairs(work: Work, pairs: Rows) -> Saved:
-    """The scored pairs, with their records' names."""
+    """Return the scored pairs with their records' names in place of their numbers."""
     records, name = work.records, record_name(work.has_several_sources)
 
     def names(ends: pl.Series) -> pl.Series:
