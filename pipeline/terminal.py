@@ -110,7 +110,7 @@ def overview(summary: Mapping[str, Any]) -> list[str]:
 def _taught(summary: Mapping[str, Any]) -> list[str]:
     """Return the lines on what the verdicts have changed, and on what they measure."""
     verdicts, measured, lines = summary["verdicts"], summary.get("measured") or {}, []
-    changed = verdicts.get("other_pairs_changed", 0)
+    changed = summary.get("learned", {}).get("other_pairs_changed", 0)
     if verdicts["applied"] or changed:
         lines.append(f"Verdicts  {verdicts['applied']:,} applied")
     if any(phase["phase"] == "Teach" for phase in summary["phases"]):

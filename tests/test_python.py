@@ -235,7 +235,7 @@ def test_a_result_prints_as_a_summary():
     text = repr(pickle.loads(pickle.dumps(result)))
     assert text == str(result)
     assert "Clusters  2, 1 of them with more than one record" in text
-    assert "Tables    changes, links\n" in text
+    assert "Tables    changes, history, links\n" in text
     assert r"<b>\x1b" in text
     assert "&lt;b&gt;" in result._repr_html_()
     assert "<b>" not in result._repr_html_()

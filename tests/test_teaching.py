@@ -65,7 +65,7 @@ def test_answers_about_one_pattern_change_all_its_pairs(pairs, capsys):
     assert (linked(same), linked(different)) == (100, 100)
     link("t.csv", out="out", verdicts=verdicts(same[:5], different[:25]))
     assert (linked(same), linked(different)) == (100, 0)
-    assert summary()["verdicts"]["other_pairs_changed"] == 75
+    assert summary()["learned"]["other_pairs_changed"] == 75
     assert "the answers changed 75 other pairs" in capsys.readouterr().out
     assert not redone() & {"Tokenize", "Block", "Compare"}
 
@@ -126,7 +126,7 @@ def test_answers_that_amount_to_a_rule_print_it(pairs, capsys):
     printed = capsys.readouterr().err.partition("add it to the settings:\n")[2].splitlines()[:2]
     assert yaml.safe_load("\n".join(printed)) == {"constraints": {"never_if_different": ["plan"]}}
     link("t.csv", out="other", verdicts=verdicts([*same[:5], *different[6:9]], different[:6]))
-    assert summary("other")["verdicts"]["suggested_constraints"] == {}
+    assert summary("other")["learned"]["suggested_constraints"] == {}
 
 
 def test_the_workbook_alone_finds_and_mends_a_confident_collapse(pairs):

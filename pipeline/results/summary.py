@@ -38,9 +38,11 @@ def summarize(graph: Graph, cleans: bool) -> Summary:
         "overruled": {"entity": given.entity, "roles": given.roles},
         "discovered": [key for key in table.discovered if getattr(given, key) is None],
         "changes": graph.changes.outcome().counts,
-        "verdicts": {
+        "learned": {
             "other_pairs_changed": graph.untaught.teach.outcome().changed if graph.untaught else 0,
             "suggested_constraints": graph.suggest.outcome().constraints if graph.decisions else {},
+        },
+        "verdicts": {
             "applied": len(graph.decisions),
             "not_applied": graph.verdicts.outcome().not_applied if graph.has_verdicts else [],
         },

@@ -66,7 +66,7 @@ class Request(Task):
     truth: OptionalParameter = flag("a file of id,entity, used only for metrics")
     pairs: OptionalBoolParameter = _switch("also write pairs.csv, with every scored pair")
     fail_if: OptionalParameter = flag(
-        "limits on the columns of history.csv, such as 'gone>5%,records<1000'; "
+        "limits on the columns of history.csv, such as 'gone>50,records<1000'; "
         "past one, nothing is published"
     )
     memory: OptionalParameter = flag("the local engine's budget (default: 4GB)")
