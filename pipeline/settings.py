@@ -161,7 +161,8 @@ def validated(model: type[Model], values: Layer, owner: str, also: Sequence[str]
         raise Mistake(f"The setting {name} of {owner} is required.")
     meaning = model.model_fields[name].description
     name = ".".join(str(key) for key in error["loc"] if "[" not in str(key))
-    message = f"The setting {name} of {owner} cannot be {str(error['input'])!r}: {reason}."
+    message = f"The setting {name} of {owner} cannot be {str(error['input'])!r}: {reason}"
+    message += "" if message.endswith((".", "?")) else "."
     raise Mistake(f"{message}\n{name}: {meaning}" if meaning else message)
 
 

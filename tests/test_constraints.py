@@ -92,6 +92,55 @@ def test_a_decimal_point_and_a_sign_are_no_punctuation(run):
     assert run(rows, never_if_different=["vat"], roles={"vat": "other"}) == ["ab", "c", "d"]
 
 
+@pytest.mark.parametrize("is_ignored", [False, True])
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        (
+            "phone",
+            [["+44 20 7946 0958", "020 7946 0958"], ["(415) 555-2671", "4155552671.0"]],
+        ),
+        (
+            "born",
+            [["03/04/1980", "1980-04-03 00:00:00+01:00"], ["24/03/1980 12:00:00 AM", "1980-03-24"]],
+        ),
+        ("email", [["Ann Lee <Ann.Lee@x.org>", "mailto:ann.lee@x.org"], ["annlee@x.org"]]),
+        ("suffix", [["Jr.", "Junior"], ["Snr", "SR"], ["V"]]),
+        ("sex", [["M", "male"], ["F", "Female"], ["U"], ["U"]]),
+        (
+            "sum",
+            [["1.125", "1.1250"], ["-1.125"], ["1,125", "1.125,00 €"], [".5", "0,50"], ["5"]],
+        ),
+    ],
+)
+def test_a_rule_reads_a_column_alike_whether_or_not_it_is_compared(
+    register, column, values, is_ignored
+):
+    register(ByName)
+    groups = [{f"r{n}x{m}": cell for m, cell in enumerate(one)} for n, one in enumerate(values)]
+    rows = [[name, name, cell] for group in groups for name, cell in group.items()]
+    link(
+        write_csv("t.csv", rows, ["id", "name", column]),
+        out="out",
+        comparator="by-name",
+        tokenizer="splitter",
+        constraints={"always_if_same": [column]},
+        ignore_columns=[column] * is_ignored,
+    )
+    assert set(clusters()) == set(map(frozenset, groups))
+
+
+def test_a_stand_in_for_an_unknown_birthday_decides_nothing(run):
+    rows = [[name, "Ann", "1980-01-01"] for name in "abcde"] + [["f", "Ann", "1980-03-24"]]
+    assert run(rows, never_if_different=["born"]) == ["abcdef"]
+
+
+def test_explain_names_the_rule_and_no_other_cause(run):
+    run([["a", "Ann", "1980-03-04"], ["b", "Ann", "1981-07-09"]], never_if_different=["born"])
+    reasons = pipeline.explain("t.csv", ["a", "b"], out="out").reasons
+    assert reasons[2:] == ["Their clusters are kept apart by never_if_different: born."]
+
+
 def test_a_list_of_columns_agrees_only_as_a_whole(run):
     rows = [
         ["a", "Ann", "1980-03-24", "415 555 2671"],

@@ -44,6 +44,23 @@ def test_the_history_follows_the_previous_result_and_outlives_an_edit():
     assert Path("out/history-edited.csv").read_text() == "my own notes\n"
 
 
+def test_a_fresh_start_on_old_data_keeps_every_line():
+    run(4)
+    run(5)
+    run(4, fresh=True)
+    run(3, out="next", previous="out")
+    run(5, out="next", previous="out")
+    assert history("records", out="next") == [(4,), (5,), (4,), (3,), (5,)]
+
+
+def test_changes_count_once_though_later_runs_list_them_again():
+    run(5)
+    run(3)
+    run(3, fail_if="gone>5%,entities<90%")
+    run(3, fail_if="gone>5%", threshold=0.6)
+    assert history("records", "gone") == [(5, 0), (3, 2), (3, 0)]
+
+
 @pytest.mark.parametrize(
     ("limits", "passed"),
     [
@@ -76,7 +93,11 @@ def test_a_first_run_has_no_percentages_to_pass():
 
 @pytest.mark.parametrize(
     ("limits", "saying"),
-    [("gon>5%", "'gon' is no count.*'gone'"), ("gone=5", "'gone=5' is no limit"), ("", "no limit")],
+    [
+        ("gon>5%", "'gon' is no count.*'gone'[?]$"),
+        ("gone=5", "'gone=5' is no limit"),
+        ("", "no limit"),
+    ],
 )
 def test_a_bad_limit_is_refused_before_any_work(table, limits, saying):
     before = snapshot()

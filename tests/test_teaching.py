@@ -1,5 +1,6 @@
 """Answers that generalise, the questions that ask for them, and the quality that they measure."""
 
+import math
 import random
 from collections import Counter
 from itertools import combinations, islice
@@ -13,7 +14,7 @@ from customers import customers
 from helpers import clusters, redone, summary
 from people import write_csv
 
-from pipeline import link, wash
+from pipeline import explain, link, wash
 from pipeline.review.intervals import precision, recall
 
 HEADER = ["id", "first", "last", "born", "street", "town", "phone", "plan"]
@@ -68,6 +69,7 @@ def test_answers_about_one_pattern_change_all_its_pairs(pairs, capsys):
     assert summary()["learned"]["other_pairs_changed"] == 75
     assert "the answers changed 75 other pairs" in capsys.readouterr().out
     assert not redone() & {"Tokenize", "Block", "Compare"}
+    assert "the answers taught" in str(explain("t.csv", list(different[-1]), out="out"))
 
 
 def test_answers_of_only_one_kind_leave_other_patterns_alone(pairs):
@@ -129,6 +131,15 @@ def test_answers_that_amount_to_a_rule_print_it(pairs, capsys):
     assert summary("other")["learned"]["suggested_constraints"] == {}
 
 
+def test_a_suggestion_keeps_the_given_columns_and_does_not_repeat_a_rule():
+    rows = [[f"{n}{end}", f"{end}{n}", f"user{n}@x.org", ""] for n in range(6) for end in "ab"]
+    data = write_csv("t.csv", rows, ["id", "name", "email", "vat"])
+    given = {"verdicts": verdicts([(f"{n}a", f"{n}b") for n in range(6)]), "threshold": 1}
+    for column, suggested in (("vat", {"always_if_same": ["vat", "email"]}), ("email", {})):
+        link(data, out="out", constraints={"always_if_same": [column]}, **given)
+        assert summary()["learned"]["suggested_constraints"] == suggested
+
+
 def test_the_workbook_alone_finds_and_mends_a_confident_collapse(pairs):
     same, different = pairs
     answers, given = [], {}
@@ -151,6 +162,15 @@ def test_nothing_is_asked_that_earlier_answers_imply():
     assert questions() == []
 
 
+def test_an_unsure_pair_is_not_asked_again():
+    accounts(30)
+    wash("t.csv", out="out", review_pairs=10)
+    first = questions()
+    unsure = write_csv("v.csv", [("unsure", *pair) for pair in first], ["verdict", "left", "right"])
+    wash("t.csv", out="out", review_pairs=10, verdicts=unsure)
+    assert len({*questions()} - {*first}) == 10
+
+
 def test_sampled_answers_measure_precision_and_confidence_does_not(pairs, capsys):
     same, different = pairs
     wash("t.csv", out="out", learner=None, review_pairs=100)
@@ -163,6 +183,15 @@ def test_sampled_answers_measure_precision_and_confidence_does_not(pairs, capsys
     assert found["low"] < truth < found["high"] < found["low"] + 0.25
     assert f"precision {found['estimate']:.3f} (90% interval" in capsys.readouterr().out
     assert f"{found['low']:.3f} to {found['high']:.3f}" in Path("out/report.html").read_text()
+    link(Path("t.csv").rename("february.csv"), out="out", learner=None)
+    assert summary()["measured"]["precision"] == found
+
+
+def test_skipped_pairs_are_as_often_wrong_as_the_answered_ones_were():
+    same = [None] * 10 + [True, False] * 10
+    sample = pl.DataFrame({"same": same, "draw": [n / 30 for n in range(30)]})
+    found = precision(sample.with_columns(weight=1.0, alike=1), math.inf, linked_pairs=20)
+    assert found.estimate == (10 + 5) / 20
 
 
 def test_answers_that_were_not_sampled_measure_nothing(pairs):

@@ -200,7 +200,8 @@ class Graph:
     @phase
     def suggest(self) -> Call[Suggested]:
         plugins = installed().of_kind("constraint")
-        return Call(suggest, (self.untaught or self)._judged, plugins, self.decisions)
+        ruled = {one.name: one.settings.get("columns", []) for one in self.plan.constraints}
+        return Call(suggest, (self.untaught or self)._judged, plugins, self.decisions, ruled)
 
     @phase
     def estimate(self) -> Call[Estimate]:
@@ -210,7 +211,8 @@ class Graph:
     @phase
     def review(self) -> Call[Saved]:
         given = self.plan.settings
-        asked = self.constraints, self.estimate, given.threshold, given.review_pairs
+        unsure = self.verdicts.outcome().unsure() if self.has_verdicts else []
+        asked = self.constraints, unsure, self.estimate, given.threshold, given.review_pairs
         return Call(review, self.finished, self.comparator, *asked)
 
     # Cleaning

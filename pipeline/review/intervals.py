@@ -27,7 +27,7 @@ class Interval(BaseModel, frozen=True):
 
 
 class _Start(NamedTuple):
-    """The pairs of a sample that were drawn before `cutoff`."""
+    """The first pairs of a sample: those that were drawn before `cutoff`."""
 
     cutoff: float
     same: Array
@@ -62,7 +62,9 @@ def precision(sample: Table, end: float, linked_pairs: int) -> Interval | None:
             # The pairs that were confirmed are a floor, which matters in a small table.
             low = max(wilson(right, total)[0], right / max(linked_pairs, 1))
             high = wilson(right + unknown, total)[1]
-            intervals.append(start.interval(right / (right + wrong), low, high))
+            # No answer has corrected the unanswered pairs, so every mistake counts for them.
+            expected = right + unknown * right / int((~start.unanswered).sum())
+            intervals.append(start.interval(expected / total, low, high))
     return _narrowest(intervals)
 
 

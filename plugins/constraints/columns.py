@@ -10,10 +10,13 @@ from pipeline.api import (
     Mistake,
     Role,
     Rows,
+    Sample,
     Settings,
     Table,
     Work,
     cells_of,
+    is_day_first,
+    is_filler,
     plugin_named,
     suggest,
 )
@@ -23,6 +26,8 @@ from .spelling import standard_spelling
 LEAST_CORRECTED = 5  # answers that a suggested rule must have got right where the matcher did not
 MOST_CONTRADICTED = 0.05  # the share of the answers that it decides
 SAMPLED_RECORDS, LEAST_VARIETY = 1_000, 0.5
+# A run finds no role for a column that it does not compare, so a rule tries these on it.
+SPELLED_ROLES = ("phone", "birth_date", "tax_number", "personal_number", "sex", "generation")
 
 
 class ColumnSettings(Settings):
@@ -37,9 +42,26 @@ class RuledColumn(NamedTuple):
     habits: dict[str, Any]
 
     def values(self, records: Table) -> pl.Series:
-        is_nested = self.group in ("cells", "carried")
-        cells = cells_of(records, self.group)[self.field] if is_nested else records[self.group]
-        return standard_spelling(cells, self.role, self.habits)
+        return standard_spelling(_cells(records, self.group, self.field), self.role, self.habits)
+
+
+def _cells(records: Table, group: str, field: str) -> pl.Series:
+    return cells_of(records, group)[field] if group in ("cells", "carried") else records[group]
+
+
+def _role_and_habits(work: Work, name: str) -> tuple[Role, dict[str, Any]]:
+    """Return how a column that is not compared, such as an ignored one, writes its values."""
+    cells = _cells(work.records.find(work.sample(SAMPLED_RECORDS)), *work.header[name])
+    real = cells.to_frame().select(pl.when(~is_filler(pl.first())).then(pl.first())).to_series()
+    sample = Sample.of({name: real.str.strip_chars()}, work.size)
+    (column,) = sample.columns
+    claims = {one: plugin_named("role", one).claim(column, sample) for one in SPELLED_ROLES}
+    best = max(claims, key=claims.__getitem__)
+    role = plugin_named("role", best if claims[best] else "other")
+    day_first = is_day_first(column.values)
+    if day_first is None:  # The compared columns have the setting, or a habit of their own.
+        day_first = any(habits["day_first"] for habits in work.habits.values()) or None
+    return role, {"day_first": day_first, **role.habits(column, "other")}
 
 
 class _OnColumns(Constraint):
@@ -100,8 +122,10 @@ class _OnColumns(Constraint):
                     f"{suggest(name, work.header)}"
                 ) from None
         group, field = work.header[name]
-        role = work.roles.get(field, "other") if group == "cells" else "other"
-        return RuledColumn(group, field, plugin_named("role", role), work.habits.get(field, {}))
+        if group != "cells":
+            return RuledColumn(group, field, *_role_and_habits(work, name))
+        role = plugin_named("role", work.roles.get(field, "other"))
+        return RuledColumn(group, field, role, work.habits[field])
 
 
 class NeverIfDifferent(_OnColumns):
@@ -132,8 +156,8 @@ class AlwaysIfSame(_OnColumns):
             return None
         sample, varied = work.records.find(work.sample(SAMPLED_RECORDS)), []
         for name in sorted(work.columns):
-            values = self._column(work, name).values(sample).drop_nulls()
-            is_code = self._column(work, name).role.is_distinctive
-            if is_code and values.n_unique() >= LEAST_VARIETY * len(values):
+            column = self._column(work, name)
+            values = column.values(sample).drop_nulls()
+            if column.role.is_distinctive and values.n_unique() >= LEAST_VARIETY * len(values):
                 varied.append(name)
         return self._fitting_columns(work, answers, varied, links=True)

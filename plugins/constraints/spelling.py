@@ -4,28 +4,35 @@ from typing import Any
 
 import polars as pl
 
-from pipeline.api import Role, folded, is_filler, ungarbled, with_plain_dates
+from pipeline.api import Convention, Role, Table, folded, is_filler, ungarbled, with_plain_dates
 
-MIDNIGHT = r"[ t]0?0:00(:00(\.0+)?)?z?$"
-NUMBER = r"^[-+]?\p{Sc}?[0-9]+(,[0-9]{3})*([.,][0-9]{1,2})?$"
+MIDNIGHT = r"(?i)([ t]0?0:00(:00(\.0+)?)?| 12:00(:00)? ?am) ?(z|utc|[+-]\d\d(:?\d\d)?)?\s*$"
+NUMBER = r"^[-+]?[0-9]*\.?[0-9]+$"
+EMAIL = r"^(?:mailto:|[^<@]*<)?([^\s<>@,;]+@[^\s<>@,;]+)>?[,;]?$"
 EXTENSION = r"(?i)\s*(ext|x)\.?\s*\d+\s*$"
+AMOUNTS = Convention("", "amount", decimal_comma=False)  # It reads 1.200,50 and 1,5 too.
 
 
 def standard_spelling(cells: pl.Series, role: Role, habits: dict[str, Any]) -> pl.Series:
     """Return the cells without case, accents and punctuation, and null for blanks and filler."""
     text = pl.first()
     real = cells.to_frame().select(pl.when(~is_filler(text)).then(text).otherwise(pl.lit("")))
-    spelled = ungarbled(real.to_series())
-    if habits and role.compared_as in ("code", "date"):
+    spelled = ungarbled(real.to_series()).str.replace(MIDNIGHT, "")
+    spelled = spelled.str.replace(r"^(\d+)\.0$", "${1}")  # as a column of floats is exported
+    if role.compared_as in ("code", "date"):
         spelled = role.spell(spelled, habits)
     spelled = spelled.to_frame().select(folded(text).str.strip_chars()).to_series()
     if role.name == "phone":
-        spelled = _national_number(spelled)
-    elif role.name != "email":  # in which a dot makes another address
-        spelled = with_plain_dates(spelled.str.replace(MIDNIGHT, ""), habits.get("day_first"))
-        bare = spelled.str.replace_all(r"[^\p{L}\p{N}\p{M}]", "")
-        spelled = _plain_number(spelled).zip_with(spelled.str.contains(NUMBER), bare)
-    return spelled.replace("", None)
+        return _national_number(spelled).replace("", None)
+    if habits.get("stand_in_days"):  # The role has left only the year of such a date.
+        spelled = spelled.str.replace(r"^\d{4}$", "")
+    dated = with_plain_dates(spelled, habits.get("day_first"))
+    bare = dated.str.replace_all(r"[^\p{L}\p{N}\p{M}]", "")
+    if role.name in ("sex", "generation"):
+        bare = _standard_words(bare, role, habits)
+    # In an email address or a number, punctuation makes another value.
+    found = spelled.str.extract(EMAIL).fill_null(_plain_number(dated)).fill_null(bare)
+    return found.replace("", None)
 
 
 def _national_number(phones: pl.Series) -> pl.Series:
@@ -34,7 +41,15 @@ def _national_number(phones: pl.Series) -> pl.Series:
     return digits.str.strip_chars_start("0").str.replace(r"^1(\d{10})$", "${1}")
 
 
-def _plain_number(numbers: pl.Series) -> pl.Series:
-    """Keep the sign and the decimal mark, which other punctuation would be removed with."""
-    pointed = numbers.str.replace(r",([0-9]{1,2})$", ".${1}").str.replace_all(r"[^-0-9.]", "")
-    return pointed.str.replace(r"\.0+$|(\.[1-9])0$", "${1}")
+def _standard_words(words: pl.Series, role: Role, habits: dict[str, Any]) -> pl.Series:
+    """Write `male` as `m` and `junior` as `jr`. A sex that the role drops, such as `u`, is null."""
+    known = role.label(Table({"text": words}).with_row_index("cell"), habits)
+    others = words.clear(len(words)) if role.name == "sex" else words.clone()
+    return others.scatter(known["cell"], known["text"])
+
+
+def _plain_number(cells: pl.Series) -> pl.Series:
+    """Return each amount as -1200.5, and null for any other cell."""
+    plain = AMOUNTS.plain(cells)
+    short = plain.str.replace(r"\.0+$|(\.[0-9]*[1-9])0+$", "${1}").str.strip_prefix("+")
+    return short.str.replace(r"^(-?)\.", "${1}0.").set(~plain.str.contains(NUMBER), None)

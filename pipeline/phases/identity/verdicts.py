@@ -32,6 +32,15 @@ class Verdicts(Saved):
     not_applied: list[tuple[str, str]]  # the records' names in the others
     last_answer: int
 
+    def unsure(self) -> list[tuple[int, int]]:
+        """Return the pairs of present records whose last answer is `unsure`."""
+        return sorted(
+            (one.left, one.right)
+            for one in self.verdicts
+            if isinstance(one.left, int) and isinstance(one.right, int)
+            if one.answers[-1].same is None
+        )
+
     def remembered(self) -> list[tuple[bool, dict[str, float]]]:
         """Return the answer and the example of each verdict whose records are not both present."""
         return [

@@ -1,5 +1,7 @@
 """Review: the questions that most deserve a person's time, mixed with a random sample."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -24,6 +26,7 @@ def review(
     work: Work,
     comparator: Comparator,
     constraints: Constraints,
+    unsure: Sequence[tuple[int, int]],
     sample: Estimate,
     threshold: float,
     most: int,
@@ -32,12 +35,14 @@ def review(
 
     A question is worth the chance that its pair is now decided wrongly, times the square root of
     the number of pairs that would change. There is one between any two clusters, and one within
-    each, besides the sample.
+    each, besides the sample. A pair that a person was `unsure` of is not asked again.
     """
-    shortlist = _shortlist(work, constraints, comparator.doubtful(threshold), threshold, most)
-    doubtful = _without_redundant(_varied(work, _open(shortlist, constraints)), most)
+    skipped = Table(unsure, dict.fromkeys(PAIR, pl.UInt32), orient="row")
+    doubted = comparator.doubtful(threshold)
+    shortlist = _shortlist(work, constraints, skipped, doubted, threshold, most)
+    doubtful = _without_redundant(_varied(work, _not_ruled(shortlist, constraints)), most)
     questions = [doubtful.select(*PAIR, "together", turn=pl.int_range(pl.len()) + 0.0)]
-    sampled = pl.concat(sample.rows.tables())
+    sampled = _without(pl.concat(sample.rows.tables()), skipped)
     for together, share in SAMPLE_SHARES.items():
         own = sampled.filter(
             pl.col("together") == together, pl.col("rank") < SAMPLE_SIZES[together]
@@ -55,7 +60,12 @@ def review(
 
 
 def _shortlist(
-    work: Work, constraints: Constraints, doubted: tuple[float, float], threshold: float, most: int
+    work: Work,
+    constraints: Constraints,
+    skipped: Table,
+    doubted: tuple[float, float],
+    threshold: float,
+    most: int,
 ) -> Table:
     """Return the most valuable questions, each with its two clusters, `one` and `other`."""
     clusters, decisions, clean_sources = work.clusters, constraints.decisions, work.clean_sources
@@ -77,7 +87,8 @@ def _shortlist(
             other=pl.max_horizontal(left, right),
             likeliest=likeliest,
         ).filter(is_doubted | is_disputed | ((left == right) & is_large))
-        pairs = pairs.filter(implied_answers(pairs, decisions, clusters).is_null())
+        is_open = implied_answers(pairs, decisions, clusters).is_null()
+        pairs = _without(pairs.filter(is_open), skipped)
         match = _match_probability(pairs["likeliest"], threshold)
         together = pairs["one"] == pairs["other"]
         wrong = ((1 - match).zip_with(together, match) * UNIT).cast(pl.Int64)
@@ -150,7 +161,7 @@ def _strengths(work: Work) -> Stored:
     return work.save(work.group(lambda part: part.group_by("record").sum(), side), key="record")
 
 
-def _open(questions: Table, constraints: Constraints) -> Table:
+def _not_ruled(questions: Table, constraints: Constraints) -> Table:
     """Leave out the questions that a rule decides."""
     if not constraints.rules:
         return questions
@@ -158,7 +169,11 @@ def _open(questions: Table, constraints: Constraints) -> Table:
     both = questions[PAIR].join(values, left_on="left", right_on="record")
     both = both.join(values, left_on=["right", "rule"], right_on=["record", "rule"])
     is_decided = pl.col("leader").is_null() != (pl.col("value") == pl.col("value_right"))
-    return questions.join(both.filter(is_decided), on=PAIR, how="anti", maintain_order="left")
+    return _without(questions, both.filter(is_decided))
+
+
+def _without(pairs: Table, unwanted: Table) -> Table:
+    return pairs.join(unwanted, on=PAIR, how="anti", maintain_order="left")
 
 
 def _varied(work: Work, questions: Table) -> Table:

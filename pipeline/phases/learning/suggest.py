@@ -1,6 +1,6 @@
 """Suggest: the rules that people's answers amount to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,13 +17,27 @@ class Suggested(Outcome):
     constraints: dict[str, Any]  # as the setting would give them
 
 
-def suggest(work: Work, plugins: Sequence[Constraint], decisions: Sequence[Decision]) -> Suggested:
-    """`work.clusters` are those that the matcher made without the answers."""
+def suggest(
+    work: Work,
+    plugins: Sequence[Constraint],
+    decisions: Sequence[Decision],
+    ruled_columns: Mapping[str, list[Any]],
+) -> Suggested:
+    """`work.clusters` are those that the matcher made without the answers.
+
+    `ruled_columns` are those that each constraint has already. A suggested list would replace
+    them in the settings, so it repeats them.
+    """
     answers = as_table(decisions)
     left, right = (final_cluster(work.clusters, answers[end]) for end in ("left", "right"))
     answers = answers.with_columns(linked=left == right)
-    found = {plugin.name: plugin.suggest(work, answers) for plugin in plugins}
-    rules = {name: settings for name, settings in found.items() if settings}
+    rules = {}
+    for plugin in plugins:
+        found, given = plugin.suggest(work, answers), ruled_columns.get(plugin.name, [])
+        if isinstance(found, list):
+            found = [*given, *(column for column in found if column not in given)]
+        if found and found != given:
+            rules[plugin.name] = found
     if not rules:
         return Suggested({})
     text = yaml.safe_dump({"constraints": rules}, allow_unicode=True, default_flow_style=None)

@@ -116,6 +116,7 @@ class _Explainer:
             (same for *ends, same in self.constraints.decisions if {*ends} == {one, other}), None
         )
         needs_reason = self._home(one) != self._home(other) and verdict is None
+        rule = needs_reason and self.constraints.between(*map(self._members, (one, other)))
         scored, proposed = (
             rows.find(pair["left"]).join(pair, on=["left", "right"])
             for rows in (work.scores, work.candidates)
@@ -127,7 +128,9 @@ class _Explainer:
         if scored.height:
             score = scored["score"].item()
             reasons.append(f"Their score is {score:.3f}, and the threshold is {self.threshold:g}.")
-            if needs_reason and score >= self.threshold - TOLERANCE:
+            if "changed" in scored.columns and scored["changed"].item():
+                reasons.append("What the answers taught moved it across the threshold.")
+            if needs_reason and not rule and score >= self.threshold - TOLERANCE:
                 reasons.append(
                     "The closure, the judge or a verdict on others kept their clusters apart."
                 )
@@ -135,7 +138,7 @@ class _Explainer:
             reasons.append("They were candidates, but too distant for the comparator to score.")
         else:
             reasons.append("They were never candidates: the blocker did not pair them.")
-        if needs_reason and (rule := self.constraints.between(*map(self._members, (one, other)))):
+        if rule:
             reasons.append(f"Their clusters are kept apart by {rule}.")
         if self.differences and needs_reason:
             reasons += self._differences(self.differences, one, other)

@@ -5,6 +5,8 @@ is the pairs with the least numbers. So an answer still counts after the cluster
 nothing needs to remember why a pair was asked about.
 """
 
+from functools import partial
+
 import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work
@@ -21,11 +23,11 @@ def linked_sample(work: Work) -> Table:
 
     A pair's `weight` times a draw is its chance of coming before that draw.
     """
-    records = work.records
+    numbers = partial(_numbers, work.records, work.has_several_sources)
 
     def members(part: Table) -> Table:
         settled = part.filter("settled")
-        return settled.select("record", "cluster", number=_numbers(records, settled["record"]))
+        return settled.select("record", "cluster", number=numbers(settled["record"]))
 
     def closest(part: Table) -> Table:
         part, found = part.sort("cluster", "number", "record"), []
@@ -50,22 +52,27 @@ def linked_sample(work: Work) -> Table:
 
 def unlinked_sample(work: Work, scores: Rows) -> Table:
     """Draw from the scored pairs between clusters. One with a higher score is drawn sooner."""
-    records, clusters = work.records, work.clusters
+    numbers, clusters = partial(_numbers, work.records, work.has_several_sources), work.clusters
 
     def drawn(part: Table) -> Table:
         left, right = (final_cluster(clusters, part[end]) for end in ("left", "right"))
         apart = part.filter(left != right)
-        uniform = _uniform(*(_numbers(records, apart[end]) for end in ("left", "right")))
+        uniform = _uniform(*(numbers(apart[end]) for end in ("left", "right")))
         weight = (apart["score"].clip(0).sqrt() + LEAST_WEIGHT).round(4)
         return _first(apart.select("left", "right", draw=uniform / weight, weight=weight))
 
     return _first(work.collect(scores.map(drawn)))
 
 
-def _numbers(records: Stored, wanted: pl.Series) -> pl.Series:
-    """Return a number from 0 to 1 for each record, which follows from its source and its id."""
-    source, id = (records.get(column, wanted).hash() for column in ("source", "id"))
-    return ((source ^ id).hash(SEED) // 2**11).cast(pl.Float64) / 2**53
+def _numbers(records: Stored, has_several_sources: bool, wanted: pl.Series) -> pl.Series:
+    """Return a number from 0 to 1 for each record, which follows from its name.
+
+    A lone source is no part of that, since next month's file may be called something else.
+    """
+    hashes = records.get("id", wanted).hash()
+    if has_several_sources:
+        hashes ^= records.get("source", wanted).hash()
+    return (hashes.hash(SEED) // 2**11).cast(pl.Float64) / 2**53
 
 
 def _uniform(one: pl.Series, other: pl.Series) -> pl.Series:
