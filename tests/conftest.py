@@ -16,6 +16,8 @@ from pipeline.registry import Entry, installed
 from pipeline.storage.location import Location
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each core has its own tests to run
+# Spark's JVMs live for seconds here, so they should start fast, not warm up.
+os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -248,3 +248,10 @@ def test_the_default_method_obeys_both_rules_in_any_number_of_parts():
     table = pl.read_csv(data, infer_schema=False)
     towns = dict(table.select("id", pl.col("town").str.to_lowercase()).rows())
     assert all(len({towns[record] for record in one} - {None}) <= 1 for one in clusters())
+
+
+def test_a_final_sign_is_no_punctuation(run):
+    rows = [
+        [name, "Ann", "", "", group] for name, group in zip("abc", ["A+", "a +", "A-"], strict=True)
+    ]
+    assert run(rows, never_if_different=["vat"], roles={"vat": "other"}) == ["ab", "c"]

@@ -148,15 +148,16 @@ def test_the_example_plugins_give_the_local_tables(engine, example_package):
 
 
 @on("spark")
-def test_a_second_month_with_verdicts_and_a_query_give_the_local_tables(engine):
+def test_a_second_month_with_verdicts_rules_and_a_query_give_the_local_tables(engine):
     rows, bank = list(islice(customers(), 220)), {"config": ROOT / "examples/bank.yaml"}
     wash(save(Path("t.csv"), rows[:200]), out="january", **bank)
     save(Path("t.csv"), rows[:100] + rows[110:])
     write_csv("v.csv", [[record_id(1), record_id(99), "same"]], ["left", "right", "verdict"])
     sql = "SELECT TOP 3 VOTE(last) FROM t HAVING MAX(first) > 'C' ORDER BY MIN(last)"
+    rules = {"constraints": {"never_if_different": ["born"], "always_if_same": ["phone"]}}
     for where in ({"out": "local"}, {**engine, "parts": 2}):
-        wash("t.csv", previous="january", verdicts="v.csv", **bank, **where)
-        assert len(list(query("t.csv", sql, **bank, **where))) == 3
+        wash("t.csv", previous="january", verdicts="v.csv", **bank, **rules, **where)
+        assert len(list(query("t.csv", sql, **bank, **rules, **where))) == 3
     assert tables(engine["out"]) == tables("local")
 
 

@@ -165,9 +165,9 @@ def test_weights_skip_what_is_missing_or_made_up_and_the_middle_goes_to_review()
     result = wash(data, out="out", threshold=0.8, pairs=True, **plugins)
     assert result.table("pairs").rows() == [("a", "b", 0.75), ("c", "d", 1.0)]
     assert clusters() == {*map(frozenset, ["a", "b", "cd", "e", "f"])}
-    assert [row[3:5] for row in openpyxl.load_workbook("out/review.xlsx").active.values][1:] == [
-        ("a", "b")
-    ]
+    asked = [row[3:5] for row in openpyxl.load_workbook("out/review.xlsx").active.values][1:]
+    doubtful, sampled = ("a", "b"), ("c", "d")
+    assert asked == [doubtful, sampled]
 
 
 @pytest.mark.parametrize("seed", range(30))

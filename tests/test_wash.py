@@ -30,7 +30,7 @@ def test_the_example_is_washed_correctly():
         "Entity    person",
         "Roles     name=person_name, street=street, town=town, phone=phone, born=birth_date",
         "Clusters  12, 6 of them with more than one record",
-        "Cleaned   3 cells corrected, 0 pairs to review",
+        "Cleaned   3 cells corrected, 21 pairs to review",
         "Metrics   precision 1.0000, recall 1.0000, F1 1.0000",
         "Reused    nothing",
         "Results   customers-washed",

@@ -53,9 +53,11 @@ class _Job:
     done: int = 0
     counting: threading.Lock = field(default_factory=threading.Lock)
 
-    def each(self, task: Callable[[int], T], parts: Iterable[int]) -> list[T]:
+    def each(self, task: Callable[[int], T], parts: range) -> list[T]:
+        # A new thread would compile every regular expression again, which small jobs feel.
+        run: Callable[..., Iterable[T]] = self.pool.map if len(parts) > 1 else map
         results = []
-        for result in self.pool.map(task, parts):
+        for result in run(task, parts):
             results.append(result)
             self.done += 1
             self.progress(self.done / self.tasks)

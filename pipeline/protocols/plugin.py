@@ -1,5 +1,6 @@
 """What plugins of every kind have in common."""
 
+import functools
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, get_type_hints
 
@@ -63,6 +64,7 @@ class Plugin:
         return table
 
     @classmethod
+    @functools.cache
     def settings_class(cls) -> type[Settings]:
         declared: type[Settings] = get_type_hints(cls)["settings"]
         return declared

@@ -27,7 +27,9 @@ def standard_spelling(cells: pl.Series, role: Role, habits: dict[str, Any]) -> p
     if habits.get("stand_in_days"):  # The role has left only the year of such a date.
         spelled = spelled.str.replace(r"^\d{4}$", "")
     dated = with_plain_dates(spelled, habits.get("day_first"))
-    bare = dated.str.replace_all(r"[^\p{L}\p{N}\p{M}]", "")
+    # A final sign is kept, since A+ is not A-, and C# is not C.
+    sign = dated.str.extract(r"\w ?([-+#]+)$").fill_null("")
+    bare = dated.str.replace_all(r"[^\p{L}\p{N}\p{M}]", "") + sign
     if role.name in ("sex", "generation"):
         bare = _standard_words(bare, role, habits)
     # In an email address or a number, punctuation makes another value.

@@ -117,13 +117,11 @@ class Comparisons:
                 comparison.role,
             )
         )
-        pairs = [pair for name, _ in columns for pair in role_named(name).synonyms()]
-        hashes = [sorted(map(_hash, pair)) for pair in pairs]
-        synonyms = np.unique(np.array([one * HASHES + other for one, other in hashes], np.int64))
+        synonyms = tuple(pair for name, _ in columns for pair in role_named(name).synonyms())
         return cls(
             work.entity,
             [REST, *listed[: MAX_COMPARISONS - 1]],
-            synonyms,
+            _hashed(synonyms),
             work.size,
             work.entity_overruled,
         )
@@ -166,6 +164,13 @@ def _nats(size: int) -> Array:
     records = population - RARITY_PRIOR + UNSEEN_RECORDS
     nats: Array = np.log(np.maximum(max(records, 1) / frequencies, 1.1))
     return nats
+
+
+@functools.lru_cache(maxsize=16)
+def _hashed(synonyms: tuple[tuple[str, str], ...]) -> Array:
+    """Return the two hashes of each pair of synonyms as one number, in order."""
+    hashes = [sorted(map(_hash, pair)) for pair in synonyms]
+    return np.unique(np.array([one * HASHES + other for one, other in hashes], np.int64))
 
 
 def _hash(word: str) -> int:
