@@ -130,7 +130,7 @@ def check_optional_methods(plugin: Plugin) -> None:
         if isinstance(plugin, api.Blocker) and plugin.defines("join"):
             run_in_process(graph.search)
         if isinstance(plugin, api.Constraint):
-            call: Call[object] = Call(suggest, graph.finished, [plugin], graph.decisions)
+            call: Call[object] = Call(suggest, graph.finished, [plugin], graph.decisions, {})
             run_in_process(graph.final_clusters)
         elif isinstance(plugin, Comparator):
             call = Call(_try_comparator, graph.to_compare, graph.comparator, graph.compare)

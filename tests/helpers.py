@@ -114,9 +114,12 @@ def clusters(out="out"):
 
 
 def tables(out="out"):
-    """The bytes of each table of a result."""
+    """The bytes of each table of a result, but for the history's dates: midnight may pass."""
     files = (file for file in Location.of(out).children() if file.name.endswith((".csv", ".xlsx")))
-    return {file.name: file.read() for file in files}
+    found = {file.name: file.read() for file in files}
+    if "history.csv" in found:
+        found["history.csv"] = re.sub(rb"\d{4}-\d\d-\d\d", b"date", found["history.csv"])
+    return found
 
 
 def summary(out="out"):

@@ -4,6 +4,7 @@ import csv
 import shutil
 import subprocess
 from pathlib import Path
+from unittest.mock import ANY
 
 import openpyxl
 import polars as pl
@@ -284,7 +285,7 @@ def test_previous_and_fresh():
     assert entities()["a1"] == entities("january")["a1"]
     wash("t.csv", out="out", fresh=True)
     wash("t.csv", out="new")
-    assert tables() == tables("new")
+    assert tables() | {"history.csv": ANY} == tables("new")  # The history goes on.
     with pytest.raises(Mistake, match="holds no result"):
         wash("t.csv", out="out", previous="nowhere")
     Path("out/entities.parquet").write_bytes(b"PAR1")

@@ -166,7 +166,7 @@ def test_a_folder_of_parts_is_one_source(table):
 
 def test_a_table_in_a_folder_is_read_though_its_name_starts_with_an_underscore():
     Path("years/_temporary").mkdir(parents=True)
-    for marker in ("_SUCCESS", "_committed_123", ".2024.csv.crc"):
+    for marker in ("_SUCCESS", "_committed_123", ".2024.csv.crc", "Thumbs.db"):
         Path("years", marker).write_text("no,table\n")
     for name in ("2023", "2024", "_2025"):
         Path(f"years/{name}.csv").write_text(f"id,name\n{name}a,Ann Lee\n{name}b,Bo Ray\n")

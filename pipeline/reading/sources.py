@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from pipeline.errors import Mistake
 from pipeline.storage.location import Location
-from pipeline.workspace.folder import ResultFolder, is_our_table
+from pipeline.workspace.folder import LITTER, ResultFolder, is_our_table
 
 # Hidden files, and the markers that Hadoop, Spark and Parquet writers put beside their parts.
 NOT_A_TABLE = re.compile(
@@ -92,7 +92,11 @@ def _split(path: Location) -> dict[Location, list[Location]]:
         return {path: [path]}
     if ResultFolder(path).is_ours():
         raise Mistake(f"{path} is a result folder. Name one of its tables, or the input itself.")
-    files = _without_results(one for one in path.children() if not NOT_A_TABLE.fullmatch(one.name))
+    files = _without_results(
+        one
+        for one in path.children()
+        if not (NOT_A_TABLE.fullmatch(one.name) or one.name in LITTER)
+    )
     if inner := [file.name for file in files if file.is_folder()]:
         raise Mistake(
             f"The folder {path} holds the folder {inner[0]!r}. Name its files with a glob."
