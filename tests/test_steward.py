@@ -135,7 +135,10 @@ def test_a_kill_while_publishing_loses_no_id(file):
     wash(month(a1=ADA, t1=ALAN), out="calm", **CLASSIC)
     killed_at(f"out/{file}", "Wash", "--config", "calm/settings.yaml", "--out", "out")
     wash("t.csv", out="out", **CLASSIC)
-    assert tables() == tables("calm")
+    found, calm = tables(), tables("calm")
+    # The two commands differ, so each has a line if the first got as far as its summary.
+    assert found.pop("history.csv").startswith(calm.pop("history.csv"))
+    assert found == calm
 
 
 def test_without_ids_records_are_known_by_their_content():
