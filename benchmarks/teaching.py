@@ -23,8 +23,8 @@ from pipeline.flow.stored import forget_shards
 from pipeline.graph.control import matched
 from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import follow, run_in_process
+from pipeline.phases.learning import sampling
 from pipeline.planning.plan import Plan, make_plan
-from pipeline.review import sampling
 
 ROUNDS, QUESTIONS, SAMPLED_ANSWERS, TRIALS = 5, 20, 100, 4
 VARIANTS = {"rounds": ({}, 0.0), "wrong": ({}, 0.1), "binding": ({"learner": None}, 0.0)}

@@ -1,10 +1,12 @@
 """The benchmarks' table is the same everywhere, and their scores are right."""
 
 import hashlib
+import runpy
 from pathlib import Path
 
 import pytest
 from customers import save_speed_table, truth_of
+from helpers import ROOT
 from scoring import pairwise_scores
 
 
@@ -17,6 +19,13 @@ def test_a_seed_always_gives_the_same_table():
     # If this changes, the figures in docs/benchmarks.md have to be measured again.
     assert digest(seed=1) == "89dbf3473ddfabcd"
     assert digest(seed=2) != digest(seed=1)
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("benchmarks/*.py")), ids=lambda path: path.stem)
+def test_a_benchmark_finds_what_it_imports(script):
+    if script.stem == "splink_model":
+        pytest.importorskip("splink", reason="needs the benchmarks extra")
+    assert runpy.run_path(str(script))["__doc__"]
 
 
 def test_scores_count_pairs():

@@ -97,6 +97,7 @@ def test_a_kill_while_publishing_never_mixes_two_results(table, file):
         assert not Path("out/links.csv").exists()
     succeeds("Wash", "--data", table, *STRICTER, "--out", "out")
     assert redone() == set()
+    assert len(summary()["history"]) == 2
     wash(table, out="undisturbed", method="classic", threshold=0.95)
     assert links() == links("undisturbed") != old
 
