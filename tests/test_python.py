@@ -330,3 +330,9 @@ def test_the_reference_has_every_name(module):
     page = (ROOT / "docs/python.md").read_text()
     first_cells = " ".join(re.findall(r"(?m)^(?:\| [^|]+|#+ .+)", page))
     assert set(module.__all__) - set(re.findall(r"`@?(\w+)[`(]", first_cells)) == set()
+
+
+def test_a_mistake_names_the_frame_and_not_its_temporary_file():
+    frame = pl.DataFrame({"id": [1, 2], "name": ["Ann Lee", "Bo Ray"]})
+    with pytest.raises(Mistake, match=r"^The data frame 'my shop' has no column 'key'\."):
+        link({"my shop": frame}, id_column="key")

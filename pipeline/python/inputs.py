@@ -78,7 +78,20 @@ class Data:
                 path.parent.mkdir()
                 path.write_bytes(item.parquet)
                 paths[name], frames[str(path)] = str(path), item
-            yield paths if self.is_named else list(paths.values()), frames
+            try:
+                yield paths if self.is_named else list(paths.values()), frames
+            except Mistake as mistake:
+                names = {path: name for name, path in paths.items() if path in frames}
+                mistake.args = (_naming_frames(str(mistake), names),)
+                raise
+
+
+def _naming_frames(message: str, names: dict[str, str]) -> str:
+    """Name each frame in place of its temporary file, which the caller has never seen."""
+    for path, name in names.items():
+        article = "The" if message.startswith(path) else "the"
+        message = message.replace(path, f"{article} data frame {name!r}")
+    return message
 
 
 def _path_or_frame(item: Any) -> str | Frame:
