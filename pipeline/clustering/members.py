@@ -15,6 +15,11 @@ def final_cluster(clusters: Stored, records: pl.Series) -> pl.Series:
     return clusters.get("cluster", records).zip_with(settled, records)
 
 
+def final_clusters_of(clusters: Stored, pairs: Table) -> tuple[pl.Series, pl.Series]:
+    """Return the final clusters of the pairs' `left` records, and those of their `right` ones."""
+    return final_cluster(clusters, pairs["left"]), final_cluster(clusters, pairs["right"])
+
+
 def over_whole_clusters(
     work: Work, clusters: Stored, threshold: float, apply: Callable[[Clusters], Table]
 ) -> Rows:

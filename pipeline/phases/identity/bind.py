@@ -7,7 +7,7 @@ import polars as pl
 from pipeline.api import Clusters, Table, Work
 from pipeline.clustering.components import components
 from pipeline.clustering.constraints import Constraints
-from pipeline.clustering.members import final_cluster, over_whole_clusters
+from pipeline.clustering.members import final_clusters_of, over_whole_clusters
 from pipeline.protocols.outcomes import Saved
 
 MOST_LISTED = 10_000
@@ -26,7 +26,7 @@ def bind(work: Work, constraints: Constraints, threshold: float) -> Bound:
 
     def obey(batch: Clusters) -> Table:
         # Only the links that the closure has accepted may hold a rebuilt cluster together.
-        left, right = (final_cluster(clusters, batch.pairs[end]) for end in ("left", "right"))
+        left, right = final_clusters_of(clusters, batch.pairs)
         bound, clashes = constraints.enforce(batch, batch.table, batch.pairs.filter(left == right))
         bound = bound.select("record", "cluster", settled=True, size=pl.len().over("cluster"))
         return pl.concat([bound, clashes], how="diagonal")

@@ -14,7 +14,7 @@ import polars as pl
 
 from pipeline.api import TOLERANCE, Stored, Table, Work
 from pipeline.clustering.decisions import Decision, implied_answers
-from pipeline.clustering.members import IS_LEAST, final_cluster
+from pipeline.clustering.members import IS_LEAST, final_cluster, final_clusters_of
 from pipeline.phases.learning.sampling import SAMPLED, linked_sample, unlinked_sample
 from pipeline.protocols.outcomes import Saved
 from pipeline.review.intervals import Interval, precision, recall
@@ -104,7 +104,7 @@ def _linked_scores(work: Work) -> int:
     clusters = work.clusters
 
     def count(part: Table) -> Table:
-        left, right = (final_cluster(clusters, part[end]) for end in PAIR)
+        left, right = final_clusters_of(clusters, part)
         return Table({"pairs": int((left == right).sum())})
 
     return int(work.collect(work.scores.select("right").map(count))["pairs"].sum())

@@ -8,7 +8,7 @@ import polars as pl
 from pipeline.api import Comparator, Stored, Table, Work, cells_of
 from pipeline.clustering.constraints import Constraints
 from pipeline.clustering.decisions import implied_answers
-from pipeline.clustering.members import final_cluster
+from pipeline.clustering.members import final_cluster, final_clusters_of
 from pipeline.phases.learning.estimate import Estimate
 from pipeline.protocols.outcomes import Saved
 
@@ -77,7 +77,7 @@ def _shortlist(
         likeliest = scores["likeliest" if "likeliest" in scores.columns else "score"]
         is_doubted = likeliest.is_between(*doubted, "left")
         is_link = likeliest >= threshold
-        left, right = (final_cluster(clusters, scores[end]) for end in PAIR)
+        left, right = final_clusters_of(clusters, scores)
         is_large = clusters.get("size", left).fill_null(1) >= LARGE_CLUSTER
         # The learner may be sure that the clusters are wrong before it is sure enough to act.
         is_disputed = ("likeliest" in scores.columns) & (is_link != (left == right))
@@ -153,7 +153,7 @@ def _strengths(work: Work) -> Stored:
     clusters = work.clusters
 
     def within(scores: Table) -> Table:
-        left, right = (final_cluster(clusters, scores[end]) for end in PAIR)
+        left, right = final_clusters_of(clusters, scores)
         inner, strength = scores.filter(left == right), (pl.col("score") * UNIT).cast(pl.Int64)
         return pl.concat(inner.select(record=end, strength=strength) for end in PAIR)
 

@@ -10,7 +10,7 @@ from functools import partial
 import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work
-from pipeline.clustering.members import final_cluster
+from pipeline.clustering.members import final_clusters_of
 
 SAMPLED, SEED = 400, 0
 # The pairs with the least numbers are close together once a cluster is sorted by its records'.
@@ -55,7 +55,7 @@ def unlinked_sample(work: Work, scores: Rows) -> Table:
     numbers, clusters = partial(_numbers, work.records, work.has_several_sources), work.clusters
 
     def drawn(part: Table) -> Table:
-        left, right = (final_cluster(clusters, part[end]) for end in ("left", "right"))
+        left, right = final_clusters_of(clusters, part)
         apart = part.filter(left != right)
         uniform = _uniform(*(numbers(apart[end]) for end in ("left", "right")))
         weight = (apart["score"].clip(0).sqrt() + LEAST_WEIGHT).round(4)

@@ -8,7 +8,7 @@ import yaml
 
 from pipeline.api import Constraint, Work
 from pipeline.clustering.decisions import Decision, as_table
-from pipeline.clustering.members import final_cluster
+from pipeline.clustering.members import final_clusters_of
 from pipeline.protocols.outcomes import Outcome
 
 
@@ -29,7 +29,7 @@ def suggest(
     them in the settings, so it repeats them.
     """
     answers = as_table(decisions)
-    left, right = (final_cluster(work.clusters, answers[end]) for end in ("left", "right"))
+    left, right = final_clusters_of(work.clusters, answers)
     answers = answers.with_columns(linked=left == right)
     rules = {}
     for plugin in plugins:
