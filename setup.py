@@ -43,12 +43,16 @@ setup(
         "dwm_comparators.calibrated": ["networks.npz"],
     },
     install_requires=[
+        "adbc-driver-manager>=1.13",
+        "adbc-driver-postgresql>=1.13",
+        "adbc-driver-sqlite>=1.13",
         "anyascii>=0.3.2",
         "babel>=2.14",
         "chardet>=7.8",
         "cleanco>=2.3",
         "cloudpickle>=3",
         "defusedxml>=0.7",  # which openpyxl then uses
+        "duckdb>=2",
         "filelock>=3.16",
         "ftfy>=6.3",
         "jellyfish>=1.1",
@@ -88,7 +92,6 @@ setup(
         "benchmarks": ["matplotlib", "splink>=5,<6"],
         "training": ["jax", "optax"],
         "dev": [
-            "duckdb",
             "hypothesis",
             "import-linter>=2.18",
             "mypy",

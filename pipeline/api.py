@@ -8,6 +8,7 @@ from pipeline.flow.stored import Stored
 from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule
 from pipeline.protocols.constraints import Constraint
+from pipeline.protocols.databases import Cursor, Database, DatabaseTable
 from pipeline.protocols.hooks import hookimpl
 from pipeline.protocols.kinds import (
     Blocker,
@@ -46,6 +47,9 @@ __all__ = [
     "Constraint",
     "Convention",
     "Corrector",
+    "Cursor",
+    "Database",
+    "DatabaseTable",
     "Encoder",
     "Entity",
     "Habits",

@@ -13,12 +13,14 @@ class Mistake(WashError):
     """Something that the user gave is wrong: a file, a setting or a folder."""
 
 
-def suggest(wrong: str, choices: Iterable[str]) -> str:
+def suggest(wrong: str, choices: Iterable[str], most: int | None = None) -> str:
     """Return a sentence that offers the nearest choice, or all of them when none is near."""
     folded = {choice.lower(): choice for choice in choices}
     if nearest := difflib.get_close_matches(wrong.lower(), folded, n=1):
         return f"Did you mean {folded[nearest[0]]!r}?"
-    return f"Choose from: {', '.join(map(repr, folded.values())) or 'nothing'}."
+    listed = list(map(repr, folded.values()))[:most]
+    others = f", and {len(folded) - len(listed):,} more" if len(listed) < len(folded) else ""
+    return f"Choose from: {', '.join(listed) or 'nothing'}{others}."
 
 
 @contextlib.contextmanager

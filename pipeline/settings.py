@@ -29,6 +29,8 @@ READING = {
     "header",
     "quotes",
     "sheet",
+    "table",
+    "select",
     "encoding",
     "same_columns",
     "id_column",
@@ -69,7 +71,11 @@ class RunSettings(_Strict):
     """The settings that belong to no plugin. docs/settings.md explains each."""
 
     data: Annotated[list[str] | dict[str, str], BeforeValidator(_listed)] = []
+    table: str | None = None
+    select: str | None = None
     out: str | None = None
+    write_to: str | None = None
+    prefix: str = "washed_"
     layout: Literal["table", "lines"] = "table"
     delimiter: str | None = None
     header: bool | None = None
@@ -209,6 +215,11 @@ def run_settings(layers: Sequence[Layer]) -> RunSettings:
         sections = [layer[name] for layer in layers if name in layer]
         if all(isinstance(section, Mapping) for section in sections):
             merged[name] = {key: value for section in sections for key, value in section.items()}
+    for layer in layers:  # A table overrules an earlier query, and a query an earlier table.
+        if layer.get("table") or layer.get("select"):
+            merged |= {"table": layer.get("table"), "select": layer.get("select")}
+    if merged.get("table") and merged.get("select"):
+        raise Mistake("--table and --select both say what to read. Leave out one of them.")
     own = {key: value for key, value in merged.items() if key not in plugin_keys}
     return validated(RunSettings, own, "the run", also=plugin_keys)
 

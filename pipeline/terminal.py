@@ -74,6 +74,8 @@ def result(
         _say(f"Doubt: {text}", sys.stderr)
     reused = "everything: nothing has changed" if unchanged else _reused(summary["phases"])
     say(*overview(summary), f"Reused    {reused}", f"Results   {out}")
+    if database := summary.get("database"):
+        say(f"Database  {' and '.join(database['tables'])} in {database['address']}")
     for text in summary["warnings"]:
         _say(f"\nWarning: {text}", sys.stderr)
 

@@ -9,22 +9,27 @@ or, for one test each:
         check(MyBlocker())
 """
 
+import functools
 import json
 import pickle
 import random
+import secrets
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
 from pipeline import api
 from pipeline.api import Comparator, Pairs, Plugin, Role, Rows, Table, Token, Work, cells_of
 from pipeline.clustering.decisions import Decision
+from pipeline.databases.addresses import Address
+from pipeline.databases.transactions import transaction
+from pipeline.errors import Mistake, WashError
 from pipeline.flow.stored import forget_shards
 from pipeline.graph.calls import Call, Phase
 from pipeline.graph.declarations import Graph
@@ -34,7 +39,10 @@ from pipeline.phases.matching.understand import understand
 from pipeline.planning.plan import make_plan
 from pipeline.protocols.outcomes import Outcome, Saved
 from pipeline.protocols.plugin import default_method
+from pipeline.reading.tables import as_text
+from pipeline.storage.location import Location
 
+Check = Callable[[Plugin], None]
 THRESHOLD = 0.4
 # The phase that uses each kind of plugin.
 PHASES: dict[str, Callable[[Graph], Phase[Outcome]]] = {
@@ -69,6 +77,37 @@ def check_plugin(plugin: type[Plugin], **settings: Any) -> None:
         check(plugin(plugin.settings_class()(**settings)))
 
 
+def check_database(plugin: type[api.Database], address: str) -> None:
+    """Try a database's plugin on a real one, in which it makes and drops one table."""
+    database, name = plugin(), f'dwm "check" {secrets.token_hex(4)}'
+    where = Address(Location(address), database)
+    rows = pa.table({'a "b"': ["Zoë's", None, "007"], "select": [1, 2, 3], "c": [0.5, None, 2.0]})
+
+    def comments() -> list[str | None]:
+        with transaction(where) as cursor:
+            return [table.comment for table in database.tables(cursor) if table.name == name]
+
+    with transaction(where, writes=True) as cursor:
+        database.write(cursor, name, rows.slice(1).to_reader(), "first", replaces=False)
+    try:
+        with suppress(Mistake), transaction(where, writes=True) as cursor:
+            database.write(cursor, name, rows.to_reader(), "undone", replaces=True)
+            raise Mistake
+        assert comments() == ["first"], "a write must be undone with its transaction"
+        with transaction(where, writes=True) as cursor:
+            database.write(cursor, name, rows.to_reader(), "second", replaces=True)
+        assert comments() == ["second"], "`tables` must give the comment that `write` was given"
+        with transaction(where) as cursor:
+            found = database.read(cursor, f"SELECT * FROM {database.quoted(name)}").read_all()
+        _assert_same(_as_cells(rows), _as_cells(found), "when it is read back")
+        with suppress(WashError), transaction(where) as cursor:
+            database.drop(cursor, name)
+            raise AssertionError("a transaction that reads must be unable to write")
+    finally:
+        with transaction(where, writes=True) as cursor:
+            database.drop(cursor, name)
+
+
 def check_describes_itself(plugin: Plugin) -> None:
     assert getattr(plugin, "name", ""), "a plugin needs a `name`"
     assert type(plugin).__doc__, "a plugin needs a docstring, which `Plugins` shows"
@@ -83,15 +122,29 @@ def check_settings_survive_a_file(plugin: Plugin) -> None:
     )
 
 
+def _in_a_phase(check: Check) -> Check:
+    """Mark a check that needs the plugin's phase. A reader or a database has none of its own."""
+
+    @functools.wraps(check)
+    def where_it_applies(plugin: Plugin) -> None:
+        if plugin.kind in PHASES:
+            check(plugin)
+
+    return where_it_applies
+
+
+@_in_a_phase
 def check_survives_the_trip_to_a_worker(plugin: Plugin) -> None:
     _assert_same(_result(plugin), _result(pickle.loads(pickle.dumps(plugin))), "on a worker")
 
 
+@_in_a_phase
 def check_takes_empty_input(plugin: Plugin) -> None:
     for rows in ([], [["1", "", "", ""]], [["1", "", "", ""], ["2", "-", " ", ""]]):
         _result(plugin, rows, parts=2)
 
 
+@_in_a_phase
 def check_result_is_well_formed(plugin: Plugin) -> None:
     result, records = _result(plugin), len(_sample())
     numbers = {"record"} if "members" in result.columns else {"record", "left", "right", "cluster"}
@@ -108,6 +161,7 @@ def check_result_is_well_formed(plugin: Plugin) -> None:
         assert not result["record"].is_duplicated().any(), "a record is in two clusters"
 
 
+@_in_a_phase
 def check_ignores_the_number_of_parts(plugin: Plugin) -> None:
     _assert_same(_result(plugin), _result(plugin, parts=5), "in five parts")
 
@@ -121,6 +175,7 @@ def check_batch_agrees_with_single(plugin: Plugin) -> None:
         _assert_same(results[1], results[0], f"without `{methods[1]}`")
 
 
+@_in_a_phase
 def check_optional_methods(plugin: Plugin) -> None:
     """Call the methods that only a later round or a task such as Explain or Query would call."""
     with _graph(plugin) as graph:
@@ -142,7 +197,7 @@ def check_optional_methods(plugin: Plugin) -> None:
             pass
 
 
-CHECKS: list[Callable[[Plugin], None]] = [
+CHECKS: list[Check] = [
     check_describes_itself,
     check_settings_survive_a_file,
     check_survives_the_trip_to_a_worker,
@@ -200,7 +255,7 @@ class _Answered(Graph):
 
     answers: int = 0
 
-    @cached_property
+    @functools.cached_property
     def decisions(self) -> list[Decision]:
         return [(left, left + 1, left % 3 == 0) for left in range(0, self.answers - 1, 2)]
 
@@ -293,6 +348,10 @@ def _try_role(work: Work, role: Role) -> None:
         tokens = words.to_frame("text").with_row_index("cell").explode("text").drop_nulls()
         unknown = set(role.label(tokens, habits[name])["role"]) - {role.name, "other", *role.parts}
         assert not unknown, f"`label` gives the roles {unknown}, which `parts` does not list"
+
+
+def _as_cells(rows: pa.Table) -> Table:
+    return Table([as_text(column, column.name) for column in Table(rows)]).sort(pl.all())
 
 
 def _assert_same(expected: Table, found: Table, how: str) -> None:

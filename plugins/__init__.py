@@ -22,6 +22,9 @@ from .comparators.dice import Dice
 from .constraints.columns import AlwaysIfSame, NeverIfDifferent
 from .correctors.block import BlockCorrection
 from .correctors.spelling import GlobalCorrection
+from .databases.duckdb import DuckDB
+from .databases.postgresql import PostgreSQL
+from .databases.sqlite import SQLite
 from .encoders.bloom import Bloom
 from .judges.doubt import DoubtJudge
 from .judges.entropy import EntropyJudge
@@ -78,6 +81,7 @@ def dwm_plugins() -> list[type[Plugin]]:
         *(Agreement, MostFrequent, Longest, Newest, PreferredSource),
         *(Least, Greatest, Mean, Median, Sum),
         *(AnyMember, AllValues),
+        *(PostgreSQL, SQLite, DuckDB),
     ]
 
 

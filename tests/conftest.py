@@ -9,6 +9,7 @@ import pytest
 from helpers import ROOT
 from hypothesis import HealthCheck, settings
 from people import people, write_csv
+from postgresql_server import programs
 
 from pipeline.engines.local import LocalEngine
 from pipeline.protocols.work import Work
@@ -40,6 +41,7 @@ def pytest_runtest_setup(item):
         "mrjob": not has("mrjob") and "the hadoop extra",
         "chromium": not shutil.which("chromium") and "Chromium",
         "libreoffice": not shutil.which("soffice") and "LibreOffice",
+        "postgresql": not programs() and "PostgreSQL's initdb and pg_ctl",
         "hadoop": "DWM_TEST_HDFS" not in os.environ and "Java and tests/hadoop_cluster.py",
     }
     for marker in item.iter_markers():

@@ -13,7 +13,8 @@ from pipeline.planning.parms import read_parms
 from pipeline.planning.secrets import by_reference, referenced_files
 from pipeline.protocols.plugin import Plugin, Settings
 from pipeline.reading.ids import is_plain_id
-from pipeline.reading.sources import Source, existing_file, find_sources, stem
+from pipeline.reading.snapshots import Snapshots
+from pipeline.reading.sources import Source, existing_file, find_sources, require_database, stem
 from pipeline.registry import Entry, installed
 from pipeline.settings import (
     EDIT_THRESHOLD,
@@ -79,7 +80,8 @@ class Plan(BaseModel, frozen=True):
     previous: PreviousRun | None
     replaced: PreviousRun | None  # what `out` holds besides, whose verdicts still stand
     kept_ids: list[str | None] | None  # the previous run's id columns, which are kept
-    digests: dict[str, str]  # by address, for every file that is read but entities.parquet
+    files: list[Location] = Field(exclude=True)  # all that are read, but for entities.parquet
+    digests: dict[str, str]  # of those files, by address
     encoded_columns: list[str] = []  # for the Encode task
 
     @property
@@ -168,6 +170,7 @@ def make_plan(
     config: str | None = None,
     parms: str | None = None,
     suffix: str = "washed",
+    snapshots: Snapshots | None = None,
 ) -> Plan:
     """Combine and check what the user asked for. Nothing is written."""
     file = existing_file(config, "config file") if config else None
@@ -183,7 +186,9 @@ def make_plan(
     )
 
     settings = run_settings(layers)
-    sources = find_sources(settings.data)
+    sources = find_sources(settings.data, settings.table, settings.select, snapshots)
+    if any(layer.get("table") or layer.get("select") for layer in flags):
+        require_database(sources)
     if settings.clean_sources and len(sources) == 1 and not settings.source_column:
         raise Mistake(
             "--clean-sources needs several sources. Name more files, or a --source-column."
@@ -225,6 +230,7 @@ def make_plan(
         previous=_previous_run(settings, out),
         replaced=read_previous_run(out) if replaces_another else None,
         kept_ids=None,
+        files=files,
         digests={file.address: file.digest() for file in files},
     )
     return plan.model_copy(update={"kept_ids": _kept_ids(plan)})

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from pipeline.databases.passwords import VARIABLE, refuse_password
 from pipeline.errors import Mistake, as_mistake
 from pipeline.planning.config import read_config
 from pipeline.storage.location import Location
@@ -18,13 +19,14 @@ SECRET = re.compile(
     r"(?i)secret|pass|pwd|token|credential|auth\b|key\b|key_|\bsas\b|sig=|://[^/]*@"
 )
 PLAIN = re.compile(r"(?i)true|false|[\d.]{1,8}[a-z]{0,3}")
-VARIABLE = re.compile(r"\$\{(\w+)\}")
 FILE = re.compile(r"\$\{file:(.+)\}")
 
 
 def by_reference(layer: Mapping[str, Any], file: Location | None) -> dict[str, Any]:
     """Replace literal values by references. `file` is the config file that they are from."""
     safe = dict(layer)
+    for setting in ("data", "write_to"):  # before any message can quote them
+        refuse_password(str(safe.get(setting)))
     for engine, group in GROUPS:
         section = safe.get(engine)
         if isinstance(section, Mapping) and isinstance(values := section.get(group), Mapping):

@@ -15,6 +15,7 @@ from pipeline.flow.rows import Rows, Table
 from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule
 from pipeline.protocols.constraints import Constraint
+from pipeline.protocols.databases import Database
 from pipeline.protocols.learning import Learner
 from pipeline.protocols.plugin import Plugin
 from pipeline.protocols.roles import Role
@@ -253,4 +254,5 @@ KINDS: tuple[type[Plugin], ...] = (
     Mender,
     Rule,
     Encoder,
+    Database,
 )

@@ -26,8 +26,9 @@ from pipeline.tasks.wash import Link, Wash
 def wash(data: object = None, **settings: Any) -> Result:
     """Link and clean the records of `data`, and return the result.
 
-    `data` is a path or a pandas, Polars or Arrow table, a list of those, or a dict whose keys name
-    them. The keywords are `config`, `parms`, and any setting as a config file would give it.
+    `data` is a path, a database, or a pandas, Polars or Arrow table; or a list of those, or a dict
+    whose keys name them. The keywords are `config`, `parms`, and any setting as a config file
+    would give it.
     Bad input raises `Mistake`, and a plugin's own exception is raised as it was.
     """
     return _result(Wash, data, settings)
@@ -108,7 +109,7 @@ def _table(
     with tempfile.TemporaryDirectory(prefix="dwm-") as folder:
         if not settings.get("out"):
             settings = {"format": "parquet", **settings, "out": folder}
-        return _result(kind, data, settings, **flags).table(kind.table)
+        return _result(kind, data, settings, **flags).table(kind.table_name)
 
 
 def _typed(text: str | None, function: str) -> Any:

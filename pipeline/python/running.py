@@ -33,7 +33,8 @@ def task_for(
         text = yaml.safe_dump(plain, sort_keys=False) if plain else None
         task = kind(settings=text, **flags)
         try:
-            yield task, frames
+            with task.keeping_snapshots():
+                yield task, frames
         finally:
             task.end()
 

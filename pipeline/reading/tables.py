@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pipeline.databases.addresses import plugin_for
 from pipeline.errors import Mistake, as_mistake
 from pipeline.flow.rows import Table
 from pipeline.reading.formats.archives import unzipped
@@ -45,6 +46,10 @@ def read_table(location: Location, dialect: Dialect, note: Note) -> TextTable:
     delimiter = None
     if name.endswith(UNREAD_FORMATS) or MARKUP.match(start):
         raise Mistake(f"{location} is in a format that cannot be read. Save it as CSV or .xlsx.")
+    if plugin_for(start):
+        raise Mistake(
+            f"{location} is a database. Only --data takes one, unpacked and on this machine."
+        )
     if is_workbook(location):
         names, batches = read_workbook(location, dialect.sheet, dialect.header, note)
         batches = without_totals(location, batches, note)
@@ -139,13 +144,14 @@ def as_text(values: pl.Series, column: str) -> pl.Series:
     return text.fill_null("")
 
 
-def distinct_names(names: list[str]) -> list[str]:
-    distinct: dict[str, None] = {}
+def distinct_names(names: list[str], key: Callable[[str], str] = str) -> list[str]:
+    """Name the blank names, and number those that repeat. `key` gives the form to compare."""
+    distinct: dict[str, str] = {}
     copies: Counter[str] = Counter()
     for position, written in enumerate(names, start=1):
         name = numbered = written.strip() or f"column {position}"
-        while numbered in distinct:
+        while key(numbered) in distinct:
             copies[name] += 1
             numbered = f"{name} ({copies[name] + 1})"
-        distinct[numbered] = None
-    return list(distinct)
+        distinct[key(numbered)] = numbered
+    return list(distinct.values())

@@ -11,6 +11,7 @@ from pipeline.planning.plan import Choice, Plan
 from pipeline.storage.location import Location
 
 SETTINGS, PARMS = "settings.yaml", "parms.txt"
+OF_ONE_RUN = {"out", "write_to", "prefix", "previous", "fresh"}
 
 
 def wants_parms(plan: Plan) -> bool:
@@ -19,10 +20,10 @@ def wants_parms(plan: Plan) -> bool:
 
 
 def write_settings(folder: Location, graph: Graph) -> None:
-    """Write all settings but `out` and `previous`, so that a copy can serve as a template."""
+    """Write the settings that name no result, so that a copy can serve as a template."""
     plan, table, understanding = graph.plan, graph.read.outcome(), graph.understand.outcome()
     settings = {
-        **plan.settings.model_dump(mode="json", exclude={"out", "previous", "fresh"}),
+        **plan.settings.model_dump(mode="json", exclude=OF_ONE_RUN),
         **table.discovered,
         "entity": understanding.entity,
         "roles": all_roles(table, understanding),

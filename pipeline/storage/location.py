@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.fs as arrow
 import xxhash
 
-from pipeline.storage.stores import check_url, locate
+from pipeline.storage.stores import STORES, check_url, locate
 
 UNFINISHED = ".unfinished"
 
@@ -151,7 +151,7 @@ class Location:
         if self.is_local:
             path = Path(self.address)
             mode = path.stat().st_mode
-            for theirs in [Path(one.address).stat().st_mode for one in others if one.is_local]:
+            for theirs in [one._mode for one in others]:
                 mode &= ~(0 if theirs & 0o040 else 0o070) & ~(0 if theirs & 0o004 else 0o007)
             with contextlib.suppress(PermissionError):  # some file systems have no modes
                 path.chmod(mode)
@@ -170,6 +170,13 @@ class Location:
         if not self.is_folder():
             return _digest(self, self.stamp)
         return xxhash.xxh3_128_hexdigest("".join(map(Location.digest, self.children())).encode())
+
+    @property
+    def _mode(self) -> int:
+        """Who may read this. A store is taken as open to all, and a database server to nobody."""
+        if self.address.startswith(STORES):
+            return 0o777
+        return Path(self.address).stat().st_mode if Path(self.address).exists() else 0o700
 
     @property
     def _can_rename(self) -> bool:

@@ -10,13 +10,18 @@ import pyarrow.fs as arrow
 
 from pipeline.errors import Mistake, as_mistake
 
+STORES = ("s3://", "hdfs://")
+
 
 def check_url(url: str) -> None:
     scheme, _, rest = url.partition("://")
+    if not url.startswith(STORES):
+        raise Mistake(
+            f"{scheme}:// is not supported. Use a path, s3:// or hdfs://. "
+            "--data and --write-to also take the databases that the Plugins task lists."
+        )
     if re.search(r"^[^/]*@|^[^/]*:.*@|\?\w+=", rest):
         raise Mistake("An address cannot hold credentials or options. Put them in the environment.")
-    if scheme not in ("s3", "hdfs"):
-        raise Mistake(f"{scheme}:// is not supported. Use a path, s3:// or hdfs://.")
 
 
 def locate(address: str) -> tuple[arrow.FileSystem, str]:

@@ -85,7 +85,7 @@ class Job(Request):
                     yield list(map(run.task, next(steps)))
             except StopIteration as finished:
                 graph = finished.value
-            graph.plan.check_unchanged(map(Location, graph.plan.digests))
+            graph.plan.check_unchanged(graph.plan.files)
             self.finish(graph)
         run.end()
 
@@ -99,9 +99,11 @@ class Job(Request):
             if self.latest and self._is_running():
                 claim(self.latest.graph.plan.folder, self.task_id)  # which checks the lock
                 return self.latest
-            self.check(plan := self.plan())
-            graph = self.graph(plan, claim(plan.folder, self.task_id).run)
-        self.latest = Run(graph, self.steps)
+            with contextlib.ExitStack() as until_the_end:
+                until_the_end.enter_context(self.keeping_snapshots())
+                self.check(plan := self.plan())
+                graph = self.graph(plan, claim(plan.folder, self.task_id).run)
+                self.latest = Run(graph, self.steps, until_the_end.pop_all().close)
         return self.latest
 
     def end(self) -> None:
@@ -127,7 +129,7 @@ class Job(Request):
 class Addition(Job):
     """A task whose one table may stand beside those of a Wash of the same input."""
 
-    table: str
+    table_name: str
 
     def key(self, plan: Plan) -> str:
         return plan.key
@@ -137,10 +139,10 @@ class Addition(Job):
         return luigi.LocalTarget((plan.out / self.writes(plan)[0]).address)
 
     def writes(self, plan: Plan) -> list[str]:
-        return [f"{self.table}.{plan.settings.format}"]
+        return [f"{self.table_name}.{plan.settings.format}"]
 
     def is_done(self, plan: Plan, summary: Summary) -> bool:
-        return bool(summary.get(self.table, {}).get("key") == self.key(plan))
+        return bool(summary.get(self.table_name, {}).get("key") == self.key(plan))
 
     def check(self, plan: Plan) -> None:
         super().check(plan)
@@ -152,15 +154,17 @@ class Addition(Job):
 
     def add(self, plan: Plan, rows: Stored) -> Summary:
         """Publish these rows as the table, and return the new summary."""
-        write_table(plan.folder.draft(), self.table, rows.tables(), rows.size, plan.settings)
+        write_table(plan.folder.draft(), self.table_name, rows.tables(), rows.size, plan.settings)
         return self.publish(plan, rows=rows.size)
 
     def publish(self, plan: Plan, **facts: Any) -> Summary:
         """Publish the table that is in the draft, and return the new summary."""
         folder, summary = plan.folder, plan.folder.summary() or {}
         summary = summary if summary.get("input") == plan.input_key else {"input": plan.input_key}
-        kept = [name for name in summary.get("files", []) if not name.startswith(f"{self.table}.")]
-        summary[self.table] = {"key": self.key(plan), **facts}
+        kept = [
+            name for name in summary.get("files", []) if not name.startswith(f"{self.table_name}.")
+        ]
+        summary[self.table_name] = {"key": self.key(plan), **facts}
         for note in folder.publishing_notes(kept):
             terminal.note(note)
         folder.publish(summary, kept)

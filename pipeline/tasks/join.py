@@ -20,7 +20,7 @@ class Join(Addition):
     """Find exactly the pairs of similar cells, in one file or between two: pairs.csv."""
 
     task_namespace = NAMESPACE
-    table, suffix = "pairs", "joined"
+    table_name, suffix = "pairs", "joined"
     own_flags: ClassVar = {"threshold"}
 
     column: OptionalParameter = flag(
@@ -50,7 +50,7 @@ class Join(Addition):
         self.show(graph.plan, self.add(graph.plan, graph.search.outcome().rows))
 
     def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
-        terminal.say(f"Pairs     {summary[self.table]['rows']:,}", f"Results   {plan.out}")
+        terminal.say(f"Pairs     {summary[self.table_name]['rows']:,}", f"Results   {plan.out}")
 
 
 class QuietJoin(Join):

@@ -28,8 +28,10 @@ RUNS: dict[str, Run] = {}  # those that are under way in this process, by name
 class Run:
     """One run of a task that a user has named, from its claim on the folder to its end."""
 
-    def __init__(self, graph: Graph, steps: Callable[[Graph], Iterable[Phases]]) -> None:
-        self.graph, self.steps = graph, steps
+    def __init__(
+        self, graph: Graph, steps: Callable[[Graph], Iterable[Phases]], at_end: Callable[[], None]
+    ) -> None:
+        self.graph, self.steps, self.at_end = graph, steps, at_end
         self.phases: dict[str, Phase[Outcome]] = {}  # by the names of their checkpoints
         RUNS[graph.run] = self
         for name in PHASE_NAMES:
@@ -52,6 +54,7 @@ class Run:
         forget_shards()
         release(self.graph.run, undo)
         RUNS.pop(self.graph.run, None)
+        self.at_end()
 
 
 class CheckpointTarget(luigi.Target):

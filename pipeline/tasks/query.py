@@ -45,7 +45,7 @@ class Query(Addition):
     """Answer SQL about the entities, resolving only those that the answer needs: answers.csv."""
 
     task_namespace = NAMESPACE
-    table = "answers"
+    table_name = "answers"
     sql: luigi.OptionalParameter = flag("SELECT ... FROM ... GROUP BY ENTITY ... ORDER BY ...")
 
     def plan(self, *overrides: Layer) -> Plan:
@@ -97,14 +97,14 @@ class Query(Addition):
     def add_answers(self, graph: QueryGraph, session: Session) -> None:
         plan, header = graph.asked, [name for name, _ in graph.statement.selected]
         table = Table(session.given, dict.fromkeys(distinct_names(header), pl.String), orient="row")
-        write_table(plan.folder.draft(), self.table, [table], table.height, plan.settings)
+        write_table(plan.folder.draft(), self.table_name, [table], table.height, plan.settings)
         scores, notes = session.resolver.cache, graph.conventions.outcome().notes
         self.publish(
             plan, rows=table.height, notes=notes, comparisons=scores.made, reused=scores.reused
         )
 
     def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
-        for note in summary[self.table].get("notes", []):
+        for note in summary[self.table_name].get("notes", []):
             terminal.note(note)
         table = read_ours(plan.out / self.writes(plan)[0])
         _show(table.columns, table.rows())

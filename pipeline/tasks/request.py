@@ -1,21 +1,32 @@
 """The parameters of every task that users name."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
 from luigi import OptionalBoolParameter, OptionalParameter
 from luigi.task import task_id_str
 
+from pipeline.databases.passwords import masked
 from pipeline.errors import explaining_storage
 from pipeline.planning.config import parse_config
 from pipeline.planning.plan import Plan, make_plan
+from pipeline.reading.snapshots import Snapshots
 from pipeline.settings import Layer
 from pipeline.tasks.base import Task
+from pipeline.tasks.defaults import NAMESPACE
+
+
+class _Flag(OptionalParameter):
+    def serialize(self, x: object) -> str:
+        """Luigi logs a task and sends it to luigid before a password in it can be refused."""
+        return masked(super().serialize(x))
 
 
 def flag(description: str) -> OptionalParameter:
     # Plain text, checked with the other settings, since Luigi reports a bad value with a traceback.
-    return OptionalParameter(default=None, description=description, positional=False)
+    return _Flag(default=None, description=description, positional=False)
 
 
 def _switch(description: str) -> OptionalBoolParameter:
@@ -26,8 +37,14 @@ class Request(Task):
     suffix: ClassVar[str] = "washed"  # of the result folder's default name
     own_flags: ClassVar[set[str]] = set()  # those below to which a task gives a meaning of its own
 
-    data: OptionalParameter = flag("a file, folder or glob, or several separated by commas")
+    data: OptionalParameter = flag(
+        "a file, folder, glob or database, or several separated by commas"
+    )
+    table: OptionalParameter = flag("the table or view to read, where --data is a database")
+    select: OptionalParameter = flag("a query that gives the records, in place of --table")
     out: OptionalParameter = flag("the result folder (default: NAME-washed)")
+    write_to: OptionalParameter = flag("a database that also gets the links and golden records")
+    prefix: OptionalParameter = flag("of the tables that --write-to makes (default: washed_)")
     config: OptionalParameter = flag("a YAML file of settings; flags win")
     settings: OptionalParameter = flag("settings as YAML, such as 'blocker: {beta: 20}'")
     parms: OptionalParameter = flag("a parameter file of the original Data Washing Machine")
@@ -77,6 +94,22 @@ class Request(Task):
         # The same flags in another directory are another task, and a shared luigid must see that.
         identity = {**self.to_str_params(only_public=True), "~": str(Path.cwd())}
         self.task_id = task_id_str(self.task_family, identity)
+        # While these are kept, no database is read again. Our own command keeps them to its end,
+        # but in someone's pipeline a table may be loaded between `complete` and `run`.
+        self.snapshots = None if NAMESPACE else Snapshots()
+
+    @contextlib.contextmanager
+    def keeping_snapshots(self) -> Iterator[None]:
+        """Give every plan that is made in this block the same rows of a database."""
+        if self.snapshots:
+            yield
+            return
+        snapshots = self.snapshots = Snapshots()
+        try:
+            yield
+        finally:
+            self.snapshots = None
+            snapshots.discard()
 
     def flags(self) -> dict[str, Any]:
         """Return the flags that were given, apart from the task's own parameters."""
@@ -93,5 +126,10 @@ class Request(Task):
         layers = parse_config(inline or "", "--settings"), flags, *overrides
         with explaining_storage():
             return make_plan(
-                *layers, defaults=self.defaults(), config=config, parms=parms, suffix=self.suffix
+                *layers,
+                defaults=self.defaults(),
+                config=config,
+                parms=parms,
+                suffix=self.suffix,
+                snapshots=self.snapshots,
             )

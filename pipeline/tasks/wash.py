@@ -8,6 +8,7 @@ from pipeline.graph.control import Steps, matched
 from pipeline.graph.declarations import Graph
 from pipeline.planning.plan import Plan
 from pipeline.registry import installed
+from pipeline.results.database import check_database, is_in_database, write_to_database
 from pipeline.results.draft import file_names, write_draft
 from pipeline.results.history import check_limits
 from pipeline.storage.location import Location
@@ -31,7 +32,12 @@ class Link(Job):
         return file_names(plan, self.cleans)
 
     def is_done(self, plan: Plan, summary: Summary) -> bool:
-        return summary.get("key") == plan.key and (summary["task"] == "Wash" or not self.cleans)
+        is_same = summary.get("key") == plan.key and (summary["task"] == "Wash" or not self.cleans)
+        return is_same and is_in_database(plan, summary)
+
+    def check(self, plan: Plan) -> None:
+        super().check(plan)
+        check_database(plan, self.cleans)
 
     def steps(self, graph: Graph) -> Steps[Graph]:
         if graph.plan.truth:
@@ -46,6 +52,7 @@ class Link(Job):
     def finish(self, graph: Graph) -> None:
         plan, summary = graph.plan, write_draft(graph, self.cleans)
         summary["notes"] += plan.folder.publishing_notes()
+        summary |= write_to_database(graph, self.cleans)  # first, since it may be refused
         plan.folder.publish(summary)
         used = {phase["checkpoint"] for phase in summary["phases"]}
         plan.folder.tidy(lambda folder: folder.name in used or self.spares(plan, folder))
