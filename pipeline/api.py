@@ -1,7 +1,7 @@
 """All that a plugin's author imports."""
 
 from pipeline.compiling import compiled, compiled_bare, inlined
-from pipeline.errors import Mistake, suggest
+from pipeline.errors import Mistake, as_mistake, suggest
 from pipeline.flow.arrays import Array, Ragged, distinct, indices, roots, runs, spans, union_find
 from pipeline.flow.rows import Rows, Table, in_sample, scrambled
 from pipeline.flow.stored import Stored
@@ -22,21 +22,26 @@ from pipeline.protocols.kinds import (
 )
 from pipeline.protocols.learning import Learner
 from pipeline.protocols.plugin import TOLERANCE, InputFile, Plugin, Settings
+from pipeline.protocols.readers import Dialect, NoHeader, Note, Reader, TextTable
 from pipeline.protocols.roles import ENTITIES, Column, Entity, Habits, Identifies, Role, Sample
 from pipeline.protocols.work import Work
-from pipeline.reading.text import read_lines
+from pipeline.reading.ids import is_plain_id
+from pipeline.reading.limits import MOST_COLUMNS, check_columns, check_unpacked
+from pipeline.reading.text import note_encoding, open_text, read_lines
 from pipeline.registry import plugin_named
+from pipeline.storage.location import Location
 from pipeline.values.amounts import as_number
 from pipeline.values.cells import cells_of, filled_cells, folded, rewritten_where
 from pipeline.values.conventions import Convention
 from pipeline.values.dates import as_date, check_sortable, is_day_first, with_plain_dates
-from pipeline.values.filler import FILLER, is_filler, says_yes
+from pipeline.values.filler import FILLER, are_filler, is_filler, says_yes
 from pipeline.values.garbling import ungarbled
 from pipeline.values.tokens import cell_places, emphases, is_number
 
 __all__ = [
     "ENTITIES",
     "FILLER",
+    "MOST_COLUMNS",
     "TOLERANCE",
     "Array",
     "Blocker",
@@ -50,6 +55,7 @@ __all__ = [
     "Cursor",
     "Database",
     "DatabaseTable",
+    "Dialect",
     "Encoder",
     "Entity",
     "Habits",
@@ -57,12 +63,16 @@ __all__ = [
     "InputFile",
     "Judge",
     "Learner",
+    "Location",
     "Match",
     "Mender",
     "Mistake",
+    "NoHeader",
+    "Note",
     "Pairs",
     "Plugin",
     "Ragged",
+    "Reader",
     "Role",
     "Rows",
     "Rule",
@@ -70,15 +80,20 @@ __all__ = [
     "Settings",
     "Stored",
     "Table",
+    "TextTable",
     "Token",
     "Tokenizer",
     "Tuner",
     "Work",
+    "are_filler",
     "as_date",
+    "as_mistake",
     "as_number",
     "cell_places",
     "cells_of",
+    "check_columns",
     "check_sortable",
+    "check_unpacked",
     "compiled",
     "compiled_bare",
     "distinct",
@@ -92,6 +107,9 @@ __all__ = [
     "is_day_first",
     "is_filler",
     "is_number",
+    "is_plain_id",
+    "note_encoding",
+    "open_text",
     "plugin_named",
     "read_lines",
     "rewritten_where",

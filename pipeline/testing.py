@@ -39,7 +39,7 @@ from pipeline.phases.matching.understand import understand
 from pipeline.planning.plan import make_plan
 from pipeline.protocols.outcomes import Outcome, Saved
 from pipeline.protocols.plugin import default_method
-from pipeline.reading.tables import as_text
+from pipeline.reading.tables import as_text, read_with
 from pipeline.storage.location import Location
 
 Check = Callable[[Plugin], None]
@@ -75,6 +75,23 @@ def check_plugin(plugin: type[Plugin], **settings: Any) -> None:
     """Run every check. The first that fails raises AssertionError, or the plugin's own error."""
     for check in CHECKS:
         check(plugin(plugin.settings_class()(**settings)))
+
+
+def check_reader(plugin: type[api.Reader], path: str | Path) -> None:
+    """Try a reader on a file of its format that has some rows."""
+    reader, file = plugin(), Location.of(path)
+    assert reader.claims(file), "the reader does not claim the file"
+
+    def read() -> Table:
+        table = read_with(reader, file, api.Dialect(), lambda note: None)
+        batches = list(table.batches)
+        expected = {str(position): pl.String for position in range(len(table.names))}
+        assert all(one.schema == expected for one in batches), "batches need numbered text columns"
+        assert sum(map(len, batches)), "no row was read"
+        return pl.concat(batches)
+
+    assert not any(column.has_nulls() for column in read()), "a blank cell must not be null"
+    _assert_same(read(), read(), "when the file is read again")
 
 
 def check_database(plugin: type[api.Database], address: str) -> None:

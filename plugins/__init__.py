@@ -30,6 +30,11 @@ from .judges.doubt import DoubtJudge
 from .judges.entropy import EntropyJudge
 from .learners.residual import Residual
 from .menders.slips import Slips
+from .readers.delimited import Delimited
+from .readers.id_lines import IdLines
+from .readers.json_lines import Json
+from .readers.parquet import Parquet
+from .readers.workbooks import Workbook
 from .roles import ROLES
 from .rules.collecting import AllValues, AnyMember
 from .rules.numbers import Greatest, Least, Mean, Median, Sum
@@ -81,6 +86,7 @@ def dwm_plugins() -> list[type[Plugin]]:
         *(Agreement, MostFrequent, Longest, Newest, PreferredSource),
         *(Least, Greatest, Mean, Median, Sum),
         *(AnyMember, AllValues),
+        *(Delimited, Workbook, Json, Parquet, IdLines),
         *(PostgreSQL, SQLite, DuckDB),
     ]
 

@@ -4,6 +4,7 @@ import re
 import sys
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from helpers import ROOT, examples
 
@@ -11,6 +12,7 @@ import pipeline
 from pipeline.registry import installed
 from pipeline.settings import SINGLE_KINDS, HadoopSettings, RunSettings, SparkSettings
 from pipeline.tasks.request import Request
+from pipeline.testing import check_reader
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 MANUAL = "".join(page.read_text() for page in PAGES)
@@ -40,6 +42,10 @@ def test_the_first_plugin_passes_its_test(monkeypatch):
     exec(test, names := {})
     names["test_overlap_conforms"]()
     names["check_plugin"](sys.modules["my_plugins"].Berth)
+    reader, rows = sys.modules["my_plugins"].ArrowStream, pa.table({"id": [1, None]})
+    with pa.ipc.new_stream("rows.arrows", rows.schema) as file:
+        file.write(rows)
+    check_reader(reader, "rows.arrows")
 
 
 def test_every_task_setting_and_plugin_is_documented():

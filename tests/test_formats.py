@@ -1,6 +1,7 @@
 """Workbooks, JSON and typed Parquet give what the CSV file would, within stated limits."""
 
 import datetime
+import functools
 import gzip
 import io
 import json
@@ -8,15 +9,19 @@ import resource
 import subprocess
 import zipfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 import openpyxl
 import polars as pl
+import pyarrow as pa
 import pytest
-from helpers import LUIGI, links
+from helpers import CLASSIC, LUIGI, links, redone
 from people import HEADER, people, write_csv
 from test_reading import NAMES, ROWS, read, text
 
 from pipeline import Mistake, link
+from pipeline.api import Reader
+from pipeline.testing import check_reader
 
 
 def workbook(**sheets):
@@ -342,3 +347,28 @@ def test_past_a_limit_the_refusal_is_quick_and_small(make, flags, saying):
     run = subprocess.run(command, capture_output=True, text=True, preexec_fn=capped)
     assert (run.returncode, "Traceback" in run.stderr) == (1, False)
     assert saying in run.stderr
+
+
+class Elements(Reader):
+    """One name in each XML element."""
+
+    name = "elements"
+    endings = (".xml",)
+
+    def arrow(self, file):
+        names = [element.text for element in ElementTree.parse(file.open()).getroot()]
+        return pa.table({"id": range(len(names)), "name": names}).to_reader()
+
+
+def test_a_package_adds_a_format(register, monkeypatch):
+    Path("names.xml").write_text("<?xml version='1.0'?><a><b>Ada King</b><b/><b>Ada King</b></a>")
+    register(Elements)
+    check_reader(Elements, "names.xml")
+    run = functools.partial(link, "names.xml", out="out", **CLASSIC)
+    assert run().links["id"].to_list() == ["0", "1", "2"]
+    monkeypatch.setattr(Elements, "version", "2")
+    run()
+    assert "Read" in redone()
+    register(type("Rival", (Elements,), {"name": "rival"}))
+    with pytest.raises(Mistake, match="could be elements or rival"):
+        run()

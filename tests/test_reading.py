@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from people import write_csv
 
+from dwm_plugins.readers import delimited
 from pipeline import Mistake, wash
-from pipeline.reading.formats import delimited
-from pipeline.reading.formats.delimited import Dialect
+from pipeline.api import Dialect
 from pipeline.reading.tables import read_table
 from pipeline.storage.location import Location
 

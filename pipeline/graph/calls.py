@@ -163,7 +163,7 @@ def _identity(argument: object, plan: Plan) -> object:
         case Location():
             return argument.name, plan.digests[argument.address]
         case Source():
-            return argument.name, _identity(argument.files, plan)
+            return argument.name, argument.readers, _identity(argument.files, plan)
         case Choice():
             return argument.model_dump(exclude={"files"}), _identity(argument.files, plan)
         case Plugin():

@@ -18,6 +18,7 @@ from pipeline.protocols.constraints import Constraint
 from pipeline.protocols.databases import Database
 from pipeline.protocols.learning import Learner
 from pipeline.protocols.plugin import Plugin
+from pipeline.protocols.readers import Reader
 from pipeline.protocols.roles import Role
 from pipeline.protocols.work import Work
 
@@ -254,5 +255,6 @@ KINDS: tuple[type[Plugin], ...] = (
     Mender,
     Rule,
     Encoder,
+    Reader,
     Database,
 )

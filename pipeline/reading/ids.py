@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from pipeline.flow.rows import Table
-from pipeline.reading.headers import ID_COLUMNS
 
+ID_COLUMNS = ("id", "recid", "rec_id", "record_id", "recordid", "refid", "ref_id", "unique_id")
 # Tax ids and order numbers are not listed: they describe the entity, so they are evidence.
 _RECORDS = (
     "record|rec|row|unique|entity|internal|system|crm|contact|customer|cust|client|lead|account|"

@@ -8,12 +8,11 @@ from typing import Any
 
 from pipeline.errors import Mistake, suggest
 from pipeline.flow.rows import Table
+from pipeline.protocols.readers import Dialect, Note, TextTable
 from pipeline.reading.columns import Vocabulary, same_by_name, same_by_values, vocabularies
-from pipeline.reading.formats.delimited import Dialect
-from pipeline.reading.headers import Note
 from pipeline.reading.ids import find_id_column
 from pipeline.reading.sources import Source
-from pipeline.reading.tables import TextTable, distinct_names, read_id_lines, read_table
+from pipeline.reading.tables import distinct_names, read_table
 from pipeline.settings import RunSettings
 from pipeline.storage.location import Location
 
@@ -102,7 +101,7 @@ class Layout:
     def _open(self, location: Location, note: Note = lambda text: None) -> TextTable:
         given = self.settings
         dialect = Dialect(given.delimiter, given.header, given.quotes, given.sheet, given.encoding)
-        return (read_id_lines if given.layout == "lines" else read_table)(location, dialect, note)
+        return read_table(location, dialect, note, "lines" if given.layout == "lines" else None)
 
     def _describe(self, location: Location, source: str) -> File:
         table = self._open(location)

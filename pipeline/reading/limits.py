@@ -3,10 +3,8 @@
 from pipeline.errors import Mistake
 from pipeline.storage.location import Location
 
-LONGEST_CELL = 2**24
 LONGEST_LINE = 2**26
 MOST_COLUMNS = 5_000
-DEEPEST = 20
 ALWAYS_UNPACKED, MOST_GROWTH = 2**29, 200
 
 

@@ -3,13 +3,14 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePosixPath
 
 from pipeline.databases.addresses import URL, Address, database_in, server_at
 from pipeline.errors import Mistake
 from pipeline.reading.snapshots import Snapshot, Snapshots
+from pipeline.reading.tables import readers_fingerprint
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import LITTER, ResultFolder, is_our_table
 
@@ -26,6 +27,7 @@ class Source:
     name: str
     location: Location  # one file, a folder of parts, or the snapshot of a table
     files: tuple[Location, ...]
+    readers: str = field(default_factory=readers_fingerprint)
 
 
 def stem(location: Location) -> str:

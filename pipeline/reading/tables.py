@@ -2,121 +2,89 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Callable
+from dataclasses import replace
 
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from pipeline.databases.addresses import plugin_for
-from pipeline.errors import Mistake, as_mistake
+from pipeline.errors import Mistake
+from pipeline.fingerprints import class_fingerprint, fingerprint
 from pipeline.flow.rows import Table
-from pipeline.reading.formats.archives import unzipped
-from pipeline.reading.formats.delimited import Dialect, read_delimited
-from pipeline.reading.formats.json_lines import read_json
-from pipeline.reading.formats.workbooks import is_workbook, read_workbook
+from pipeline.protocols.readers import Dialect, Note, Reader, TextTable
+from pipeline.reading.archives import unzipped
 from pipeline.reading.formulas import restored
-from pipeline.reading.headers import Note, batched, numbered_columns
-from pipeline.reading.limits import check_columns, check_unpacked
-from pipeline.reading.text import note_encoding, read_lines
-from pipeline.reading.totals import without_totals
+from pipeline.reading.limits import check_columns
+from pipeline.registry import installed, plugin_named
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import is_our_table
 
-ROWS_IN_A_BATCH = 65_536
+UNCLAIMED = "csv"  # the reader of a file that no other claims
 UNREAD_FORMATS = (".xlsb", ".numbers", ".xml", ".pdf", ".htm", ".html")
 # Many web applications export HTML or XML under the name `.xls`.
 MARKUP = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)\b")
 
 
-@dataclass(frozen=True)
-class TextTable:
-    """A file's column names, and its rows in batches whose columns are named by position."""
-
-    names: list[str]
-    batches: Iterator[Table]
-    delimiter: str | None = None
+def read_table(file: Location, dialect: Dialect, note: Note, by: str | None = None) -> TextTable:
+    """Read the file with the reader of the name `by`, or else with the one that claims it."""
+    file = unzipped(file)
+    return read_with(plugin_named("reader", by or _reader_of(file)), file, dialect, note)
 
 
-def read_table(location: Location, dialect: Dialect, note: Note) -> TextTable:
-    location = unzipped(location)
-    name, start = location.name.lower().removesuffix(".gz"), location.head(99)
-    delimiter = None
-    if name.endswith(UNREAD_FORMATS) or MARKUP.match(start):
-        raise Mistake(f"{location} is in a format that cannot be read. Save it as CSV or .xlsx.")
-    if plugin_for(start):
-        raise Mistake(
-            f"{location} is a database. Only --data takes one, unpacked and on this machine."
-        )
-    if is_workbook(location):
-        names, batches = read_workbook(location, dialect.sheet, dialect.header, note)
-        batches = without_totals(location, batches, note)
-    elif name.endswith((".json", ".jsonl", ".ndjson")):
-        note_encoding(location, dialect.encoding, note)
-        names, batches = read_json(location, dialect.encoding, dialect.sheet, note)
-    elif location.name.endswith(".parquet") or start.startswith(b"PAR1\x15"):
-        names, batches = _read_parquet(location)
-    elif is_our_table(location):
-        dialect = replace(dialect, encoding="utf-8")
-        names, batches, delimiter = read_delimited(location, dialect, note)
-        names = restored(pl.Series(names)).to_list()
-        batches = (Table(list(map(restored, batch))) for batch in batches)
+def read_with(reader: Reader, file: Location, dialect: Dialect, note: Note) -> TextTable:
+    if reader.name == UNCLAIMED and is_our_table(file):
+        table = _restored(reader.read(file, replace(dialect, encoding="utf-8", totals=False), note))
+    elif reader.defines("read"):
+        table = reader.read(file, dialect, note)
     else:
-        note_encoding(location, dialect.encoding, note)
-        names, batches, delimiter = read_delimited(location, dialect, note)
-        batches = without_totals(location, batches, note)
-    return TextTable(distinct_names(names), batches, delimiter)
+        table = _as_text_table(file, reader.arrow(file))
+    return replace(table, names=distinct_names(table.names))
 
 
-def read_id_lines(location: Location, dialect: Dialect, note: Note) -> TextTable:
-    """Read the original DWM's layout: each line has an id, the delimiter and free text."""
-    location, delimiter = unzipped(location), dialect.delimiter or ","
-    note_encoding(location, dialect.encoding, note)
-
-    def records() -> Iterator[tuple[str, str]]:
-        left_out = []
-        header_lines = 0 if dialect.header is False else 1
-        for number, line in islice(read_lines(location, dialect.encoding), header_lines, None):
-            trimmed = line.strip(" ") if delimiter.isspace() else line.strip()
-            record_id, found, text = trimmed.partition(delimiter)
-            if found and record_id.strip():
-                yield record_id, text
-            else:
-                left_out.append(number)
-        if left_out:
-            lines = "line" if len(left_out) == 1 else f"{len(left_out):,} lines:"
-            listed = ", ".join(map(str, left_out[:100])) + (", ..." if left_out[100:] else "")
-            reason = f"for having no id before a {delimiter!r}"
-            note(f"{location}: left out, {reason}, {lines} {listed}.")
-
-    batches = (numbered_columns(rows, 2) for rows in batched(records(), ROWS_IN_A_BATCH))
-    return TextTable(["id", "text"], batches)
+def claimants(file: Location) -> list[str]:
+    """Return the names of the readers that take the file for one of theirs."""
+    return [reader.name for reader in installed().of_kind("reader") if reader.claims(file)]
 
 
-def _read_parquet(location: Location) -> tuple[list[str], Iterator[Table]]:
-    damaged = f"{location} is cut short, or is not Parquet. Export it again."
-    with as_mistake(damaged, pa.ArrowException, OSError):
-        file = pq.ParquetFile(location.open_seekable())
-    groups = map(file.metadata.row_group, range(file.num_row_groups))
-    check_unpacked(location, location.size or 0, sum(group.total_byte_size for group in groups))
-    check_columns(location, file.metadata.num_columns)
-    # pandas saves an unnamed index under such a name, and a row's position is no evidence.
-    kept = [field for field in file.schema_arrow if not field.name.startswith("__index_level_")]
-    names = flattened(pa.schema(kept).empty_table()).column_names
+def _reader_of(file: Location) -> str:
+    if len(claimed := claimants(file)) > 1:
+        raise Mistake(
+            f"{file} could be {' or '.join(claimed)}. Rename it, or uninstall one of those readers."
+        )
+    if claimed:
+        return claimed[0]
+    name, start = file.name.lower().removesuffix(".gz"), file.head(99)
+    if name.endswith(UNREAD_FORMATS) or MARKUP.match(start):
+        raise Mistake(f"{file} is in a format that cannot be read. Save it as CSV or .xlsx.")
+    if plugin_for(start):
+        raise Mistake(f"{file} is a database. Only --data takes one, unpacked and on this machine.")
+    return UNCLAIMED
 
-    def batches() -> Iterator[Table]:
-        with as_mistake(damaged, pa.ArrowException, OSError):
-            for batch in file.iter_batches(ROWS_IN_A_BATCH):
-                columns = flattened(pa.table(batch)).columns
-                texts = [
-                    as_text(pl.Series(column), f"{location}: the column {name!r}")
-                    for name, column in zip(names, columns, strict=False)  # an index comes last
-                ]
-                yield Table({str(position): text for position, text in enumerate(texts)})
 
-    return names, batches()
+def readers_fingerprint() -> str:
+    """Return a hash of the code of all readers, since any of them may claim a file."""
+    readers = installed().of_kind("reader")
+    return fingerprint([(one.name, one.version, class_fingerprint(type(one))) for one in readers])
+
+
+def _restored(table: TextTable) -> TextTable:
+    """Undo what made the formulas in one of our own tables inert."""
+    names = restored(pl.Series(table.names)).to_list()
+    batches = (Table(list(map(restored, batch))) for batch in table.batches)
+    return replace(table, names=names, batches=batches)
+
+
+def _as_text_table(file: Location, rows: pa.RecordBatchReader) -> TextTable:
+    names = flattened(rows.schema.empty_table()).column_names
+    check_columns(file, len(names))
+
+    def texts(batch: pa.RecordBatch) -> Table:
+        columns = map(pl.Series, flattened(pa.table(batch)).columns)
+        labels = (f"{file}: the column {name!r}" for name in names)
+        return Table({str(at): text for at, text in enumerate(map(as_text, columns, labels))})
+
+    return TextTable(names, map(texts, rows))
 
 
 def flattened(table: pa.Table) -> pa.Table:

@@ -9,8 +9,8 @@ import polars as pl
 
 from pipeline.api import Table
 from pipeline.planning.plan import Plan
-from pipeline.reading.formats.archives import unzipped
-from pipeline.reading.formats.workbooks import is_workbook
+from pipeline.reading.archives import unzipped
+from pipeline.reading.tables import claimants
 from pipeline.results.writing import read_ours
 from pipeline.storage.location import Location
 
@@ -25,7 +25,8 @@ def wants_workbook(plan: Plan) -> bool:
     """Follow the `workbook` setting. By default, write one if any input is a workbook."""
     if plan.settings.workbook is not None:
         return plan.settings.workbook
-    return any(is_workbook(unzipped(file)) for source in plan.sources for file in source.files)
+    files = (file for source in plan.sources for file in source.files)
+    return any("workbook" in claimants(unzipped(file)) for file in files)
 
 
 def write_workbook(folder: Location, table_format: str, records: int) -> list[str]:

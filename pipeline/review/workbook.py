@@ -11,7 +11,7 @@ from typing import Any
 
 from pipeline.api import Mistake, suggest
 from pipeline.fingerprints import fingerprint
-from pipeline.reading.formats.delimited import Dialect
+from pipeline.protocols.readers import Dialect
 from pipeline.reading.tables import read_table
 from pipeline.storage.location import Location
 from pipeline.workspace.verdicts import Identity, VerdictFile

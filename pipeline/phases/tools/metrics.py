@@ -9,8 +9,7 @@ import polars as pl
 from pipeline.api import Mistake, Table, Work
 from pipeline.clustering.members import final_cluster
 from pipeline.protocols.outcomes import Outcome, Saved
-from pipeline.reading.formats.delimited import Dialect
-from pipeline.reading.headers import NoHeader
+from pipeline.protocols.readers import Dialect, NoHeader
 from pipeline.reading.tables import read_table
 from pipeline.records.names import record_name
 from pipeline.storage.location import Location

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from pipeline.reading.headers import Row
+from .headers import Row
 
 DIGITS = 15  # as many as a spreadsheet keeps
 EXACT = 2**53  # a floating-point number holds every whole number up to here

@@ -7,30 +7,47 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pipeline.errors import Mistake, suggest
-from pipeline.flow.rows import Table
-from pipeline.reading.headers import Note, batched, numbered_columns
-from pipeline.reading.limits import DEEPEST, check_columns
-from pipeline.reading.text import open_text, read_lines
-from pipeline.storage.location import Location
+from pipeline.api import (
+    Dialect,
+    Location,
+    Mistake,
+    Note,
+    Reader,
+    TextTable,
+    check_columns,
+    note_encoding,
+    open_text,
+    read_lines,
+    suggest,
+)
+
+from .headers import batched, numbered_columns
 
 SPACE = re.compile(r"\s*")
 
+DEEPEST = 20
 
-def read_json(
-    location: Location, encoding: str | None, key: str | None, note: Note
-) -> tuple[list[str], Iterator[Table]]:
-    """Return all keys, and the records in batches. `key` chooses among a wrapper's lists."""
-    names: dict[str, str] = {}
-    for record in _records(location, encoding, key, note):
-        names |= dict.fromkeys(record, "")
-        check_columns(location, len(names))
-    if not names:
-        raise Mistake(f"{location} is blank: it has no record with a key. Export it again.")
 
-    records = _records(location, encoding, key, lambda text: None)
-    rows = (list((names | record).values()) for record in records if record)
-    return list(names), (numbered_columns(batch, len(names)) for batch in batched(rows))
+class Json(Reader):
+    """JSON: an object on each line, a list of objects, or an object that wraps such a list."""
+
+    name = "json"
+    endings = (".json", ".jsonl", ".ndjson")
+
+    def read(self, file: Location, dialect: Dialect, note: Note) -> TextTable:
+        """Every key is a column. The dialect's `sheet` chooses among a wrapper's lists."""
+        note_encoding(file, dialect.encoding, note)
+        names: dict[str, str] = {}
+        for record in _records(file, dialect.encoding, dialect.sheet, note):
+            names |= dict.fromkeys(record, "")
+            check_columns(file, len(names))
+        if not names:
+            raise Mistake(f"{file} is blank: it has no record with a key. Export it again.")
+
+        records = _records(file, dialect.encoding, dialect.sheet, lambda text: None)
+        rows = (list((names | record).values()) for record in records if record)
+        batches = (numbered_columns(batch, len(names)) for batch in batched(rows))
+        return TextTable(list(names), batches)
 
 
 def _records(

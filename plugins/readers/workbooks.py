@@ -5,52 +5,63 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import BinaryIO
 
-from pipeline.errors import Mistake, as_mistake, suggest
-from pipeline.flow.rows import Table
-from pipeline.reading.formats.excel import xls_sheets, xlsx_sheets
-from pipeline.reading.formats.open_document import CONTENT, ods_sheets
-from pipeline.reading.formats.sheets import Sheet
-from pipeline.reading.headers import (
-    SAMPLE_ROWS,
+from pipeline.api import (
+    Dialect,
+    Location,
+    Mistake,
     Note,
+    Reader,
+    TextTable,
+    as_mistake,
+    check_unpacked,
+    suggest,
+)
+
+from .excel import xls_sheets, xlsx_sheets
+from .headers import (
+    SAMPLE_ROWS,
     Row,
     batched,
     find_header,
     is_filled,
     under_header,
 )
-from pipeline.reading.limits import check_unpacked
-from pipeline.storage.location import Location
+from .open_document import CONTENT, ods_sheets
+from .sheets import Sheet
+from .totals import without_totals
 
 LONGEST_NOTES = 20  # rows, in one column
 ZIP, BINARY_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"  # the first bytes of each
 
 
-def is_workbook(location: Location) -> bool:
-    """An `.xls` file is checked by content, since many programs give plain text that name."""
-    name = location.name.lower()
-    if name.endswith(".xls"):
-        return location.head(4) in (ZIP, BINARY_EXCEL)
-    return name.endswith((".xlsx", ".xlsm", ".ods"))
+class Workbook(Reader):
+    """A sheet of an Excel or OpenDocument workbook."""
 
+    name = "workbook"
 
-def read_workbook(
-    file: Location, sheet: str | None, header: bool | None, note: Note
-) -> tuple[list[str], Iterator[Table]]:
-    """Return the column names as written, and the rows in batches with numbered columns."""
-    rows = _rows(file, sheet, note)
-    sample = list(islice(rows, SAMPLE_ROWS))
-    # A sheet leaves out the empty cells at the end of a row, and so may its header.
-    width = max((len(cells) for _, cells in sample), default=0)
+    def claims(self, file: Location) -> bool:
+        """An `.xls` file is checked by content, since many programs give plain text that name."""
+        name = file.name.lower()
+        if name.endswith(".xls"):
+            return file.head(4) in (ZIP, BINARY_EXCEL)
+        return name.endswith((".xlsx", ".xlsm", ".ods"))
 
-    def padded(row: Row) -> Row:
-        if len(row[1]) > width:
-            raise Mistake(f"{file}, row {row[0]}, has a cell in a column with no name. Name it.")
-        return row[0], row[1] + [""] * (width - len(row[1]))
+    def read(self, file: Location, dialect: Dialect, note: Note) -> TextTable:
+        rows = _rows(file, dialect.sheet, note)
+        sample = list(islice(rows, SAMPLE_ROWS))
+        # A sheet leaves out the empty cells at the end of a row, and so may its header.
+        width = max((len(cells) for _, cells in sample), default=0)
 
-    top, body = find_header(file, list(map(padded, sample)), header, note)
-    batches = batched(chain(body, map(padded, rows)))
-    return top[1], (under_header(file, top, batch, note) for batch in batches)
+        def padded(row: Row) -> Row:
+            line, cells = row
+            if len(cells) > width:
+                raise Mistake(f"{file}, row {line}, has a cell in a column with no name. Name it.")
+            return line, cells + [""] * (width - len(cells))
+
+        top, body = find_header(file, list(map(padded, sample)), dialect.header, note)
+        records = batched(chain(body, map(padded, rows)))
+        batches = (under_header(file, top, batch, note) for batch in records)
+        return TextTable(top[1], without_totals(file, batches, note))
 
 
 def _rows(location: Location, name: str | None, note: Note) -> Iterator[Row]:

@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, cast
 
-from pipeline.reading.formats.sheets import Sheet, cell_text
-from pipeline.reading.headers import Row
-from pipeline.reading.limits import MOST_COLUMNS
+from pipeline.api import MOST_COLUMNS
+
+from .headers import Row
+from .sheets import Sheet, cell_text
 
 if TYPE_CHECKING:
     import odfdo

@@ -8,8 +8,8 @@ import zipfile
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
-from pipeline.reading.formats.sheets import Sheet, cell_text
-from pipeline.reading.headers import Row
+from .headers import Row
+from .sheets import Sheet, cell_text
 
 STRICT = b"http://purl.oclc.org/ooxml/"
 STRICT_NAMESPACE = re.compile(rb'(?<==")' + re.escape(STRICT) + rb"(\w+)/")

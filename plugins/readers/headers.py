@@ -3,18 +3,22 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import polars as pl
 
-from pipeline.errors import Mistake
-from pipeline.flow.rows import Table
-from pipeline.reading.limits import check_columns
-from pipeline.storage.location import Location
-from pipeline.values.filler import are_filler
+from pipeline.api import (
+    Location,
+    Mistake,
+    NoHeader,
+    Note,
+    Table,
+    are_filler,
+    check_columns,
+    is_plain_id,
+)
 
-ID_COLUMNS = ("id", "recid", "rec_id", "record_id", "recordid", "refid", "ref_id", "unique_id")
 HEADER_WORD = re.compile(
     "address|affiliation|authors?|brand|business|category|city|company|contact|country|customer"
     "|description|email|employer|(family|first|fore|full|given|last|middle|sur)(name)?|id|item"
@@ -30,11 +34,6 @@ _KINDS = re.compile(
 
 T = TypeVar("T")
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
-Note = Callable[[str], None]
-
-
-class NoHeader(Mistake):
-    """The first row may be a record, so the user must say whether it is the header."""
 
 
 def find_header(
@@ -118,7 +117,7 @@ def batched(rows: Iterator[T], size: int = 20_000) -> Iterator[list[T]]:
 
 
 def names_an_id(cells: list[str]) -> bool:
-    return any(cell.strip().lower() in ID_COLUMNS for cell in cells)
+    return any(is_plain_id(cell.strip()) for cell in cells)
 
 
 def _count_titles(rows: list[list[str]]) -> int:

@@ -1,9 +1,9 @@
 """Tells a row that only omits its empty last cells from one that is broken or cut short."""
 
-from pipeline.errors import Mistake
-from pipeline.reading.headers import TEXT, Row, kind_of, named_width
-from pipeline.reading.totals import is_totals_row
-from pipeline.storage.location import Location
+from pipeline.api import Location, Mistake
+
+from .headers import TEXT, Row, kind_of, named_width
+from .totals import is_totals_row
 
 
 class ShortRows:

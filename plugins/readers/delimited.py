@@ -12,47 +12,50 @@ from typing import Literal
 
 import polars as pl
 
-from pipeline.errors import Mistake
-from pipeline.flow.rows import Table
-from pipeline.reading.formats.short_rows import ShortRows
-from pipeline.reading.headers import (
+from pipeline.api import (
+    Dialect,
+    Location,
+    Mistake,
+    Note,
+    Reader,
+    Table,
+    TextTable,
+    note_encoding,
+    open_text,
+)
+
+from .headers import (
     MOST_TITLES,
     SAMPLE_ROWS,
-    Note,
     Row,
     find_header,
     is_filled,
     names_an_id,
     under_header,
 )
-from pipeline.reading.limits import LONGEST_CELL
-from pipeline.reading.text import open_text
-from pipeline.storage.location import Location
+from .short_rows import ShortRows
+from .totals import without_totals
 
 DELIMITERS = "\t;|,"
 CHARACTERS_IN_A_BATCH = 8 * 2**20
 WIDEST_AT_ONCE = 500
+LONGEST_CELL = 2**24
 
 
-@dataclass(frozen=True)
-class Dialect:
-    """The user's settings for reading a file. Any that is None is detected."""
+class Delimited(Reader):
+    """CSV and other delimited text: any file that no other reader claims."""
 
-    delimiter: str | None = None
-    header: bool | None = None
-    quotes: bool | None = None
-    sheet: str | None = None
-    encoding: str | None = None
+    name = "csv"
 
-
-def read_delimited(
-    location: Location, dialect: Dialect, note: Note
-) -> tuple[list[str], Iterator[Table], str]:
-    """Return the column names as written, the rows in batches, and the delimiter."""
-    delimiter = dialect.delimiter or _find_delimiter(location, dialect.encoding)
-    parser = _Parser(location, dialect.encoding, delimiter, dialect.quotes)
-    header, body = find_header(location, list(parser.first_rows()), dialect.header, note)
-    return header[1], parser.batches(header, body, note) if body else iter([]), delimiter
+    def read(self, file: Location, dialect: Dialect, note: Note) -> TextTable:
+        note_encoding(file, dialect.encoding, note)
+        delimiter = dialect.delimiter or _find_delimiter(file, dialect.encoding)
+        parser = _Parser(file, dialect.encoding, delimiter, dialect.quotes)
+        header, body = find_header(file, list(parser.first_rows()), dialect.header, note)
+        batches = parser.batches(header, body, note) if body else iter([])
+        if dialect.totals is not False:
+            batches = without_totals(file, batches, note)
+        return TextTable(header[1], batches, delimiter)
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pipeline.flow.rows import Table
-from pipeline.reading.headers import Note
-from pipeline.storage.location import Location
+from pipeline.api import Location, Note, Table
 
 _TOTAL = (
     "(grand |sub-?)?totals?|sum|count|average|summe|gesamt(summe|ergebnis)?|ergebnis|totale|totaal"

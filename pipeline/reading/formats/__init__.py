@@ -1,1 +1,0 @@
-"""One reader for each file format. `reading/tables.py` chooses among them."""
