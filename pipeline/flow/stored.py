@@ -39,6 +39,16 @@ def forget_shards(*but: Stored | None) -> None:
         _loaded.pop(name, None)
 
 
+def forget_shards_in(folder: Location) -> None:
+    """Release only the parts of the data sets in this folder. Other threads may go on."""
+    inside = f"{folder.address}/"
+    for name in [name for name in list(_locks) if name[0].address.startswith(inside)]:
+        with _locks.pop(name, threading.Lock()):
+            _loaded.pop(name, None)
+    for file in [file for file in list(_verified) if file.address.startswith(inside)]:
+        _verified.pop(file, None)
+
+
 def _cached(name: tuple[Any, ...], load: Callable[[], T]) -> T:
     with _locks.setdefault(name, threading.Lock()):
         if name not in _loaded:
