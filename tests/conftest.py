@@ -16,6 +16,8 @@ from pipeline.protocols.work import Work
 from pipeline.registry import Entry, installed
 from pipeline.storage.location import Location
 
+OFFLINE = ["quic", "gpu", "background-networking", "component-update", "sync"]
+
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each core has its own tests to run
 # Spark's JVMs live for seconds here, so they should start fast, not warm up.
 os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
@@ -56,6 +58,15 @@ def no_hadoop(monkeypatch):
     folders = os.environ["PATH"].split(os.pathsep)
     kept = [folder for folder in folders if not Path(folder, "hadoop").exists()]
     monkeypatch.setenv("PATH", os.pathsep.join(kept))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    flags = ["--no-first-run", *(f"--disable-{feature}" for feature in OFFLINE)]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
 
 
 @pytest.fixture(autouse=True)

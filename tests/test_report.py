@@ -1,6 +1,5 @@
 """report.html, in a real browser."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -9,17 +8,7 @@ from people import write_csv
 
 from pipeline import wash
 
-OFFLINE = ["quic", "gpu", "background-networking", "component-update", "sync"]
 HOSTILE = "</td><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    flags = ["--no-first-run", *(f"--disable-{feature}" for feature in OFFLINE)]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
 
 
 def opened(browser, width=1200):
