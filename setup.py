@@ -40,6 +40,7 @@ setup(
     package_data={
         "pipeline": ["py.typed"],
         "pipeline.results": ["report.html"],
+        "pipeline.serve": ["static/*", "templates/*"],
         "dwm_comparators.calibrated": ["networks.npz"],
     },
     install_requires=[
@@ -75,6 +76,8 @@ setup(
         "rich>=14",
         "roman>=5",
         "sqlglot>=30,<31",
+        "starlette>=1.11",
+        "uvicorn>=0.34",
         "xlrd>=2",
         "xlsxwriter>=3.2",
         "xxhash>=3.5",
@@ -92,6 +95,7 @@ setup(
         "benchmarks": ["matplotlib", "splink>=5,<6"],
         "training": ["jax", "optax"],
         "dev": [
+            "axe-playwright-python",
             "hypothesis",
             "import-linter>=2.18",
             "mypy",

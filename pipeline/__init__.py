@@ -17,6 +17,7 @@ __all__ = [
     "Profile",
     "Query",
     "Result",
+    "Serve",
     "Wash",
     "WashError",
     "explain",
@@ -43,6 +44,7 @@ if TYPE_CHECKING or "luigi" in sys.modules:
         Profile,
         Query,
         Result,
+        Serve,
         Wash,
         explain,
         join,
@@ -53,7 +55,9 @@ if TYPE_CHECKING or "luigi" in sys.modules:
     )
     from pipeline.tasks.usage import show_help_if_asked
 
-    show_help_if_asked(sys.argv, [Wash, Link, Explain, Query, Profile, Join, Encode, Plugins])
+    show_help_if_asked(
+        sys.argv, [Wash, Link, Explain, Query, Profile, Join, Encode, Serve, Plugins]
+    )
 
 
 def __getattr__(name: str) -> Any:

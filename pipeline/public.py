@@ -9,6 +9,7 @@ from pipeline.tasks.join import Join
 from pipeline.tasks.listing import Plugins
 from pipeline.tasks.profile import Profile
 from pipeline.tasks.query import Query
+from pipeline.tasks.serve import Serve
 from pipeline.tasks.wash import Link, Wash
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Profile",
     "Query",
     "Result",
+    "Serve",
     "Wash",
     "explain",
     "join",

@@ -8,6 +8,7 @@ from pipeline.graph.declarations import Graph
 from pipeline.phases.matching.understand import all_roles
 from pipeline.planning.parms import parms_text
 from pipeline.planning.plan import Choice, Plan
+from pipeline.review.workbook import FROM_THE_BROWSER
 from pipeline.storage.location import Location
 
 SETTINGS, PARMS = "settings.yaml", "parms.txt"
@@ -33,6 +34,8 @@ def write_settings(folder: Location, graph: Graph) -> None:
         "rules": {column: _described(choice) for column, choice in plan.rules.items()},
         "constraints": {choice.name: choice.settings for choice in plan.constraints},
     }
+    if plan.workbook and plan.workbook.name.startswith(FROM_THE_BROWSER):
+        settings["verdicts"] = None  # The file is about to go, and the result has its answers.
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
     (folder / SETTINGS).write(text.encode())
     if wants_parms(graph.asked):

@@ -19,6 +19,7 @@ from pipeline.workspace.verdicts import Identity, VerdictFile
 SHEET = "Review"
 ANSWERS = {"same": True, "different": False, "unsure": None}
 OURS = ["verdict", "score", "now", "left", "right", "left key", "right key"]
+FROM_THE_BROWSER = "answered-in-the-browser-"  # starts the name of a passing file of Serve's
 LONGEST_CELL = 32_767  # Excel's limit
 
 

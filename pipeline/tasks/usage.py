@@ -9,9 +9,10 @@ import luigi.interface
 
 from pipeline.tasks.defaults import is_ours
 from pipeline.tasks.request import Request
+from pipeline.tasks.serve import Serve
 
 
-def show_help_if_asked(argv: list[str], tasks: Iterable[type[Request]]) -> None:
+def show_help_if_asked(argv: list[str], tasks: Iterable[type[Request | Serve]]) -> None:
     """Print the help and exit, if the command line asks for that of one of these tasks."""
     if not is_ours(argv) or "--help" not in argv or "--help-all" in argv:
         return
@@ -21,7 +22,7 @@ def show_help_if_asked(argv: list[str], tasks: Iterable[type[Request]]) -> None:
         sys.exit()
 
 
-def _parser(task: type[Request]) -> argparse.ArgumentParser:
+def _parser(task: type[Request | Serve]) -> argparse.ArgumentParser:
     usage = f"luigi --module pipeline {task.__name__} [flags]"
     parser = argparse.ArgumentParser(usage=usage, description=task.__doc__, add_help=False)
     common = dict(Request.get_params()).keys() - task.own_flags

@@ -1,0 +1,1 @@
+"""The web application of the Serve task: search, clerical review and `POST /match`."""
