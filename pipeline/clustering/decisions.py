@@ -1,13 +1,15 @@
 """People's verdicts as pairs of present records that must, or must not, be linked."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work, union_find
-from pipeline.clustering.members import final_cluster
+from pipeline.clustering.members import final_cluster, final_clusters_of
 
 Decision = tuple[int, int, bool]  # two records, the lesser first, and whether they are the same
+MOST_ABOUT_A_MISFIT = 3
 
 
 def decided_scores(work: Work, decisions: Sequence[Decision]) -> Rows:
@@ -25,6 +27,22 @@ def decided_scores(work: Work, decisions: Sequence[Decision]) -> Rows:
 def as_table(decisions: Sequence[Decision]) -> Table:
     schema = {"left": pl.UInt32, "right": pl.UInt32, "same": pl.Boolean}
     return Table(decisions, schema, orient="row")
+
+
+def without_repeats(answers: Table, clusters: Stored) -> Table:
+    """Keep only a few of the answers that part one record from the members of its cluster.
+
+    They all point out one mistake, which would otherwise seem to be a pattern.
+    """
+    left, right = final_clusters_of(clusters, answers)
+    numbered, seen, repeats = answers.with_row_index(), Counter[int](), []
+    for row, *ends in numbered.filter(left == right, ~pl.col("same"))[
+        "index", "left", "right"
+    ].rows():
+        seen.update(ends)
+        if max(seen[end] for end in ends) > MOST_ABOUT_A_MISFIT:
+            repeats.append(row)
+    return answers.filter(~numbered["index"].is_in(repeats))
 
 
 def implied_answers(pairs: Table, decisions: Sequence[Decision], clusters: Stored) -> pl.Series:

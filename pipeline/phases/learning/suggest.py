@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from pipeline.api import Constraint, Work
-from pipeline.clustering.decisions import Decision, as_table
+from pipeline.clustering.decisions import Decision, as_table, without_repeats
 from pipeline.clustering.members import final_clusters_of
 from pipeline.protocols.outcomes import Outcome
 
@@ -28,7 +28,7 @@ def suggest(
     `ruled_columns` are those that each constraint has already. A suggested list would replace
     them in the settings, so it repeats them.
     """
-    answers = as_table(decisions)
+    answers = without_repeats(as_table(decisions), work.clusters)
     left, right = final_clusters_of(work.clusters, answers)
     answers = answers.with_columns(linked=left == right)
     rules = {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipeline.api import TOLERANCE, Learner, Stored, Table, Work
-from pipeline.clustering.decisions import Decision, as_table
+from pipeline.clustering.decisions import Decision, as_table, without_repeats
 from pipeline.errors import WashError
 from pipeline.protocols.outcomes import Saved
 
@@ -46,6 +46,7 @@ def examples(
         )
 
     answered = answers.join(scores.find(answers["left"]), on=PAIR, maintain_order="left")
+    answered = without_repeats(answered, work.clusters)
     others = drawn(work.collect(scores.map(drawn))).join(
         answers, on=PAIR, how="anti", maintain_order="left"
     )
