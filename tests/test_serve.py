@@ -14,10 +14,11 @@ from people import HEADER, people, write_csv
 from served import served
 
 from pipeline import Mistake, wash
-from pipeline.serve import lessons
+from pipeline.serve import lessons, pages
 from pipeline.serve.rendering import marked
 from pipeline.serve.server import serve
 from pipeline.serve.session import Session
+from pipeline.serve.visits import Visit
 from pipeline.storage.location import Location
 from pipeline.workspace.claims import claim, release
 from pipeline.workspace.folder import ResultFolder
@@ -66,7 +67,20 @@ def answer(desk, count, truth=TRUTH, only_sampled=False):
         one, other = desk.result.names(pair).values()
         assert pair not in desk.ledger.verdicts()
         desk.ledger.answer(pair, truth[one] == truth[other])
-    return desk.questions.teacher.lesson(desk.ledger.verdicts())
+    desk.questions.catch_up()
+    return desk.questions.lesson
+
+
+def review_page(session):
+    return pages.review(Visit(session, "/review", {})).body.decode()
+
+
+def pass_as_verdicts(desk):
+    """Quicker than the button, which starts a process."""
+    answers = named(desk, desk.ledger.answers()).items()
+    rows = [["same" if same else "different", *pair] for pair, same in answers]
+    file = write_csv("v.csv", rows, ["verdict", "left", "right"])
+    wash(out="out", verdicts=file, config="out/settings.yaml")
 
 
 def apply(session):
@@ -210,6 +224,17 @@ def test_splits_joins_and_roles_are_applied_by_a_wash(session):
     assert summary()["verdicts"]["applied"] == len(largest)
 
 
+def test_one_split_is_not_taken_for_a_pattern():
+    copies = [[f"copy{n:02}", *ROWS[-2][1:]] for n in range(80)]
+    wash(write_csv("t.csv", [*ROWS[:100], *copies]), out="out")
+    with contextlib.closing(Session(Location.of("out"))) as session:
+        desk = session.desk()
+        desk.ledger.split(record(desk, "copy00"))
+        before, names = clusters(), frozenset(row[0] for row in copies)
+        pass_as_verdicts(desk)
+    assert clusters() ^ before == {names, frozenset(["copy00"]), names - {"copy00"}}
+
+
 def test_answers_follow_their_records_and_hold_nothing_of_them():
     rows, header = [row[1:] for row in ROWS[-60:]], HEADER[1:]
     wash(write_csv("t.csv", rows, header), out="out", **CLASSIC)
@@ -257,15 +282,7 @@ def test_the_precision_is_the_one_that_a_wash_measures(session, monkeypatch, mos
     assert desk.questions.lesson.precision is None
     first = desk.result.names(desk.questions.next(only_sampled=True)).values()
     lesson = answer(desk, 14, TRUTH | {min(first): "someone else"}, only_sampled=True)
-    rows = [
-        ["same" if same else "different", *pair]
-        for pair, same in named(desk, desk.ledger.answers()).items()
-    ]
-    wash(
-        out="out",
-        verdicts=write_csv("v.csv", rows, ["verdict", "left", "right"]),
-        config="out/settings.yaml",
-    )
+    pass_as_verdicts(desk)
     assert lesson.precision.estimate < 1
     assert lesson.precision.model_dump() == summary()["measured"]["precision"]
     assert session.desk().ledger.count == 0  # since the file has given the same verdicts
@@ -277,7 +294,12 @@ def test_answers_teach_and_suggest_a_rule():
     truth = {row[0]: (TRUTH[row[0][:-3]], row[-1]) for row in rows}
     with contextlib.closing(Session(Location.of("out"))) as session:
         desk = session.desk()
-        before, lesson = desk.questions.lesson, answer(desk, 30, truth)
-    assert (before.changed, before.rules) == (0, {})
-    assert lesson.changed > 30
-    assert lesson.rules == {"never_if_different": ["site"]}
+        assert "fit a rule" not in review_page(session)
+        answer(desk, 30, truth)
+        page = review_page(session)
+        assert int(re.search(r"move\s+(\d+) other pairs", page)[1]) > 30
+        assert "Records that differ in <b>site</b> are never one entity." in page
+        assert desk.ledger.pending.settings() == {}
+        pages.rule(Visit(session, "/rule", dict(re.findall(r'"(adopt)" value="(\w+)"', page))))
+        assert desk.ledger.pending.settings() == {"constraints": {"never_if_different": ["site"]}}
+        assert "Adopted" in review_page(session)

@@ -24,7 +24,7 @@ class Questions:
     def next(self, only_sampled: bool = False) -> Pair | None:
         """Return the pair to ask about, or None if there is none left."""
         if (pair := self._next(only_sampled)) is None and self.is_behind:
-            self._thread.submit(self._learn).result()
+            self.catch_up()
             return self._next(only_sampled)
         return pair
 
@@ -36,6 +36,10 @@ class Questions:
             self._learning = self._thread.submit(self._learn) if self.is_behind else None
         if last:
             last.result()
+
+    def catch_up(self) -> None:
+        """Wait for a lesson that knows every answer."""
+        self._thread.submit(self._learn).result()
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
