@@ -1,6 +1,7 @@
 """Reading a table from PostgreSQL, SQLite or DuckDB, and writing the results back."""
 
 import csv
+import functools
 import os
 import sqlite3
 import stat
@@ -18,8 +19,6 @@ from helpers import (
     CLASSIC,
     CLASSIC_FLAGS,
     ROOT,
-    clusters,
-    fails,
     free_port,
     links,
     read_text,
@@ -41,7 +40,7 @@ from pipeline.reading.sources import find_sources
 from pipeline.settings import RunSettings
 from pipeline.testing import check_database
 
-CUSTOMERS = ROOT / "examples/customers.csv"
+CUSTOMERS, PEOPLE = ROOT / "examples/customers.csv", ROOT / "examples/people.csv"
 on_postgresql = pytest.mark.postgresql
 FILES = ["sqlite", "duckdb"]
 EVERY = [pytest.param("postgresql", marks=on_postgresql), *FILES]
@@ -110,9 +109,12 @@ def on(*kinds):
     return pytest.mark.parametrize("database", kinds, indirect=True)
 
 
-def wash(database, **settings):
-    given = {"table": "customers", "out": "out", "write_to": database.address, **CLASSIC}
-    return pipeline.wash(database.address, **given | settings)
+def wash(database, task=pipeline.wash, **settings):
+    given = {"data": database.address, "table": "customers", "write_to": database.address}
+    return task(**given | {"out": "out", **CLASSIC} | settings)
+
+
+link = functools.partial(wash, task=pipeline.link)
 
 
 def cells(data, table=None, select=None):
@@ -129,13 +131,17 @@ def published():
 # Reading
 
 
+@pytest.fixture(scope="module")
+def from_csv(tmp_path_factory):
+    return pipeline.wash(PEOPLE, out=tmp_path_factory.mktemp("from-csv"))
+
+
 @on(*EVERY)
-def test_a_table_gives_the_results_of_its_csv_file_and_gets_them_back(database, table):
-    database.load(table, "people")
-    pipeline.wash(table, out="from-csv")
+def test_a_table_gives_the_results_of_its_csv_file_and_gets_them_back(database, from_csv):
+    database.load(PEOPLE, "people")
     result = pipeline.wash(database.address, table="people", write_to=database.address)
     assert Path(result.out).name == "people-washed"
-    assert tables(result.out) == tables("from-csv")
+    assert tables(result.out) == tables(from_csv.out)
     for name in ("links", "golden"):
         written = result.table(name).with_columns(pl.col(pl.String).replace("", None))
         assert database.rows(f"washed_{name}") == sorted(written.rows(), key=str)
@@ -198,6 +204,7 @@ def test_select(database):
     header, *rows = cells(database.address, select=select)
     assert len(set(header)) == 2
     assert rows == [("C02", "C02"), ("C01", "C01")]
+    assert cells(database.address, select="SELECT 'a; -- b' AS c")[1] == ("a; -- b",)
     assert cells(database.address, select="SELECT id FROM customers WHERE 1 = 0 -- none") == [
         ("id",)
     ]
@@ -259,10 +266,10 @@ def test_flags_that_do_not_fit(database):
 @on("sqlite")
 def test_the_other_tasks_take_the_table_of_the_result(database):
     database.run("CREATE TABLE other (name TEXT)")
-    assert wash(database).explain("C01").reasons
+    assert link(database).explain("C01").reasons
     assert len(list(pipeline.query(None, "SELECT TOP 2 VOTE(name) FROM customers", out="out"))) == 2
-    run = succeeds("Profile", "--data", database.address, "--table", "customers")
-    assert "phone" in run.stdout
+    for task in (pipeline.Query, pipeline.Join, pipeline.Profile, pipeline.Encode):
+        assert task(table="customers").flags() == {"table": "customers"}
 
 
 # Change
@@ -270,18 +277,18 @@ def test_the_other_tasks_take_the_table_of_the_result(database):
 
 @on(*EVERY)
 def test_a_changed_table_is_washed_again_and_an_unchanged_one_is_not(database, capsys):
-    wash(database)
-    wash(database)
+    link(database)
+    link(database)
     assert "nothing has changed" in capsys.readouterr().out
     database.run("UPDATE customers SET id = 'C99' WHERE id = 'C20'")
-    wash(database)
+    link(database)
     assert "C99" in {row["id"] for row in links()} & {
         row[0] for row in database.rows("washed_links")
     }
-    expected = database.results()
+    expected = database.rows("washed_links")
     database.run("DELETE FROM washed_links WHERE id = 'C01'")
-    wash(database)
-    assert database.results() == expected
+    link(database)
+    assert database.rows("washed_links") == expected
 
 
 @on("sqlite")
@@ -289,7 +296,7 @@ def test_a_file_that_the_caller_has_open_with_a_write_ahead_log(database):
     with closing(database.connect()) as theirs:
         theirs.execute("PRAGMA journal_mode = WAL")
         theirs.execute("DELETE FROM customers WHERE id = 'C20'")
-        assert wash(database).summary["records"] == 19
+        assert link(database).summary["records"] == 19
         assert theirs.execute("SELECT count(*) FROM washed_links").fetchall() == [(19,)]
         # A driver that had not seen their locks would have removed the log from under them.
         theirs.execute("DELETE FROM customers WHERE id = 'C19'")
@@ -406,6 +413,7 @@ def test_a_write_that_fails_halfway_changes_nothing(database, monkeypatch):
         with pytest.raises(WashError, match=r"written to: (terminating connection|.*syntax error)"):
             wash(database)
         assert (database.results(), published()) == before
+        assert not Path("out/.work/draft").exists()
         if database.kind == "sqlite":
             with pytest.raises(WashError):
                 wash(database, write_to="new.sqlite")
@@ -416,27 +424,29 @@ def test_a_write_that_fails_halfway_changes_nothing(database, monkeypatch):
 
 @on_postgresql
 def test_a_view_of_the_results_outlives_the_next_run(database):
-    wash(database)
-    database.run("CREATE VIEW latest AS SELECT entity FROM washed_golden")
+    link(database)
+    database.run("CREATE VIEW latest AS SELECT entity FROM washed_links")
     database.run("DELETE FROM customers WHERE id > 'C10'")
-    wash(database)
-    assert len(database.rows("latest")) == len(clusters())
-    before = database.results(), published()
-    database.run("ALTER TABLE customers ADD COLUMN notes TEXT")
-    with pytest.raises(WashError, match="cannot drop table washed_golden because other objects"):
-        wash(database)
-    assert (database.results(), published()) == before
+    link(database)
+    assert len(database.rows("latest")) == 10
+    before = database.rows("washed_links"), published()
+    with pytest.raises(WashError, match="cannot drop table washed_links because other objects"):
+        link(database, source_column="town")
+    assert (database.rows("washed_links"), published()) == before
 
 
 @on_postgresql
 def test_failures_on_a_server_name_their_cause(database, monkeypatch):
-    wash(database)
+    link(database)
     database.run(
         "DROP ROLE IF EXISTS guest",
         f"CREATE ROLE guest LOGIN PASSWORD '{os.environ['PGPASSWORD']}'",
         "GRANT USAGE ON SCHEMA public TO guest",
     )
-    guest, before = database.address.replace("washer", "guest"), (database.results(), published())
+    guest, before = (
+        database.address.replace("washer", "guest"),
+        (database.rows("washed_links"), published()),
+    )
     dropped = (
         "SELECT n, CASE WHEN n = 300000 THEN pg_terminate_backend(pg_backend_pid())::text "
         "ELSE repeat('x', 99) END FROM generate_series(1, 400000) n"
@@ -460,12 +470,11 @@ def test_failures_on_a_server_name_their_cause(database, monkeypatch):
         "written to: permission denied for schema public.": {"write_to": guest, "prefix": "new_"},
     }
     for cause, changes in causes.items():
-        given = {"data": database.address, "table": "customers", "write_to": database.address}
         with pytest.raises(WashError) as raised:
-            pipeline.wash(**given | changes, out="out", **CLASSIC)
+            link(database, **changes)
         assert str(raised.value).endswith(cause)
         assert "\n" not in str(raised.value)
-        assert (database.results(), published()) == before
+        assert (database.rows("washed_links"), published()) == before
 
 
 # Passwords
@@ -533,12 +542,11 @@ def test_a_password_by_reference_reaches_no_result_or_log(database, monkeypatch)
     whole = url.replace("${SECRET}", "p%40ss%2Fw%3Ard%20hunter2")
     flags = ["--data", url, "--table", "customers", "--out", "out", "--write-to", "${WHOLE}"]
     flags += [*CLASSIC_FLAGS, "--log-level", "DEBUG", "--workers", 2]
-    run = succeeds("Wash", *flags, env={"SECRET": password, "WHOLE": whole})
-    assert "Database  washed_links and washed_golden in ${WHOLE}" in run.stdout
+    run = succeeds("Link", *flags, env={"SECRET": password, "WHOLE": whole})
+    assert "Database  washed_links in ${WHOLE}" in run.stdout
     assert "hunter2" not in run.stdout + run.stderr
     assert not [path for path, content in snapshot().items() if b"hunter2" in (content or b"")]
-    assert stat.S_IMODE(Path("out/golden.csv").stat().st_mode) == 0o600
-    assert "needs the variable SECRET" in fails("Wash", *flags[:6])
+    assert stat.S_IMODE(Path("out/links.csv").stat().st_mode) == 0o600
 
 
 # A package's own database

@@ -26,8 +26,8 @@ def masked(text: str) -> str:
 def refuse_password(address: str) -> None:
     if any(pattern.search(address) for pattern in SPELLED_OUT):
         raise Mistake(
-            "An address cannot hold credentials, since others can see a command line. Put the "
-            "password in PGPASSWORD or ~/.pgpass, or write ${NAME} for a variable that holds it."
+            "An address cannot hold credentials. Put them in the environment: a database's "
+            "password goes in PGPASSWORD, in ~/.pgpass, or in a variable that is written ${NAME}."
         )
 
 

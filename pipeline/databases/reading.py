@@ -13,6 +13,8 @@ from pipeline.errors import Mistake, suggest
 from pipeline.protocols.databases import DatabaseTable
 
 MOST_LISTED = 20
+# With any comments after it. A quote shows that what looks like one may be within a string.
+LAST_SEMICOLON = re.compile(r""";\s*(--[^'"\n]*(\n\s*|$))*$""")
 
 
 class Copied(NamedTuple):
@@ -33,7 +35,7 @@ def _copy(address: Address, name: str | None, select: str | None, spool: Spool) 
         if select:
             words = select.lower()
             used = [one for one in tables if re.search(_whole(one.name.lower()), words)]
-            name, select = None, re.sub(r";\s*(--.*\s*)*$", "", select)
+            name, select = None, LAST_SEMICOLON.sub("", select)
         else:
             used = [table := _named(address, tables, name)]
             name, select = table.name, f"SELECT * FROM {database.quoted(table.schema, table.name)}"

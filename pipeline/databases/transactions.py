@@ -13,7 +13,7 @@ from pipeline.protocols.databases import Cursor
 
 # What drivers put before and after the cause.
 DECORATION = re.compile(
-    r"^.*\b(ERROR|FATAL): +|^([A-Z_]+: )?(\[\w+\] )?(Failed to [\w ]+: )?|\. SQLSTATE: .*|[.\s]+$"
+    r"^.*\b(ERROR|FATAL): +|^([A-Z_]+: )?(\[\w+\] )?(Failed to [\w ]+: )?|\. SQLSTATE: .*|[.!\s]+$"
 )
 
 

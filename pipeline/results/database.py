@@ -10,6 +10,7 @@ from pipeline.api import Table
 from pipeline.databases.addresses import destination
 from pipeline.databases.spools import Spool
 from pipeline.databases.writing import Destination
+from pipeline.errors import WashError
 from pipeline.fingerprints import fingerprint
 from pipeline.graph.declarations import Graph
 from pipeline.planning.plan import Plan
@@ -49,7 +50,11 @@ def write_to_database(graph: Graph, cleans: bool) -> Summary:
         spools = {name: stack.enter_context(contextlib.closing(Spool())) for name in contents}
         for name, content in contents.items():
             _fill(spools[name], content, target.address.plugin.longest_name)
-        target.replace(spools, version)
+        try:
+            target.replace(spools, version)
+        except WashError:
+            plan.folder.tidy(lambda checkpoint: True)  # With no draft, the last result is whole.
+            raise
     sizes = {name: content.size for name, content in contents.items()}
     return {"database": {"address": str(target.address), "tables": sizes, "version": version}}
 
