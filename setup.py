@@ -39,7 +39,7 @@ setup(
     ],
     package_data={
         "pipeline": ["py.typed"],
-        "pipeline.results": ["report.html"],
+        "pipeline.results": ["report.html", "report.css", "report.js"],
         "pipeline.serve": ["static/*", "templates/*"],
         "dwm_comparators.calibrated": ["networks.npz"],
     },

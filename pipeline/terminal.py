@@ -98,8 +98,10 @@ def overview(summary: Mapping[str, Any]) -> list[str]:
         ]
     lines += _taught(summary)
     if "corrections" in summary:
-        cells, pairs = summary["corrections"], summary["questions"]
-        lines += [f"Cleaned   {cells:,} cells corrected, {pairs:,} pairs to review"]
+        cells, asked = summary["corrections"], summary["questions"]
+        total = summary.get("open_questions", asked)
+        pairs = f"{asked:,} of {total:,}" if asked < total else f"{asked:,}"
+        lines += [f"Cleaned   {cells:,} cells corrected, {pairs} pairs to review"]
     if metrics := summary["metrics"]:
         lines += [
             "Metrics   precision {precision:.4f}, recall {recall:.4f}, F1 {f1:.4f}".format(

@@ -35,7 +35,7 @@ EVERY_PHASE = [
     2,
 ]
 STRICTER = ["--method", "classic", "--threshold", 0.95]
-AFTER_COMPARE = {"Close", *AFTER_CLOSE, "Measure"}
+AFTER_COMPARE = {"Close", "Weigh", *AFTER_CLOSE, "Measure"}
 AFTER_READ = {"Understand", "Tokenize", "Count", "Block", "Compare", *AFTER_COMPARE}
 
 SCORER = """

@@ -263,7 +263,7 @@ def test_a_moved_result_folder_is_still_reused(table):
     wash(table, out="out", **CLASSIC)
     shutil.move("out", "moved")
     wash(table, out="moved", method="classic", threshold=0.9)
-    assert redone("moved") == {"Close", *AFTER_CLOSE}
+    assert redone("moved") == {"Close", "Weigh", *AFTER_CLOSE}
 
 
 def test_rows_of_a_source_that_spans_files_get_distinct_numbers():

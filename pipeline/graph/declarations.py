@@ -14,11 +14,11 @@ from typing import Any, Self, TypeVar
 from pipeline.api import Corrector, Role
 from pipeline.clustering.constraints import Constraints, Differences
 from pipeline.clustering.decisions import Decision
+from pipeline.engines.local import LocalEngine
 from pipeline.graph.calls import Call, Inputs, Phase
 from pipeline.phases.cleaning.clean import clean, gather, mend
 from pipeline.phases.cleaning.conflicts import conflicts
 from pipeline.phases.cleaning.golden import Golden, golden
-from pipeline.phases.cleaning.survey import Survey, survey
 from pipeline.phases.fit import Tuned, build, fit, tune
 from pipeline.phases.identity.bind import Bound, bind
 from pipeline.phases.identity.changes import Changes, changes
@@ -26,7 +26,7 @@ from pipeline.phases.identity.entities import Entities, entities, first_entities
 from pipeline.phases.identity.links import Links, links
 from pipeline.phases.identity.verdicts import Verdicts, verdicts
 from pipeline.phases.learning.estimate import Estimate, estimate
-from pipeline.phases.learning.review import review
+from pipeline.phases.learning.review import Review, review
 from pipeline.phases.learning.suggest import Suggested, suggest
 from pipeline.phases.learning.teach import Example, Taught, examples, featurize, teach
 from pipeline.phases.matching.block import block
@@ -38,6 +38,8 @@ from pipeline.phases.matching.judge import Judged, judge
 from pipeline.phases.matching.read import read
 from pipeline.phases.matching.tokens import correct, count, tokenize
 from pipeline.phases.matching.understand import understand
+from pipeline.phases.reporting.survey import Survey, survey
+from pipeline.phases.reporting.weigh import Weights, weigh
 from pipeline.phases.tools.encode import encode
 from pipeline.phases.tools.explain import Findings, explain
 from pipeline.phases.tools.metrics import Measured, measure, read_truth
@@ -209,7 +211,7 @@ class Graph:
         return Call(estimate, self.finished, self.judge, (self.untaught or self).compare, *given)
 
     @phase
-    def review(self) -> Call[Saved]:
+    def review(self) -> Call[Review]:
         given = self.plan.settings
         unsure = self.verdicts.outcome().unsure() if self.has_verdicts else []
         asked = self.constraints, unsure, self.estimate, given.threshold, given.review_pairs
@@ -241,9 +243,16 @@ class Graph:
     def conflicts(self) -> Call[Saved]:
         return Call(conflicts, self._gathered, self.mend, self.golden)
 
+    # What the report shows
+
     @phase
     def survey(self) -> Call[Survey]:
-        return Call(survey, self._gathered, self.entities, self.mend, self.decisions)
+        return Call(survey, self._gathered, self.entities, self.mend, self.golden, self.decisions)
+
+    @phase
+    def weigh(self) -> Call[Weights]:
+        first, threshold = self.first_round, self.plan.settings.threshold
+        return Call(weigh, first._scored, first.comparator, threshold, Call(LocalEngine, 0))
 
     # Metrics and the smaller tasks
 
@@ -293,7 +302,7 @@ class Graph:
         if self.decisions:
             phases += [self.suggest, self.estimate]
         if cleans:
-            phases += [self.clean, self.conflicts, self.review, self.survey]
+            phases += [self.clean, self.conflicts, self.review, self.survey, self.weigh]
         if self.plan.truth:
             phases.append(self.measure)
         if self.plan.settings.pairs:

@@ -89,9 +89,14 @@ class Work(Flow):
     def used_columns(self) -> list[str]:
         """The evidence columns in which the tokenizer found anything."""
         counts = self._input("tokens", CountedTokens).by_column
-        years = {name: names[0] for names in self.understanding.dates for name in names}
-        tokenized_as = self.wholes | years
+        tokenized_as = self.tokenized_as
         return [name for name in self.columns if tokenized_as.get(name, name) in counts]
+
+    @property
+    def tokenized_as(self) -> dict[str, str]:
+        """Maps a part of a whole or of a date to the column that has its tokens."""
+        years = {name: names[0] for names in self.understanding.dates for name in names}
+        return self.wholes | years
 
     @property
     def wholes(self) -> dict[str, str]:

@@ -54,12 +54,13 @@ def write_draft(graph: Graph, cleans: bool) -> Summary:
 
     summary = summarize(graph, cleans)
     if cleans:
-        title = ", ".join(source.name for source in plan.sources)
-        tokens = graph.count.outcome().by_column
-        write_report(draft / REPORT, title, summary, graph.survey.outcome(), tokens)
+        (draft / REPORT).write(b"")  # It is filled in last, so that it has every note.
         summary["notes"] += _write_review(work, graph)
     if wants_workbook(plan):
         summary["notes"] += write_workbook(draft, plan.settings.format, work.size)
+    summary["notes"] += plan.folder.publishing_notes()
+    if cleans:
+        write_report(draft / REPORT, graph, summary)
     return summary
 
 

@@ -66,6 +66,7 @@ def summarize(graph: Graph, cleans: bool) -> Summary:
     if cleans:
         summary["corrections"] = graph.mend.outcome().rows.size
         summary["questions"] = graph.review.outcome().rows.size
+        summary["open_questions"] = graph.review.outcome().total
     return summary
 
 

@@ -51,7 +51,6 @@ class Link(Job):
 
     def finish(self, graph: Graph) -> None:
         plan, summary = graph.plan, write_draft(graph, self.cleans)
-        summary["notes"] += plan.folder.publishing_notes()
         summary |= write_to_database(graph, self.cleans)  # first, since it may be refused
         plan.folder.publish(summary)
         used = {phase["checkpoint"] for phase in summary["phases"]}

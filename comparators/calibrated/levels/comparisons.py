@@ -130,12 +130,10 @@ class Comparisons:
         """Return the index of each token's comparison, or 0 if the tokenizer gives no `role`."""
         if "role" not in tokens.columns:
             return np.zeros(tokens.height, np.uint8)
-        roles, columns = (tokens[name].dtype.categories for name in ("role", "column"))  # type: ignore[attr-defined]
+        roles, columns = (tokens[name].dtype.categories.to_numpy() for name in ("role", "column"))  # type: ignore[attr-defined]
         table = np.zeros((len(roles), len(columns)), np.uint8)
         for number, comparison in enumerate(self.listed):
-            table[np.ix_(roles == comparison.role, columns.is_in(list(comparison.columns)))] = (
-                number
-            )
+            table[np.ix_(roles == comparison.role, np.isin(columns, comparison.columns))] = number
         indices: Array = table[tuple(tokens.select(pl.col("role", "column").to_physical()))]
         return indices
 

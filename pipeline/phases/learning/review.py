@@ -1,6 +1,7 @@
 """Review: the questions that most deserve a person's time, mixed with a random sample."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,11 @@ REPEAT_PENALTY = 0.3  # for each earlier question with the same pattern of agree
 SAMPLE_SHARES, SAMPLE_SIZES = {True: 3 / 20, False: 1 / 20}, {True: 100, False: 40}
 
 
+@dataclass(frozen=True)
+class Review(Saved):
+    total: int  # how many questions there are, with those that did not fit
+
+
 def review(
     work: Work,
     comparator: Comparator,
@@ -30,7 +36,7 @@ def review(
     sample: Estimate,
     threshold: float,
     most: int,
-) -> Saved:
+) -> Review:
     """Return `left`, `right`, `score` and `together` of at most `most` pairs, in order of asking.
 
     A question is worth the chance that its pair is now decided wrongly, times the square root of
@@ -39,8 +45,8 @@ def review(
     """
     skipped = Table(unsure, dict.fromkeys(PAIR, pl.UInt32), orient="row")
     doubted = comparator.doubtful(threshold)
-    shortlist = _shortlist(work, constraints, skipped, doubted, threshold, most)
-    doubtful = _without_redundant(_varied(work, _not_ruled(shortlist, constraints)), most)
+    shortlist, left_off = _shortlist(work, constraints, skipped, doubted, threshold, most)
+    doubtful = _without_redundant(_varied(work, _not_ruled(shortlist, constraints)))
     questions = [doubtful.select(*PAIR, "together", turn=pl.int_range(pl.len()) + 0.0)]
     sampled = _without(pl.concat(sample.rows.tables()), skipped)
     for together, share in SAMPLE_SHARES.items():
@@ -56,7 +62,8 @@ def review(
     scores = work.scores.select("right", "score").find(asked["left"])
     asked = asked.join(scores, on=PAIR, how="left", maintain_order="left")
     found = asked.select(*PAIR, "score", "together")
-    return Saved(work.load([found]), status=f"{found.height:,} questions")
+    status = f"{found.height:,} questions"
+    return Review(work.load([found]), ordered.height + left_off, status=status)
 
 
 def _shortlist(
@@ -66,8 +73,11 @@ def _shortlist(
     doubted: tuple[float, float],
     threshold: float,
     most: int,
-) -> Table:
-    """Return the most valuable questions, each with its two clusters, `one` and `other`."""
+) -> tuple[Table, int]:
+    """Return the most valuable questions, and how many others there are.
+
+    Each has its two clusters, `one` and `other`.
+    """
     clusters, decisions, clean_sources = work.clusters, constraints.decisions, work.clean_sources
     strengths, longest = _strengths(work), max(LEAST_SHORTLISTED, 5 * most)
     confirmed = pl.Series([left for left, _, same in decisions if same], dtype=pl.UInt32)
@@ -111,13 +121,16 @@ def _shortlist(
         one, other = (clusters.get("size", found[name]).fill_null(1) for name in ("one", "other"))
         together = pl.col("one") == pl.col("other")
         value = _value(one.cast(pl.Float64), other.cast(pl.Float64), clean_sources)
-        return best(found.with_columns(value=value, together=together))
+        worthy = found.with_columns(value=value, together=together).filter(pl.col("value") > 0)
+        # The part's count goes on one row, so that the counts can be summed.
+        return best(worthy).with_columns(count=(pl.int_range(pl.len()) == 0) * worthy.height)
 
     def best(questions: Table) -> Table:
-        return questions.filter(pl.col("value") > 0).sort(-pl.col("value"), *PAIR).head(longest)
+        return questions.sort(-pl.col("value"), *PAIR).head(longest)
 
     side = work.scores.map(in_doubt).by("one", "other")
-    return best(work.collect(work.group(one_for_each, side)))
+    found = work.collect(work.group(one_for_each, side))
+    return best(found).drop("count"), max(int(found["count"].sum()) - longest, 0)
 
 
 def _value(one_size: pl.Series, other_size: pl.Series, clean_sources: bool) -> pl.Expr:
@@ -191,7 +204,7 @@ def _varied(work: Work, questions: Table) -> Table:
     return questions.sort(-pl.col("value") / (1 + REPEAT_PENALTY * repeats).sqrt(), *PAIR)
 
 
-def _without_redundant(questions: Table, most: int) -> Table:
+def _without_redundant(questions: Table) -> Table:
     """Leave out a question about two clusters that earlier questions would already join."""
     parents: dict[int, int] = {}
 
@@ -202,8 +215,6 @@ def _without_redundant(questions: Table, most: int) -> Table:
 
     kept: list[int] = []
     for row, (one, other) in enumerate(questions["one", "other"].rows()):
-        if len(kept) == most:
-            break
         if one == other:
             kept.append(row)
         elif root(one) != root(other):

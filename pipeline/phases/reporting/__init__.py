@@ -1,0 +1,1 @@
+"""The phases that collect what the report shows."""

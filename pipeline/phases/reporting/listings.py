@@ -1,0 +1,104 @@
+"""The report's lists of golden records, corrections and verdicts, each within fixed bounds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from pipeline.api import Stored, Table, Work
+from pipeline.clustering.decisions import Decision, as_table
+from pipeline.phases.cleaning.golden import Golden
+from pipeline.records.differences import Cell, cut, marked, shortened, usual_words
+from pipeline.records.names import record_name
+
+GOLDEN_RECORDS, GOLDEN_COLUMNS, GOLDEN_CELLS, GOLDEN_LENGTH = 1_000, 60, 12_000, 150_000
+CORRECTIONS_SHOWN, VERDICTS_SHOWN = 50, 50
+LONGEST_CELL = 160
+
+
+@dataclass(frozen=True)
+class GoldenRecords:
+    columns: list[str]
+    more_columns: int
+    rows: list[tuple[int, str, list[str]]]  # the entity, its members' names and its values
+
+
+@dataclass(frozen=True)
+class ShownCorrection:
+    record: str  # the first of those that had it
+    times: int
+    column: str
+    old: Cell
+    new: Cell
+    reason: str
+
+
+@dataclass(frozen=True)
+class ShownVerdict:
+    same: bool
+    names: tuple[str, str]
+    texts: tuple[Cell, Cell]
+
+
+def first_golden_records(work: Work, golden: Golden) -> GoldenRecords:
+    """Return as many of the golden records as fit, from the first on."""
+    header = work.header
+    merged = [(n, name) for n, name in enumerate(golden.columns) if header[name][0] != "id"]
+    columns = {f"value {number}": name for number, name in merged[:GOLDEN_COLUMNS]}
+    listed = GoldenRecords([*columns.values()], len(merged) - len(columns), [])
+    most, room = min(GOLDEN_RECORDS, GOLDEN_CELLS // len(columns)), GOLDEN_LENGTH
+    for part in golden.rows.select("members", *columns).tables():
+        for entity, *cells in part.head(most).rows():
+            members, *values = (cut(cell, LONGEST_CELL) for cell in cells)
+            room -= len(members) + sum(map(len, values))
+            if room < 0 or len(listed.rows) == most:
+                return listed
+            listed.rows.append((entity, members, values))
+    return listed
+
+
+def common_corrections(work: Work, corrections: Stored) -> list[ShownCorrection]:
+    """Return the commonest corrections, with the words that changed marked."""
+    change = ["column", "old", "new", "reason"]
+
+    def counted(some: Table) -> Table:
+        return some.group_by(change).agg(pl.min("record"), pl.sum("times"))
+
+    def commonest(some: Table) -> Table:
+        order = [-pl.col("times"), pl.col("record"), pl.col("column")]
+        return counted(some).bottom_k(CORRECTIONS_SHOWN, by=order).sort(order)
+
+    each = corrections.select(*change).map(lambda part: part.with_columns(times=1))
+    found = commonest(work.collect(work.group(commonest, each.map(counted).by("old"))))
+    names = dict(corrections.select("name").find(found["record"]).rows())
+    return [
+        ShownCorrection(names[record], times, column, *_contrasted(old, new), reason)
+        for column, old, new, reason, record, times in found.rows()
+    ]
+
+
+def shown_verdicts(work: Work, decisions: Sequence[Decision]) -> list[ShownVerdict]:
+    """Return the first verdicts, each with the text of its two records."""
+    shown = as_table(decisions[:VERDICTS_SHOWN])
+    names, cells = look_up(work, pl.concat([shown["left"], shown["right"]]))
+    texts = {record: ", ".join(filter(None, row.values())) for record, row in cells.items()}
+    return [
+        ShownVerdict(same, (names[left], names[right]), _contrasted(texts[left], texts[right]))
+        for left, right, same in shown.rows()
+    ]
+
+
+def look_up(work: Work, numbers: pl.Series) -> tuple[dict[int, str], dict[int, dict[str, str]]]:
+    """Return the names of a few records, and their cells in the used columns."""
+    found, used = work.records.select("source", "id", "cells").find(numbers), work.used_columns
+    names = dict(found.select("record", record_name(work.has_several_sources)).rows())
+    rows = found["record", "cells"].rows()
+    return names, {record: {name: cells[name] for name in used} for record, cells in rows}
+
+
+def _contrasted(one: str, other: str) -> tuple[Cell, Cell]:
+    """Mark in each text the words that the other lacks."""
+    shared = usual_words([one, other])
+    return shortened(marked(one, shared), LONGEST_CELL), shortened(
+        marked(other, shared), LONGEST_CELL
+    )

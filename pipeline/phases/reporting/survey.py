@@ -1,0 +1,119 @@
+"""Survey: what the report shows. Its size does not depend on that of the input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from pipeline.api import Rows, Stored, Table, Work, filled_cells, in_sample
+from pipeline.clustering.decisions import Decision, decided_scores
+from pipeline.phases.cleaning.golden import Golden
+from pipeline.phases.identity.entities import Entities
+from pipeline.phases.reporting.clusters import ShownCluster, shown_clusters
+from pipeline.phases.reporting.listings import (
+    GoldenRecords,
+    ShownCorrection,
+    ShownVerdict,
+    common_corrections,
+    first_golden_records,
+    shown_verdicts,
+)
+from pipeline.protocols.outcomes import Outcome, Saved
+
+BINS = 20
+CELLS_SAMPLED = 50_000
+SOURCES_SHOWN = 20
+SURE, MANY_UNSURE = 0.75, 0.2
+
+
+@dataclass(frozen=True)
+class Survey(Outcome):
+    sources: list[tuple[str, int]]  # the largest of several, with their records
+    more_sources: int
+    unsure_linked: int  # the records in clusters whose certainty is under `SURE`
+    unsure_single: int  # the single records whose certainty is
+    scores: list[list[int]]
+    columns: dict[str, dict[str, Any]]
+    clusters: dict[str, list[ShownCluster]]
+    golden: GoldenRecords
+    corrections: list[ShownCorrection]
+    verdicts: list[ShownVerdict]
+
+
+def survey(
+    work: Work,
+    entities: Entities,
+    corrections: Saved,
+    golden: Golden,
+    decisions: Sequence[Decision],
+) -> Survey:
+    is_linked, is_unsure = pl.col("size") > 1, pl.col("certainty") < SURE
+    linked, unsure_linked, unsure_single = work.members.total(
+        linked=is_linked, unsure=is_linked & is_unsure, single=~is_linked & is_unsure
+    ).values()
+    doubts = []
+    if unsure_linked > MANY_UNSURE * linked:
+        share = unsure_linked / linked
+        doubts.append(f"{share:.0%} of the linked records are in very uncertain clusters.")
+    sizes = work.sources() if work.has_several_sources else {}
+    sources = sorted(sizes.items(), key=lambda source: (-source[1], source[0]))
+    scores = decided_scores(work, decisions)
+    return Survey(
+        sources=sources[:SOURCES_SHOWN],
+        more_sources=len(sources[SOURCES_SHOWN:]),
+        unsure_linked=unsure_linked,
+        unsure_single=unsure_single,
+        scores=_histogram(work, scores, entities.rows),
+        columns=_columns(work, entities.next_entity),
+        clusters=shown_clusters(work, scores, entities.rows, golden),
+        golden=first_golden_records(work, golden),
+        corrections=common_corrections(work, corrections.rows),
+        verdicts=shown_verdicts(work, decisions),
+        doubts=doubts,
+    )
+
+
+def _histogram(work: Work, scores: Rows, entities: Stored) -> list[list[int]]:
+    """For each twentieth of the range of scores, count the pairs that ended together and apart."""
+
+    def count(scores: Table) -> Table:
+        left, right = (entities.get("entity", scores[end]) for end in ("left", "right"))
+        step = (pl.col("score") * BINS).cast(pl.Int32).clip(0, BINS - 1)
+        return scores.select(step, apart=left != right).group_by("score", "apart").len()
+
+    counts = [[0, 0] for _ in range(BINS)]
+    for step, apart, pairs in work.collect(scores.map(count)).rows():
+        counts[step][apart] += pairs
+    return counts
+
+
+def _columns(work: Work, entity_ids: int) -> dict[str, dict[str, Any]]:
+    """Count, in a sample of clusters, how often each column is filled and its members agree."""
+    columns = work.columns
+    chosen = in_sample(pl.col("cluster"), CELLS_SAMPLED // len(columns), entity_ids)
+
+    def count(part: Table) -> Table:
+        members = part.filter(chosen)
+        cells = filled_cells(members.select("cells", record="cluster"))
+        groups = cells.group_by("record", "column").agg(
+            pl.len(), spellings=pl.col("text").str.to_lowercase().n_unique()
+        )
+        several = pl.col("len") > 1
+        counts = groups.group_by(pl.col("column").cast(str)).agg(
+            filled=pl.sum("len"),
+            compared=several.sum(),
+            agreed=(several & (pl.col("spellings") == 1)).sum(),
+        )
+        names = Table({"column": columns, "records": members.height})
+        return names.join(counts, on="column", how="left").fill_null(0)
+
+    totals = work.collect(work.members.map(count)).group_by("column").sum()
+    counts, used = {row.pop("column"): row for row in totals.to_dicts()}, work.used_columns
+    uses = {"id": "the id", "source": "the source", "carried": "ignored"}
+    return {
+        name: {"use": uses[home]}
+        if home in uses
+        else {"use": "evidence" if key in used else "says nothing", **counts[key]}
+        for name, (home, key) in work.header.items()
+    }
