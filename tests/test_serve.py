@@ -187,7 +187,9 @@ def test_an_entity_shows_what_the_tables_say(server, washed):
     [
         ("Byron, Ada", "ada byron", []),
         ("1971-03-09", "1971-09-03", ["1971-03-09"]),
-        ("-5 kg", "5 kg", ["-5"]),
+        ("-5 kg", "5 kg", ["-5 kg"]),
+        ("555-0141", "555 0141", []),
+        ("Ada King", "Ada Byron", ["King"]),
         ("Ada", " ", []),
     ],
 )

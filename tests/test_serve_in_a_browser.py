@@ -4,6 +4,7 @@ import contextlib
 import re
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from helpers import CLASSIC, clusters, summary
 from people import HEADER, people, write_csv
 from served import served
@@ -38,8 +39,6 @@ def asked(page):
 
 def check(page):
     """The page fits its window, and axe-core finds nothing serious."""
-    from axe_playwright_python.sync_playwright import Axe
-
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     violations = Axe().run(page).response["violations"]
     assert [one["id"] for one in violations if one["impact"] in ("serious", "critical")] == []

@@ -66,9 +66,9 @@ def _page() -> Any:
     )
     pages.filters |= {
         "count": "{:,}".format,
-        "counted": _counted,
+        "counted": counted,
         "share": _share,
-        "score": _score,
+        "score": score_text,
         "cut": cut,
         "log10": math.log10,
         "digest": _digest,
@@ -81,7 +81,7 @@ def _page() -> Any:
     return pages.from_string(page, constants)
 
 
-def _counted(number: int, one: str, many: str | None = None) -> str:
+def counted(number: int, one: str, many: str | None = None) -> str:
     """Return a number with its noun, as in "1 record" and "1,200 records"."""
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
@@ -96,9 +96,9 @@ def _share(part: float, whole: float) -> str:
     return {"0%": "under 1%", "100%": "over 99%"}.get(rounded, rounded)
 
 
-def _score(score: float) -> str:
+def score_text(score: float, places: int = 2) -> str:
     """Round down, so that a score under the threshold never reads as one that reaches it."""
-    return f"{math.floor(round(score * 100, 4)) / 100:.2f}"
+    return f"{math.floor(round(score * 10**places, 4)) / 10**places:.{places}f}"
 
 
 def _digest(text: str) -> str:

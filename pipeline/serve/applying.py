@@ -78,7 +78,7 @@ class Applying:
 
 
 def _command(ledger: Ledger, scratch: Location) -> list[str]:
-    out = ledger.result.graph.plan.out
+    out = ledger.result.folder
     command = [sys.executable, "-P", "-m", "luigi", "--module", "pipeline", "Wash"]
     command.append(f"--out={out.address}")
     command.append(f"--config={out.address}/settings.yaml")

@@ -21,7 +21,7 @@ class Ledger:
 
     def __init__(self, result: OpenResult) -> None:
         self.result = result
-        self.pending = read_pending(result.graph.plan.out)
+        self.pending = read_pending(result.folder)
         ends = {end for step in self.pending.steps for pair in step.pairs for end in pair}
         self._records = locate(result, ends)
         self._drop_applied()
@@ -118,7 +118,7 @@ class Ledger:
 
     def _save(self, **changes: Any) -> None:
         if (pending := self.pending.model_copy(update=changes)) != self.pending:
-            write_pending(self.result.graph.plan.out, pending)
+            write_pending(self.result.folder, pending)
             self.pending = pending
 
     def _drop_applied(self) -> None:

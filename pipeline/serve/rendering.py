@@ -1,41 +1,33 @@
 """Turns templates into pages, in which users' text is always text."""
 
+import functools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import jinja2
 
 from pipeline.fingerprints import fingerprint
+from pipeline.records import differences
+from pipeline.results.report import counted, score_text
 from pipeline.terminal import CONTROLS
 
-WORD = re.compile(r"(\S+)")  # so that a date, an amount or a code is compared as a whole
-PUNCTUATION = ".,;:!?()\"'"
+NUMBER = re.compile(r"\B-\d+|\d+")
 
 
-def marked(cell: str, other: str | None) -> Iterator[tuple[str, bool]]:
-    """Yield the pieces of a cell, each with whether it is a word that the other cell lacks."""
-    known = set(map(_plain, WORD.findall(other or ""))) or None  # A blank contradicts nothing.
-    for at, piece in enumerate(WORD.split(cell)):
-        yield piece, at % 2 == 1 and known is not None and _plain(piece) not in known
+def marked(cell: str, other: str | None) -> differences.Cell:
+    """Split a cell into pieces, and mark the words that the other cell lacks."""
+    words = differences.usual_words([other or ""])
+    # Dates with day and month swapped have the same words, and so do amounts of opposite signs.
+    has_same_words = other and words == differences.usual_words([cell])
+    if has_same_words and NUMBER.findall(cell) != NUMBER.findall(other or ""):
+        return [differences.Piece(cell, True)]
+    return differences.marked(cell, words)
 
 
 def differing(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
     """Return the columns in which either record has a marked word."""
-    return [
-        name
-        for name in one
-        if any(
-            mark for _, mark in [*marked(one[name], other[name]), *marked(other[name], one[name])]
-        )
-    ]
-
-
-def _plain(word: str) -> str:
-    return word.casefold().strip(PUNCTUATION)
-
-
-def _counted(number: int, one: str, several: str = "") -> str:
-    return f"{number:,} {one if number == 1 else several or one + 's'}"
+    pieces = {name: marked(one[name], other[name]) + marked(other[name], one[name]) for name in one}
+    return [name for name in one if any(piece.differs for piece in pieces[name])]
 
 
 def _printable(value: object) -> object:
@@ -56,7 +48,7 @@ templates = jinja2.Environment(
 templates.filters |= {
     "marked": marked,
     "differing": differing,
-    "counted": _counted,
-    "score": "{:.3f}".format,
+    "counted": counted,
+    "score": functools.partial(score_text, places=3),
     "fingerprint": fingerprint,
 }

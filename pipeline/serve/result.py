@@ -15,7 +15,7 @@ from pipeline.flow.stored import forget_shards_in
 from pipeline.graph.declarations import Graph
 from pipeline.records.names import as_given, record_name
 from pipeline.storage.location import Location
-from pipeline.workspace.folder import Summary
+from pipeline.workspace.folder import ResultFolder
 
 Pair = tuple[int, int]  # two records, the lesser first
 Answers = dict[Pair, bool | None]  # whether the two are the same, or None for "unsure"
@@ -32,8 +32,9 @@ class Record:
 class OpenResult:
     """A result whose checkpoints are whole. Its `work` is for look-ups, and saves nothing."""
 
-    def __init__(self, graph: Graph, summary: Summary) -> None:
-        self.graph, self.summary, self.threshold = graph, summary, graph.plan.settings.threshold
+    def __init__(self, folder: ResultFolder, graph: Graph) -> None:
+        self.folder, self.summary = folder.location, folder.summary() or {}
+        self.graph, self.threshold = graph, graph.plan.settings.threshold
         engine = LocalEngine(graph.plan.settings.memory)
         self.work = work = graph.finished.work(Flow(engine, graph.plan.folder.work))
         self.header = {

@@ -25,8 +25,8 @@ class Desk:
     """One result, with its index, its waiting changes and its questions."""
 
     def __init__(self, folder: ResultFolder) -> None:
-        self.stamp, summary = (folder.location / SUMMARY).stamp, folder.summary() or {}
-        self.result = OpenResult(_open_result(folder.location), summary)
+        self.stamp = (folder.location / SUMMARY).stamp
+        self.result = OpenResult(folder, _open_result(folder.location))
         self.index, self.ledger = Index(self.result), Ledger(self.result)
         with contextlib.ExitStack() as stack:
             teacher = Teacher(self.result, stack.enter_context(scratch(self.result.work)))
