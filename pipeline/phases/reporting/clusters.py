@@ -11,7 +11,7 @@ from pipeline.phases.reporting.listings import look_up
 from pipeline.records.differences import Cell, marked, shortened, usual_words
 
 CLUSTERS_SHOWN, MEMBERS_SHOWN, COLUMNS_SHOWN = 8, 10, 60
-MEMBERS_COUNTED = 200  # for the majority's words
+MEMBERS_COUNTED = 200  # of a larger cluster, to find its usual words and its rival
 LEAST_RIVAL_SCORE = 0.05
 # Cells are cut to the greatest of these lengths with which a cluster's text fits.
 CELL_LENGTHS, CLUSTER_LENGTH = (240, 120, 60, 30, 12), 9_000
@@ -54,49 +54,59 @@ def shown_clusters(
     """Return each of the `LISTS`."""
     narrow = work.members.select("record", "cluster", "size", "certainty", "confidence")
     found = work.collect(narrow.map(_worth_showing))
-    chosen = {name: _first(found, *rule) for name, rule in LISTS.items()}
+    chosen = _first(found)
     wanted = pl.concat(chosen.values())
-    members = found.filter(pl.col("cluster").is_in(wanted.implode())).sort("record")
-    rivals = _rivals(work, scores, entities, wanted)
-    chosen["near_misses"] = _without_mirrors(chosen["near_misses"], rivals)
-
-    numbers = pl.concat([members["record"], rivals["record"], rivals["member"]])
-    names, cells = look_up(work, numbers)
+    found = found.filter(pl.col("cluster").is_in(wanted.implode())).sort("record")
+    rivals = _rivals(work, scores, entities, found["record"])
+    names, cells = look_up(work, pl.concat([found["record"], rivals["record"]]))
+    members = found.rows_by_key("cluster", named=True)
+    rival_of = rivals.rows_by_key("cluster", named=True, unique=True)
     columns, best = work.used_columns, golden.rows.find(wanted)
     values = dict(zip(best["cluster"], best.select(pl.col(r"^value \d+$")).rows(), strict=True))
 
     def described(cluster: int) -> ShownCluster:
-        own, rival = members.filter(cluster=cluster), rivals.filter(cluster=cluster)
-        size, certainty = own["size", "certainty"].row(0)
-        shown = own.filter("is_shown")["record"]
+        own, rival = members[cluster], rival_of.get(cluster)
+        size, certainty = own[0]["size"], own[0]["certainty"]
+        shown = [one["record"] for one in own if one["is_shown"]]
+        rows = [cells[record] for record in shown] + ([cells[rival["record"]]] if rival else [])
         # A single record has no majority, so it is held against its rival.
-        counted = [*own.filter("is_counted")["record"], *(rival["record"] if size == 1 else [])]
+        counted = [cells[one["record"]] for one in own if one["is_counted"]] if size > 1 else rows
         merged = dict(zip(golden.columns, values[cluster], strict=True))
-        rows = [cells[record] for record in (*shown, *rival["record"])]
-        table, more = _marked_columns(columns, rows, [cells[record] for record in counted], merged)
+        table, more = _marked_columns(columns, rows, counted, merged)
         *marked_rows, golden_row = _fitted([*table.values()], len(rows) + 1)
         outsider = None
-        for record, member, entity, score in rival["record", "member", "entity", "score"].rows():
-            outsider = Rival(names[record], entity, names[member], score, marked_rows.pop())
-        named = [(names[record], row) for record, row in zip(shown, marked_rows, strict=True)]
-        golden_or_none = golden_row if size > 1 else None
+        if rival:
+            name, member = names[rival["record"]], names[rival["member"]]
+            outsider = Rival(name, rival["entity"], member, rival["score"], marked_rows.pop())
         return ShownCluster(
-            cluster, size, certainty, [*table], more, named, golden_or_none, outsider
+            entity=cluster,
+            size=size,
+            certainty=certainty,
+            columns=[*table],
+            more_columns=more,
+            members=[(names[one], row) for one, row in zip(shown, marked_rows, strict=True)],
+            golden=golden_row if size > 1 else None,
+            rival=outsider,
         )
 
+    chosen["near_misses"] = _without_mirrors(chosen["near_misses"], rivals)
     return {name: [*map(described, clusters[:CLUSTERS_SHOWN])] for name, clusters in chosen.items()}
 
 
-def _first(members: Table, is_listed: pl.Expr, order: pl.Expr) -> pl.Series:
-    """Return the first clusters of a list, with as many to spare."""
-    clusters = members.filter(is_listed, pl.col("cluster").ne_missing(pl.col("cluster").shift()))
-    first = clusters.bottom_k(2 * CLUSTERS_SHOWN, by=[order, "cluster"])
-    return first.sort(order, "cluster")["cluster"]
+def _first(members: Table) -> dict[str, pl.Series]:
+    """Return the first clusters of each list, with as many to spare."""
+    cluster = pl.col("cluster")
+    clusters = members.lazy().filter(cluster.ne_missing(cluster.shift()))
+    lists = pl.collect_all(
+        clusters.filter(is_listed).sort(order, cluster).head(2 * CLUSTERS_SHOWN)
+        for is_listed, order in LISTS.values()
+    )
+    return {name: first["cluster"] for name, first in zip(LISTS, lists, strict=True)}
 
 
 def _worth_showing(part: Table) -> Table:
     """Return, of the part's first clusters, the members to show and those to count words in."""
-    wanted = pl.concat(_first(part, *rule) for rule in LISTS.values())
+    wanted = pl.concat(_first(part).values())
     members = part.filter(pl.col("cluster").is_in(wanted.implode()))
     drawn = scrambled(pl.col("record")).rank("ordinal").over("cluster")
     flagged = members.sort("cluster", "confidence", "record").with_columns(
@@ -106,7 +116,7 @@ def _worth_showing(part: Table) -> Table:
     return flagged.filter(pl.col("is_shown") | pl.col("is_counted"))
 
 
-def _rivals(work: Work, scores: Rows, entities: Stored, clusters: pl.Series) -> Table:
+def _rivals(work: Work, scores: Rows, entities: Stored, members: pl.Series) -> Table:
     """Return each `cluster`'s best `score`, of a `member` with a `record` of another `entity`."""
 
     def best(pairs: Table) -> Table:
@@ -114,14 +124,15 @@ def _rivals(work: Work, scores: Rows, entities: Stored, clusters: pl.Series) -> 
         return ordered.unique("cluster", keep="first", maintain_order=True)
 
     def outward(part: Table) -> Table:
-        part = part.filter(pl.col("score") >= LEAST_RIVAL_SCORE)
+        touches = pl.any_horizontal(pl.col("left", "right").is_in(members.implode()))
+        part = part.filter(touches).filter(pl.col("score") >= LEAST_RIVAL_SCORE)
         one, other = (entities.get("entity", part[end]) for end in ("left", "right"))
         apart = part.with_columns(one=one, other=other).filter(one != other)
         sides = (
             apart.select("score", cluster="one", entity="other", member="left", record="right"),
             apart.select("score", cluster="other", entity="one", member="right", record="left"),
         )
-        return best(pl.concat(sides).filter(pl.col("cluster").is_in(clusters.implode())))
+        return best(pl.concat(sides).filter(pl.col("member").is_in(members.implode())))
 
     return best(work.collect(scores.map(outward)))
 

@@ -59,21 +59,26 @@ def first_golden_records(work: Work, golden: Golden) -> GoldenRecords:
 
 def common_corrections(work: Work, corrections: Stored) -> list[ShownCorrection]:
     """Return the commonest corrections, with the words that changed marked."""
-    change = ["column", "old", "new", "reason"]
+    cell = ["record", "column"]
+
+    def hashed(part: Table) -> Table:
+        return part.select(*cell, change=pl.struct("column", "old", "new").hash(), times=1)
 
     def counted(some: Table) -> Table:
-        return some.group_by(change).agg(pl.min("record"), pl.sum("times"))
+        # The column is a part of the change, so any row's will do.
+        return some.group_by("change").agg(pl.min("record"), pl.first("column"), pl.sum("times"))
 
     def commonest(some: Table) -> Table:
-        order = [-pl.col("times"), pl.col("record"), pl.col("column")]
+        order = [-pl.col("times"), *cell]
         return counted(some).bottom_k(CORRECTIONS_SHOWN, by=order).sort(order)
 
-    each = corrections.select(*change).map(lambda part: part.with_columns(times=1))
-    found = commonest(work.collect(work.group(commonest, each.map(counted).by("old"))))
-    names = dict(corrections.select("name").find(found["record"]).rows())
+    side = corrections.map(hashed).map(counted).by("change")
+    found = commonest(work.collect(work.group(commonest, side)))
+    found = found.join(corrections.find(found["record"]), on=cell, maintain_order="left")
+    rows = found["name", "times", "column", "old", "new", "reason"].rows()
     return [
-        ShownCorrection(names[record], times, column, *_contrasted(old, new), reason)
-        for column, old, new, reason, record, times in found.rows()
+        ShownCorrection(name, times, column, *_contrasted(old, new), reason)
+        for name, times, column, old, new, reason in rows
     ]
 
 

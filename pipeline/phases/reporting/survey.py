@@ -22,7 +22,7 @@ from pipeline.phases.reporting.listings import (
 from pipeline.protocols.outcomes import Outcome, Saved
 
 BINS = 20
-CELLS_SAMPLED = 50_000
+CELLS_SAMPLED = 20_000
 SOURCES_SHOWN = 20
 SURE, MANY_UNSURE = 0.75, 0.2
 
@@ -108,7 +108,9 @@ def _columns(work: Work, entity_ids: int) -> dict[str, dict[str, Any]]:
         names = Table({"column": columns, "records": members.height})
         return names.join(counts, on="column", how="left").fill_null(0)
 
-    totals = work.collect(work.members.map(count)).group_by("column").sum()
+    totals = (
+        work.collect(work.members.select("cluster", "cells").map(count)).group_by("column").sum()
+    )
     counts, used = {row.pop("column"): row for row in totals.to_dicts()}, work.used_columns
     uses = {"id": "the id", "source": "the source", "carried": "ignored"}
     return {
