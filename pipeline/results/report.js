@@ -13,7 +13,7 @@ function search() {
   const isSearching = words.length > 0;
   for (const { item, text } of items) item.hidden = !words.every((word) => text.includes(word));
   const found = items.filter(({ item }) => !item.hidden);
-  for (const section of document.querySelectorAll("main > section")) {
+  for (const section of document.querySelectorAll("form ~ section")) {
     section.hidden = isSearching && !found.some(({ item }) => section.contains(item));
   }
   document.body.classList.toggle("searching", isSearching);
