@@ -12,6 +12,8 @@ __all__ = [
     "Explanation",
     "Join",
     "Link",
+    "Match",
+    "Matcher",
     "Mistake",
     "Plugins",
     "Profile",
@@ -23,6 +25,7 @@ __all__ = [
     "explain",
     "join",
     "link",
+    "match",
     "profile",
     "query",
     "wash",
@@ -40,6 +43,8 @@ if TYPE_CHECKING or "luigi" in sys.modules:
         Explanation,
         Join,
         Link,
+        Match,
+        Matcher,
         Plugins,
         Profile,
         Query,
@@ -49,6 +54,7 @@ if TYPE_CHECKING or "luigi" in sys.modules:
         explain,
         join,
         link,
+        match,
         profile,
         query,
         wash,
@@ -56,7 +62,7 @@ if TYPE_CHECKING or "luigi" in sys.modules:
     from pipeline.tasks.usage import show_help_if_asked
 
     show_help_if_asked(
-        sys.argv, [Wash, Link, Explain, Query, Profile, Join, Encode, Serve, Plugins]
+        sys.argv, [Wash, Link, Match, Explain, Query, Profile, Join, Encode, Serve, Plugins]
     )
 
 

@@ -5,7 +5,7 @@ from pipeline.errors import Mistake, as_mistake, suggest
 from pipeline.flow.arrays import Array, Ragged, distinct, indices, roots, runs, spans, union_find
 from pipeline.flow.rows import Rows, Table, in_sample, scrambled
 from pipeline.flow.stored import Stored
-from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
+from pipeline.protocols.batches import Clusters, LookUp, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule
 from pipeline.protocols.constraints import Constraint
 from pipeline.protocols.databases import Cursor, Database, DatabaseTable
@@ -64,6 +64,7 @@ __all__ = [
     "Judge",
     "Learner",
     "Location",
+    "LookUp",
     "Match",
     "Mender",
     "Mistake",

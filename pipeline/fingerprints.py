@@ -8,11 +8,18 @@ import sys
 from pathlib import Path
 from zipimport import zipimporter
 
+import polars as pl
+
 from pipeline.storage.location import Location
 
 
 def fingerprint(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def core_fingerprint() -> str:
+    """Covers this package, and the version of Polars, whose hashes the checkpoints hold."""
+    return fingerprint(package_fingerprint("pipeline"), pl.__version__)
 
 
 def class_fingerprint(cls: type) -> str:

@@ -1,12 +1,14 @@
 """What users import from `pipeline`, which loads it only when it is asked for."""
 
 from pipeline.python.explanation import Explanation
-from pipeline.python.functions import explain, join, link, profile, query, wash
+from pipeline.python.functions import explain, join, link, match, profile, query, wash
+from pipeline.python.matcher import Matcher
 from pipeline.python.result import Result
 from pipeline.tasks.encode import Encode
 from pipeline.tasks.explain import Explain
 from pipeline.tasks.join import Join
 from pipeline.tasks.listing import Plugins
+from pipeline.tasks.match import Match
 from pipeline.tasks.profile import Profile
 from pipeline.tasks.query import Query
 from pipeline.tasks.serve import Serve
@@ -18,6 +20,8 @@ __all__ = [
     "Explanation",
     "Join",
     "Link",
+    "Match",
+    "Matcher",
     "Plugins",
     "Profile",
     "Query",
@@ -27,6 +31,7 @@ __all__ = [
     "explain",
     "join",
     "link",
+    "match",
     "profile",
     "query",
     "wash",

@@ -37,6 +37,16 @@ READING = {
     "source_column",
     "ignore_columns",
 }
+# The settings that, with the plugins, decide the tables of records that have been read.
+DECIDING = {
+    "clean_sources",
+    "day_first",
+    "decimal_comma",
+    "entity",
+    "roles",
+    "threshold",
+    "review_pairs",
+}
 CLEANING = {"mender": "slips", "rule": "agreement"}  # for any method that names none
 
 
@@ -73,6 +83,8 @@ class RunSettings(_Strict):
     data: Annotated[list[str] | dict[str, str], BeforeValidator(_listed)] = []
     table: str | None = None
     select: str | None = None
+    add: Annotated[list[str] | dict[str, str], BeforeValidator(_listed)] = []
+    remove: Annotated[list[str] | dict[str, str], BeforeValidator(_listed)] = []
     out: str | None = None
     write_to: str | None = None
     prefix: str = "washed_"

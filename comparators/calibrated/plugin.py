@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 from pydantic import JsonValue
 
-from pipeline.api import Array, Comparator, Match, Pairs, Rows, Table, Work
+from pipeline.api import Array, Comparator, LookUp, Match, Pairs, Rows, Table, Work
 
 from .alignment.packing import pack
 from .features.neighbours import (
@@ -119,6 +119,15 @@ class Calibrated(Comparator):
         from .scoring.on_demand import OnDemand
 
         return OnDemand(self._fitted_scorer(work), work.prepared, around).scores
+
+    def look_up(self, work: Work) -> Callable[[LookUp], Table]:
+        from .scoring.look_up import CandidateScorer
+
+        # There are few pairs, so every one is worth the network's time.
+        table_model = TableModel.from_json(self.model["table"]).without_shortcuts()
+        neighbourhood, bounds = NeighbourFeatures(None, None), self._fitted_bounds(work)
+        scorer = FirstScorer(table_model, self.network(1), neighbourhood, bounds)
+        return CandidateScorer(scorer, _record_loader(work), work.size).scores
 
     def differences(self, work: Work) -> Callable[[Table], Table]:
         bounds = self._fitted_bounds(work)

@@ -62,6 +62,15 @@ class Flow:
             parts += 1
         return sink.stored(parts)
 
+    def concat(self, first: Stored, second: Stored) -> Stored:
+        """Return one data set with the parts of both. Remote ones lose their files to it."""
+        sink = Sink.within(self.folder, first.key)
+        files = [rows.folder / name for rows in (first, second) for name in rows.files]
+        for part, file in enumerate(files):
+            sink.adopt(part, file)
+        both = sink.stored(len(files))
+        return both.numbered(first.key) if first.key and first.counted else both
+
     def collect(self, rows: Rows) -> Table:
         """Return all the rows as one table. Use it for small things, such as a sample."""
         return pl.concat(self.save(rows).tables())

@@ -34,8 +34,8 @@ def forget_shards(*but: Stored | None) -> None:
     if not but:
         _verified.clear()
     kept = {rows.folder for rows in but if rows}
-    for name in [name for name in _locks if name[0] not in kept]:
-        del _locks[name]
+    for name in [name for name in list(_locks) if name[0] not in kept]:
+        _locks.pop(name, None)
         _loaded.pop(name, None)
 
 
@@ -51,9 +51,9 @@ def forget_shards_in(folder: Location) -> None:
 
 def _cached(name: tuple[Any, ...], load: Callable[[], T]) -> T:
     with _locks.setdefault(name, threading.Lock()):
-        if name not in _loaded:
-            _loaded[name] = load()
-        return cast(T, _loaded[name])
+        if (found := _loaded.get(name)) is None:
+            found = _loaded[name] = load()
+        return cast(T, found)
 
 
 def _checksum(content: Any) -> str:
@@ -104,6 +104,15 @@ class Sink:
             content = buffer.getbuffer()
             (self.folder / f"{stem}_{_checksum(content)}.arrow").write(content)
 
+    def adopt(self, part: int, file: Location) -> None:
+        """Make a file of another data set this one's part. A local one is shared, not copied."""
+        _, _, rest = file.name.split("_", 2)
+        target = self.folder / f"part_{part:05}_{rest}"
+        if file.is_local:
+            file.link(target)
+        else:
+            file.move(target)
+
     def intact_parts(self) -> Iterator[Table]:
         """Yield every file here whose checksum is still right."""
         for file in self.folder.children():
@@ -151,6 +160,14 @@ class Stored(Rows):
     def select(self, *columns: str) -> Stored:
         """Return a view that reads only the key and these columns."""
         return replace(self, columns=tuple(name for name in columns if name != self.key))
+
+    def starting_at(self, key: int) -> Stored:
+        """Return a view without the first parts, as far as they have only lesser keys."""
+        reaching = (part for part, (_, greatest) in enumerate(self.bounds) if greatest >= key)
+        parts = slice(next(reaching, self.parts - 1), None)
+        return replace(
+            self, files=self.files[parts], sizes=self.sizes[parts], bounds=self.bounds[parts]
+        )
 
     def read(self, part: int) -> Table:
         columns = None if self.columns is None else list(self.columns)

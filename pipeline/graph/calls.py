@@ -6,16 +6,17 @@ is named after its arguments, so it is never reused after anything upstream of i
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar, get_type_hints
+from typing import Any, Generic, NoReturn, TypeVar, get_type_hints
 
-import polars as pl
 from pydantic import BaseModel
 
 from pipeline.api import Plugin, Work
-from pipeline.fingerprints import class_fingerprint, fingerprint, package_fingerprint
+from pipeline.errors import WashError
+from pipeline.fingerprints import class_fingerprint, core_fingerprint, fingerprint
 from pipeline.flow.flow import Flow
+from pipeline.phases.fit import Fitted
 from pipeline.planning.plan import Choice, Plan
 from pipeline.protocols.outcomes import Outcome
 from pipeline.reading.sources import Source
@@ -83,8 +84,7 @@ class Phase(Generic[T]):
         assert isinstance(inputs, Inputs)
         self.name, self.call, self.plan, self.inputs = name, call, plan, inputs
         self.plugin = next((one for one in _leaves(others[:1]) if isinstance(one, Choice)), None)
-        code = package_fingerprint("pipeline"), pl.__version__
-        key = fingerprint(code, _identity(call.named_after, plan))
+        key = fingerprint(core_fingerprint(), _identity(call.named_after, plan))
         self.checkpoint = Checkpoint(plan.folder.work / f"{name.lower()}-{key}")
 
     def __str__(self) -> str:
@@ -98,13 +98,33 @@ class Phase(Generic[T]):
         return self.checkpoint.outcome(kind)
 
 
-def lineage(phases: Iterable[Phase[Outcome]]) -> list[Phase[Outcome]]:
-    """Return these phases and all that are upstream of them, each after those that it needs."""
+class KeptPhase(Phase[T]):
+    """A checkpoint that an earlier run has left. It needs nothing, and cannot be made again."""
+
+    def __init__(self, checkpoint: Checkpoint, kind: type[T], plan: Plan) -> None:
+        name = checkpoint.folder.name.partition("-")[0].title()
+        super().__init__(name, Call(self._lost, Inputs({})), plan)
+        self.checkpoint, self.kind = checkpoint, kind
+
+    def outcome(self) -> T:
+        return self.checkpoint.outcome(self.kind)
+
+    def _lost(self, work: Work) -> NoReturn:
+        raise WashError(f"{self.checkpoint.folder} was removed during the run. Run again.")
+
+
+def lineage(
+    phases: Iterable[Phase[Outcome]], starts: Collection[Checkpoint] = ()
+) -> list[Phase[Outcome]]:
+    """Return these phases and all that are upstream of them, each after those that it needs.
+
+    What is upstream of the `starts` is left out.
+    """
     found: dict[Checkpoint, Phase[Outcome]] = {}
 
     def visit(phase: Phase[Outcome]) -> None:
         if phase.checkpoint not in found:
-            for need in phase.call.needs():
+            for need in () if phase.checkpoint in starts else phase.call.needs():
                 visit(need)
             found[phase.checkpoint] = phase
 
@@ -169,6 +189,8 @@ def _identity(argument: object, plan: Plan) -> object:
         case Plugin():
             return argument.name, class_fingerprint(type(argument))
         case PreviousRun():
+            return argument.name
+        case Fitted():
             return argument.name
         case BaseModel():
             return argument.model_dump(mode="json")

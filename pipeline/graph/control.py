@@ -32,7 +32,7 @@ def tuned(graph: G, replan: Replan) -> Steps[G]:
     tuner = graph.plan.tuner.plugin_class if graph.plan.tuner else None
     if tuner is None or not issubclass(tuner, Tuner):
         return graph
-    teacher = yield from rounds(Graph(replan({"method": tuner.teacher}), graph.run))
+    teacher = yield from rounds(replace(graph, plan=replan({"method": tuner.teacher})))
     untuned = replace(graph, teacher=teacher)
     yield [untuned.tune]
     plan = replan({"correctors": []}, untuned.tune.outcome().settings)
@@ -47,7 +47,11 @@ def matched(graph: Graph, replan: Replan) -> Steps[Graph]:
     if graph.has_verdicts:
         yield [graph.verdicts]  # before any pair is scored, so that a bad workbook fails early
     graph = yield from rounds(graph)
+    return (yield from taught(graph))
+
+
+def taught(graph: Graph) -> Steps[Graph]:
+    """Cluster again on the scores that the verdicts have changed, if there are any."""
     if not graph.can_learn:
         return graph
-    taught = TaughtGraph(graph.plan, graph.run, untuned=graph.untuned, untaught=graph)
-    return (yield from rounds(taught))
+    return (yield from rounds(TaughtGraph.after(graph)))

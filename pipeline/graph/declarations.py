@@ -6,20 +6,20 @@ becomes the function's `Work`, and any other phase among the arguments becomes i
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any, Self, TypeVar
 
 from pipeline.api import Corrector, Role
 from pipeline.clustering.constraints import Constraints, Differences
 from pipeline.clustering.decisions import Decision
 from pipeline.engines.local import LocalEngine
-from pipeline.graph.calls import Call, Inputs, Phase
+from pipeline.graph.calls import Call, Inputs, Phase, lineage
 from pipeline.phases.cleaning.clean import clean, gather, mend
 from pipeline.phases.cleaning.conflicts import conflicts
 from pipeline.phases.cleaning.golden import Golden, golden
-from pipeline.phases.fit import Tuned, build, fit, tune
+from pipeline.phases.fit import Fitted, Tuned, build, fit, tune
 from pipeline.phases.identity.bind import Bound, bind
 from pipeline.phases.identity.changes import Changes, changes
 from pipeline.phases.identity.entities import Entities, entities, first_entities, repeat
@@ -29,14 +29,14 @@ from pipeline.phases.learning.estimate import Estimate, estimate
 from pipeline.phases.learning.review import Review, review
 from pipeline.phases.learning.suggest import Suggested, suggest
 from pipeline.phases.learning.teach import Example, Taught, examples, featurize, teach
-from pipeline.phases.matching.block import block
+from pipeline.phases.matching.block import block, index
 from pipeline.phases.matching.close import Closed, close
 from pipeline.phases.matching.compare import compare, differences, prepare
 from pipeline.phases.matching.constrain import constrain, constraints
 from pipeline.phases.matching.edits import EditMatcher
 from pipeline.phases.matching.judge import Judged, judge
 from pipeline.phases.matching.read import read
-from pipeline.phases.matching.tokens import correct, count, tokenize
+from pipeline.phases.matching.tokens import correct, count, tokenize, vocabulary
 from pipeline.phases.matching.understand import understand
 from pipeline.phases.reporting.survey import Survey, survey
 from pipeline.phases.reporting.weigh import Weights, weigh
@@ -48,6 +48,7 @@ from pipeline.phases.tools.profile import profile
 from pipeline.planning.plan import Choice, Plan
 from pipeline.protocols.outcomes import CountedTokens, InputTable, Outcome, Saved, Understanding
 from pipeline.registry import installed
+from pipeline.workspace.checkpoints import Checkpoint
 
 T = TypeVar("T", bound=Outcome)
 PHASE_NAMES = {"Fit"}  # `phase` adds the others
@@ -56,7 +57,12 @@ PHASE_NAMES = {"Fit"}  # `phase` adds the others
 def phase(declare: Callable[[Any], Call[T]]) -> cached_property[Phase[T]]:
     """Turn a method of a graph into a property that gives the phase of that name."""
     PHASE_NAMES.add(name := declare.__name__.title())
-    return cached_property(lambda graph: Phase(name, declare(graph), graph.plan))
+
+    @wraps(declare)
+    def given_or_declared(graph: Any) -> Phase[T]:
+        return graph.given.get(declare.__name__) or Phase(name, declare(graph), graph.plan)
+
+    return cached_property(given_or_declared)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +76,10 @@ class Graph:
     teacher: Graph | None = None  # the last round of the method that the tuner learns from
     untuned: Graph | None = None  # the graph whose tuner gave this one its settings
     untaught: Graph | None = None  # the last round before the verdicts changed the scores
+    # For a saved result: the phases that stand in for those declared here, and its plugins' models.
+    given: Mapping[str, Phase[Any]] = field(default_factory=dict)
+    models: Mapping[str, Fitted] = field(default_factory=dict)
+    scope: Phase[Saved] | None = None  # the only records that may be linked
 
     # From files to tokens
 
@@ -86,13 +96,13 @@ class Graph:
 
     @phase
     def constrain(self) -> Call[Saved]:
-        work = self._understood
+        work = self.understood
         plugins = [self.fitted(one, work, checks_input=True) for one in self.plan.constraints]
         return Call(constrain, work, plugins, checks_input=True)
 
     @phase
     def tokenize(self) -> Call[Saved]:
-        return Call(tokenize, self._understood, self._tokenizer)
+        return Call(tokenize, self.understood, self.tokenizer)
 
     @phase
     def correct(self) -> Call[Saved]:
@@ -105,16 +115,24 @@ class Graph:
         return Call(correct, work, self.fitted(last, work))
 
     @phase
+    def vocabulary(self) -> Call[Saved]:
+        return Call(vocabulary, self._uncounted)
+
+    @phase
     def count(self) -> Call[CountedTokens]:
-        uncounted = self.correct if self.plan.correctors else self.tokenize
-        return Call(count, self.records.plus(tokens=uncounted))
+        return Call(count, self._uncounted, self.vocabulary)
 
     # A round of matching
 
     @phase
+    def index(self) -> Call[Saved]:
+        return Call(index, self.tokenized, self.first_round.blocker)
+
+    @phase
     def block(self) -> Call[Saved]:
-        work = self._round_of("blocker")._in_round
-        return Call(block, work, self.fitted("blocker", work))
+        indexes = self._chosen("blocker").plugin_class.defines("index")
+        work = self._round_of("blocker")._in_round.plus(indexed=self.index if indexes else None)
+        return Call(block, work, self.blocker)
 
     @phase
     def prepare(self) -> Call[Saved]:
@@ -130,7 +148,7 @@ class Graph:
         work = self._scored
         closure = self.fitted("closure", work)
         cannot_link = Call(constraints, [], self.rules, self.differences)
-        return Call(close, work, closure, self._threshold, cannot_link)
+        return Call(close, work, closure, self._threshold, cannot_link, self.scope)
 
     @phase
     def judge(self) -> Call[Judged]:
@@ -150,7 +168,7 @@ class Graph:
 
     @phase
     def verdicts(self) -> Call[Verdicts]:
-        given = self.plan.previous_with_verdicts, self._edit_judge, self.plan.workbook
+        given = self.plan.previous_with_verdicts, self.edit_judge, self.plan.workbook
         return Call(verdicts, self.tokenized, *given, checks_input=True)
 
     @phase
@@ -170,7 +188,7 @@ class Graph:
         if plan.previous is None:
             return Call(first_entities, work, plan.input_key, named_after=named_after)
         found = self.verdicts if plan.previous.has_verdicts else None
-        given = plan.previous, plan.replaced, found, self._edit_judge, plan.input_key
+        given = plan.previous, plan.replaced, found, self.edit_judge, plan.input_key
         return Call(entities, work, *given, named_after=named_after)
 
     @phase
@@ -225,7 +243,7 @@ class Graph:
 
     @phase
     def mend(self) -> Call[Saved]:
-        return Call(mend, self._gathered, self.fitted("mender", self._gathered))
+        return Call(mend, self.gathered, self.fitted("mender", self.gathered))
 
     @phase
     def clean(self) -> Call[Saved]:
@@ -233,7 +251,7 @@ class Graph:
 
     @phase
     def golden(self) -> Call[Golden]:
-        work, given = self._gathered, self.plan.settings
+        work, given = self.gathered, self.plan.settings
         default = self.fitted("rule", work)
         rules = {column: self.fitted(rule, work) for column, rule in self.plan.rules.items()}
         conventions = given.day_first, given.decimal_comma
@@ -241,13 +259,13 @@ class Graph:
 
     @phase
     def conflicts(self) -> Call[Saved]:
-        return Call(conflicts, self._gathered, self.mend, self.golden)
+        return Call(conflicts, self.gathered, self.mend, self.golden)
 
     # What the report shows
 
     @phase
     def survey(self) -> Call[Survey]:
-        return Call(survey, self._gathered, self.entities, self.mend, self.golden, self.decisions)
+        return Call(survey, self.gathered, self.entities, self.mend, self.golden, self.decisions)
 
     @phase
     def weigh(self) -> Call[Weights]:
@@ -302,12 +320,35 @@ class Graph:
         if self.decisions:
             phases += [self.suggest, self.estimate]
         if cleans:
-            phases += [self.clean, self.conflicts, self.review, self.survey, self.weigh]
+            phases += [self.clean, self.golden, self.conflicts]
+            phases += [self.review, self.survey, self.weigh]
         if self.plan.truth:
             phases.append(self.measure)
         if self.plan.settings.pairs:
             phases.append(self.pairs)
         return phases
+
+    # For a saved result
+
+    def having(self, **phases: Phase[Any] | None) -> Self:
+        """Return a graph in which these phases stand in for those of the same names."""
+        given = {name: phase for name, phase in phases.items() if phase}
+        return replace(self, given={**self.given, **given})
+
+    def finished_phases(self) -> dict[str, Phase[Outcome]]:
+        """Return, by name, the phases that this graph has been asked for and that have run."""
+        used = {name: one for name, one in vars(self).items() if name.title() in PHASE_NAMES}
+        phases = {name: one for name, one in {**self.given, **used}.items() if name != "scope"}
+        return {name: one for name, one in sorted(phases.items()) if one.checkpoint.is_whole()}
+
+    @property
+    def has_saved_models(self) -> bool:
+        """Whether this round can be matched without fitting any plugin."""
+        return all(phase.name != "Fit" for phase in lineage([self.judge], self._starts))
+
+    @property
+    def _starts(self) -> set[Checkpoint]:
+        return {phase.checkpoint for phase in self.given.values()}
 
     # The life cycle of a plugin
 
@@ -319,24 +360,29 @@ class Graph:
         choice = self._chosen(plugin) if isinstance(plugin, str) else plugin
         if not choice.plugin_class.defines("fit"):
             return Call(build, choice)
-        fitting = Phase("Fit", Call(fit, work, choice, **options), self.plan)
-        return Call(build, choice, fitting)
+        saved = self.models.get(choice.model_name(work.round))
+        fitted = saved or Phase("Fit", Call(fit, work, choice, **options), self.plan)
+        return Call(build, choice, fitted)
+
+    @cached_property
+    def blocker(self) -> Call[Any]:
+        return self.fitted("blocker", self._round_of("blocker")._in_round)
 
     @cached_property
     def comparator(self) -> Call[Any]:
         return self.fitted("comparator", self.to_compare)
 
     @cached_property
-    def _tokenizer(self) -> Call[Any]:
-        return self.fitted("tokenizer", self._understood)
+    def tokenizer(self) -> Call[Any]:
+        return self.fitted("tokenizer", self.understood)
 
     @property
     def differences(self) -> Call[Differences | None]:
         return Call(differences, self.first_round.to_compare, self.first_round.comparator)
 
     @property
-    def _edit_judge(self) -> Call[EditMatcher]:
-        plugins = self._tokenizer, self.first_round.comparator
+    def edit_judge(self) -> Call[EditMatcher]:
+        plugins = self.tokenizer, self.first_round.comparator
         return Call(EditMatcher, *plugins, *self.plan.thresholds_for_edits)
 
     def _chosen(self, kind: str) -> Choice:
@@ -349,12 +395,16 @@ class Graph:
         return Inputs({"records": self.read})
 
     @property
-    def _understood(self) -> Inputs:
+    def understood(self) -> Inputs:
         return self.records.plus(roles=self.understand)
 
     @property
+    def _uncounted(self) -> Inputs:
+        return self.records.plus(tokens=self.correct if self.plan.correctors else self.tokenize)
+
+    @property
     def tokenized(self) -> Inputs:
-        work = self._understood.plus(tokens=self.count)
+        work = self.understood.plus(tokens=self.count)
         return replace(work, clean_sources=self.plan.settings.clean_sources)
 
     @property
@@ -363,6 +413,10 @@ class Graph:
             return self.tokenized
         work = self.tokenized.plus(scores=last.compare, clusters=last.judge)
         return replace(work, round=self.round)
+
+    @property
+    def to_look_up(self) -> Inputs:
+        return self.tokenized.plus(indexed=self.index, prepared=self._prepared)
 
     @property
     def to_compare(self) -> Inputs:
@@ -382,7 +436,7 @@ class Graph:
         return self._judged.plus(clusters=self.final_clusters)
 
     @property
-    def _gathered(self) -> Inputs:
+    def gathered(self) -> Inputs:
         return self.finished.plus(members=self.gather)
 
     @property
@@ -416,7 +470,8 @@ class Graph:
         return self if adapts else self.first_round
 
     def _with_correctors(self, correctors: list[Choice]) -> Graph:
-        return Graph(self.plan.model_copy(update={"correctors": correctors}), self.run, self.roles)
+        plan = self.plan.model_copy(update={"correctors": correctors})
+        return Graph(plan, self.run, self.roles, given=self.given, models=self.models)
 
     # What the user and earlier results add
 
@@ -464,6 +519,20 @@ class TaughtGraph(Graph):
     """The rounds of Close and Judge again, on the scores that the learner has adjusted."""
 
     untaught: Graph
+
+    @classmethod
+    def after(cls, untaught: Graph) -> Self:
+        given = {
+            name: one for name, one in untaught.given.items() if name not in ("close", "judge")
+        }
+        return cls(
+            untaught.plan,
+            untaught.run,
+            untuned=untaught.untuned,
+            untaught=untaught,
+            given=given,
+            models=untaught.models,
+        )
 
     @cached_property
     def block(self) -> Phase[Saved]:

@@ -53,6 +53,17 @@ def follow(steps: Generator[list[Phase[Outcome]], object, R]) -> R:
         return graph
 
 
+def if_checkpointed(steps: Generator[list[Phase[Outcome]], object, R]) -> R | None:
+    """Like `follow`, but return None as soon as any phase would have to run."""
+    try:
+        while all(phase.checkpoint.is_whole() for phase in next(steps)):
+            pass
+    except StopIteration as finished:
+        graph: R = finished.value
+        return graph
+    return None
+
+
 @contextlib.contextmanager
 def evaluated(call: Call[R], plan: Plan) -> Iterator[R]:
     """Make a call that keeps no checkpoint, such as a look-up, on this machine.

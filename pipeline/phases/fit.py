@@ -1,9 +1,11 @@
 """Fit and Tune: what plugins learn from the data before they are used."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
 from pipeline.api import Tuner, Work
+from pipeline.fingerprints import fingerprint
 from pipeline.planning.plan import Choice
 from pipeline.protocols.outcomes import Outcome
 
@@ -11,6 +13,10 @@ from pipeline.protocols.outcomes import Outcome
 @dataclass(frozen=True)
 class Fitted(Outcome):
     model: Any
+
+    @functools.cached_property
+    def name(self) -> str:
+        return fingerprint(self.model)
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from pipeline.errors import Mistake
-from pipeline.fingerprints import class_fingerprint, fingerprint
+from pipeline.fingerprints import class_fingerprint, core_fingerprint, fingerprint
 from pipeline.planning.config import read_config
+from pipeline.planning.continuing import check_can_continue, result_to_continue, saved_sources
 from pipeline.planning.parms import read_parms
 from pipeline.planning.secrets import by_reference, referenced_files
 from pipeline.protocols.plugin import Plugin, Settings
@@ -17,6 +18,7 @@ from pipeline.reading.snapshots import Snapshots
 from pipeline.reading.sources import Source, existing_file, find_sources, require_database, stem
 from pipeline.registry import Entry, installed
 from pipeline.settings import (
+    DECIDING,
     EDIT_THRESHOLD,
     SINGLE_KINDS,
     Layer,
@@ -34,6 +36,7 @@ from pipeline.settings import (
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import ENTITIES, ResultFolder
 from pipeline.workspace.previous_run import PreviousRun, read_previous_run
+from pipeline.workspace.saved_model import SavedResult
 
 
 class Choice(BaseModel, frozen=True):
@@ -59,6 +62,10 @@ class Choice(BaseModel, frozen=True):
             files=[Location.of(path) for path in _paths(settings.model_dump())],
         )
 
+    def model_name(self, round: int) -> str:
+        """Name what the plugin's `fit` gives in a round, among a result's saved models."""
+        return f"{self.kind} {self.name} {fingerprint(self.settings)} {round}"
+
     def build(self, model: Any = None) -> Any:
         """Return the plugin, with what its `fit` gave."""
         settings = self.plugin_class.settings_class().model_validate(self.settings)
@@ -83,6 +90,11 @@ class Plan(BaseModel, frozen=True):
     files: list[Location] = Field(exclude=True)  # all that are read, but for entities.parquet
     digests: dict[str, str]  # of those files, by address
     encoded_columns: list[str] = []  # for the Encode task
+    # For a run that starts from a result's own records:
+    saved: SavedResult | None = Field(default=None, exclude=True)
+    additions: list[Source] = Field(default=[], exclude=True)  # empty if they are in already
+    removals: list[Source] = Field(default=[], exclude=True)
+    change: str | None = None  # a hash of those files, or of the last ones that changed it
 
     @property
     def key(self) -> str:
@@ -90,10 +102,25 @@ class Plan(BaseModel, frozen=True):
         ignored = {"out", "replaced"}
         if self.previous is None or self.previous.location.parent == self.out:
             ignored.add("previous")  # each run replaces it
-        return fingerprint(self.model_dump(mode="json", exclude=ignored))
+        if self.saved:
+            ignored.add("kept_ids")
+        return fingerprint(self.model_dump(mode="json", exclude=ignored), self.input_key)
+
+    @property
+    def recipe(self) -> str:
+        """Equal for two runs only if they would fit the same model and make the same tables."""
+        plugins = [
+            choice.model_dump(exclude={"files"}) for choice in self.choices + self.role_packages
+        ]
+        files = [self.digests[file.address] for choice in self.choices for file in choice.files]
+        settings = self.settings.model_dump(mode="json", include=DECIDING)
+        return fingerprint(core_fingerprint(), plugins, files, list(self.rules), settings)
 
     @property
     def input_key(self) -> str:
+        if self.saved:
+            key = self.saved.model.input_key
+            return fingerprint(key, self.change) if self.additions or self.removals else key
         return fingerprint(
             [self.digests[file.address] for one in self.sources for file in one.files]
         )
@@ -157,7 +184,8 @@ class Plan(BaseModel, frozen=True):
 
     @property
     def folder(self) -> ResultFolder:
-        return ResultFolder(self.out, self.digests)
+        kept = [self.saved.run.location] if self.saved else []
+        return ResultFolder(self.out, self.digests, kept)
 
     @property
     def choices(self) -> list[Choice]:
@@ -171,8 +199,12 @@ def make_plan(
     parms: str | None = None,
     suffix: str = "washed",
     snapshots: Snapshots | None = None,
+    continues: bool = False,
 ) -> Plan:
-    """Combine and check what the user asked for. Nothing is written."""
+    """Combine and check what the user asked for. Nothing is written.
+
+    A task that `continues` starts from the result in `out` if it is given no input, or rows to add.
+    """
     file = existing_file(config, "config file") if config else None
     # A result's settings.yaml may be replaced, so nothing can refer to it. It holds no secrets.
     lasting = file if file and not ResultFolder(file.parent).is_ours() else None
@@ -181,14 +213,22 @@ def make_plan(
     parms_file = existing_file(str(parms), "parameter file") if parms else None
     original = read_parms(parms_file) if parms_file else {}
     configured.pop("parms", None)
-    layers = with_method(
-        [defaults or {}, original, configured, *(by_reference(f, None) for f in flags)], installed()
-    )
+    given = [original, configured, *(by_reference(layer, None) for layer in flags)]
+    saved = result_to_continue(given) if continues else None
+    layers = with_method([saved.model.settings if saved else defaults or {}, *given], installed())
 
     settings = run_settings(layers)
-    sources = find_sources(settings.data, settings.table, settings.select, snapshots)
+    where = settings.table, settings.select, snapshots
+    additions, removals = (
+        find_sources(one, *where) if one else [] for one in (settings.add, settings.remove)
+    )
+    if saved:
+        check_can_continue(settings, saved)
+    elif additions or removals:
+        raise Mistake("Only Wash and Link take add and remove.")
+    sources = saved_sources(saved) if saved else find_sources(settings.data, *where)
     if any(layer.get("table") or layer.get("select") for layer in flags):
-        require_database(sources)
+        require_database(sources + additions + removals)
     if settings.clean_sources and len(sources) == 1 and not settings.source_column:
         raise Mistake(
             "--clean-sources needs several sources. Name more files, or a --source-column."
@@ -202,7 +242,7 @@ def make_plan(
     constraints = [choose("constraint", *one) for one in sorted(constraint_choices(layers).items())]
     chosen = [*plugins.values(), *correctors, *rules.values(), *constraints]
 
-    files = [file for source in sources for file in source.files]
+    files = [file for source in sources + additions + removals for file in source.files]
     files += filter(None, [truth, workbook, parms_file])
     files += [file for one in chosen for file in one.files]
     files += referenced_files(settings.model_dump())
@@ -233,7 +273,25 @@ def make_plan(
         files=files,
         digests={file.address: file.digest() for file in files},
     )
+    if saved:
+        return _continuing(plan, saved, additions, removals)
     return plan.model_copy(update={"kept_ids": _kept_ids(plan)})
+
+
+def _continuing(
+    plan: Plan, saved: SavedResult, additions: list[Source], removals: list[Source]
+) -> Plan:
+    """The same command again finds that its change is the result's last, and applies nothing."""
+    change = saved.model.last_change
+    if additions or removals:
+        lists = additions, removals
+        change = fingerprint(
+            [[(s.name, [f.digest() for f in s.files]) for s in one] for one in lists]
+        )
+    pending = (
+        {"additions": additions, "removals": removals} if change != saved.model.last_change else {}
+    )
+    return plan.model_copy(update={"saved": saved, "change": change, **pending})
 
 
 def _kept_ids(plan: Plan) -> list[str | None] | None:

@@ -69,6 +69,27 @@ class Pairs(_Batch):
 
 
 @dataclass(frozen=True)
+class LookUp(Pairs):
+    """Pairs of a table's record, on the `left`, with one that is looked up in it.
+
+    They are in order of `right`. Those records have greater numbers than any candidate of theirs.
+    """
+
+    sought_records: Table
+    sought_tokens: Table
+
+    @cached_property
+    def records(self) -> Table:
+        known = self.all_records.select("source", "cells").find(self.table["left"])
+        return pl.concat([known, self.sought_records[known.columns]])
+
+    @cached_property
+    def tokens(self) -> Table:
+        known = self.all_tokens.find(self.table["left"])
+        return pl.concat([known, self.sought_tokens[known.columns]])
+
+
+@dataclass(frozen=True)
 class Clusters(_Batch):
     """Whole clusters. `table` has `record` and `cluster`, in order of record."""
 

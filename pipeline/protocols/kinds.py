@@ -12,7 +12,8 @@ import polars as pl
 
 from pipeline.flow.arrays import Array, runs
 from pipeline.flow.rows import Rows, Table
-from pipeline.protocols.batches import Clusters, Match, Pairs, Token, token_lists
+from pipeline.flow.stored import Stored
+from pipeline.protocols.batches import Clusters, LookUp, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule
 from pipeline.protocols.constraints import Constraint
 from pipeline.protocols.databases import Database
@@ -82,9 +83,46 @@ class Blocker(Plugin):
         """
         raise NotImplementedError
 
+    def index(self, work: Work) -> Stored:
+        """Save what `look_up` needs. If it is defined, `candidates` gets `work.indexed` too."""
+
+        def keys(tokens: Table) -> Table:
+            # A token that occurs once will occur twice, with the record that is looked up.
+            return _hashed_keys(self.blocks(tokens.with_columns(pl.col("frequency").clip(2))))
+
+        side = work.tokens.map(keys).by_range("key", 2**64 - 2)
+        return work.save(work.group(lambda part: part.unique().sort("key", "record"), side), "key")
+
+    def extend(self, work: Work, added: Stored, earlier_size: int) -> Stored:
+        """Return `work.indexed`, which has the first `earlier_size` records, with these tokens."""
+        return self.index(work)
+
+    def look_up(self, work: Work) -> Callable[[Table], Table]:
+        """Return a function from some records' tokens to their candidates in `work.indexed`.
+
+        It gives each record as `right` with its candidates as `left`, in order of `right`, and any
+        `closeness`. A record from `work.size` on is in no index, and has no effect on the others.
+        """
+        index = work.indexed
+
+        def candidates(tokens: Table) -> Table:
+            keys = _hashed_keys(self.blocks(tokens)).rename({"record": "right"})
+            pairs = index.find(keys["key"]).join(keys, on="key").select("right", left="record")
+            return pairs.filter(pl.col("left") != pl.col("right")).unique().sort("right", "left")
+
+        return candidates
+
+    @classmethod
+    def can_look_up(cls) -> bool:
+        return cls.defines("look_up") or not (cls.defines("keyed") or cls.defines("candidates"))
+
     def join(self, work: Work) -> Rows:
         """Optional, for the Join task: return `left`, `right` and `score` from `work.records`."""
         raise NotImplementedError
+
+
+def _hashed_keys(keys: Table) -> Table:
+    return keys.select(pl.col("record").cast(pl.UInt32), key=pl.struct(pl.exclude("record")).hash())
 
 
 class Comparator(Plugin):
@@ -137,6 +175,17 @@ class Comparator(Plugin):
             return scored["score"].cast(pl.Float64).to_numpy()
 
         return scores
+
+    def look_up(self, work: Work) -> Callable[[LookUp], Table]:
+        """For `Match`: return a function that gives a `score` to each candidate of some records.
+
+        One record's scores must not depend on the others. Any further columns break ties.
+        """
+        return lambda pairs: Table({"score": pl.Series(self.scores(pairs), dtype=pl.Float64)})
+
+    @classmethod
+    def can_look_up(cls) -> bool:
+        return cls.defines("look_up") or not cls.defines("compare")
 
     def differences(self, work: Work) -> Callable[[Table], Table] | None:
         """Optional: return a function that says what speaks against any pairs, scored or not.

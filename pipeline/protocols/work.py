@@ -43,6 +43,11 @@ class Work(Flow):
         return self._input("prepared", Saved).rows
 
     @property
+    def indexed(self) -> Stored:
+        """What the blocker's `index` gave."""
+        return self._input("indexed", Saved).rows
+
+    @property
     def candidates(self) -> Stored:
         """`left`, `right`: each pair once, the lesser record first."""
         return self._input("candidates", Saved).rows
@@ -154,7 +159,7 @@ class Work(Flow):
                 raise Mistake(f"The column {name!r} was matched with {found!r}. Use that name.")
 
     def sources(self) -> dict[str, int]:
-        """How many records each source has. The records are numbered in this order."""
+        """How many records each source has. A whole run numbers the records in this order."""
         counts = self.records.select("source").map(
             lambda part: part["source"].rle().struct.unnest()
         )

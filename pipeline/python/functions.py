@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from pipeline.errors import explaining_storage
+from pipeline.errors import Mistake, explaining_storage
 from pipeline.graph.runner import evaluated
 from pipeline.python.explanation import Explanation, run_explain
 from pipeline.python.inputs import Data
@@ -17,6 +17,7 @@ from pipeline.python.schema import Schema
 from pipeline.reading.tables import distinct_names
 from pipeline.tasks.job import Job
 from pipeline.tasks.join import QuietJoin
+from pipeline.tasks.match import QuietMatch
 from pipeline.tasks.processes import run_here
 from pipeline.tasks.profile import QuietProfile
 from pipeline.tasks.query import Prepared
@@ -28,7 +29,7 @@ def wash(data: object = None, **settings: Any) -> Result:
 
     `data` is a path, a database, or a pandas, Polars or Arrow table; or a list of those, or a dict
     whose keys name them. The keywords are `config`, `parms`, and any setting as a config file
-    would give it.
+    would give it. With `out` and no `data`, `add` and `remove` change that result.
     Bad input raises `Mistake`, and a plugin's own exception is raised as it was.
     """
     return _result(Wash, data, settings)
@@ -45,6 +46,20 @@ def explain(data: object = None, ids: object = (), **settings: Any) -> Explanati
     `ids` is one id or a list of two. A result in `out` gives the settings and, for files, the data.
     """
     return run_explain(Data.of(data), ids if isinstance(ids, list | tuple) else [ids], settings)
+
+
+def match(data: object, against: object, **settings: Any) -> pl.DataFrame:
+    """Return each row of `data` beside its best match in `against`, which stays as it is.
+
+    That is a result or its folder, a path or a data frame. `match` is null where no record is good
+    enough. No file is kept unless `out` is given.
+    """
+    reference = Data.of(against.out if isinstance(against, Result) else against)
+    if len(reference.items) != 1:
+        raise Mistake("Give one reference to match against: a result, a path or a data frame.")
+    with reference.as_files() as (paths, _):
+        (path,) = paths.values() if isinstance(paths, dict) else paths
+        return _table(QuietMatch, data, settings, against=path)
 
 
 def profile(data: object = None, **settings: Any) -> pl.DataFrame:
@@ -104,7 +119,10 @@ def _result(kind: type[Job], data: object, settings: dict[str, Any], **flags: An
 
 
 def _table(
-    kind: type[QuietJoin | QuietProfile], data: object, settings: dict[str, Any], **flags: Any
+    kind: type[QuietJoin | QuietMatch | QuietProfile],
+    data: object,
+    settings: dict[str, Any],
+    **flags: Any,
 ) -> pl.DataFrame:
     with tempfile.TemporaryDirectory(prefix="dwm-") as folder:
         if not settings.get("out"):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import yaml
 
+from pipeline.errors import Mistake
 from pipeline.python.inputs import Data, Frame
 from pipeline.tasks.job import Job
 
@@ -25,9 +26,14 @@ def task_for(
             flags[name] = os.fspath(settings.pop(name))
         elif settings.get(name) is None:
             settings.pop(name, None)
-    with data.as_files() as (paths, frames):
+    with contextlib.ExitStack() as stack:
+        paths, frames = stack.enter_context(data.as_files())
         if paths:
             settings["data"] = paths
+        for name in settings.keys() & {"add", "remove"}:
+            if paths and settings[name] is not None:
+                raise Mistake("`add` and `remove` change the records in `out`. Pass no data.")
+            settings[name], _ = stack.enter_context(Data.of(settings[name]).as_files())
         plain = json.loads(json.dumps(settings, default=_plain))
         # YAML cannot read all that JSON writes, such as 1e-05 or a control character in a name.
         text = yaml.safe_dump(plain, sort_keys=False) if plain else None

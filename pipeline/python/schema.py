@@ -74,6 +74,14 @@ class Schema:
             "clashes": {"left": name, "right": name},
             "history": {**dict.fromkeys(["run", *MEASURES], INTEGER), "match_rate": FLOAT},
             "pairs": {"left": name, "right": name, "score": FLOAT},
+            "matches": {
+                "id": name,
+                "match": TEXT,
+                "entity": TEXT,
+                "runner_up": TEXT,
+                "score": FLOAT,
+                "runner_up_score": FLOAT,
+            },
             "profile": {"rank": INTEGER, "distinct": INTEGER, **shares, "fillers": TEXT},
         }
 

@@ -26,7 +26,7 @@ class Vocabulary:
 
     def add(self, cells: pl.Series) -> None:
         cells = cells.filter(cells != "")
-        words = _words(cells)
+        words = words_of(cells)
         self.cells += len(cells)
         self.words += len(words)
         self.hashes = self.hashes.append(words.hash()).unique().bottom_k(WORDS_KEPT)
@@ -93,7 +93,7 @@ def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold()) or name
 
 
-def _words(cells: pl.Series) -> pl.Series:
+def words_of(cells: pl.Series) -> pl.Series:
     """Split cells into words. Dates and phones are normalised, and short numbers left out."""
     cells, text = with_plain_dates(cells.str.to_lowercase(), None), pl.first()
     # The two files may disagree about whether the day or the month comes first.

@@ -9,6 +9,9 @@ Similarity is the Jaccard index over the previous records that are still present
 records do not count, so an entity keeps its id however much it grows or shrinks.
 """
 
+from functools import partial
+from operator import itemgetter
+
 import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work
@@ -21,11 +24,11 @@ HISTORY = pl.col("history").fill_null(
 )
 
 
-def inherit(work: Work, known: Rows, given: Stored | None = None) -> Stored:
+def inherit(work: Work, known: Rows, given: Rows | None = None) -> Stored:
     """Return the `entity` and `version` that each `cluster` inherits, with their `likeness`.
 
-    `known` has each re-identified `record` with its `history`. `given` is the result of an earlier
-    call, whose clusters and ids are left out.
+    `known` has each re-identified `record` with its `history`. The `cluster`s and `entity`s
+    that are `given` already are left out.
     """
     wanted = _claims(work, known)
     claims = work.save(wanted if given is None else _still_open(work, wanted, given))
@@ -63,11 +66,11 @@ def _claims(work: Work, known: Rows) -> Rows:
     return work.group(with_likeness, by_cluster.by("entity"))
 
 
-def _still_open(work: Work, claims: Rows, given: Stored) -> Rows:
-    def free(claims: Table, taken: Table) -> Table:
-        return claims.filter(~given.has(claims["cluster"])).join(taken, on="entity", how="anti")
-
-    return work.group(free, claims.by("entity"), given.by("entity"))
+def _still_open(work: Work, claims: Rows, given: Rows) -> Rows:
+    for key in ("entity", "cluster"):
+        taken = given.map(itemgetter([key])).map(Table.drop_nulls)
+        claims = work.group(partial(Table.join, on=key, how="anti"), claims.by(key), taken.by(key))
+    return claims
 
 
 def _with_favourites(claims: Table) -> Table:

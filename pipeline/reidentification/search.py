@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work
+from pipeline.flow.rows import Side
 from pipeline.records.names import identifier, known_columns
 from pipeline.reidentification.fingerprints import fingerprint_of, fingerprints_of
 from pipeline.reidentification.shared_columns import (
@@ -40,18 +41,22 @@ class OldRecords:
     layouts: Sequence[Columns] = ()  # each set of columns that fingerprints were made from
     other_salts: Sequence[str] = ()  # any other salts that they were made with
     from_workbook: bool = False
+    end: int | None = None  # the end of the numbering, if these are only some of the rows
+
+    def by_row(self, rows: Rows) -> Side:
+        return rows.by_range("row", self.end or self.rows.size)
 
 
 def reidentify(
-    work: Work, earlier: OldRecords, judge: EditJudge | None, taken: Stored | None = None
+    work: Work, earlier: OldRecords, judge: EditJudge | None, among: Stored | None = None
 ) -> Rows:
     """Give each old row the current `record` that it is, or null. No record is used twice.
 
     The rows lose their `id` and `text`. A row that is gone or has changed gets the fingerprints of
-    that text instead. Edited records are found only with a `judge`. Records in `taken` are skipped.
+    that text instead. Edited records are found only with a `judge`. By default all records are
+    `among` those that a row may be.
     """
-    records = _without(work, work.records, taken, "record") if taken else work.records
-    search = _Search(work, earlier, earlier.rows, records)
+    search = _Search(work, earlier, earlier.rows, among or work.records)
     old, new = comparable(earlier.columns, known_columns(work))
     search.by_equal(_with_id(old), _with_id(new))
     search.by_fingerprint("with_id")
@@ -135,7 +140,7 @@ class _Search:
             return pairs.join(rows["row", "text"], on="row").sort("row", "record")
 
         sets = self.rows, self._same_id(), *candidates
-        sides = (one.by_range("row", earlier.rows.size) for one in sets)
+        sides = (earlier.by_row(one) for one in sets)
         pairs = work.save(work.group(with_text, *sides))
         if pairs.size:
             positions = positions_of(earlier.columns, known_columns(work))
@@ -195,21 +200,21 @@ class _Search:
         """Record these pairs, which have each record once. A row keeps only its best pair."""
         if self._is_over():
             return
-        side = pairs.by_range("row", self.earlier.rows.size)
+        side = self.earlier.by_row(pairs)
         best = self.work.group(functools.partial(_best, "row"), side)
         found = self.work.save(best.map(lambda part: part.with_columns(changed=changed)), key="row")
         if found.size:
             self.pairs.append(found)
-            self.rows = _without(self.work, self.rows, found, "row")
+            self.rows = without(self.work, self.rows, found, "row")
             if self.rows.size:
                 by_record = self.work.index(found.select("record"))
-                self.records = _without(self.work, self.records, by_record, "record")
+                self.records = without(self.work, self.records, by_record, "record")
 
     def _is_over(self) -> bool:
         return not self.rows.size or not self.records.size
 
 
-def _without(work: Work, rows: Stored, paired: Stored, key: str) -> Stored:
+def without(work: Work, rows: Stored, paired: Stored, key: str) -> Stored:
     return work.save(rows.map(lambda part: part.filter(~paired.has(part[key]))))
 
 

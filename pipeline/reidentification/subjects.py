@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipeline.api import Stored, Table, Work
-from pipeline.reidentification.search import EditJudge, OldRecords, reidentify
+from pipeline.reidentification.search import EditJudge, OldRecords, reidentify, without
 from pipeline.workspace.previous_run import SCHEMA, PreviousRun
 from pipeline.workspace.verdicts import Columns, Departed, Identity, Verdict
 
@@ -77,7 +77,8 @@ class Locator:
         return self.work.load([Table(rows, {"name": pl.String, **SCHEMA}).with_row_index("row")])
 
     def _search(self, earlier: OldRecords, taken: Stored | None = None) -> Table:
-        return self.work.collect(reidentify(self.work, earlier, self.judge, taken)).sort("row")
+        among = without(self.work, self.work.records, taken, "record") if taken else None
+        return self.work.collect(reidentify(self.work, earlier, self.judge, among)).sort("row")
 
 
 def _missing(subjects: Subjects, sought: Iterable[Identity]) -> list[Identity]:

@@ -11,9 +11,11 @@ from pipeline.flow.flow import Flow
 from pipeline.graph.declarations import Graph
 from pipeline.phases.identity.entities import HANDED_ON
 from pipeline.phases.learning.teach import examples_by_pair
+from pipeline.phases.saved.restore import as_saved
 from pipeline.planning.plan import Plan
 from pipeline.reading.sources import stem
 from pipeline.records.names import as_given, identifier, known_columns
+from pipeline.results.model import saved_model
 from pipeline.results.report import REPORT, write_report
 from pipeline.results.settings_file import PARMS, SETTINGS, wants_parms, write_settings
 from pipeline.results.summary import summarize
@@ -23,6 +25,7 @@ from pipeline.results.writing import csv_bytes, write_table
 from pipeline.review.workbook import Question, write_review
 from pipeline.workspace.folder import ENTITIES, Summary
 from pipeline.workspace.previous_run import write_previous_run
+from pipeline.workspace.saved_model import SavedModel
 from pipeline.workspace.verdicts import Identity
 
 
@@ -43,7 +46,7 @@ def write_draft(graph: Graph, cleans: bool) -> Summary:
     work = graph.finished.work(Flow(LocalEngine(0), draft))
     write_settings(draft, graph)
     with ThreadPoolExecutor(2) as pool:
-        jobs = [pool.submit(_write_entities, work, graph)]
+        jobs = [pool.submit(_write_entities, work, graph, saved_model(graph, cleans))]
         for name, make in tables(plan, cleans).items():
             parts, size, header = make(graph)
             jobs.append(pool.submit(write_table, draft, name, parts, size, plan.settings, header))
@@ -64,12 +67,13 @@ def write_draft(graph: Graph, cleans: bool) -> Summary:
     return summary
 
 
-def _write_entities(work: Work, graph: Graph) -> None:
+def _write_entities(work: Work, graph: Graph, model: SavedModel) -> None:
     entities = graph.entities.outcome()
 
     def rows() -> Iterator[Table]:
         for part in work.records.tables():
-            yield entities.rows.find(part["record"]).with_columns(identifier(work)(part))
+            known = entities.rows.find(part["record"]).with_columns(identifier(work)(part))
+            yield known.hstack(as_saved(part))
         for part in entities.rows.tables():
             yield part.filter(pl.col("record") >= work.size)
 
@@ -87,7 +91,8 @@ def _write_entities(work: Work, graph: Graph) -> None:
             for one in verdicts
         ],
     }
-    write_previous_run(work.folder / ENTITIES, rows(), about)
+    columns = sum(home in ("cells", "carried") for home, _ in work.header.values())
+    write_previous_run(work.folder / ENTITIES, rows(), columns, about, model.model_dump_json())
 
 
 def _write_review(work: Work, graph: Graph) -> list[str]:

@@ -12,7 +12,7 @@ from pipeline.review.workbook import FROM_THE_BROWSER
 from pipeline.storage.location import Location
 
 SETTINGS, PARMS = "settings.yaml", "parms.txt"
-OF_ONE_RUN = {"out", "write_to", "prefix", "previous", "fresh"}
+OF_ONE_RUN = {"out", "write_to", "prefix", "previous", "fresh", "add", "remove"}
 
 
 def wants_parms(plan: Plan) -> bool:
@@ -20,20 +20,23 @@ def wants_parms(plan: Plan) -> bool:
     return plan.tuner is not None and plan.settings.method == "classic"
 
 
-def write_settings(folder: Location, graph: Graph) -> None:
-    """Write the settings that name no result, so that a copy can serve as a template."""
-    plan, table, understanding = graph.plan, graph.read.outcome(), graph.understand.outcome()
-    settings = {
+def given_settings(plan: Plan) -> dict[str, Any]:
+    """Return the settings that name no result and no change to one, as a config file has them."""
+    return {
         **plan.settings.model_dump(mode="json", exclude=OF_ONE_RUN),
-        **table.discovered,
-        "entity": understanding.entity,
-        "roles": all_roles(table, understanding),
         "learner": None,
         **{kind: _described(choice) for kind, choice in plan.plugins.items()},
         "correctors": [_described(choice) for choice in plan.correctors],
         "rules": {column: _described(choice) for column, choice in plan.rules.items()},
         "constraints": {choice.name: choice.settings for choice in plan.constraints},
     }
+
+
+def write_settings(folder: Location, graph: Graph) -> None:
+    """Write the settings with all that was discovered, so that a copy can serve as a template."""
+    plan, table, understanding = graph.plan, graph.read.outcome(), graph.understand.outcome()
+    found = {"entity": understanding.entity, "roles": all_roles(table, understanding)}
+    settings = given_settings(plan) | table.discovered | found
     if plan.workbook and plan.workbook.name.startswith(FROM_THE_BROWSER):
         settings["verdicts"] = None  # The file is about to go, and the result has its answers.
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)

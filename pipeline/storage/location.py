@@ -146,6 +146,13 @@ class Location:
         for child in sorted(self.children(), key=lambda child: child.name == "_SUCCESS"):
             child.move(target / child.name)
 
+    def link(self, target: Location) -> None:
+        """Give a local file a second name, or copy it where the file system has no hard links."""
+        try:
+            Path(target.address).hardlink_to(self.address)
+        except OSError:
+            self._system.copy_file(self._path, target._path)
+
     def keep_as_private_as(self, others: Iterable[Location]) -> None:
         """Remove the group's or the world's access if they cannot read one of the others."""
         if self.is_local:

@@ -7,6 +7,7 @@ from luigi import OptionalParameter
 
 from pipeline import terminal
 from pipeline.api import Mistake, Token
+from pipeline.graph.adding import continued
 from pipeline.graph.control import Steps, matched
 from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import evaluated
@@ -23,7 +24,7 @@ class Explain(Job):
 
     task_namespace = NAMESPACE
     ids: OptionalParameter = flag("one record, or two separated by a comma")
-    explained = False
+    explained, continues = False, True
 
     def complete(self) -> bool:
         return self.explained
@@ -37,7 +38,10 @@ class Explain(Job):
         return self.earlier_settings()
 
     def steps(self, graph: Graph) -> Steps[Graph]:
-        graph = yield from matched(graph, self.plan)
+        if graph.plan.saved:
+            graph = yield from continued(graph, self.plan, cleans=False)
+        else:
+            graph = yield from matched(graph, self.plan)
         yield graph.explanation(str(self.ids)).needs()
         return graph
 

@@ -36,6 +36,7 @@ def _switch(description: str) -> OptionalBoolParameter:
 class Request(Task):
     suffix: ClassVar[str] = "washed"  # of the result folder's default name
     own_flags: ClassVar[set[str]] = set()  # those below to which a task gives a meaning of its own
+    continues: ClassVar[bool] = False  # whether it can start from the records of a result
 
     data: OptionalParameter = flag(
         "a file, folder, glob or database, or several separated by commas"
@@ -132,4 +133,5 @@ class Request(Task):
                 parms=parms,
                 suffix=self.suffix,
                 snapshots=self.snapshots,
+                continues=self.continues,
             )

@@ -1,8 +1,11 @@
 """Link and Wash."""
 
 import luigi
+from luigi import OptionalParameter
 
 from pipeline import terminal
+from pipeline.errors import Mistake
+from pipeline.graph.adding import continued
 from pipeline.graph.calls import lineage
 from pipeline.graph.control import Steps, matched
 from pipeline.graph.declarations import Graph
@@ -11,9 +14,12 @@ from pipeline.registry import installed
 from pipeline.results.database import check_database, is_in_database, write_to_database
 from pipeline.results.draft import file_names, write_draft
 from pipeline.results.history import check_limits
+from pipeline.results.model import kept_checkpoints
+from pipeline.settings import Layer
 from pipeline.storage.location import Location
 from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.job import Job
+from pipeline.tasks.request import flag
 from pipeline.workspace.checkpoints import Checkpoint
 from pipeline.workspace.folder import Summary
 
@@ -22,7 +28,16 @@ class Link(Job):
     """Find the records that describe the same thing, and write links.csv."""
 
     task_namespace = NAMESPACE
-    cleans = False
+    cleans, continues = False, True
+
+    add: OptionalParameter = flag("rows to add to the result in --out; a known id is replaced")
+    remove: OptionalParameter = flag("a file of ids to take out of the result in --out")
+
+    def plan(self, *overrides: Layer) -> Plan:
+        changes = {name: value for name in ("add", "remove") if (value := getattr(self, name))}
+        if changes and self.data:
+            raise Mistake("--add and --remove change the records in --out. Leave out --data.")
+        return super().plan(changes, *overrides)
 
     def output(self) -> luigi.LocalTarget:
         plan = self.plan()
@@ -40,9 +55,12 @@ class Link(Job):
         check_database(plan, self.cleans)
 
     def steps(self, graph: Graph) -> Steps[Graph]:
-        if graph.plan.truth:
-            yield [graph.truth]  # first, so that a bad truth file fails early
-        graph = yield from matched(graph, self.plan)
+        if graph.plan.saved:
+            graph = yield from continued(graph, self.plan, self.cleans)
+        else:
+            if graph.plan.truth:
+                yield [graph.truth]  # first, so that a bad truth file fails early
+            graph = yield from matched(graph, self.plan)
         if graph.plan.settings.fail_if:
             yield [graph.changes, graph.links]
             check_limits(graph)
@@ -53,13 +71,14 @@ class Link(Job):
         plan, summary = graph.plan, write_draft(graph, self.cleans)
         summary |= write_to_database(graph, self.cleans)  # first, since it may be refused
         plan.folder.publish(summary)
-        used = {phase["checkpoint"] for phase in summary["phases"]}
+        used = kept_checkpoints(graph, self.cleans)
         plan.folder.tidy(lambda folder: folder.name in used or self.spares(plan, folder))
         self.show(plan, summary)
 
     def spares(self, plan: Plan, unused: Location) -> bool:
         """Other settings may be tried again, but another input's records must not linger."""
-        return Checkpoint(unused).input_key() == plan.input_key
+        is_changed = plan.additions or plan.removals
+        return not is_changed and Checkpoint(unused).input_key() == plan.input_key
 
     def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
         unread = [name for name in plan.folder.answered() if plan.out / name != plan.workbook]

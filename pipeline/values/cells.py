@@ -1,6 +1,7 @@
 """Helpers to get the cells of records, and to rewrite their text."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import polars as pl
@@ -17,8 +18,13 @@ def rewritten_where(
     cells: pl.Series, pattern: str, rewrite: Callable[[pl.Series], pl.Series]
 ) -> pl.Series:
     """Rewrite only the cells that match a pattern, which saves time where most do not."""
-    rows = cells.str.contains(pattern).arg_true()
-    return cells.clone().scatter(rows, rewrite(cells.gather(rows))) if len(rows) else cells
+    matches = cells.str.contains(pattern)
+    if not matches.any():
+        return cells
+    if matches.all() and not cells.has_nulls():
+        return rewrite(cells).alias(cells.name)
+    rows = np.flatnonzero(matches.to_arrow().fill_null(False))
+    return cells.clone().scatter(rows, rewrite(cells.filter(matches)))
 
 
 def cells_of(records: Table, group: str = "cells") -> dict[str, pl.Series]:
@@ -28,12 +34,22 @@ def cells_of(records: Table, group: str = "cells") -> dict[str, pl.Series]:
 
 def filled_cells(records: Table) -> Table:
     """Return `record`, `column` and `text` for each cell that is not empty, in order."""
-    columns = records["cells"].struct.unnest()
-    names = pl.Series(columns.columns, dtype=pl.Enum(columns.columns))
-    row, column = np.divmod(np.arange(columns.height * columns.width), columns.width)
-    cells = {
-        "record": records["record"].gather(row),
-        "column": names.gather(column),
-        "text": pl.concat(columns.get_columns()).gather(column * columns.height + row),
+    return filled_among(records["record"], cells_of(records))
+
+
+def filled_among(records: pl.Series, cells: Mapping[str, pl.Series]) -> Table:
+    """Like `filled_cells`, for the records' numbers and their columns by name."""
+    texts = pl.concat(cells.values())
+    is_filled = (texts != "").to_numpy().reshape(len(cells), len(records))
+    row, column = np.nonzero(is_filled.T)
+    found = {
+        "record": records.to_numpy()[row],
+        "column": _as_enum(tuple(cells)).gather(column),
+        "text": texts.gather(column * len(records) + row),
     }
-    return Table(cells).filter(pl.col("text") != "")
+    return Table(found)
+
+
+@functools.lru_cache(maxsize=16)
+def _as_enum(names: tuple[str, ...]) -> pl.Series:
+    return pl.Series(names, dtype=pl.Enum(names))

@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 import shutil
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +29,7 @@ Summary = dict[str, Any]
 class ResultFolder:
     location: Location
     reads: Mapping[str, str] = field(default_factory=dict, compare=False)  # the inputs, by address
+    continues: Sequence[Location] = field(default=(), compare=False)  # stands for earlier inputs
 
     @property
     def work(self) -> Location:
@@ -124,7 +125,7 @@ class ResultFolder:
                 (self.location / name).move(self.location / new_names[name])
             (self.location / name).remove()
         for file in sorted([draft / SUMMARY, *files], key=lambda file: file.name != ENTITIES):
-            file.keep_as_private_as(map(Location, self.reads))
+            file.keep_as_private_as([*map(Location, self.reads), *self.continues])
             file.move(self.location / file.name)
 
     def publishing_notes(self, kept: Collection[str] = ()) -> list[str]:

@@ -1,4 +1,4 @@
-"""Reads and writes entities.parquet, which carries ids and verdicts from one run to the next.
+"""Reads and writes entities.parquet, which carries records, ids and verdicts to the next run.
 
 docs/results.md describes its format.
 """
@@ -26,7 +26,9 @@ REMEMBERED = {
     "fingerprints": pl.List(pl.Struct({"content": pl.UInt64, "with_id": pl.UInt64})),
 }
 SCHEMA = {"source": pl.String(), "id": pl.String(), "text": pl.String(), **REMEMBERED}
+AS_GIVEN = {"line": pl.UInt32(), "row_number": pl.String(), "added": pl.Boolean()}  # and `cells`
 ROWS_IN_A_BATCH = 200_000
+MODEL = f"{PRODUCT} model"
 
 
 class PreviousRun(BaseModel, frozen=True):
@@ -57,12 +59,37 @@ class PreviousRun(BaseModel, frozen=True):
         return other.name in self.ancestors or (self.basis or "").startswith(other.name)
 
     def rows(self) -> Iterator[Table]:
-        file, start = self._open(), 0
-        yield Table(schema=SCHEMA).with_row_index("row")
+        """Yield the columns of SCHEMA. Those that format 1 lacks are null."""
+        start = 0
+        for batch in self._batches(list(SCHEMA)):
+            rows = batch.match_to_schema(SCHEMA, missing_columns="insert")
+            yield rows.with_row_index("row", start)
+            start += len(batch)
+
+    def records(self) -> Iterator[Table]:
+        """Yield the present records as they were given. Format 1 did not keep them."""
+        for batch in self._batches(["source", "id", *AS_GIVEN, "cells"]):
+            yield batch.drop_nulls("line")
+
+    def added_rows(self) -> Iterator[Table]:
+        """Yield the `row` of each record that came by `--add`."""
+        start = 0
+        for batch in self._batches(["entity", "added"]):
+            rows = batch.with_row_index("row", start)
+            yield rows.filter(pl.col("added") if "added" in batch else False)[["row"]]
+            start += len(batch)
+
+    def saved_model(self) -> bytes | None:
+        model: bytes | None = self._open().metadata.metadata.get(MODEL.encode())
+        return model
+
+    def _batches(self, columns: list[str]) -> Iterator[Table]:
+        """Yield those of the columns that the file has, starting with an empty batch."""
+        file = self._open()
         with as_mistake(_damaged(self.location), pa.ArrowException, OSError):
-            for batch in file.iter_batches(ROWS_IN_A_BATCH):
-                yield _with_schema(Table(batch)).with_row_index("row", start)
-                start += len(batch)
+            columns = [name for name in columns if name in file.schema_arrow.names]
+            yield Table(file.schema_arrow.empty_table().select(columns))
+            yield from map(Table, file.iter_batches(ROWS_IN_A_BATCH, columns=columns))
 
     def verdicts(self) -> list[Verdict]:
         return [Verdict(**one) for one in _description(self._open())["verdicts"]]
@@ -82,18 +109,23 @@ def read_previous_run(folder: Location) -> PreviousRun | None:
     return None
 
 
-def write_previous_run(location: Location, rows: Iterable[Table], about: dict[str, Any]) -> None:
+def write_previous_run(
+    location: Location, rows: Iterable[Table], columns: int, about: dict[str, Any], model: str
+) -> None:
+    """Write the rows, whose `cells` have so many `columns`. Any other that they lack is null."""
     description = {"format": FORMAT, "name": fingerprint(about), **about}
-    schema = Table(schema=SCHEMA).to_arrow().schema
-    schema = schema.with_metadata({PRODUCT: json.dumps(description)})
+    cells = pl.Struct(dict.fromkeys(map(str, range(columns)), pl.String))
+    types = {**SCHEMA, **AS_GIVEN, "cells": cells}
+    schema = Table(schema=types).to_arrow().schema
     options = {"use_dictionary": ["source"], "write_statistics": False, "write_page_checksum": True}
     with (
         location.writing() as file,
         pq.ParquetWriter(file, schema, store_schema=False, **options) as out,
     ):
         for table in rows:
-            out.write_table(_with_schema(table).to_arrow())
-        out.add_key_value_metadata(schema.metadata)
+            whole = table.match_to_schema(types, missing_columns="insert", extra_columns="ignore")
+            out.write_table(whole.to_arrow())
+        out.add_key_value_metadata({PRODUCT: json.dumps(description), MODEL: model})
 
 
 def _read(location: Location) -> PreviousRun:
@@ -114,11 +146,6 @@ def _description(file: pq.ParquetFile) -> dict[str, Any]:
         # Format 1 has no salt. Its name hashes the whole input, so it is as hard to guess.
         about |= {"salt": about["name"], "layouts": [], "version": 0, "verdicts": verdicts}
     return about
-
-
-def _with_schema(rows: Table) -> Table:
-    """Return exactly the columns of SCHEMA. Those that format 1 lacks are null."""
-    return rows.match_to_schema(SCHEMA, missing_columns="insert", extra_columns="ignore")
 
 
 def _damaged(location: Location) -> str:

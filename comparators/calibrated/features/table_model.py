@@ -6,7 +6,7 @@ A field is a column together with a slot, such as the first word of `name` or a 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -89,6 +89,9 @@ class TableModel:
         arrays = model.keys() - {"columns", "fields", "tokens", "least_closeness"}
         converted: dict[str, Any] = {name: np.array(model[name], np.float32) for name in arrays}
         return cls(**model | converted)
+
+    def without_shortcuts(self) -> TableModel:
+        return replace(self, least_closeness=0, linear_cutoffs=np.zeros((0, 2)))
 
     @property
     def differs_throughout(self) -> bool:

@@ -3,7 +3,7 @@
 import functools
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -42,7 +42,7 @@ HANDED_ON = set(Entities.__annotations__)
 
 def first_entities(work: Work, input_key: str) -> Entities:
     """Number the clusters when there is no previous run. Every record's `was` is null."""
-    clusters, new = work.clusters, _new_entities(work, None)
+    clusters, new = work.clusters, _new_entities(work, work.records, None)
 
     def assign(part: Table) -> Table:
         entity = new.get("entity", final_cluster(clusters, part["record"])) + 1
@@ -82,7 +82,43 @@ def entities(
         sides = (one.by(LAST_CONTENT) for one in (gone, more.map(_departed).map(_with_an_id)))
         gone = work.group(functools.partial(_gone_from_either, previous.size), *sides)
 
-    clusters, size, new = work.clusters, work.size, _new_entities(work, kept)
+    outcome = _assigned(work, runs, work.records, known, kept, gone, input_key)
+    if _is_unchanged(previous, outcome, reidentified):
+        return repeat(work, previous)
+    return replace(outcome, warnings=_warnings_on_added_rows(work, previous, reidentified))
+
+
+def inherited(
+    work: Work,
+    previous: PreviousRun,
+    found: Stored,
+    records: Stored,
+    others: Stored,
+    input_key: str,
+) -> Entities:
+    """Like `entities`, for some whole clusters of `records`. The `others` keep their entities.
+
+    `found` has the previous rows of those records, and of the departed ones.
+    """
+    rows = found.map(_with_history)
+    known = _present(work, rows)
+    held = others.map(lambda part: part.select("entity", cluster=pl.lit(None, pl.UInt32)))
+    kept = inherit(work, known, held)
+    return _assigned(work, [previous], records, known, kept, rows.map(_departed), input_key, others)
+
+
+def _assigned(
+    work: Work,
+    runs: Sequence[PreviousRun],
+    records: Stored,
+    known: Stored,
+    kept: Stored,
+    gone: Rows,
+    input_key: str,
+    *others: Rows,
+) -> Entities:
+    """Give each of the records the id that its cluster has `kept`, or a new one."""
+    clusters, size, new = work.clusters, work.size, _new_entities(work, records, kept)
     first_free = max(one.next_entity for one in runs)
     version = max(one.version for one in runs) + 1
 
@@ -97,12 +133,24 @@ def entities(
     def after_the_records(part: Table) -> Table:
         return part.with_columns(record=pl.col("row") + size, entity=NO_ENTITY).select(COLUMNS)
 
-    rows = work.records.select("line").map(assign)
     end = size + sum(one.size for one in runs)
-    saved = work.index(rows, gone.map(after_the_records), end=end)
-    numbers = previous.next_entity, first_free + new.size, _numbering(work, input_key), version
-    outcome = Entities(saved, *numbers, **_lineage(runs))
-    return repeat(work, previous) if _is_unchanged(previous, outcome, reidentified) else outcome
+    saved = work.index(records.map(assign), gone.map(after_the_records), *others, end=end)
+    numbers = runs[0].next_entity, first_free + new.size, _numbering(work, input_key), version
+    return Entities(saved, *numbers, **_lineage(runs))
+
+
+def _warnings_on_added_rows(work: Work, previous: PreviousRun, found: Stored) -> list[str]:
+    added = work.load(previous.added_rows())
+    if not added.size:
+        return []
+    lacking = work.save(
+        added.map(lambda part: part.filter(found.get("record", part["row"]).is_null()))
+    )
+    warning = (
+        f"This input lacks {lacking.size:,} of the rows that were added with --add, so they have "
+        "left the result. Add them again, and they get their entity ids back."
+    )
+    return [warning] if lacking.size else []
 
 
 def repeat(work: Work, previous: PreviousRun) -> Entities:
@@ -121,7 +169,7 @@ def _is_unchanged(previous: PreviousRun, now: Entities, found: Stored) -> bool:
     return not renumbered["records"] and not moved["records"]
 
 
-def _new_entities(work: Work, kept: Stored | None) -> Stored:
+def _new_entities(work: Work, records: Stored, kept: Stored | None) -> Stored:
     """Number the clusters that inherit no id, from 0. Return `cluster` and `entity`."""
     clusters = work.clusters
 
@@ -130,7 +178,7 @@ def _new_entities(work: Work, kept: Stored | None) -> Stored:
         record = record.filter(final_cluster(clusters, record) == record)
         return (record.filter(~kept.has(record)) if kept else record).to_frame("cluster")
 
-    new = work.save(work.records.select("line").map(uninherited)).numbered("entity")
+    new = work.save(records.map(uninherited)).numbered("entity")
     return work.save(new.map(lambda part: part.cast({"entity": pl.UInt64})), key="cluster")
 
 

@@ -52,13 +52,23 @@ class Verdicts(Saved):
 
 
 def verdicts(
-    work: Work, previous_runs: Sequence[PreviousRun], judge: EditJudge, workbook: Location | None
+    work: Work,
+    previous_runs: Sequence[PreviousRun],
+    judge: EditJudge,
+    workbook: Location | None,
+    followed: Saved | None = None,
 ) -> Verdicts:
-    """Combine the earlier results' verdicts with a workbook's, and find their records."""
+    """Combine the earlier results' verdicts with a workbook's, and find their records.
+
+    After an addition, the one earlier result's records have been `followed` already.
+    """
     salt = previous_runs[0].salt if previous_runs else secrets.token_hex(16)
     locator = Locator(work, judge, salt)
     ledger = _Ledger()
-    found = [reidentify_previous(work, previous, judge) for previous in previous_runs]
+    found = [
+        followed.rows if followed else reidentify_previous(work, previous, judge)
+        for previous in previous_runs
+    ]
     for previous, rows_found in zip(previous_runs, found, strict=True):
         stored = previous.verdicts()
         subjects = locator.of_previous(previous, rows_found, stored)
@@ -91,7 +101,7 @@ def verdicts(
         )
         for (left, right), answers in ledger.answers.items()
     ]
-    rows_found = found[0] if found else work.load([as_table([])])
+    rows_found = found[0] if found and not followed else work.load([as_table([])])
     notes = list(_notes(unknown, ledger, names))
     return Verdicts(
         rows_found, handed_on, sorted(decisions), unknown, ledger.last_number(), notes=notes

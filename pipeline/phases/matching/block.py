@@ -1,4 +1,4 @@
-"""Block: lists each candidate pair once, sorted by its `left` record."""
+"""Index and Block: list each candidate pair once, sorted by its `left` record."""
 
 import math
 from functools import partial
@@ -13,12 +13,23 @@ PAIRS_IN_A_PART = 4_000_000
 BUCKETS = 2**16
 
 
+def index(work: Work, blocker: Blocker) -> Saved:
+    return Saved(blocker.index(work))
+
+
 def block(work: Work, blocker: Blocker) -> Saved:
     if blocker.defines("candidates"):
-        pairs = blocker.candidates(work).map(_lesser_first)
-        candidates = work.group(_distinct, pairs.by_range("left", work.size))
-    else:
-        candidates = _pairs_within_blocks(work, blocker.keyed(work))
+        return distinct_candidates(work, blocker.candidates(work))
+    return _saved(work, _pairs_within_blocks(work, blocker.keyed(work)))
+
+
+def distinct_candidates(work: Work, *pairs: Rows) -> Saved:
+    """Save each of the pairs once, whatever their order and repeats."""
+    sides = (one.map(_lesser_first).by_range("left", work.size) for one in pairs)
+    return _saved(work, work.group(lambda *parts: _distinct(pl.concat(parts)), *sides))
+
+
+def _saved(work: Work, candidates: Rows) -> Saved:
     if work.clean_sources:
         candidates = candidates.map(partial(_across_sources, work.records))
     saved = work.save(candidates, key="left")

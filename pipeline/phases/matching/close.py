@@ -21,8 +21,14 @@ class Closed(Saved):
     clusters: int
 
 
-def close(work: Work, closure: Closure, threshold: float, constraints: Constraints) -> Closed:
-    """Return this round's clusters, among the records that are not settled yet.
+def close(
+    work: Work,
+    closure: Closure,
+    threshold: float,
+    constraints: Constraints,
+    scope: Saved | None = None,
+) -> Closed:
+    """Return this round's clusters, among the records of the `scope` that are not settled yet.
 
     Whatever the closure says, none of them breaks a cannot-link.
     """
@@ -30,9 +36,11 @@ def close(work: Work, closure: Closure, threshold: float, constraints: Constrain
 
     def strong(scores: Table) -> Table:
         found = scores.filter(pl.col("score") >= threshold - TOLERANCE)
-        if earlier:
-            for end in ("left", "right"):
+        for end in ("left", "right"):
+            if earlier:
                 found = found.filter(~earlier.get("settled", found[end]).fill_null(False))
+            if scope:
+                found = found.filter(scope.rows.has(found[end]))
         return found
 
     links = work.scores.select("right", "score").map(strong)

@@ -71,7 +71,8 @@ class EditMatcher:
         sides = [one.by_range("record", end) for one in (work.tokens, old_tokens)]
         work = work.with_rows(records=work.index(records, versions, end=end))
         both = work.group(_uncounted, *sides)
-        counted = tokens.count(work.with_rows(tokens=work.save(both, key="record"))).rows
+        uncounted = work.with_rows(tokens=work.save(both, key="record"))
+        counted = tokens.count(uncounted, tokens.vocabulary(uncounted)).rows
         side = pairs.select("record").by_range("record", size)
         edited = work.save(work.group(lambda part: part[["record"]].unique(), side), key="record")
         return work.with_rows(

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 
-from pipeline.api import Mistake, Stored, Table, Work
+from pipeline.api import Mistake, Rows, Stored, Table, Work, cells_of
 from pipeline.protocols.outcomes import InputTable
 from pipeline.reading.layouts import NO_ID_COLUMN, File, Layout
 from pipeline.reading.sources import Source
@@ -28,13 +28,28 @@ def read(
     layout = Layout(sources, settings, kept_ids)
     reader = _Reader(layout)
     loaded = work.load(reader.batches())
-    side = loaded.by_sample(pl.col("order"), pl.Series(reader.samples, dtype=pl.String))
-    parts = work.parts_for(reader.bytes)
-    ordered = work.group(lambda part: part.sort("order").drop("order"), side, parts=parts)
-    records = work.save(ordered).numbered("record")
+    records = in_order(work, loaded, pl.Series(reader.samples, dtype=pl.String), reader.bytes)
     _refuse_repeated_ids(records, layout.has_several_sources)
-    about = {"input_bytes": reader.bytes, "sample": _sample(records), **layout.described()}
+    about = {"input_bytes": reader.bytes, "sample": sample_of(records), **layout.described()}
     return InputTable(records, status=f"{records.size:,} records", **about)
+
+
+def with_order(records: Table) -> Table:
+    """Add the text that records are sorted by: their source, and their id or else their content."""
+    key = pl.col("id")
+    if not records["has_id"].all():
+        # The line only spreads identical rows out.
+        line = records["line"].cast(pl.String).str.zfill(10)
+        content = pl.concat_str(*cells_of(records).values(), line, separator="\0")
+        key = pl.when("has_id").then(key).otherwise(content)
+    return records.with_columns(order=pl.concat_str("source", key, separator="\0"))
+
+
+def in_order(work: Work, records: Rows, sample: pl.Series, input_bytes: int) -> Stored:
+    """Sort and number records by their `order`, given a sample of it."""
+    side, parts = records.by_sample(pl.col("order"), sample), work.parts_for(input_bytes)
+    ordered = work.group(lambda part: part.sort("order").drop("order"), side, parts=parts)
+    return work.save(ordered).numbered("record")
 
 
 class _Reader:
@@ -77,22 +92,20 @@ class _Reader:
         if self.layout.carried:
             carried = Table([columns.get(name, blank).alias(name) for name in self.layout.carried])
             records = records.with_columns(carried=carried.to_struct())
-        records = records.with_columns(has_id=file.id_column is not None, lot=_lots(cells))
-        # Without an id, content decides the order. The line only spreads identical rows out.
-        keys = [ids] if file.id_column else [*cells, records["line"].cast(pl.String).str.zfill(10)]
-        records = records.with_columns(order=pl.concat_str(source, *keys, separator="\0"))
+        has_id = file.id_column is not None
+        records = with_order(records.with_columns(has_id=has_id, lot=lots(cells), added=False))
         sample = records["order"].gather_every(batch.height // SAMPLES_IN_A_BATCH + 1)
         self.samples += sample.to_list()  # a copy, since a view would keep the whole batch alive
         return records
 
 
-def _lots(cells: Table) -> pl.Series:
+def lots(cells: Table) -> pl.Series:
     """Hash each row's cells, regardless of the order of the columns."""
     sums = functools.reduce(np.add, (one.alias("").hash().to_numpy() >> 32 for one in cells))
     return pl.Series(sums).hash().cast(pl.UInt32, wrap_numerical=True)
 
 
-def _sample(records: Stored) -> list[int]:
+def sample_of(records: Stored) -> list[int]:
     """Return the records with the smallest `lot`, with a limit on identical copies."""
     copy = pl.int_range(pl.len()).over("lot")
     chosen = records.select("lot").read(0).clear()

@@ -1,38 +1,48 @@
-"""Tokenize, Correct and Count: turn records into tokens, each with its frequency."""
+"""Tokenize, Correct, Vocabulary and Count: turn records into tokens, each with its frequency."""
 
 from collections import Counter
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
-from pipeline.api import Corrector, Rows, Table, Tokenizer, Work, cells_of, filled_cells, runs
+from pipeline.api import Corrector, Rows, Stored, Table, Tokenizer, Work, cells_of, runs
 from pipeline.protocols.outcomes import CountedTokens, Saved
+from pipeline.values.cells import filled_among
+
+HASHES = 2**64 - 2
 
 
 def tokenize(work: Work, tokenizer: Tokenizer) -> Saved:
-    records: Rows = work.records.select("cells")
-    if tokenizer.uses_roles:
-        found = work.understanding
-        records = records.map(partial(_apply_roles, dates=found.dates, ignored=found.ignored))
-    tokens = records.map(filled_cells).map(tokenizer.tokenize)
-    if wholes := work.wholes:
-        tokens = tokens.map(partial(_under_wholes, wholes=wholes))
-    saved = work.save(tokens, key="record")
+    saved = work.save(work.records.select("cells").map(tokenizing(work, tokenizer)), key="record")
     return Saved(saved, status=f"{saved.size:,} tokens")
 
 
-def _apply_roles(records: Table, dates: list[list[str]], ignored: list[str]) -> Table:
+def tokenizing(work: Work, tokenizer: Tokenizer) -> Callable[[Table], Table]:
+    """Return the function that turns any `record`s with this table's `cells` into tokens."""
+    found, wholes = work.understanding, work.wholes
+
+    def tokens_of(records: Table) -> Table:
+        cells = cells_of(records)
+        if tokenizer.uses_roles:
+            cells = _with_roles(cells, found.dates, found.ignored)
+        tokens = tokenizer.tokenize(filled_among(records["record"], cells))
+        return _under_wholes(tokens, wholes) if wholes else tokens
+
+    return tokens_of
+
+
+def _with_roles(
+    cells: dict[str, pl.Series], dates: list[list[str]], ignored: list[str]
+) -> dict[str, pl.Series]:
     """Empty the ignored columns, and move each date's month and day into its year's column."""
-    cells, blank = cells_of(records), pl.repeat("", records.height, dtype=pl.String, eager=True)
+    blank = pl.Series("cell", [""]).new_from_index(0, len(next(iter(cells.values()))))
     for names in dates:
         year, month, day = (cells[name].str.strip_chars().str.strip_suffix(".0") for name in names)
         year = year.str.replace(r"^(\d\d)$", "19${1}")  # any century will do, if it is consistent
         whole = (year + "-" + month + "-" + day).zip_with((month != "") & (day != ""), year)
         cells |= dict(zip(names, (whole.zip_with(year != "", blank), blank, blank), strict=True))
-    cells |= dict.fromkeys(ignored, blank)
-    columns = Table([column.alias(name) for name, column in cells.items()])
-    return records.with_columns(cells=columns.to_struct())
+    return cells | dict.fromkeys(ignored, blank)
 
 
 def _under_wholes(tokens: Table, wholes: dict[str, str]) -> Table:
@@ -47,23 +57,35 @@ def correct(work: Work, corrector: Corrector) -> Saved:
     return Saved(saved, status=f"{saved.size:,} tokens")
 
 
-def count(work: Work) -> CountedTokens:
-    """Add each token's `frequency`, without ever holding the whole vocabulary in one process.
+def vocabulary(work: Work) -> Saved:
+    """Return the `frequency` of each token's `hash`, with no process holding all of them.
 
-    Each part sends one count for each distinct token, so a common token makes no large part. A
-    token is sent as its 64-bit hash, with the part's first record as the `home` for the total.
+    Each part sends one count for each distinct token, so a common token makes no large part. The
+    total has a row for each part that sent it, with the part's first record as its `home`.
     """
 
     def local_counts(part: Table) -> Table:
-        hashes = np.sort(part["text"].hash().to_numpy())
-        starts = runs(hashes)
-        frequencies = np.diff(starts).astype(np.uint32)
-        counts = Table({"hash": hashes[starts[:-1]], "frequency": frequencies})
-        return counts.with_columns(home=pl.lit(part["record"].first(), pl.UInt32))
+        return token_counts(part).with_columns(home=pl.lit(part["record"].first(), pl.UInt32))
 
     def totals(counts: Table) -> Table:
-        summed = counts.with_columns(pl.sum("frequency").over("hash"))
-        return summed.filter(pl.col("frequency") > 1)
+        counts = counts.sort("hash")
+        starts = runs(counts["hash"].to_numpy())
+        sums = np.diff(np.append(0, counts["frequency"].to_numpy().cumsum())[starts])
+        return counts.with_columns(frequency=sums.repeat(np.diff(starts)).astype(np.uint32))
+
+    side = work.tokens.select("text").map(local_counts).by_range("hash", HASHES)
+    return Saved(work.save(work.group(totals, side), key="hash"))
+
+
+def token_counts(tokens: Table) -> Table:
+    """Return the `hash` and the `frequency` of each distinct token, in order of hash."""
+    hashes = np.sort(tokens["text"].hash().to_numpy())
+    starts = runs(hashes)
+    return Table({"hash": hashes[starts[:-1]], "frequency": np.diff(starts).astype(np.uint32)})
+
+
+def count(work: Work, counts: Saved) -> CountedTokens:
+    """Add each token's `frequency`. A part reads only the counts that it has sent."""
 
     def annotate(part: Table) -> Table:
         known = repeated.find(part["record"].head(1)).drop("home")
@@ -71,10 +93,14 @@ def count(work: Work) -> CountedTokens:
         found = hashes.join(known, on="hash", how="left", maintain_order="left")
         return part.with_columns(found["frequency"].fill_null(1))
 
-    side = work.tokens.select("text").map(local_counts).by_range("hash", 2**64 - 2)
-    repeated = work.index(work.group(totals, side), key="home")
+    totals: Rows = counts.rows.map(lambda part: part.filter(pl.col("frequency") > 1))
+    repeated = work.index(totals, key="home")
     saved = work.save(work.tokens.map(annotate), key="record")
-    by_column: Counter[str] = Counter()
-    for part in saved.select("column").tables():
-        by_column.update(dict(part.group_by("column").len().rows()))
-    return CountedTokens(saved, dict(sorted(by_column.items())))
+    return CountedTokens(saved, dict(sorted(by_column(saved).items())))
+
+
+def by_column(tokens: Stored) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for part in tokens.select("column").tables():
+        counts.update(dict(part.group_by("column").len().rows()))
+    return counts

@@ -43,25 +43,50 @@ def record_of(entries: Array, layout: IndexLayout) -> Array:
     return (entries >> LEVEL_BITS).astype(np.uint32) * layout.unscramble & layout.record_mask
 
 
-def buckets(entries: Array, layout: IndexLayout) -> Table:
-    """Return the sorted `entries` of each `bucket`, without repeats or blocks of one record."""
+def distinct_entries(entries: Array) -> Array:
+    """Sort entries, and keep only the heaviest level at which a record has a key."""
     entries = np.sort(entries)
-    entries = entries[runs(entries >> LEVEL_BITS)[:-1]]
-    sizes = np.diff(runs(entries >> layout.key_shift))
-    entries = entries[np.repeat(sizes > 1, sizes)]
-    bucket = entries >> BUCKET_SHIFT
-    starts = runs(bucket)
-    return Table({"bucket": bucket[starts[:-1]], "entries": Ragged(starts, entries).column()})
+    distinct: Array = entries[runs(entries >> LEVEL_BITS)[:-1]]
+    return distinct
+
+
+def buckets(entries: Array) -> Table:
+    """Return the sorted `entries` of each `bucket`."""
+    first, last = entries[[0, -1]] >> BUCKET_SHIFT if len(entries) else (0, -1)
+    bucket = np.arange(first, last + 1)
+    starts = np.append(np.searchsorted(entries, bucket << BUCKET_SHIFT), len(entries))
+    table = Table({"bucket": bucket, "entries": Ragged(starts, entries).column()})
+    return table.filter(np.diff(starts) > 0)
 
 
 def references(entries: Array, offset: int, layout: IndexLayout) -> Table:
-    """Return each entry's `record` with a reference to its `block`.
+    """Return each entry's `record` with a reference to its `block`, if that has others too.
 
     The search follows these, and so never looks a key up. `offset` is the position of these entries
     in the whole index.
     """
     starts = runs(entries >> layout.key_shift)
     sizes = np.diff(starts)
-    blocks = np.minimum(sizes, MAX_BLOCK_SIZE) << SIZE_SHIFT | (starts[:-1] + offset) << LEVEL_BITS
-    with_levels = blocks.repeat(sizes) | entries & LEVELS - 1
+    is_shared = sizes > 1
+    entries = entries[is_shared.repeat(sizes)]
+    starts, sizes = starts[:-1][is_shared], sizes[is_shared]
+    with_levels = _reference(starts + offset, sizes).repeat(sizes) | entries & LEVELS - 1
     return Table({"record": record_of(entries, layout), "block": with_levels})
+
+
+def looked_up(entries: Array, records: Array, index: Array, layout: IndexLayout) -> Table:
+    """Like `references`, for the entries of any `records`, whether they are in the index or not."""
+    order = np.lexsort((entries, records))
+    keys, records = entries[order] >> layout.key_shift, records[order]
+    firsts = runs(records, keys)[:-1]
+    least = keys[firsts] << layout.key_shift
+    starts = np.searchsorted(index, least)
+    sizes = np.searchsorted(index, least | 2**layout.key_shift - 1, "right") - starts
+    blocks = _reference(starts, sizes) | entries[order][firsts] & LEVELS - 1
+    is_shared = sizes > (records[firsts] < layout.size)
+    return Table({"record": records[firsts][is_shared], "block": blocks[is_shared]})
+
+
+def _reference(starts: Array, sizes: Array) -> Array:
+    blocks: Array = np.minimum(sizes, MAX_BLOCK_SIZE) << SIZE_SHIFT | starts << LEVEL_BITS
+    return blocks

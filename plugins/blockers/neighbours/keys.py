@@ -36,8 +36,8 @@ class TokenArrays(NamedTuple):
     hash: Array
 
 
-def keys(table: Table, layout: IndexLayout) -> Array:
-    """Return the index entries for a table of tokens that is sorted by record."""
+def keys(table: Table, layout: IndexLayout) -> Ragged:
+    """Return the index entries of each record, for a table of tokens that is sorted by record."""
     record, frequency = (
         table[name].to_numpy().astype(np.int64) for name in ("record", "frequency")
     )
@@ -46,16 +46,18 @@ def keys(table: Table, layout: IndexLayout) -> Array:
         runs(record), record, frequency, position, emphases(position, length), np.empty_like(record)
     )
     capacity = 4 * table.height + PAIRED_TOKENS**2 // 2 * len(tokens.starts)
-    out, paired = np.empty(capacity, np.int64), np.empty(PAIRED_TOKENS, np.int64)
-    return out[: fill_entries(tokens, Ragged.of(table["text"]), layout, paired, out)]
+    out = Ragged(np.zeros_like(tokens.starts), np.empty(capacity, np.int64))
+    fill_entries(tokens, Ragged.of(table["text"]), layout, np.empty(PAIRED_TOKENS, np.int64), out)
+    return Ragged(out.starts, out.values[: out.starts[-1]])
 
 
 @compiled_bare
 def fill_entries(
-    tokens: TokenArrays, texts: Ragged, layout: IndexLayout, paired: Array, out: Array
-) -> int:
-    """Write the entries to `out`, and return how many there are. `paired` is a scratch buffer."""
+    tokens: TokenArrays, texts: Ragged, layout: IndexLayout, paired: Array, entries: Ragged
+) -> None:
+    """Write each record's `entries`. `paired` is a scratch buffer."""
     count = 0
+    out = entries.values
     letters = texts.values
     for number in range(len(tokens.starts) - 1):
         first, last = tokens.starts[number], tokens.starts[number + 1]
@@ -103,7 +105,7 @@ def fill_entries(
         # The whole record is a key too, so that exact copies always meet.
         out[count] = _entry(whole, record_bits, level, layout)
         count += 1
-    return count
+        entries.starts[number + 1] = count
 
 
 @inlined

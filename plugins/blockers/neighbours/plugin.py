@@ -1,12 +1,26 @@
 """The steps of the `neighbours` blocker: make the keys, build the index, and search it."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 import polars as pl
 from pydantic import Field
 
-from pipeline.api import Array, Blocker, Ragged, Rows, Settings, Table, Work
+from pipeline.api import Array, Blocker, Ragged, Rows, Settings, Stored, Table, Work, runs
 
-from .index import BUCKET_SHIFT, BUCKETS, IndexLayout, buckets, references
+from .index import (
+    BUCKET_SHIFT,
+    BUCKETS,
+    IndexLayout,
+    buckets,
+    distinct_entries,
+    looked_up,
+    references,
+)
+
+BUCKET = pl.col("entry") // 2**BUCKET_SHIFT
 
 
 class NeighbourSettings(Settings):
@@ -23,38 +37,95 @@ class Neighbours(Blocker):
     name = "neighbours"
     settings: NeighbourSettings
 
-    def candidates(self, work: Work) -> Rows:
-        layout = IndexLayout.of(work.size)
-        settings = self.settings
-        sources = _source_starts(work)
-
-        def entries(tokens: Table) -> Table:
-            from .keys import keys
-
-            return Table({"entry": np.sort(keys(tokens, layout))})
-
-        def whole_index() -> Ragged:
-            return index.ragged("entries", BUCKETS, np.int64)
-
-        def block_references(part: Table) -> Table:
-            offset = whole_index().starts[part["bucket"][0]] if part.height else 0
-            return references(Ragged.of(part["entries"], np.int64).values, offset, layout)
-
-        def search(part: Table) -> Table:
-            from .search import nearest
-
-            listed = whole_index().values
-            return nearest(part, listed, layout, sources, settings.nearest, settings.budget)
-
+    def index(self, work: Work) -> Stored:
         def list_blocks(part: Table) -> Table:
-            return buckets(part["entry"].to_numpy(), layout)
+            return buckets(distinct_entries(part["entry"].to_numpy()))
 
-        all_entries = work.tokens.map(entries).by_range(pl.col("entry") // 2**BUCKET_SHIFT, BUCKETS)
-        index = work.save(work.group(list_blocks, all_entries), key="bucket")
-        return work.group(search, index.map(block_references).by_range("record", work.size))
+        side = _entries(work.tokens, IndexLayout.of(work.size)).by_range(BUCKET, BUCKETS)
+        return work.save(work.group(list_blocks, side), key="bucket")
+
+    def extend(self, work: Work, added: Stored, earlier_size: int) -> Stored:
+        layout = IndexLayout.of(work.size)
+        if layout.key_shift != IndexLayout.of(earlier_size).key_shift:
+            return self.index(work)
+
+        def merged(indexed: Table, part: Table) -> Table:
+            old = Ragged.of(indexed["entries"], np.int64).values
+            new = distinct_entries(part["entry"].to_numpy())
+            return buckets(np.insert(old, np.searchsorted(old, new), new))
+
+        sides = (
+            work.indexed.by_range("bucket", BUCKETS),
+            _entries(added, layout).by_range(BUCKET, BUCKETS),
+        )
+        return work.save(work.group(merged, *sides), key="bucket")
+
+    def candidates(self, work: Work) -> Rows:
+        search = self._search(work)
+        blocks = work.indexed.map(search.references).by_range("record", work.size)
+        return work.group(search.nearest, blocks)
+
+    def look_up(self, work: Work) -> Callable[[Table], Table]:
+        return self._search(work).look_up
+
+    def _search(self, work: Work) -> "Search":
+        return Search(work.indexed, IndexLayout.of(work.size), _source_starts(work), self.settings)
+
+
+@dataclass
+class Search:
+    """Searches the index, which each process maps into memory when it first needs it."""
+
+    indexed: Stored
+    layout: IndexLayout
+    sources: Array
+    settings: NeighbourSettings
+
+    def references(self, part: Table) -> Table:
+        offset = self._whole.starts[part["bucket"][0]] if part.height else 0
+        return references(Ragged.of(part["entries"], np.int64).values, offset, self.layout)
+
+    def nearest(self, blocks: Table) -> Table:
+        from .search import nearest
+
+        limits = self.settings.nearest, self.settings.budget
+        return nearest(blocks, self._whole.values, self.layout, self.sources, *limits)
+
+    def look_up(self, tokens: Table) -> Table:
+        from .keys import keys
+
+        starts, entries = keys(tokens, self.layout)
+        record = tokens["record"].to_numpy()
+        owners = record[runs(record)[:-1]].repeat(np.diff(starts))
+        found = self.nearest(looked_up(entries, owners, self._whole.values, self.layout))
+        firsts = _first_of_each_pair(found["left"].to_numpy(), found["right"].to_numpy())
+        sought, neighbour, closeness = (column.to_numpy()[firsts] for column in found)
+        return Table({"left": neighbour, "right": sought, "closeness": closeness})
+
+    @cached_property
+    def _whole(self) -> Ragged:
+        return self.indexed.ragged("entries", BUCKETS, np.int64)
+
+
+def _first_of_each_pair(one: Array, other: Array) -> Array:
+    """Return the first row of each pair, in order. A distant neighbour may be a near one too."""
+    return np.unique(one.astype(np.uint64) << 32 | other, return_index=True)[1]
+
+
+def _entries(tokens: Rows, layout: IndexLayout) -> Rows:
+    def entries(part: Table) -> Table:
+        from .keys import keys
+
+        return Table({"entry": np.sort(keys(part, layout).values)})
+
+    return tokens.map(entries)
 
 
 def _source_starts(work: Work) -> Array:
-    """Return the first record of each clean source. Records are numbered in order of source."""
-    sizes = list(work.sources().values()) if work.clean_sources else []
-    return np.cumsum([0, *sizes], dtype=np.int64)[:-1]
+    """Return the first record of each run of records from one clean source."""
+    if not work.clean_sources:
+        return np.zeros(0, np.int64)
+    parts = work.records.select("source").map(lambda part: part["source"].rle().struct.unnest())
+    found = work.collect(parts)
+    starts = np.append(0, found["len"].to_numpy().cumsum()).astype(np.int64)
+    return starts[runs(found["value"].rle_id().to_numpy())[:-1]]

@@ -59,8 +59,9 @@ def nearest(
     # The range of records that each is never paired with: itself, or its whole clean source.
     excluded = np.stack([records, records + 1], axis=1)
     if len(sources):
-        source = np.searchsorted(sources, records, "right")
-        excluded = np.append(sources, layout.size)[np.stack([source - 1, source], axis=1)]
+        borders = np.append(sources, [layout.size, 2**32])
+        source = np.searchsorted(borders, records, "right")
+        excluded = borders[np.stack([source - 1, source], axis=1)]
 
     capacity = budget + WINDOW + count + FAR_NEIGHBOURS
     table = np.zeros(4 << capacity.bit_length(), np.uint32)
@@ -100,7 +101,9 @@ def search(
         buffer.hash_positions[0] = touched  # so that the compiler keeps the reads
         for at in range(blocks.starts[number], blocks.starts[number + 1]):
             kept = _insert(blocks.values[at], buffer.ranked, kept, budget // 2)
-        seen = _gather(records[number], kept, index, layout, budget, buffer)
+        # The number of a record that is not in the index must not decide what it reads.
+        own = records[number] if records[number] < layout.size else 0
+        seen = _gather(own, kept, index, layout, budget, buffer)
 
         least = MIN_NEAR
         kept = 0

@@ -1,0 +1,77 @@
+"""The phases of Match, against a saved result or against a file."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pipeline.api import Blocker, Comparator
+from pipeline.errors import Mistake
+from pipeline.graph.calls import Call, Phase
+from pipeline.graph.declarations import Graph, phase
+from pipeline.graph.saved import restored
+from pipeline.phases.adding.rows import Amended
+from pipeline.phases.saved import match
+from pipeline.phases.saved.columns import Correspondence, correspond
+from pipeline.phases.saved.look_up import Finder, finder
+from pipeline.planning.plan import Plan
+from pipeline.protocols.outcomes import Saved
+
+
+def finder_of(graph: Graph) -> Call[Finder]:
+    """Return the call that gives the finder of a graph's records, with its first round's model."""
+    plan, first = graph.plan, (graph.untaught or graph).first_round
+    blocker, comparator = plan.plugins["blocker"], plan.plugins["comparator"]
+    assert issubclass(blocker.plugin_class, Blocker)
+    assert issubclass(comparator.plugin_class, Comparator)
+    unable = [*plan.correctors]
+    unable += [] if blocker.plugin_class.can_look_up() else [blocker]
+    unable += [] if comparator.plugin_class.can_look_up() else [comparator]
+    if unable:
+        raise Mistake(
+            f"The {unable[0].kind} {unable[0].name!r} works on a whole table, and cannot look up "
+            "one record.\nChoose another, or link the two tables with Link --clean-sources."
+        )
+    plugins = first.tokenizer, first.blocker, first.comparator
+    return Call(finder, first.to_look_up, first.vocabulary, *plugins)
+
+
+@dataclass(frozen=True, eq=False)
+class MatchGraph:
+    plan: Plan  # of the list
+    run: str
+    against: Plan  # of the reference
+    given: dict[str, Phase[Any]] = field(default_factory=dict)
+
+    @cached_property
+    def listed(self) -> Graph:
+        return Graph(self.plan, self.run)
+
+    @cached_property
+    def reference(self) -> Graph:
+        graph = Graph(self.against, self.run)
+        return restored(graph) if self.against.saved else graph
+
+    @phase
+    def correspond(self) -> Call[Correspondence]:
+        file = ", ".join(source.location.name for source in self.plan.sources)
+        given = self.listed.read, file, self.plan.settings.same_columns
+        return Call(correspond, self.reference.records, *given, checks_input=True)
+
+    @phase
+    def find(self) -> Call[Saved]:
+        if self.against.saved:
+            given = finder_of(self.reference), self.correspond
+            return Call(match.find_in_result, self.listed.records, *given)
+        both = Graph(self.against, self.run).having(read=self.stack)
+        return Call(match.find_in_file, both.tokenized, finder_of(both), self.stack)
+
+    @phase
+    def stack(self) -> Call[Amended]:
+        """A file has no model yet. It is fitted to both tables, as for linking two sources."""
+        return Call(match.stack, self.reference.records, self.listed.read, self.correspond)
+
+    @phase
+    def arrange(self) -> Call[match.Matches]:
+        entities = self.reference.entities if self.against.saved else None
+        given = self.reference.read, entities, self.find, self.plan.settings.threshold
+        return Call(match.side_by_side, self.listed.records, *given)

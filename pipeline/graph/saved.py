@@ -1,0 +1,131 @@
+"""The graph of a saved result, from its checkpoints if they are still there or else built anew."""
+
+import secrets
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, get_args, get_type_hints
+
+from pipeline.errors import Mistake, explaining_storage
+from pipeline.fingerprints import core_fingerprint
+from pipeline.graph.calls import Call, Inputs, KeptPhase, Phase
+from pipeline.graph.control import Steps, matched
+from pipeline.graph.declarations import Graph, TaughtGraph
+from pipeline.graph.runner import follow, if_checkpointed
+from pipeline.phases.fit import Fitted
+from pipeline.phases.identity.entities import repeat
+from pipeline.phases.saved.restore import published, recall, restore
+from pipeline.planning.plan import Plan, make_plan
+from pipeline.protocols.outcomes import InputTable, Outcome
+from pipeline.storage.location import Location
+from pipeline.workspace.checkpoints import Checkpoint
+from pipeline.workspace.claims import claim, release
+from pipeline.workspace.folder import ResultFolder
+from pipeline.workspace.saved_model import SavedResult, read_saved_result
+
+Needs = Callable[[Graph], Steps[Graph]]
+
+
+def saved_records(plan: Plan) -> Phase[InputTable]:
+    """Return the phase that gives the records of the plan's saved result."""
+    saved = _saved(plan)
+    kept = _kept(plan, {"read": saved.model.checkpoints[0]["read"]})["read"]
+    if saved.model.code == core_fingerprint() and kept.checkpoint.is_whole():
+        return kept
+    return Phase("Restore", Call(restore, Inputs({}), saved.run, saved.model.table), plan)
+
+
+def with_saved_model(graph: Graph, records: Phase[InputTable]) -> Graph:
+    """Return a graph of these records that fits nothing, if the saved model serves its plan."""
+    plan, model = graph.plan, _saved(graph.plan).model
+    if plan.recipe != model.recipe:
+        return replace(graph, given={"read": records})
+    understand = Phase(
+        "Recall", Call(recall, Inputs({"records": records}), model.understanding), plan
+    )
+    models = {name: Fitted(fitted) for name, fitted in model.models.items()}
+    return replace(graph, given={"read": records, "understand": understand}, models=models)
+
+
+def restored(graph: Graph) -> Graph:
+    """Return a graph whose records and entities are the saved result's. Enough for look-ups."""
+    if kept := _from_checkpoints(graph):
+        return kept
+    graph = with_saved_model(graph, saved_records(graph.plan))
+    entities = Phase("Entities", Call(repeat, graph.records, _saved(graph.plan).run), graph.plan)
+    return graph.having(entities=entities)
+
+
+def reopened(graph: Graph) -> Steps[Graph]:
+    """Return the graph of the saved result, after matching its records again if need be."""
+    if kept := _from_checkpoints(graph):
+        return kept
+    graph = yield from matched(restored(graph), lambda *layers: graph.plan)
+    # Matching again may give other clusters than additions have led to. The published ones stand.
+    clusters = Phase("Judge", Call(published, graph.records, graph.entities), graph.plan)
+    yield [clusters]
+    return graph.having(judge=clusters)
+
+
+def _from_checkpoints(graph: Graph) -> Graph | None:
+    plan, model = graph.plan, _saved(graph.plan).model
+    stages = [_kept(plan, names) for names in model.checkpoints]
+    phases = (phase for stage in stages for phase in stage.values())
+    if plan.recipe != model.recipe or not all(phase.checkpoint.is_whole() for phase in phases):
+        return None
+    graph = replace(with_saved_model(graph, stages[0]["read"]), given=stages[0])
+    return replace(TaughtGraph.after(graph), given=stages[1]) if stages[1:] else graph
+
+
+def _kept(plan: Plan, names: Mapping[str, str]) -> dict[str, Phase[Any]]:
+    work = ResultFolder(_saved(plan).folder).work
+    return {
+        attribute: KeptPhase(Checkpoint(work / name), _outcome_type(attribute), plan)
+        for attribute, name in names.items()
+        if hasattr(Graph, attribute)
+    }
+
+
+def _outcome_type(attribute: str) -> type[Outcome]:
+    kind: type[Outcome] = get_args(get_type_hints(getattr(Graph, attribute).func)["return"])[0]
+    return kind
+
+
+def _saved(plan: Plan) -> SavedResult:
+    assert plan.saved is not None
+    return plan.saved
+
+
+def whole_result(graph: Graph) -> Steps[Graph]:
+    graph = yield from reopened(graph)
+    yield graph.result_phases(cleans=True)
+    return graph
+
+
+def open_result(folder: Location, needs: Needs = whole_result) -> Graph:
+    """Return the graph of a folder's result, once all that `needs` yields has run in this process.
+
+    Missing checkpoints are made in the folder or, if it is in use or read-only, in a temporary one.
+    """
+    with explaining_storage():
+        read_saved_result(folder)  # which says why it cannot be opened
+        plan = make_plan({"out": folder.address, "backend": "local"}, continues=True)
+        if graph := if_checkpointed(needs(Graph(plan))):
+            return graph
+        try:
+            run = claim(plan.folder, secrets.token_hex(8)).run
+        except (Mistake, OSError):
+            return _opened_elsewhere(plan, needs)
+        try:
+            return follow(needs(Graph(plan, run)))
+        finally:
+            release(run)
+
+
+def _opened_elsewhere(plan: Plan, needs: Needs) -> Graph:
+    scratch = tempfile.mkdtemp(prefix="dwm-")
+    plan = plan.model_copy(update={"out": Location.of(scratch)})
+    weakref.finalize(plan, shutil.rmtree, scratch, ignore_errors=True)
+    return follow(needs(Graph(plan)))

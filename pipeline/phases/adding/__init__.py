@@ -1,0 +1,1 @@
+"""The phases of `--add` and `--remove`, which change only a part of a saved result."""

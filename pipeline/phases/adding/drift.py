@@ -1,0 +1,42 @@
+"""Drift: whether the new rows are too unlike those that the saved model was fitted to."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from pipeline.api import Work
+from pipeline.protocols.outcomes import Outcome, Saved
+
+RECORDS_SAMPLED, LEAST_TOKENS = 2_000, 50
+MOST_UNEXPECTED = 0.4  # by how much a column's share of unseen tokens may pass the expected one
+
+
+@dataclass(frozen=True)
+class Drift(Outcome):
+    reason: str | None
+
+
+def drift(work: Work, vocabulary: Saved, new: Saved) -> Drift:
+    """`work` and `vocabulary` are the saved result's, and `new` has the new rows' tokens.
+
+    By Good and Turing, a column's share of tokens that occur once is the share of its next tokens
+    that will be unseen. Many more than that mean another language, layout or kind of value.
+    """
+    counts, column = vocabulary.rows.select("frequency"), pl.col("column").cast(pl.String)
+    sample = work.tokens.select("column", "frequency").find(work.sample(RECORDS_SAMPLED))
+    expected = sample.group_by(column).agg(expected=(pl.col("frequency") == 1).mean())
+
+    def unseen(tokens: pl.DataFrame) -> pl.DataFrame:
+        hashes = tokens["text"].hash()
+        is_known = hashes.is_in(counts.find(hashes)["hash"].implode())
+        marked = tokens.select(column, unseen=~is_known)
+        return marked.group_by("column").agg(pl.sum("unseen"), pl.len())
+
+    found = work.collect(new.rows.map(unseen)).group_by("column").sum()
+    excess = pl.col("unseen") / pl.col("len") - pl.col("expected").fill_null(0)
+    drifted = found.join(expected, on="column", how="left").filter(
+        pl.col("len") >= LEAST_TOKENS, excess > MOST_UNEXPECTED
+    )
+    if drifted.is_empty():
+        return Drift(None)
+    return Drift(f"the new rows have other kinds of value in {drifted['column'].min()!r}")

@@ -1,0 +1,109 @@
+"""Seek, Scope and Reblock choose what is matched again. The results then replace the old ones."""
+
+import polars as pl
+
+from pipeline.api import Blocker, Comparator, Table, Work
+from pipeline.clustering.members import IS_LEAST
+from pipeline.phases.adding.renumbering import Renumbering, as_set
+from pipeline.phases.adding.rows import Amended
+from pipeline.phases.adding.tokens import new_rows
+from pipeline.phases.matching.block import distinct_candidates
+from pipeline.phases.matching.edits import CLOSEST
+from pipeline.phases.matching.judge import Judged
+from pipeline.protocols.outcomes import Saved
+
+PAIR = "left", "right"
+
+
+def seek(work: Work, blocker: Blocker, table: Amended) -> Saved:
+    """Return the candidates of the new records, among the old ones and each other."""
+    tokens = new_rows(work, work.tokens, table.first_new)
+    return distinct_candidates(work, tokens.map(blocker.look_up(work)))
+
+
+def scope(
+    work: Work,
+    comparator: Comparator,
+    earlier: Saved,
+    table: Amended,
+    located: Saved,
+    threshold: float,
+) -> Saved:
+    """Return each `record` that is new, or whose `earlier` cluster is touched by the change.
+
+    A cluster is touched if it has lost a member, or if one of them may match a new record.
+    `work.scores` are those of the new records' candidates.
+    """
+    renumbering, first_new = Renumbering.of(work, located), table.first_new
+    least, _ = comparator.doubtful(threshold)
+
+    alike = work.scores.map(
+        lambda part: part.filter(pl.col("score") >= least).select(record="left")
+    )
+    near = as_set(work, "record", alike)
+
+    def touched(part: Table) -> Table:
+        records = renumbering.new_numbers(part["record"])
+        return part.filter(records.is_null() | near.has(records))[["cluster"]]
+
+    def members(part: Table) -> Table:
+        return renumbering.apply(part.filter(clusters.has(part["cluster"]))[["record"]], "record")
+
+    old = earlier.rows.select("cluster")
+    clusters = as_set(work, "cluster", old.map(touched), end=first_new + renumbering.gaps.size)
+    new = new_rows(work, work.records.select("line"), first_new).map(lambda part: part[["record"]])
+    records = as_set(work, "record", near, old.map(members), new)
+    return Saved(records, status=f"{records.size:,} records")
+
+
+def reblock(work: Work, sought: Saved, earlier: Saved, scope: Saved, located: Saved) -> Saved:
+    """Return the new records' candidates, and the `earlier` pairs of any record in the scope."""
+    renumbering, records = Renumbering.of(work, located), scope.rows
+    is_graded = "closeness" in sought.rows.read(0).columns
+
+    def around(scores: Table) -> Table:
+        pairs = renumbering.apply(scores, *PAIR)
+        pairs = pairs.filter(records.has(pairs["left"]) | records.has(pairs["right"]))
+        return pairs.with_columns(closeness=pl.lit(CLOSEST, pl.UInt8)) if is_graded else pairs
+
+    return distinct_candidates(work, sought.rows, earlier.rows.select("right").map(around))
+
+
+def patch_scores(work: Work, earlier: Saved, table: Amended, scope: Saved, located: Saved) -> Saved:
+    """Take the pairs within the scope, and those of new records, from `work.scores`.
+
+    Another old record's pairs keep their scores, since its other neighbours were not in view.
+    """
+    renumbering, records, first_new = Renumbering.of(work, located), scope.rows, table.first_new
+
+    def is_redone(pairs: Table) -> pl.Series:
+        is_inside = records.has(pairs["left"]) & records.has(pairs["right"])
+        return is_inside | (pairs["right"] >= first_new)
+
+    def old(scores: Table) -> Table:
+        pairs = renumbering.apply(scores, *PAIR)
+        return pairs.filter(~is_redone(pairs))
+
+    def together(kept: Table, redone: Table) -> Table:
+        order = pl.col("left").cast(pl.UInt64) * 2**32 + pl.col("right")
+        return pl.concat([kept, redone]).sort(order)
+
+    both = earlier.rows.map(old), work.scores.map(lambda part: part.filter(is_redone(part)))
+    sides = (one.by_range("left", work.size) for one in both)
+    scores = work.save(work.group(together, *sides), key="left")
+    return Saved(scores, status=f"{scores.size:,} pairs", doubts=earlier.doubts)
+
+
+def patch_clusters(work: Work, earlier: Judged, scope: Saved, located: Saved) -> Judged:
+    """Return `work.clusters`, which are those of the scope, with the `earlier` ones outside it."""
+    renumbering, records = Renumbering.of(work, located), scope.rows
+
+    def untouched(part: Table) -> Table:
+        members = renumbering.apply(part, "record", "cluster")
+        return members.filter(~records.has(members["record"]))
+
+    clusters = work.index(earlier.rows.map(untouched), work.clusters)
+    counts = clusters.total(
+        accepted=IS_LEAST & pl.col("settled"), doubtful=IS_LEAST & ~pl.col("settled")
+    )
+    return Judged(clusters, counts["accepted"], counts["doubtful"], None)

@@ -1,0 +1,75 @@
+"""Keeps record numbers dense when records are taken out, and appends to data sets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import Rows, Stored, Table, Work
+from pipeline.protocols.outcomes import Saved
+
+SPARE_PARTS = 24  # Each addition makes a small part. With this many, they are merged.
+
+
+@dataclass(frozen=True)
+class Renumbering:
+    """From the numbers of a saved result's records to their numbers after an addition."""
+
+    gaps: Stored  # each `record` that is removed or replaced
+
+    @classmethod
+    def of(cls, work: Work, located: Saved) -> Self:
+        gone = located.rows.map(lambda part: part.filter(~pl.col("is_unchanged"))[["record"]])
+        return cls(work.save(gone, key="record"))
+
+    def __bool__(self) -> bool:
+        return self.gaps.size > 0
+
+    def new_numbers(self, records: pl.Series) -> pl.Series:
+        """Return null for a record that is gone."""
+        return closed_up(records, self.gaps).set(self.gaps.has(records), None) if self else records
+
+    def apply(self, table: Table, *columns: str) -> Table:
+        """Renumber these columns, and drop the rows about a record that is gone."""
+        if not self:
+            return table
+        return table.with_columns(self.new_numbers(table[name]) for name in columns).drop_nulls(
+            columns
+        )
+
+
+def closed_up(numbers: pl.Series, gaps: Stored) -> pl.Series:
+    """Lower each number by how many of those in the one column of `gaps` are less than it."""
+    if not gaps.size:
+        return numbers
+    missing = np.sort(pl.concat(gaps.tables()).to_series().to_numpy())
+    below = np.searchsorted(missing, numbers.fill_null(0).to_numpy())
+    return numbers - pl.Series(below, dtype=numbers.dtype)
+
+
+def extended(
+    work: Work, old: Stored, change: Callable[[Table], Table] | None, new: Rows, end: int
+) -> Stored:
+    """Return the old rows, after any `change`, followed by those of the new records.
+
+    Unchanged parts are shared with the old checkpoint, so that appending costs next to nothing.
+    """
+
+    def stored(rows: Rows) -> Stored:
+        if old.counted:
+            return work.save(rows.map(lambda part: part.drop("record"))).numbered("record")
+        return work.save(rows, key="record")
+
+    if old.parts >= work.parts + SPARE_PARTS:
+        sides = (one.by_range("record", end) for one in (old.map(change) if change else old, new))
+        return stored(work.group(lambda *parts: pl.concat(parts), *sides))
+    is_shared = change is None and old.folder.is_local
+    return work.concat(old if is_shared else stored(old.map(change or Table.clone)), stored(new))
+
+
+def as_set(work: Work, key: str, *rows: Rows, end: int | None = None) -> Stored:
+    """Save the distinct values of the rows' one column, for `has` to look up."""
+    sides = (one.by_range(key, end or work.size) for one in rows)
+    return work.save(work.group(lambda *parts: pl.concat(parts).unique(), *sides), key)

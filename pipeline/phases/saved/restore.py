@@ -1,0 +1,88 @@
+"""Restore: a result's records and clusters, from entities.parquet."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+from pydantic import TypeAdapter
+
+from pipeline.api import Table, Work, cells_of
+from pipeline.clustering.members import IS_LEAST
+from pipeline.phases.identity.entities import Entities
+from pipeline.phases.matching.judge import Judged
+from pipeline.phases.matching.read import in_order, lots, sample_of, with_order
+from pipeline.protocols.outcomes import InputTable, Understanding
+from pipeline.workspace.previous_run import PreviousRun
+
+RECORDS_FOR_BORDERS = 5_000
+
+
+def as_saved(records: Table) -> Table:
+    """Return the columns of entities.parquet from which `restore` makes the records again."""
+    groups = (cells_of(records, home) for home in ("cells", "carried") if home in records)
+    cells = [column for group in groups for column in group.values()]
+    return records.select(
+        "line",
+        row_number=pl.when(~pl.col("has_id")).then("id"),
+        added="added",
+        cells=Table([column.alias(str(n)) for n, column in enumerate(cells)]).to_struct(),
+    )
+
+
+def restore(work: Work, previous: PreviousRun, described: dict[str, Any]) -> InputTable:
+    """Return the records with the numbers that they had. `described` has the other fields."""
+    groups = {
+        "cells": described["columns"],
+        "carried": [key for home, key in described["header"].values() if home == "carried"],
+    }
+
+    def as_read(rows: Table) -> Table:
+        cells = iter(rows["cells"].struct.unnest())
+        given = {
+            home: Table([next(cells).alias(name) for name in names])
+            for home, names in groups.items()
+            if names
+        }
+        return rows.select(
+            "source",
+            id=pl.coalesce("id", "row_number"),
+            line="line",
+            **{home: columns.to_struct() for home, columns in given.items()},
+            has_id=pl.col("id").is_not_null(),
+            lot=lots(given["cells"]),
+            added="added",
+        )
+
+    rows = work.load(map(as_read, previous.records())).numbered("record")
+    table = {**described, "rows": rows, "status": f"{rows.size:,} records"}
+    return TypeAdapter(InputTable).validate_python(table)
+
+
+def recall(work: Work, understanding: dict[str, Any]) -> Understanding:
+    return TypeAdapter(Understanding).validate_python(understanding)
+
+
+def sort(work: Work, note: str | None) -> InputTable:
+    """Number the records as Read would, so that a whole run gives the answer of a whole file."""
+    keyed = work.records.map(with_order).map(lambda part: part.drop("record"))
+    step = work.size // RECORDS_FOR_BORDERS + 1
+    sample = work.records.map(lambda part: with_order(part.gather_every(step))[["order"]])
+    records = in_order(work, keyed, work.collect(sample)["order"], work.table.input_bytes)
+    notes = [*work.table.notes, *filter(None, [note])]
+    return replace(work.table, rows=records, sample=sample_of(records), notes=notes)
+
+
+def published(work: Work, entities: Entities) -> Judged:
+    """Return the clusters that a result's entities are."""
+
+    def as_clusters(part: Table) -> Table:
+        members = part.drop_nulls().select(
+            "record",
+            cluster=pl.min("record").over("entity"),
+            settled=True,
+            size=pl.len().over("entity"),
+        )
+        return members.filter(pl.col("size") > 1)
+
+    clusters = work.index(work.group(as_clusters, entities.rows.select("entity").by("entity")))
+    return Judged(clusters, clusters.total(clusters=IS_LEAST)["clusters"], 0, None)
