@@ -92,7 +92,7 @@ setup(
             "standard-distutils; python_version >= '3.12'",
             "standard-pipes; python_version >= '3.13'",
         ],
-        "benchmarks": ["matplotlib", "splink>=5,<6"],
+        "benchmarks": ["matplotlib", "scikit-learn", "splink>=5,<6"],
         "training": ["jax", "optax"],
         "dev": [
             "axe-playwright-python",

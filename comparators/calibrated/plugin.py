@@ -123,11 +123,9 @@ class Calibrated(Comparator):
     def look_up(self, work: Work) -> Callable[[LookUp], Table]:
         from .scoring.look_up import CandidateScorer
 
-        # There are few pairs, so every one is worth the network's time.
-        table_model = TableModel.from_json(self.model["table"]).without_shortcuts()
-        neighbourhood, bounds = NeighbourFeatures(None, None), self._fitted_bounds(work)
-        scorer = FirstScorer(table_model, self.network(1), neighbourhood, bounds)
-        return CandidateScorer(scorer, _record_loader(work), work.size).scores
+        fitted = self._fitted_scorer(work)
+        assert isinstance(fitted, FirstScorer)
+        return CandidateScorer.of(fitted, _record_loader(work), work.clean_sources).scores
 
     def differences(self, work: Work) -> Callable[[Table], Table]:
         bounds = self._fitted_bounds(work)

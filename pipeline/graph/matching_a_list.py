@@ -17,9 +17,7 @@ from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Saved
 
 
-def finder_of(graph: Graph) -> Call[Finder]:
-    """Return the call that gives the finder of a graph's records, with its first round's model."""
-    plan, first = graph.plan, (graph.untaught or graph).first_round
+def check_can_look_up(plan: Plan) -> None:
     blocker, comparator = plan.plugins["blocker"], plan.plugins["comparator"]
     assert issubclass(blocker.plugin_class, Blocker)
     assert issubclass(comparator.plugin_class, Comparator)
@@ -31,6 +29,12 @@ def finder_of(graph: Graph) -> Call[Finder]:
             f"The {unable[0].kind} {unable[0].name!r} works on a whole table, and cannot look up "
             "one record.\nChoose another, or link the two tables with Link --clean-sources."
         )
+
+
+def finder_of(graph: Graph) -> Call[Finder]:
+    """Return the call that gives the finder of a graph's records, with its first round's model."""
+    check_can_look_up(graph.plan)
+    first = (graph.untaught or graph).first_round
     plugins = first.tokenizer, first.blocker, first.comparator
     return Call(finder, first.to_look_up, first.vocabulary, *plugins)
 

@@ -8,7 +8,7 @@ from pipeline import terminal
 from pipeline.errors import Mistake
 from pipeline.fingerprints import fingerprint
 from pipeline.graph.control import Steps
-from pipeline.graph.matching_a_list import MatchGraph
+from pipeline.graph.matching_a_list import MatchGraph, check_can_look_up
 from pipeline.planning.plan import Plan, make_plan
 from pipeline.results.writing import write_table
 from pipeline.settings import Layer
@@ -64,7 +64,8 @@ class Match(Addition):
 
     def check(self, plan: Plan) -> None:
         super().check(plan)
-        ResultFolder(plan.out, self.reference(plan).digests).check(self.writes(plan))
+        check_can_look_up(reference := self.reference(plan))
+        ResultFolder(plan.out, reference.digests).check(self.writes(plan))
 
     def graph(self, plan: Plan, run: str) -> Any:
         return MatchGraph(plan, run, self.reference(plan))

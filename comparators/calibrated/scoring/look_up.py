@@ -3,11 +3,15 @@
 Each such record and its candidates are scored as a small table of their own, in which every pair is
 compared. So the network sees which candidates are copies of each other, and one record's scores do
 not depend on any other's.
+
+The network was made for the pairs of a table. A record that is looked up is likelier to have a
+match than those are, so a candidate gains from standing out, and from a table with few duplicates.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -16,9 +20,14 @@ from pipeline.api import Array, LookUp, Ragged, Table, indices, runs
 
 from ..alignment.packing import pack
 from ..alignment.token_layout import TOKEN
-from ..features.neighbours import by_rank, from_both_sides
+from ..features.neighbours import NeighbourFeatures, by_rank, from_both_sides
 from ..features.records import PackedRecords
+from ..levels.bounds import BOUNDS, LOWEST_CHANCE_CEILING
+from .best_match import margin_bins
 from .scorer import FirstScorer
+
+SUPPORT_OF_A_MARGIN = 4  # in logits, for a margin of 1 in similarity over the runner-up
+SUPPORT_WITHOUT_DUPLICATES = 1
 
 
 @dataclass
@@ -26,6 +35,24 @@ class CandidateScorer:
     scorer: FirstScorer
     load_records: Callable[[], PackedRecords]
     size: int
+    support: float  # in logits, for every candidate
+
+    @classmethod
+    def of(
+        cls, fitted: FirstScorer, load_records: Callable[[], PackedRecords], clean_sources: bool
+    ) -> Self:
+        """Expect each record to have one match. There are few pairs, so none takes a shortcut."""
+        bounds, size = fitted.bounds, fitted.bounds.comparisons.size
+        prior = max(bounds.prior, -np.log(max(size, 1)))
+        scorer = FirstScorer(
+            fitted.table_model.without_shortcuts(),
+            fitted.network,
+            NeighbourFeatures(None, None),
+            replace(bounds, prior=prior),
+        )
+        share_without_duplicates = 0 if clean_sources else 1 - np.exp(bounds.prior - prior)
+        support = round(SUPPORT_WITHOUT_DUPLICATES * share_without_duplicates, 2)
+        return cls(scorer, load_records, size, support)
 
     def scores(self, batch: LookUp) -> Table:
         """Return each pair's `score`, and its `similarity` to break ties."""
@@ -42,20 +69,39 @@ class CandidateScorer:
         right = np.concatenate([count + group, indices(own + 1, ends)])
         pairs = Table({"left": left.astype(np.uint32), "right": right.astype(np.uint32)})
 
-        records = self._records(batch, sought[starts[:-1]])
+        tokens = batch.sought_tokens
+        comparisons = self.scorer.bounds.comparisons.numbers(tokens)
+        records = self._records(batch, pack(tokens, self.size, comparisons), sought[starts[:-1]])
         prescored = self.scorer.prescore(pairs, records)
-        asked = prescored[:count]
+        asked = self._supported(prescored[:count], starts)
         scores = asked["score"].to_numpy(writable=True)
         if (is_open := np.isnan(scores)).any():
-            neighbours = by_rank(
-                from_both_sides(prescored["left", "right", "similarity", "prescore"])
-            )
-            scores[is_open] = self.scorer.score_with_network(asked, neighbours, records)[is_open]
-        return Table({"score": scores, "similarity": asked["similarity"]})
+            sides = from_both_sides(prescored["left", "right", "similarity", "prescore"])
+            by_network = self.scorer.score_with_network(asked, by_rank(sides), records)
+            scores[is_open] = by_network[is_open]
+        if self.scorer.bounds.comparisons.entity == "person":  # An address alone is nobody.
+            is_personal = ~self.scorer.bounds.comparisons.spec.is_address[comparisons]
+            is_someone = np.isin(sought, tokens["record"].to_numpy()[is_personal])
+            scores = np.where(is_someone, scores, scores.clip(max=LOWEST_CHANCE_CEILING))
+        return Table({"score": scores.round(4), "similarity": asked["similarity"]})
 
-    def _records(self, batch: LookUp, sought: Array) -> PackedRecords:
-        tokens, known = batch.sought_tokens, batch.table["left"].to_numpy()
-        packed = pack(tokens, self.size, self.scorer.bounds.comparisons.numbers(tokens))
+    def _supported(self, asked: Table, starts: Array) -> Table:
+        """Raise the bounds of each record's most similar candidate by its margin."""
+        similarity, floor, ceiling, support = (
+            asked[name].to_numpy() for name in ("similarity", *BOUNDS)
+        )
+        group = np.arange(len(starts) - 1).repeat(np.diff(starts))
+        order = np.lexsort((-similarity, group))
+        runner_up = np.append(similarity[order], 0)[starts[:-1] + 1] * (np.diff(starts) > 1)
+        margin = np.maximum(similarity - runner_up[group], 0)
+        support = support + self.support + SUPPORT_OF_A_MARGIN * margin
+        if (table_model := self.scorer.table_model).differs_throughout:
+            floor = np.maximum(floor, table_model.by_decoys[margin_bins(margin)].clip(max=ceiling))
+        raised = [pl.Series("floor", floor), pl.Series("support", support)]
+        return asked["left", "right", "similarity", "prescore", "score", "ceiling"].hstack(raised)
+
+    def _records(self, batch: LookUp, packed: Table, sought: Array) -> PackedRecords:
+        known = batch.table["left"].to_numpy()
         rows = np.searchsorted(packed["record"].to_numpy(), sought)
         return PackedRecords(
             _joined(self._known.tokens, known, Ragged.of(packed["tokens"], TOKEN), rows),
