@@ -1,7 +1,10 @@
 """The default tokenizer. It normalises text in any script, and drops what is not evidence."""
 
 import json
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,6 +12,7 @@ from pydantic import Field, JsonValue
 
 from pipeline.api import (
     FILLER,
+    Array,
     Habits,
     Role,
     Settings,
@@ -32,6 +36,22 @@ TOKEN = (
 )
 LONGEST_TOKEN = 40
 NULL_WORDS = ["null", "nan", "na", "nil"]
+
+_TEXT, _ROLE = pl.col("text"), pl.col("role")
+WORDS = _TEXT.str.extract_all(TOKEN)
+# A role's own spelling may hide filler, so that is looked for in the cell as it was given too.
+IS_NULL = (
+    _TEXT.str.contains(rf"^\s*({FILLER}|0+)\s*$")
+    | is_filler(pl.when("is_spelled").then("spelled_from")).fill_null(False)
+    | pl.when("null_words")
+    .then(_TEXT)
+    .str.contains(rf"^\s*({'|'.join(NULL_WORDS)})\s*$")
+    .fill_null(False)
+)
+# Equal numbers with different roles are both kept, since a flat and its house may share one.
+_NUMBERED = _ROLE.to_physical() * _TEXT.str.contains(r"^\d")
+_KIND = _TEXT.hash() ^ pl.col("cell") + _NUMBERED.hash()
+IS_FIRST_OF_ITS_KIND = _ROLE.is_not_null() & _TEXT.is_not_null() & _KIND.is_first_distinct()
 
 
 class UniversalSettings(Settings):
@@ -58,64 +78,96 @@ class Universal(Tokenizer):
         return {"entity": work.entity, "roles": dict(work.roles), "habits": dict(work.habits)}
 
     def tokenize(self, cells: Table) -> Table:
-        groups, kept = _column_groups(self.model)
-        numbers = {name: at for at, group in enumerate(groups) for name in group.columns}
-        group_of = cells["column"].replace_strict(numbers, return_dtype=pl.UInt16).to_numpy()
+        groups, kept = self._groups
+        group_of = _numbers_of(groups, cells["column"])
         # Most cells repeat another, so each distinct text is tokenized only once.
         firsts, which = distinct(cells["text"].hash().to_numpy() ^ group_of)
-        texts = Table({"text": cells["text"].gather(firsts), "group": group_of[firsts]})
-        parts = [Table(schema={"cell": pl.UInt32, "text": pl.String, "role": kept})]
-        for (number,), some in texts.with_row_index("cell").group_by("group"):
-            parts.append(_tokens(some, groups[number], kept))
-        tokens = pl.concat(parts, rechunk=True)
+        order = np.argsort(group_of[firsts], kind="stable")
+        firsts, which = firsts[order], np.argsort(order)[which]
+        tokens = _tokens(cells["text"].gather(firsts), group_of[firsts], groups, kept)
 
         # Copy the tokens of each distinct text back to all the cells that have it.
         cell = tokens["cell"].to_numpy()
-        counts = np.zeros(texts.height, np.int64)
-        starts = np.zeros(texts.height, np.int64)
+        counts = np.zeros(len(firsts), np.int64)
+        starts = np.zeros(len(firsts), np.int64)
         borders = runs(cell)
         starts[cell[borders[:-1]]] = borders[:-1]
         counts[cell[borders[:-1]]] = np.diff(borders)
         starts = starts[which]
         counts = np.minimum(counts, self.settings.most_in_a_cell)[which]
-        own = tokens.drop("cell").gather(indices(starts, starts + counts))
-        return cells.drop("text").gather(np.repeat(np.arange(len(which)), counts)).hstack(own)
+        own = tokens["text", "role"].gather(indices(starts, starts + counts))
+        return cells["record", "column"].gather(np.arange(len(which)).repeat(counts)).hstack(own)
+
+    @cached_property
+    def _groups(self) -> tuple[list[ColumnGroup], pl.Enum]:
+        """The groups of columns, and the token roles that are evidence for this entity."""
+        groups: dict[str, ColumnGroup] = {}
+        for column, name in self.model["roles"].items():
+            habits = self.model["habits"][column]
+            if (key := json.dumps([name, habits], sort_keys=True)) not in groups:
+                groups[key] = ColumnGroup(plugin_named("role", name), habits, [])
+            groups[key].columns.append(column)
+        names = {name for role, _, _ in groups.values() for name in (role.name, *role.parts)}
+        entity = self.model["entity"]
+        kept = (name for name in names if entity not in plugin_named("role", name).ignored_for)
+        ordered = sorted(groups.values(), key=lambda group: str(group.habits["day_first"]))
+        return ordered, pl.Enum(sorted({*kept, "other"}))
 
 
-def _column_groups(model: dict[str, Any]) -> tuple[list[ColumnGroup], pl.Enum]:
-    """Return the groups of columns, and the token roles that are evidence for this entity."""
-    groups: dict[str, ColumnGroup] = {}
-    for column, name in model["roles"].items():
-        habits = model["habits"][column]
-        if (key := json.dumps([name, habits], sort_keys=True)) not in groups:
-            groups[key] = ColumnGroup(plugin_named("role", name), habits, [])
-        groups[key].columns.append(column)
-    names = {name for role, _, _ in groups.values() for name in (role.name, *role.parts)}
-    kept = (name for name in names if model["entity"] not in plugin_named("role", name).ignored_for)
-    return list(groups.values()), pl.Enum(sorted({*kept, "other"}))
+def _numbers_of(groups: list[ColumnGroup], columns: pl.Series) -> Array:
+    """Return the number of each column's group."""
+    numbers = {name: at for at, group in enumerate(groups) for name in group.columns}
+    names = columns.dtype.categories.to_list()  # type: ignore[attr-defined]
+    by_column = np.array([numbers[name] for name in names], np.uint16)
+    found: Array = by_column[columns.to_physical().to_numpy()]
+    return found
 
 
-def _tokens(cells: Table, group: ColumnGroup, kept: pl.Enum) -> Table:
-    """Return the `text` and `role` of each distinct token of each `cell`."""
-    role = group.role
-    habits = group.habits
-    text = pl.col("text")
-    if role.defines("spell"):
-        cells = cells.filter(~is_filler(text))
-        cells = cells.with_columns(text=role.spell(cells["text"], habits))
-    texts = in_latin_letters(cells["text"]) if habits["mixed_scripts"] else cells["text"]
-    cells = cells.select("cell", text=normalized(texts, habits["day_first"]))
-    null_patterns = [FILLER, "0+"]
-    if habits["null_words"]:
-        null_patterns += NULL_WORDS
-    cells = cells.filter(~text.str.contains(rf"^\s*({'|'.join(null_patterns)})\s*$"))
+def _tokens(texts: pl.Series, group_of: Array, groups: list[ColumnGroup], kept: pl.Enum) -> Table:
+    """Return the `text` and `role` of each distinct token of each `cell`, which numbers the texts.
 
-    tokens = _character_pairs(cells.with_columns(text.str.extract_all(TOKEN)).explode("text"))
-    tokens = role.label(tokens.with_columns(shortened(tokens["text"], LONGEST_TOKEN)), habits)
-    labelled = tokens.select("cell", "text", pl.col("role").cast(kept, strict=False)).drop_nulls()
-    # Equal numbers with different roles are both kept, since a flat and its house may share one.
-    numbered = pl.col("role").to_physical() * text.str.contains(r"^\d")
-    return labelled.filter((text.hash() ^ pl.col("cell") + numbered.hash()).is_first_distinct())
+    They are in order of group. A call to Polars takes long beside the work on one record, so each
+    step that is the same for all groups is done once.
+    """
+    if texts.is_empty():
+        return Table(schema={"cell": pl.UInt32, "text": pl.String, "role": kept})
+    borders = runs(group_of)
+    present = [groups[number] for number in group_of[borders[:-1]]]
+
+    def for_each_cell(flags: Iterable[bool]) -> Array:
+        return np.array(list(flags)).repeat(np.diff(borders))
+
+    spelled = [
+        _spelled(texts[start:end], group)
+        for group, (start, end) in zip(present, pairwise(borders), strict=True)
+    ]
+    by_order = groupby(zip(present, spelled, strict=True), lambda one: one[0].habits["day_first"])
+    cells = {
+        "cell": np.arange(len(texts), dtype=np.uint32),
+        "text": pl.concat(
+            normalized(pl.concat(cells for _, cells in some), day_first)
+            for day_first, some in by_order
+        ),
+        "spelled_from": texts,
+        "is_spelled": for_each_cell(group.role.defines("spell") for group in present),
+        "null_words": for_each_cell(group.habits["null_words"] for group in present),
+    }
+    words = Table(cells).filter(~IS_NULL)["cell", "text"].with_columns(WORDS).explode("text")
+    words = _character_pairs(words)
+    words = words[["cell"]].hstack([shortened(words["text"], LONGEST_TOKEN)])
+
+    starts = np.searchsorted(words["cell"].to_numpy(), borders)
+    labelled = [
+        group.role.label(words[start:end], group.habits)["cell", "text", "role"]
+        for group, (start, end) in zip(present, pairwise(starts), strict=True)
+    ]
+    tokens = pl.concat(labelled, how="vertical_relaxed")
+    return tokens.with_columns(pl.col("role").cast(kept, strict=False)).filter(IS_FIRST_OF_ITS_KIND)
+
+
+def _spelled(cells: pl.Series, group: ColumnGroup) -> pl.Series:
+    cells = group.role.spell(cells, group.habits)
+    return in_latin_letters(cells) if group.habits["mixed_scripts"] else cells
 
 
 def _character_pairs(tokens: Table) -> Table:

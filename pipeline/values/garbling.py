@@ -28,9 +28,11 @@ MAY_BE_GARBLED = "|".join([CONTROLS, *map(_garbled_in, MISREADINGS)])
 
 def ungarbled(cells: pl.Series) -> pl.Series:
     """Repair garbled cells. A pattern finds the few suspects, and ftfy decides on each."""
-    rows = (cells.str.len_bytes() != cells.str.len_chars()).arg_true()
-    if len(rows):
-        rows = rows.filter(cells.gather(rows).str.contains(MAY_BE_GARBLED))
+    is_beyond_ascii = cells.str.contains(r"[^\x00-\x7f]")
+    if not is_beyond_ascii.any():
+        return cells
+    rows = is_beyond_ascii.arg_true()
+    rows = rows.filter(cells.gather(rows).str.contains(MAY_BE_GARBLED))
     if rows.is_empty():
         return cells
     import ftfy

@@ -33,6 +33,23 @@ HAS_PHONE = r"\d{3}\W{1,2}\d{3}\W\d{4}|[ ,(][+0]\d([ /-]?\d){8}"
 ADDRESSED_ENTITIES: tuple[Entity, ...] = ("household", "place")
 
 
+_STANDARD_WORD = TEXT.replace(STREET_WORDS | UNIT_WORDS | DIRECTIONS | ORDINALS)
+_IS_NUMERIC = TEXT.str.contains(r"^\p{L}?\d")
+_IS_UNIT = (before(TEXT == "apt") & (pl.col("numeric") | (TEXT.str.len_bytes() == 1))).fill_null(
+    False
+)
+_IS_NUMBER = pl.col("numeric") & ~_IS_UNIT
+_IS_ORDINAL = after(TEXT.is_in(["th", "nd"])).fill_null(False)
+_IS_HOUSE = _IS_NUMBER & ~_IS_ORDINAL & (so_far(_IS_NUMBER) == 1)
+_IS_A_TO_D = TEXT.is_in([*"abcd"])  # The letter of 12a belongs to its number.
+_PART_OF_A_STREET = first_of(
+    "street",
+    unit=pl.col("unit") | (_IS_A_TO_D & before(pl.col("unit"))),
+    house_number=pl.col("house") | (_IS_A_TO_D & before(pl.col("house"))),
+    street_word=TEXT.is_in([*{*STREET_WORDS.values()}, "apt", "th", "nd", "ne", "nw", "se", "sw"]),
+)
+
+
 class Street(Role):
     """A street, perhaps with the numbers of a house and a flat, or a whole address."""
 
@@ -78,29 +95,11 @@ class Street(Role):
         )
 
     def label(self, tokens: Table, habits: Habits) -> Table:
-        tokens = tokens.with_columns(
-            TEXT.replace(STREET_WORDS | UNIT_WORDS | DIRECTIONS | ORDINALS),
-            numeric=TEXT.str.contains(r"^\p{L}?\d"),
+        return (
+            tokens.with_columns(_STANDARD_WORD, numeric=_IS_NUMERIC)
+            .with_columns(unit=_IS_UNIT, house=_IS_HOUSE)
+            .select("cell", "text", role=_PART_OF_A_STREET)
         )
-        numeric = pl.col("numeric")
-        letter = TEXT.str.len_bytes() == 1
-        tokens = tokens.with_columns(
-            unit=(before(TEXT == "apt") & (numeric | letter)).fill_null(False)
-        )
-        is_house = numeric & ~pl.col("unit")
-        is_ordinal = after(TEXT.is_in(["th", "nd"])).fill_null(False)
-        tokens = tokens.with_columns(house=is_house & ~is_ordinal & (so_far(is_house) == 1))
-        # The letter of 12a belongs to its number.
-        lettered = TEXT.is_in([*"abcd"])
-        role = first_of(
-            self.name,
-            unit=pl.col("unit") | (lettered & before(pl.col("unit"))),
-            house_number=pl.col("house") | (lettered & before(pl.col("house"))),
-            street_word=TEXT.is_in(
-                [*{*STREET_WORDS.values()}, "apt", "th", "nd", "ne", "nw", "se", "sw"]
-            ),
-        )
-        return tokens.select("cell", "text", role=role)
 
 
 class StreetWord(Role):

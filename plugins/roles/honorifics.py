@@ -18,6 +18,7 @@ GENERATIONS = spellings("jr jnr junior, sr snr senior, ii, iii, iv")
 
 IS_SALUTATION = TEXT.is_in(SALUTATIONS.split())
 IS_GENERATION = TEXT.is_in(list(GENERATIONS))
+IS_TITLE = TEXT.is_in([*SALUTATIONS.split(), *DEGREES.split(), *GENERATIONS])
 
 
 def split_off_titles(tokens: Table) -> tuple[Table, list[Table]]:
@@ -26,8 +27,7 @@ def split_off_titles(tokens: Table) -> tuple[Table, list[Table]]:
     Returns the remaining words, and tables of the `sex` and `generation` tokens that were implied.
     """
     tokens = tokens.with_row_index("order")
-    titles = [*SALUTATIONS.split(), *DEGREES.split(), *GENERATIONS]
-    if not tokens["text"].is_in(titles).any():
+    if not tokens.select(IS_TITLE).to_series().any():
         return tokens, []
     leads = IS_SALUTATION & (so_far(~IS_SALUTATION) == 0) & ~IS_LAST
     trails = (IS_GENERATION | TEXT.is_in(DEGREES.split())) & (so_far(~IS_SALUTATION) > 1)
