@@ -2,7 +2,17 @@
 
 from pipeline.compiling import compiled, compiled_bare, inlined
 from pipeline.errors import Mistake, as_mistake, suggest
-from pipeline.flow.arrays import Array, Ragged, distinct, indices, roots, runs, spans, union_find
+from pipeline.flow.arrays import (
+    Array,
+    Ragged,
+    codes,
+    distinct,
+    indices,
+    roots,
+    runs,
+    spans,
+    union_find,
+)
 from pipeline.flow.rows import Rows, Table, in_sample, scrambled
 from pipeline.flow.stored import Stored
 from pipeline.protocols.batches import Clusters, LookUp, Match, Pairs, Token, token_lists
@@ -95,6 +105,7 @@ __all__ = [
     "check_columns",
     "check_sortable",
     "check_unpacked",
+    "codes",
     "compiled",
     "compiled_bare",
     "distinct",

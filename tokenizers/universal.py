@@ -19,6 +19,7 @@ from pipeline.api import (
     Table,
     Tokenizer,
     Work,
+    codes,
     distinct,
     indices,
     is_filler,
@@ -110,7 +111,7 @@ class Universal(Tokenizer):
         names = {name for role, _, _ in groups.values() for name in (role.name, *role.parts)}
         entity = self.model["entity"]
         kept = (name for name in names if entity not in plugin_named("role", name).ignored_for)
-        ordered = sorted(groups.values(), key=lambda group: str(group.habits["day_first"]))
+        ordered = sorted(groups.values(), key=lambda group: bool(group.habits["day_first"]))
         return ordered, pl.Enum(sorted({*kept, "other"}))
 
 
@@ -119,7 +120,7 @@ def _numbers_of(groups: list[ColumnGroup], columns: pl.Series) -> Array:
     numbers = {name: at for at, group in enumerate(groups) for name in group.columns}
     names = columns.dtype.categories.to_list()  # type: ignore[attr-defined]
     by_column = np.array([numbers[name] for name in names], np.uint16)
-    found: Array = by_column[columns.to_physical().to_numpy()]
+    found: Array = by_column[codes(columns)]
     return found
 
 
@@ -141,7 +142,9 @@ def _tokens(texts: pl.Series, group_of: Array, groups: list[ColumnGroup], kept: 
         _spelled(texts[start:end], group)
         for group, (start, end) in zip(present, pairwise(borders), strict=True)
     ]
-    by_order = groupby(zip(present, spelled, strict=True), lambda one: one[0].habits["day_first"])
+    by_order = groupby(
+        zip(present, spelled, strict=True), lambda one: bool(one[0].habits["day_first"])
+    )
     cells = {
         "cell": np.arange(len(texts), dtype=np.uint32),
         "text": pl.concat(

@@ -211,7 +211,7 @@ class Role(Plugin):
 
     def label(self, tokens: Table, habits: Habits) -> Table:
         """Add a `role` to each token's `cell` and `text`. It may also rewrite or drop tokens."""
-        return tokens.with_columns(role=pl.lit(self.name))
+        return tokens.hstack([pl.Series("role", [self.name]).new_from_index(0, tokens.height)])
 
     def synonyms(self) -> Iterator[tuple[str, str]]:
         """Yield pairs of tokens that may stand for each other."""

@@ -38,7 +38,7 @@ _IS_NUMERIC = TEXT.str.contains(r"^\p{L}?\d")
 _IS_UNIT = (before(TEXT == "apt") & (pl.col("numeric") | (TEXT.str.len_bytes() == 1))).fill_null(
     False
 )
-_IS_NUMBER = pl.col("numeric") & ~_IS_UNIT
+_IS_NUMBER = pl.col("numeric") & ~pl.col("unit")
 _IS_ORDINAL = after(TEXT.is_in(["th", "nd"])).fill_null(False)
 _IS_HOUSE = _IS_NUMBER & ~_IS_ORDINAL & (so_far(_IS_NUMBER) == 1)
 _IS_A_TO_D = TEXT.is_in([*"abcd"])  # The letter of 12a belongs to its number.
@@ -95,11 +95,9 @@ class Street(Role):
         )
 
     def label(self, tokens: Table, habits: Habits) -> Table:
-        return (
-            tokens.with_columns(_STANDARD_WORD, numeric=_IS_NUMERIC)
-            .with_columns(unit=_IS_UNIT, house=_IS_HOUSE)
-            .select("cell", "text", role=_PART_OF_A_STREET)
-        )
+        tokens = tokens.with_columns(_STANDARD_WORD, numeric=_IS_NUMERIC)
+        tokens = tokens.with_columns(unit=_IS_UNIT).with_columns(house=_IS_HOUSE)
+        return tokens.select("cell", "text", role=_PART_OF_A_STREET)
 
 
 class StreetWord(Role):

@@ -26,9 +26,9 @@ def split_off_titles(tokens: Table) -> tuple[Table, list[Table]]:
 
     Returns the remaining words, and tables of the `sex` and `generation` tokens that were implied.
     """
-    tokens = tokens.with_row_index("order")
     if not tokens.select(IS_TITLE).to_series().any():
         return tokens, []
+    tokens = tokens.with_row_index("order")
     leads = IS_SALUTATION & (so_far(~IS_SALUTATION) == 0) & ~IS_LAST
     trails = (IS_GENERATION | TEXT.is_in(DEGREES.split())) & (so_far(~IS_SALUTATION) > 1)
     sexes = tokens.filter(leads, TEXT.is_in(list(SEXES)))

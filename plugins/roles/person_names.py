@@ -47,7 +47,7 @@ class PersonNameRole(Role):
         words, titles = split_off_titles(tokens)
         labelled = words.with_columns(role=self.roles_of_words(habits))
         if not titles:
-            return labelled.drop("order")
+            return labelled
         whole = pl.concat([labelled, *titles]).sort(pl.col("role") == "sex", "order")
         return whole.sort("cell", maintain_order=True).drop("order")
 

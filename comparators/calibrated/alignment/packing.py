@@ -1,9 +1,8 @@
 """Packs tokens into the compact arrays that the aligner reads."""
 
 import numpy as np
-import polars as pl
 
-from pipeline.api import Array, Ragged, Table, cell_places, emphases, runs
+from pipeline.api import Array, Ragged, Table, cell_places, codes, emphases, runs
 
 from .token_layout import FULL, TOKEN, smoothed_size
 
@@ -23,7 +22,7 @@ def pack(table: Table, size: int, comparisons: Array | int = 0) -> Table:
 
     tokens = np.zeros(table.height, TOKEN)
     tokens["comparison"] = comparisons
-    tokens["column"] = table["column"].to_physical().to_numpy()
+    tokens["column"] = codes(table["column"])
     tokens["emphasis"] = FULL * emphases(position, length) + 0.5
     tokens["rarity"] = np.log(1 + population / frequency) * (FULL / np.log(1 + population)) + 0.5
     for name, counts in {
@@ -38,8 +37,8 @@ def pack(table: Table, size: int, comparisons: Array | int = 0) -> Table:
     parse_tokens(texts, Ragged(starts, tokens), letters)
     return Table(
         {
-            "record": table["record"].gather(starts[:-1]),
+            "record": table["record"].to_numpy()[starts[:-1]].astype(np.uint32),
             "tokens": Ragged(starts, tokens).column(),
             "letters": letters.column(),
         }
-    ).cast({"record": pl.UInt32})
+    )

@@ -43,7 +43,8 @@ def by_rank(neighbours: Table) -> Table:
     ordered = neighbours.sort(pl.Series(order), "other")
     starts = runs(ordered["record"].to_numpy())
     rank = np.arange(ordered.height) - np.repeat(starts[:-1], np.diff(starts))
-    return ordered.with_columns(rank=rank).filter(rank < MAX_NEIGHBOURS)
+    ranked = ordered.hstack([pl.Series("rank", rank)])
+    return ranked if rank.max(initial=0) < MAX_NEIGHBOURS else ranked.filter(rank < MAX_NEIGHBOURS)
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class NeighbourFeatures:
     def _identities(self, records: pl.Series) -> list[Array]:
         """Return arrays of each record's number, cluster, cluster size and source."""
         cluster = records
-        size = pl.ones(len(records), pl.UInt32, eager=True)
+        size = pl.Series(np.ones(len(records), np.uint32))
         source = self.sources.get("source", records).hash() // 2 if self.sources else size
         if self.clusters:
             cluster = self.clusters.get("cluster", records).fill_null(records)

@@ -98,7 +98,7 @@ class Bounds:
         # A pair with strong evidence both for and against goes to review.
         floor = np.where(is_contested & (balance < 0) & (beyond_chance >= 0), REVIEW_SCORE, floor)
         bounds = {"floor": np.minimum(floor, ceiling), "ceiling": ceiling, "support": support}
-        return Table(bounds).cast(pl.Float32)
+        return Table({name: values.astype(np.float32) for name, values in bounds.items()})
 
     def differences(self, levels: Array, information: Array) -> Table:
         """Return why each pair is kept apart, in the form that `Comparator.differences` defines."""

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from pipeline.api import Array, Identifies, Role, Table, Work, plugin_named
+from pipeline.api import Array, Identifies, Role, Table, Work, codes, plugin_named
 
 from ..alignment.token_layout import BASE, FULL, HASHES, RARITY_PRIOR, smoothed_size
 
@@ -130,11 +129,14 @@ class Comparisons:
         """Return the index of each token's comparison, or 0 if the tokenizer gives no `role`."""
         if "role" not in tokens.columns:
             return np.zeros(tokens.height, np.uint8)
-        roles, columns = (tokens[name].dtype.categories.to_numpy() for name in ("role", "column"))  # type: ignore[attr-defined]
+        roles, columns = (tokens[name].dtype.categories.to_list() for name in ("role", "column"))  # type: ignore[attr-defined]
         table = np.zeros((len(roles), len(columns)), np.uint8)
+        positions = {name: at for at, name in enumerate(columns)}
         for number, comparison in enumerate(self.listed):
-            table[np.ix_(roles == comparison.role, np.isin(columns, comparison.columns))] = number
-        indices: Array = table[tuple(tokens.select(pl.col("role", "column").to_physical()))]
+            if comparison.role in roles:
+                own = [positions[name] for name in comparison.columns if name in positions]
+                table[roles.index(comparison.role), own] = number
+        indices: Array = table[codes(tokens["role"]), codes(tokens["column"])]
         return indices
 
     @functools.cached_property

@@ -20,7 +20,7 @@ from pipeline.api import Array, LookUp, Ragged, Table, indices, runs
 
 from ..alignment.packing import pack
 from ..alignment.token_layout import TOKEN
-from ..features.neighbours import NeighbourFeatures, by_rank, from_both_sides
+from ..features.neighbours import NeighbourFeatures, by_rank
 from ..features.records import PackedRecords
 from ..levels.bounds import BOUNDS, LOWEST_CHANCE_CEILING
 from .best_match import margin_bins
@@ -67,7 +67,7 @@ class CandidateScorer:
         ends = starts[group + 1]
         left = np.concatenate([own, own.repeat(ends - own - 1)])
         right = np.concatenate([count + group, indices(own + 1, ends)])
-        pairs = Table({"left": left.astype(np.uint32), "right": right.astype(np.uint32)})
+        pairs = Table({"left": left, "right": right})
 
         tokens = batch.sought_tokens
         comparisons = self.scorer.bounds.comparisons.numbers(tokens)
@@ -76,7 +76,11 @@ class CandidateScorer:
         asked = self._supported(prescored[:count], starts)
         scores = asked["score"].to_numpy(writable=True)
         if (is_open := np.isnan(scores)).any():
-            sides = from_both_sides(prescored["left", "right", "similarity", "prescore"])
+            ends = {"record": np.append(left, right), "other": np.append(right, left)}
+            measured = {
+                name: np.tile(prescored[name].to_numpy(), 2) for name in ("similarity", "prescore")
+            }
+            sides = Table(ends | measured)
             by_network = self.scorer.score_with_network(asked, by_rank(sides), records)
             scores[is_open] = by_network[is_open]
         if self.scorer.bounds.comparisons.entity == "person":  # An address alone is nobody.

@@ -143,14 +143,12 @@ class FirstScorer(Scorer):
         bounds = self.bounds.of(results.levels, results.information)
         score = bounded(self._if_clear(results.logit, similarity), bounds)
         score = np.where(possible & (bounds["ceiling"].to_numpy() > HOPELESS), score, 0)
-        return pairs.select(
-            "left",
-            "right",
-            *bounds,
-            similarity=similarity,
-            prescore=similarity * possible,
-            score=pl.Series(score, nan_to_null=True),
-        )
+        scores = [
+            pl.Series("similarity", similarity),
+            pl.Series("prescore", similarity * possible),
+            pl.Series("score", score, nan_to_null=True),
+        ]
+        return pairs["left", "right"].hstack([*bounds, *scores])
 
     def with_shortcuts(self, pairs: Table, neighbours: Table, records: PackedRecords) -> TableModel:
         similarity, network_scores = self._score_sample(pairs, neighbours, records)
