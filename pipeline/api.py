@@ -5,7 +5,6 @@ from pipeline.errors import Mistake, as_mistake, suggest
 from pipeline.flow.arrays import (
     Array,
     Ragged,
-    codes,
     distinct,
     indices,
     roots,
@@ -105,7 +104,6 @@ __all__ = [
     "check_columns",
     "check_sortable",
     "check_unpacked",
-    "codes",
     "compiled",
     "compiled_bare",
     "distinct",

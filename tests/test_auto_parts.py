@@ -172,7 +172,7 @@ people = st.lists(
 def entries_of(records):
     """The layout, the entries, and each one's key, record and weight."""
     layout = index.IndexLayout.of(len(records))
-    entries = keys.keys(token_table(records), layout)
+    entries = keys.keys(token_table(records), layout).values
     weights = 0.5 ** (entries % index.LEVELS / index.LEVELS_TO_HALVE)
     parts = entries >> layout.key_shift, index.record_of(entries, layout), weights
     return layout, entries, list(zip(*(part.tolist() for part in parts), strict=True))
@@ -192,7 +192,7 @@ def test_records_share_the_keys_that_the_plain_version_gives(records):
 def test_the_search_finds_the_nearest(records):
     """Here every record reads all of its blocks, so the search must be exact."""
     layout, entries, listed = entries_of(records[:4])
-    shared = Ragged.of(index.buckets(entries, layout)["entries"], np.int64).values
+    shared = Ragged.of(index.buckets(index.distinct_entries(entries))["entries"], np.int64).values
     found = search.nearest(index.references(shared, 0, layout), shared, layout, np.zeros(0), 2, 600)
     closeness = plain.closeness(listed, layout.size)
     for record in range(layout.size):

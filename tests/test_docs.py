@@ -26,6 +26,7 @@ NOT_HERE = re.compile(r"pip install|luigid |^# my_plugins|from my_plugins")
     [
         "README.md",
         *(f"docs/{one}.md" for one in ("settings", "python", "query", "methods", "plugins")),
+        *(f"docs/{one}.md" for one in ("adding", "lookup")),
     ],
 )
 def test_examples_run(page):

@@ -204,7 +204,7 @@ def test_a_run_killed_on_one_engine_resumes_on_another(table):
     killed_at("close-.*manifest", *command, "--backend", "hadoop", "--parts", 2)
     succeeds(*command)
     engines = [phase["engine"].split()[0] for phase in summary()["phases"]]
-    assert engines[:7] == [*["Spark"] * 3, *["mrjob's"] * 3, "local"]
+    assert engines[:8] == [*["Spark"] * 4, *["mrjob's"] * 3, "local"]
     assert redone() == {"Close", "Judge", "Entities", "Changes", "Links"}
     wash(table, out="local", method="classic", threshold=0.8)
     assert links() == links("local")

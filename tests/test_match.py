@@ -184,7 +184,7 @@ def test_plugins_that_work_on_single_records_look_up_through_their_own_code(know
     ("settings", "message"),
     [
         ({"blocker": "sorted-neighbourhood"}, "blocker 'sorted-neighbourhood'"),
-        ({"correctors": ["block"]}, "corrector 'block'"),
+        ({"correctors": [{"name": "global", "word_list": __file__}]}, "corrector 'global'"),
     ],
 )
 def test_a_plugin_that_needs_the_whole_table_says_so(known, settings, message):

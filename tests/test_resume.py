@@ -36,7 +36,7 @@ EVERY_PHASE = [
 ]
 STRICTER = ["--method", "classic", "--threshold", 0.95]
 AFTER_COMPARE = {"Close", "Weigh", *AFTER_CLOSE, "Measure"}
-AFTER_READ = {"Understand", "Tokenize", "Count", "Block", "Compare", *AFTER_COMPARE}
+AFTER_READ = {"Understand", "Tokenize", "Vocabulary", "Count", "Block", "Compare", *AFTER_COMPARE}
 
 SCORER = """
 from pipeline.api import Comparator

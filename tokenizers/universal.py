@@ -19,7 +19,6 @@ from pipeline.api import (
     Table,
     Tokenizer,
     Work,
-    codes,
     distinct,
     indices,
     is_filler,
@@ -80,7 +79,8 @@ class Universal(Tokenizer):
 
     def tokenize(self, cells: Table) -> Table:
         groups, kept = self._groups
-        group_of = _numbers_of(groups, cells["column"])
+        columns, group_numbers = self._columns
+        group_of = group_numbers[cells["column"].cast(columns).to_physical().to_numpy()]
         # Most cells repeat another, so each distinct text is tokenized only once.
         firsts, which = distinct(cells["text"].hash().to_numpy() ^ group_of)
         order = np.argsort(group_of[firsts], kind="stable")
@@ -100,6 +100,13 @@ class Universal(Tokenizer):
         return cells["record", "column"].gather(np.arange(len(which)).repeat(counts)).hstack(own)
 
     @cached_property
+    def _columns(self) -> tuple[pl.Enum, Array]:
+        """The table's columns, and the number of each one's group."""
+        numbers = {name: at for at, group in enumerate(self._groups[0]) for name in group.columns}
+        names = list(self.model["roles"])
+        return pl.Enum(names), np.array([numbers[name] for name in names], np.uint16)
+
+    @cached_property
     def _groups(self) -> tuple[list[ColumnGroup], pl.Enum]:
         """The groups of columns, and the token roles that are evidence for this entity."""
         groups: dict[str, ColumnGroup] = {}
@@ -113,15 +120,6 @@ class Universal(Tokenizer):
         kept = (name for name in names if entity not in plugin_named("role", name).ignored_for)
         ordered = sorted(groups.values(), key=lambda group: bool(group.habits["day_first"]))
         return ordered, pl.Enum(sorted({*kept, "other"}))
-
-
-def _numbers_of(groups: list[ColumnGroup], columns: pl.Series) -> Array:
-    """Return the number of each column's group."""
-    numbers = {name: at for at, group in enumerate(groups) for name in group.columns}
-    names = columns.dtype.categories.to_list()  # type: ignore[attr-defined]
-    by_column = np.array([numbers[name] for name in names], np.uint16)
-    found: Array = by_column[codes(columns)]
-    return found
 
 
 def _tokens(texts: pl.Series, group_of: Array, groups: list[ColumnGroup], kept: pl.Enum) -> Table:
@@ -164,7 +162,7 @@ def _tokens(texts: pl.Series, group_of: Array, groups: list[ColumnGroup], kept: 
         group.role.label(words[start:end], group.habits)["cell", "text", "role"]
         for group, (start, end) in zip(present, pairwise(starts), strict=True)
     ]
-    tokens = pl.concat(labelled, how="vertical_relaxed")
+    tokens: Table = pl.concat(labelled, how="vertical_relaxed")
     return tokens.with_columns(pl.col("role").cast(kept, strict=False)).filter(IS_FIRST_OF_ITS_KIND)
 
 

@@ -34,12 +34,6 @@ def runs(*columns: Array) -> Array:
     return np.flatnonzero(changes)
 
 
-def codes(column: pl.Series) -> Array:
-    """Return the position of each value of an Enum column among its categories."""
-    found: Array = column.cast(pl.UInt32).to_numpy()
-    return found
-
-
 def roots(parents: Array) -> Array:
     """Return each node's root, in a forest where a root is its own parent."""
     while not np.array_equal(parents, jumped := parents[parents]):

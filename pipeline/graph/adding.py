@@ -22,6 +22,7 @@ from pipeline.phases.fit import build
 from pipeline.phases.identity.entities import Entities
 from pipeline.phases.identity.verdicts import Verdicts, verdicts
 from pipeline.phases.matching.judge import Judged
+from pipeline.phases.reporting.weigh import Weights
 from pipeline.phases.saved.columns import Correspondence, correspond
 from pipeline.phases.saved.restore import sort
 from pipeline.planning.plan import Plan
@@ -214,6 +215,10 @@ class Upkeep:
         given = self.earlier.conflicts, self._changed.conflicts, self.entities
         return Call(cleaning.patch_conflicts, self._changed.gathered, *given)
 
+    @phase
+    def weigh(self) -> Call[Weights]:
+        return Call(cleaning.same_weights, self.clustered.records, self.earlier.weigh)
+
     @cached_property
     def _identified(self) -> Graph:
         return self.clustered.having(entities=self.entities)
@@ -225,7 +230,9 @@ class Upkeep:
     def graph(self, cleans: bool) -> Graph:
         if not cleans:
             return self._identified
-        return self._identified.having(mend=self.mend, golden=self.golden, conflicts=self.conflicts)
+        return self._identified.having(
+            mend=self.mend, golden=self.golden, conflicts=self.conflicts, weigh=self.weigh
+        )
 
 
 def continued(graph: Graph, replan: Replan, cleans: bool) -> Steps[Graph]:

@@ -76,11 +76,11 @@ class CandidateScorer:
         asked = self._supported(prescored[:count], starts)
         scores = asked["score"].to_numpy(writable=True)
         if (is_open := np.isnan(scores)).any():
-            ends = {"record": np.append(left, right), "other": np.append(right, left)}
+            both = {"record": np.append(left, right), "other": np.append(right, left)}
             measured = {
                 name: np.tile(prescored[name].to_numpy(), 2) for name in ("similarity", "prescore")
             }
-            sides = Table(ends | measured)
+            sides = Table(both | measured)
             by_network = self.scorer.score_with_network(asked, by_rank(sides), records)
             scores[is_open] = by_network[is_open]
         if self.scorer.bounds.comparisons.entity == "person":  # An address alone is nobody.

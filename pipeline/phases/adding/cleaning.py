@@ -8,6 +8,7 @@ from pipeline.api import Rows, Stored, Table, Work
 from pipeline.phases.adding.renumbering import Renumbering, as_set
 from pipeline.phases.cleaning.golden import Golden
 from pipeline.phases.identity.entities import Entities
+from pipeline.phases.reporting.weigh import Weights
 from pipeline.protocols.outcomes import Saved
 
 
@@ -42,6 +43,11 @@ def patch_golden(work: Work, earlier: Golden, new: Golden, entities: Entities) -
 
 def patch_conflicts(work: Work, earlier: Saved, new: Saved, entities: Entities) -> Saved:
     return Saved(_by_entity(work, earlier.rows, new.rows, entities))
+
+
+def same_weights(work: Work, earlier: Weights) -> Weights:
+    """The columns' weights follow from the model, which has not changed."""
+    return earlier
 
 
 def _by_entity(work: Work, earlier: Stored, new: Stored, entities: Entities) -> Stored:
