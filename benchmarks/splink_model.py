@@ -7,8 +7,10 @@ record's cluster. It needs the `benchmarks` extra.
 """
 
 import sys
+from collections.abc import Callable
 
 import duckdb
+import pyarrow as pa
 import splink.comparison_level_library as levels
 import splink.comparison_library as comparisons
 from splink import DuckDBAPI, Linker, SettingsCreator, block_on
@@ -17,7 +19,6 @@ THRESHOLD = 0.99  # the best for 20,000 records; speed.py chooses one for each o
 
 # Spaces and hyphens go, since typists misplace them, and the kind of road is abbreviated.
 STANDARDISED = """
-    CREATE TABLE customers AS
     SELECT
         id AS unique_id,
         replace(lower("first"), ' ', '') AS given,
@@ -29,8 +30,10 @@ STANDARDISED = """
         ) AS address,
         replace(lower(town), ' ', '') AS city,
         regexp_replace(phone, '[ -]', '', 'g') AS telephone
-    FROM read_csv(?, header = true, all_varchar = true)
 """
+READ = (
+    f"CREATE TABLE customers AS {STANDARDISED} FROM read_csv(?, header = true, all_varchar = true)"
+)
 
 # No single typo, blank, move or change of name hides a duplicate from all of these.
 BLOCKING_RULES = [
@@ -73,7 +76,7 @@ def home() -> comparisons.CustomComparison:
     )
 
 
-def trained(database: duckdb.DuckDBPyConnection) -> Linker:
+def trained(customers: object) -> Linker:
     settings = SettingsCreator(
         link_type="dedupe_only",
         blocking_rules_to_generate_predictions=BLOCKING_RULES,
@@ -86,7 +89,7 @@ def trained(database: duckdb.DuckDBPyConnection) -> Linker:
         ],
         retain_matching_columns=False,
     )
-    linker = Linker(DuckDBAPI(connection=database).register("customers"), settings)
+    linker = Linker(customers, settings)
     certain = [block_on("telephone"), block_on("both_names", "birth")]
     linker.training.estimate_probability_two_random_records_match(certain, recall=0.9)
     linker.training.estimate_u_using_random_sampling(max_pairs=2e6, seed=1)
@@ -98,10 +101,32 @@ def trained(database: duckdb.DuckDBPyConnection) -> Linker:
     return linker
 
 
+def finder(records: str) -> Callable[[dict], list]:
+    """Return a function that matches one new record against the table, by `predict_between`."""
+    database = duckdb.connect()
+    database.execute(READ, [records])
+    api = DuckDBAPI(connection=database)
+    linker = trained(customers := api.register("customers"))
+    for column in ("given", "family", "city"):
+        linker.table_management.compute_tf_table(column)
+
+    def find(record: dict) -> list:
+        database.register(
+            "asked", pa.table({name: pa.array([cell], "string") for name, cell in record.items()})
+        )
+        new = api.register(database.sql(f"{STANDARDISED} FROM asked").to_arrow_table())
+        found = linker.inference.predict_between(customers, new)
+        matches = found.as_record_list()
+        found.drop_table_from_database_and_remove_from_cache()
+        return matches
+
+    return find
+
+
 def main(records: str, links: str, threshold: float = THRESHOLD) -> None:
     database = duckdb.connect()
-    database.execute(STANDARDISED, [records])
-    linker = trained(database)
+    database.execute(READ, [records])
+    linker = trained(DuckDBAPI(connection=database).register("customers"))
     matches = linker.inference.predict(threshold_match_probability=threshold)
     clusters = linker.clustering.cluster_pairwise_predictions_at_threshold(matches, threshold)
     table = database.table(clusters.physical_name)

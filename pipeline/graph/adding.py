@@ -95,7 +95,8 @@ class Addition:
 
     @phase
     def drift(self) -> Call[Drift]:
-        return Call(drift, self.earlier.tokenized, self.earlier.vocabulary, self.tokenize)
+        work = self.earlier.tokenized.plus(clusters=self.earlier.judge)
+        return Call(drift, work, self.earlier.vocabulary, self.tokenize)
 
     @phase
     def vocabulary(self) -> Call[Saved]:

@@ -19,12 +19,13 @@ class Drift(Outcome):
 def drift(work: Work, vocabulary: Saved, new: Saved) -> Drift:
     """`work` and `vocabulary` are the saved result's, and `new` has the new rows' tokens.
 
-    By Good and Turing, a column's share of tokens that occur once is the share of its next tokens
-    that will be unseen. Many more than that mean another language, layout or kind of value.
+    By Good and Turing, a column's share of tokens that only one entity has is the share of a new
+    entity's that will be unseen. Many more than that mean another language, layout or kind of value.
     """
     counts, column = vocabulary.rows.select("frequency"), pl.col("column").cast(pl.String)
     sample = work.tokens.select("column", "frequency").find(work.sample(RECORDS_SAMPLED))
-    expected = sample.group_by(column).agg(expected=(pl.col("frequency") == 1).mean())
+    is_its_own = sample["frequency"] <= work.clusters.get("size", sample["record"]).fill_null(1)
+    expected = sample.with_columns(expected=is_its_own).group_by(column).agg(pl.mean("expected"))
 
     def unseen(tokens: pl.DataFrame) -> pl.DataFrame:
         hashes = tokens["text"].hash()
