@@ -1,10 +1,12 @@
 """Serve, without a browser: its guards, its search, and what becomes of the answers."""
 
 import contextlib
+import json
 import re
 import shutil
 import socket
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
@@ -13,7 +15,7 @@ from helpers import CLASSIC, clusters, links, summary
 from people import HEADER, people, write_csv
 from served import served
 
-from pipeline import Mistake, wash
+from pipeline import Matcher, Mistake, wash
 from pipeline.serve import lessons, pages
 from pipeline.serve.rendering import marked
 from pipeline.serve.server import serve
@@ -80,7 +82,7 @@ def pass_as_verdicts(desk):
     answers = named(desk, desk.ledger.answers()).items()
     rows = [["same" if same else "different", *pair] for pair, same in answers]
     file = write_csv("v.csv", rows, ["verdict", "left", "right"])
-    wash(out="out", verdicts=file, config="out/settings.yaml")
+    wash(out="out", verdicts=file)
 
 
 def apply(session):
@@ -197,6 +199,42 @@ def test_differences_are_marked(cell, other, marks):
     assert [piece for piece, differs in marked(cell, other) if differs] == marks
 
 
+# POST /match
+
+
+def test_clients_get_the_matchers_answers_and_only_their_own_errors(server, washed):
+    records = [dict(zip(HEADER[1:], row[1:], strict=True)) for row in ROWS[:24]]
+    expected = [(200, {"matches": found}) for found in Matcher(washed).match_many(records)]
+    with ThreadPoolExecutor(8) as clients:
+        answers = list(clients.map(server.match, [*records[:9], {"colour": "red"}, *records[9:]]))
+    status, problem = answers.pop(9)
+    assert (status, "shares no column" in problem["error"]) == (422, True)
+    assert answers == expected
+    assert all(answer["matches"] for _, answer in answers)
+    assert server.match({"name": "Zoe Quartermaine", "phone": 442079460958, "town": None})[0] == 200
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["", "[]", '{"name": ["a"]}', '{"name": NaN}', "[" * 9999, b"\xff"],
+    ids=lambda body: repr(body[:16]),
+)
+def test_a_body_that_is_no_record_is_refused(server, body):
+    assert server.send("/match", body)[0] == 400
+
+
+def test_openapi_describes_the_answer(server):
+    description = json.loads(server.send("/openapi.json")[1])
+    operation, schemas = (
+        description["paths"]["/match"]["post"],
+        description["components"]["schemas"],
+    )
+    assert {*re.findall(r'"#/components/schemas/(\w+)"', json.dumps(description))} == {*schemas}
+    assert {"200", "400", "401", "422"} <= {*operation["responses"]}
+    best = server.match({"name": ROWS[0][1], "street": ROWS[0][2]})[1]["matches"][0]
+    assert list(best) == schemas["Candidate"]["required"]
+
+
 # Answers
 
 
@@ -216,7 +254,7 @@ def test_splits_joins_and_roles_are_applied_by_a_wash(session):
         largest - {leaver},
         frozenset(["x@example.org", "y"]),
     } <= clusters()
-    assert summary()["roles"]["town"] == "note"
+    assert summary()["overruled"]["roles"] == {"town": "note"}
     assert Path("out/clashes.csv").exists()
     assert not Path("out/pending.json").exists()
     assert stat.S_IMODE(Path("out/golden.csv").stat().st_mode) == 0o640
@@ -255,11 +293,12 @@ def test_answers_follow_their_records_and_hold_nothing_of_them():
         assert {*named(desk, desk.ledger.answers())} == {frozenset("12"), frozenset(["3", "59"])}
 
 
-def test_an_answer_follows_an_edited_record(session):
+def test_an_answer_follows_an_edited_record_through_an_addition(session):
     desk = session.desk()
     desk.ledger.answer((record(desk, "p1"), record(desk, "x@example.org")), True)
     moved = [*ROWS[-2][:2], "1 Pier Hed", *ROWS[-2][3:]]
-    wash(write_csv("people.csv", [["a", "New", "", "", ""], *ROWS[:-2], moved]), out="out")
+    wash(out="out", add=write_csv("new.csv", [["a", "New", "", "", ""], moved]))
+    shutil.rmtree("out/.work")
     desk = session.desk()
     assert named(desk, desk.ledger.answers()) == {frozenset(["p1", "x@example.org"]): True}
 

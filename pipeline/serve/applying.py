@@ -81,7 +81,6 @@ def _command(ledger: Ledger, scratch: Location) -> list[str]:
     out = ledger.result.folder
     command = [sys.executable, "-P", "-m", "luigi", "--module", "pipeline", "Wash"]
     command.append(f"--out={out.address}")
-    command.append(f"--config={out.address}/settings.yaml")
     if answers := ledger.answers():
         names = ledger.result.names(end for pair in answers for end in pair)
         rows = [(WORDS[same], names[left], names[right]) for (left, right), same in answers.items()]

@@ -16,7 +16,7 @@ from starlette.staticfiles import StaticFiles
 
 from pipeline import terminal
 from pipeline.errors import Mistake, explaining_storage
-from pipeline.serve import pages
+from pipeline.serve import matching, pages
 from pipeline.serve.guards import LARGEST_REQUEST, Guards, is_wildcard
 from pipeline.serve.session import Session
 from pipeline.storage.location import Location
@@ -50,7 +50,7 @@ def application(session: Session, token: str, host: str, port: int) -> Starlette
         Middleware(Guards, token, host, port),
         Middleware(RequestBodyLimitMiddleware, LARGEST_REQUEST),
     ]
-    app = Starlette(routes=[*pages.ROUTES, static], middleware=guards)
+    app = Starlette(routes=[*matching.routes(session), *pages.ROUTES, static], middleware=guards)
     app.state.session = session
     return app
 

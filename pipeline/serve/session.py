@@ -5,7 +5,7 @@ import threading
 
 from pipeline.errors import Mistake, explaining_storage
 from pipeline.flow.stored import forget_shards_in
-from pipeline.graph.declarations import Graph
+from pipeline.graph.saved import open_result
 from pipeline.serve.applying import Applying
 from pipeline.serve.ledger import Ledger
 from pipeline.serve.lessons import Teacher
@@ -26,7 +26,7 @@ class Desk:
 
     def __init__(self, folder: ResultFolder) -> None:
         self.stamp = (folder.location / SUMMARY).stamp
-        self.result = OpenResult(folder, _open_result(folder.location))
+        self.result = OpenResult(folder, open_result(folder.location))
         self.index, self.ledger = Index(self.result), Ledger(self.result)
         with contextlib.ExitStack() as stack:
             teacher = Teacher(self.result, stack.enter_context(scratch(self.result.work)))
@@ -95,23 +95,3 @@ class Session:
             raise Unavailable(f"{out} holds no result. Give --out that of a Wash.")
         if task != "Wash":
             raise Unavailable(f"{out} holds the result of a {task}. Run Wash on it first.")
-
-
-def _open_result(folder: Location) -> Graph:
-    from pipeline.graph.control import matched
-    from pipeline.graph.runner import follow, run_in_process
-    from pipeline.planning.config import read_config
-    from pipeline.planning.plan import make_plan
-
-    summary = ResultFolder(folder).summary() or {}
-    again = {*summary["discovered"], "verdicts", "truth"}
-    written = {**read_config(folder / "settings.yaml"), **summary.get("overruled", {})}
-    defaults = {key: value for key, value in written.items() if key not in again}
-
-    def plan(*layers):  # type: ignore
-        return make_plan({"out": folder.address}, *layers, defaults=defaults)
-
-    graph = follow(matched(Graph(plan()), plan))  # type: ignore
-    for phase in graph.result_phases(True):
-        run_in_process(phase)
-    return graph
