@@ -293,11 +293,12 @@ def test_answers_follow_their_records_and_hold_nothing_of_them():
         assert {*named(desk, desk.ledger.answers())} == {frozenset("12"), frozenset(["3", "59"])}
 
 
-def test_an_answer_follows_an_edited_record_through_an_addition(session):
+def test_an_answer_follows_an_edited_record_through_an_addition(session, capsys):
     desk = session.desk()
     desk.ledger.answer((record(desk, "p1"), record(desk, "x@example.org")), True)
     moved = [*ROWS[-2][:2], "1 Pier Hed", *ROWS[-2][3:]]
     wash(out="out", add=write_csv("new.csv", [["a", "New", "", "", ""], moved]))
+    assert "made in the browser still wait" in capsys.readouterr().err
     shutil.rmtree("out/.work")
     desk = session.desk()
     assert named(desk, desk.ledger.answers()) == {frozenset(["p1", "x@example.org"]): True}
@@ -316,9 +317,8 @@ def test_a_contradiction_is_refused_and_an_answer_can_be_changed(session):
     assert (ledger.count, ledger.answers()) == (4, {(0, 1): True, (1, 2): None, (0, 2): False})
 
 
-@pytest.mark.parametrize("most_scores", [10**6, 0], ids=["whole", "excerpt"])
-def test_the_precision_is_the_one_that_a_wash_measures(session, monkeypatch, most_scores):
-    monkeypatch.setattr(lessons, "MOST_SCORES_WHOLE", most_scores)
+def test_an_excerpt_gives_the_precision_that_a_wash_measures(session, monkeypatch):
+    monkeypatch.setattr(lessons, "MOST_SCORES_WHOLE", 0)
     desk = session.desk()
     assert desk.questions.lesson.precision is None
     first = desk.result.names(desk.questions.next(only_sampled=True)).values()

@@ -19,10 +19,9 @@ from pipeline.records.names import identifier
 from pipeline.reidentification.fingerprints import fingerprints_of
 from pipeline.serve.result import OpenResult, as_series
 from pipeline.storage.location import UNFINISHED, Location
-from pipeline.workspace.folder import ENTITIES
+from pipeline.workspace.folder import ENTITIES, PENDING
 from pipeline.workspace.previous_run import REMEMBERED
 
-PENDING = "pending.json"
 Kind = Literal["answer", "split", "join"]
 
 

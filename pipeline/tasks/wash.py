@@ -15,13 +15,14 @@ from pipeline.results.database import check_database, is_in_database, write_to_d
 from pipeline.results.draft import file_names, write_draft
 from pipeline.results.history import check_limits
 from pipeline.results.model import kept_checkpoints
+from pipeline.review.workbook import FROM_THE_BROWSER
 from pipeline.settings import Layer
 from pipeline.storage.location import Location
 from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.job import Job
 from pipeline.tasks.request import flag
 from pipeline.workspace.checkpoints import Checkpoint
-from pipeline.workspace.folder import Summary
+from pipeline.workspace.folder import PENDING, Summary
 
 
 class Link(Job):
@@ -83,6 +84,9 @@ class Link(Job):
     def show(self, plan: Plan, summary: Summary, unchanged: bool = False) -> None:
         unread = [name for name in plan.folder.answered() if plan.out / name != plan.workbook]
         notes = [f"{name} has been edited. Pass it as --verdicts to apply it." for name in unread]
+        applies_them = plan.workbook and plan.workbook.name.startswith(FROM_THE_BROWSER)
+        if (plan.out / PENDING).exists() and not applies_them:
+            notes.append("Changes that were made in the browser still wait. Apply them in Serve.")
         terminal.result(summary, plan.out, [*installed().faults, *notes], unchanged)
 
 

@@ -17,6 +17,7 @@ PRODUCT = "data-washing-machine"
 FORMAT = 2
 SUMMARY, ENTITIES = "summary.json", "entities.parquet"
 LOCK = "dwm.lock"
+PENDING = "pending.json"  # what Serve keeps of the user's answers, which no run replaces
 OUR_WORK = re.compile(r"[a-z]+-[0-9a-f]{20}|draft")
 OUR_PART = re.compile(r"part-\d{5,}\.csv|_SUCCESS")
 REVIEW = re.compile(r"review(-\d+)?\.xlsx")
