@@ -31,7 +31,7 @@ def wash(folder: Path, *flags: str) -> float:
 
 
 def shuffled(data: Path) -> pl.DataFrame:
-    """The generator keeps a person's records near each other, which would touch few old clusters."""
+    """The generator keeps a person's records together, so that few old clusters would grow."""
     return pl.read_csv(data, infer_schema=False).sample(fraction=1, shuffle=True, seed=1)
 
 
@@ -54,15 +54,13 @@ def additions(folder: Path, data: Path, size: int) -> None:
         times.append(wash(folder, "--add", "new.csv", "--out", "out"))
     median = statistics.median(times)
     print(f"Wash of {size:,} records: {whole:.1f} s")
-    print(
-        f"Adding {step:,}: {median:.1f} s, from {min(times):.1f} to {max(times):.1f}, or {median / whole:.2f} of that"
-    )
+    spread = f"from {min(times):.1f} to {max(times):.1f}"
+    print(f"Adding {step:,}: {median:.1f} s, {spread}, or {median / whole:.2f} of that")
     kept = before.join(entities(folder / "out"), on=["id", "entity"]).height / size
     again = wash(folder, "--data", str(data), "--out", "whole")
     print(f"After {ADDITIONS} additions, {kept:.2%} of the old records have their entity id,")
-    print(
-        f"and F1 is {f1(folder / 'out', data):.4f}; a whole run has {f1(folder / 'whole', data):.4f} and takes {again:.1f} s"
-    )
+    scores = [f1(folder / name, data) for name in ("out", "whole")]
+    print(f"and F1 is {scores[0]:.4f}; a whole run has {scores[1]:.4f} and takes {again:.1f} s")
 
     changed = everyone.head(size).sample(step, seed=1)
     changed[: step // 2].with_columns(phone=pl.lit("")).write_csv(folder / "edited.csv")
@@ -110,7 +108,8 @@ def main() -> None:
             (given.tables or Path(scratch)).resolve() / f"customers-{size}.csv",
         )
         if given.look_ups:
-            return look_ups(given.look_ups, data)
+            look_ups(given.look_ups, data)
+            return
         if not data.exists():
             save_speed_table(data, size, seed=1)
         additions(folder, data, given.records)

@@ -33,9 +33,11 @@ from pipeline.errors import Mistake, WashError
 from pipeline.flow.stored import forget_shards
 from pipeline.graph.calls import Call, Phase
 from pipeline.graph.declarations import Graph
+from pipeline.graph.look_up import finder_of
 from pipeline.graph.runner import evaluated, run_in_process
 from pipeline.phases.learning.suggest import suggest
 from pipeline.phases.matching.understand import understand
+from pipeline.phases.saved.look_up import Finder
 from pipeline.planning.plan import make_plan
 from pipeline.protocols.outcomes import Outcome, Saved
 from pipeline.protocols.plugin import default_method
@@ -201,6 +203,14 @@ def check_optional_methods(plugin: Plugin) -> None:
             run_in_process(PHASES[plugin.kind](graph.next_round))
         if isinstance(plugin, api.Blocker) and plugin.defines("join"):
             run_in_process(graph.search)
+        if isinstance(plugin, api.Blocker | Comparator) and plugin.can_look_up():
+            looking = finder_of(graph)
+            for phase in looking.needs():
+                run_in_process(phase)
+            with evaluated(
+                Call(_try_look_up, graph.to_look_up, looking, graph.blocker), graph.plan
+            ):
+                pass
         if isinstance(plugin, api.Constraint):
             call: Call[object] = Call(suggest, graph.finished, [plugin], graph.decisions, {})
             run_in_process(graph.final_clusters)
@@ -354,6 +364,16 @@ def _try_comparator(work: Work, comparator: Comparator, compared: Saved) -> None
     if differences := comparator.differences(work):
         reasons = differences(pairs)["reason", "decisive", "borne_out"]
         assert reasons.height == pairs.height, "`differences` must give a row for each pair"
+
+
+def _try_look_up(work: Work, finder: Finder, blocker: api.Blocker) -> None:
+    cells = cells_of(pl.concat(work.records.tables()).head(10))
+    together = finder.for_cells(cells)
+    alone = finder.for_cells({name: column[4:5] for name, column in cells.items()})
+    assert together.filter(right=4).drop("right").equals(alone.drop("right")), (
+        "`look_up` gives a record other candidates or scores when it is alone"
+    )
+    blocker.extend(work, work.save(work.tokens.map(Table.clear), key="record"), work.size)
 
 
 def _try_role(work: Work, role: Role) -> None:

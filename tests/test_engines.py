@@ -25,7 +25,7 @@ from helpers import (
 )
 from people import HEADER, people, write_csv
 
-from pipeline import Join, WashError, link, query, wash
+from pipeline import Join, WashError, link, match, query, wash
 from pipeline.engines import engine_for
 from pipeline.flow.stored import Sink
 from pipeline.planning.plan import make_plan
@@ -159,6 +159,21 @@ def test_a_second_month_with_verdicts_rules_and_a_query_give_the_local_tables(en
         wash("t.csv", previous="january", verdicts="v.csv", **bank, **rules, **where)
         assert len(list(query("t.csv", sql, **bank, **rules, **where))) == 3
     assert tables(engine["out"]) == tables("local")
+
+
+@on("spark", "mrjob", by_hand="mrjob")
+def test_an_addition_and_a_match_give_the_local_tables(engine):
+    rows = list(islice(customers(), 220))
+    save(Path("all.csv"), rows)
+    everyone = pl.read_csv("all.csv", infer_schema=False)
+    new, gone = everyone.gather_every(20), everyone[[3]].select("id")
+    for out, where in (("local", {}), (engine["out"], {**engine, "parts": 2})):
+        wash(everyone.join(new, "id", "anti"), out=out)
+        match(new, out, **{**where, "out": f"{out}-matched"})
+        wash(add=new, remove=gone, **{**where, "out": out})
+    assert "Seek" in redone(engine["out"])
+    assert tables(engine["out"]) == tables("local")
+    assert tables(f"{engine['out']}-matched") == tables("local-matched")
 
 
 @on("spark", "mrjob", "hadoop", by_hand="hadoop")

@@ -86,6 +86,16 @@ def test_a_killed_run_resumes_and_gives_the_local_links(store, table):
     assert tables(f"{store}/out") == tables("local")
 
 
+def test_rows_are_added_to_a_remote_result_and_looked_up_in_it(store, table):
+    row = pl.read_csv(table, infer_schema=False).drop_nulls()[0].with_columns(id=pl.lit("copy"))
+    for out in (f"{store}/out", "local"):
+        link(table, out=out)
+        pipeline.link(add=row, out=out)
+        assert "Seek" in redone(out)
+        assert "copy" in [one["id"] for one in pipeline.Matcher(out).match(row.row(0, named=True))]
+    assert tables(f"{store}/out") == tables("local")
+
+
 def test_a_changed_input_replaces_the_result(store):
     link(f"{store}/people.csv", out=f"{store}/out")
     Location.of(f"{store}/people.csv").write(b"id,name\nonly,Ada\n")

@@ -42,11 +42,12 @@ _PLAIN_DATE_OR_PHONE = r"^(\d{4}-\d\d-\d\d|\d{3}-\d{3}-\d{4})$"
 _MEASURE = rf"\d\.0|\b\d+[a-z]{{1,3}}\b|\d ({_UNIT})\b"
 _DATE_IN_WORDS = r"[0-9][^0-9]{1,20}[0-9]{4}|[0-9] ?[年년]|^[0-9]{1,2} [^ ]+ [0-9]{2}$"
 _MAY_CHANGE = rf"\d[-,./() ]+\d|\d[-/]|-\d|^\+\d|{_DATE_IN_WORDS}|{_MEASURE}"
+_LOWER_CASE = pl.first().str.to_lowercase().str.strip_chars()
 
 
 def normalized(cells: pl.Series, day_first: bool | None = None) -> pl.Series:
     """Lower-case the cells, remove accents, and standardise dates, phones and measures."""
-    cells = ungarbled(cells).str.to_lowercase().str.strip_chars()
+    cells = ungarbled(cells).to_frame().select(_LOWER_CASE).to_series()
     cells = rewritten_where(cells, r"[&<'[^\x00-\x7f]]", _plain)
     cells = rewritten_where(cells, _PLAIN_DATE_OR_PHONE, _without_hyphens)
     return rewritten_where(

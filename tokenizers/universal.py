@@ -38,16 +38,7 @@ LONGEST_TOKEN = 40
 NULL_WORDS = ["null", "nan", "na", "nil"]
 
 _TEXT, _ROLE = pl.col("text"), pl.col("role")
-WORDS = _TEXT.str.extract_all(TOKEN)
-# A role's own spelling may hide filler, so that is looked for in the cell as it was given too.
-IS_NULL = (
-    _TEXT.str.contains(rf"^\s*({FILLER}|0+)\s*$")
-    | is_filler(pl.when("is_spelled").then("spelled_from")).fill_null(False)
-    | pl.when("null_words")
-    .then(_TEXT)
-    .str.contains(rf"^\s*({'|'.join(NULL_WORDS)})\s*$")
-    .fill_null(False)
-)
+IS_FILLER = is_filler(pl.first())
 # Equal numbers with different roles are both kept, since a flat and its house may share one.
 _NUMBERED = _ROLE.to_physical() * _TEXT.str.contains(r"^\d")
 _KIND = _TEXT.hash() ^ pl.col("cell") + _NUMBERED.hash()
@@ -85,7 +76,7 @@ class Universal(Tokenizer):
         firsts, which = distinct(cells["text"].hash().to_numpy() ^ group_of)
         order = np.argsort(group_of[firsts], kind="stable")
         firsts, which = firsts[order], np.argsort(order)[which]
-        tokens = _tokens(cells["text"].gather(firsts), group_of[firsts], groups, kept)
+        tokens = _tokens(cells["text"][firsts], group_of[firsts], groups, kept)
 
         # Copy the tokens of each distinct text back to all the cells that have it.
         cell = tokens["cell"].to_numpy()
@@ -96,8 +87,10 @@ class Universal(Tokenizer):
         counts[cell[borders[:-1]]] = np.diff(borders)
         starts = starts[which]
         counts = np.minimum(counts, self.settings.most_in_a_cell)[which]
-        own = tokens["text", "role"].gather(indices(starts, starts + counts))
-        return cells["record", "column"].gather(np.arange(len(which)).repeat(counts)).hstack(own)
+        own, rows = indices(starts, starts + counts), np.arange(len(which)).repeat(counts)
+        return Table(
+            [cells["record"][rows], cells["column"][rows], tokens["text"][own], tokens["role"][own]]
+        )
 
     @cached_property
     def _columns(self) -> tuple[pl.Enum, Array]:
@@ -133,7 +126,7 @@ def _tokens(texts: pl.Series, group_of: Array, groups: list[ColumnGroup], kept: 
     borders = runs(group_of)
     present = [groups[number] for number in group_of[borders[:-1]]]
 
-    def for_each_cell(flags: Iterable[bool]) -> Array:
+    def of_groups(flags: Iterable[bool]) -> Array:
         return np.array(list(flags)).repeat(np.diff(borders))
 
     spelled = [
@@ -143,27 +136,29 @@ def _tokens(texts: pl.Series, group_of: Array, groups: list[ColumnGroup], kept: 
     by_order = groupby(
         zip(present, spelled, strict=True), lambda one: bool(one[0].habits["day_first"])
     )
-    cells = {
-        "cell": np.arange(len(texts), dtype=np.uint32),
-        "text": pl.concat(
-            normalized(pl.concat(cells for _, cells in some), day_first)
-            for day_first, some in by_order
-        ),
-        "spelled_from": texts,
-        "is_spelled": for_each_cell(group.role.defines("spell") for group in present),
-        "null_words": for_each_cell(group.habits["null_words"] for group in present),
-    }
-    words = Table(cells).filter(~IS_NULL)["cell", "text"].with_columns(WORDS).explode("text")
+    cells = pl.concat(
+        normalized(pl.concat(cells for _, cells in some), day_first) for day_first, some in by_order
+    )
+    is_null = cells.str.contains(rf"^\s*({FILLER}|0+)\s*$").to_numpy(writable=True)
+    # A role's own spelling may hide filler, so that is looked for in the cell as it was given too.
+    if len(rows := np.flatnonzero(of_groups(group.role.defines("spell") for group in present))):
+        is_null[rows] |= texts[rows].to_frame().select(IS_FILLER).to_series().to_numpy()
+    if len(rows := np.flatnonzero(of_groups(group.habits["null_words"] for group in present))):
+        is_null[rows] |= cells[rows].str.contains(rf"^\s*({'|'.join(NULL_WORDS)})\s*$").to_numpy()
+    rows = np.flatnonzero(~is_null).astype(np.uint32)
+    words = Table({"cell": rows, "text": cells[rows].str.extract_all(TOKEN)}).explode("text")
     words = _character_pairs(words)
     words = words[["cell"]].hstack([shortened(words["text"], LONGEST_TOKEN)])
 
     starts = np.searchsorted(words["cell"].to_numpy(), borders)
     labelled = [
-        group.role.label(words[start:end], group.habits)["cell", "text", "role"]
+        group.role.label(words[start:end], group.habits)
         for group, (start, end) in zip(present, pairwise(starts), strict=True)
     ]
-    tokens: Table = pl.concat(labelled, how="vertical_relaxed")
-    return tokens.with_columns(pl.col("role").cast(kept, strict=False)).filter(IS_FIRST_OF_ITS_KIND)
+    tokens = pl.concat(
+        one["cell", "text"].hstack([one["role"].cast(kept, strict=False)]) for one in labelled
+    )
+    return tokens.filter(IS_FIRST_OF_ITS_KIND)
 
 
 def _spelled(cells: pl.Series, group: ColumnGroup) -> pl.Series:

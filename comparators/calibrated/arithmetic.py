@@ -11,9 +11,13 @@ from pipeline.api import Array, compiled_bare
 
 def product(inputs: Array, weights: Array) -> Array:
     outputs = np.zeros((len(inputs), weights.shape[1]), np.float32)
-    inputs, weights = (np.require(one, np.float32, ["C", "W"]) for one in (inputs, weights))
-    add_products(inputs, weights, outputs)
+    add_products(_plain(inputs), _plain(weights), outputs)
     return outputs
+
+
+def _plain(values: Array) -> Array:
+    """Numba would compile the loop again for another type or layout, or for a read-only array."""
+    return values.astype(np.float32, "C", copy=not values.flags.writeable)
 
 
 def pooled(pair_features: Array, shares: Array) -> Array:

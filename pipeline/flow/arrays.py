@@ -29,9 +29,11 @@ def indices(starts: Array, ends: Array) -> Array:
 
 def runs(*columns: Array) -> Array:
     """Return the start of each run of equal rows, followed by the end of the last run."""
-    changes = np.ones(len(columns[0]) + 1, bool)
-    changes[1:-1] = np.logical_or.reduce([values[1:] != values[:-1] for values in columns])
-    return np.flatnonzero(changes)
+    changes = np.zeros(len(columns[0]) + 1, bool)
+    changes[0] = changes[-1] = True
+    for values in columns:
+        changes[1:-1] |= values[1:] != values[:-1]
+    return changes.nonzero()[0]
 
 
 def roots(parents: Array) -> Array:

@@ -148,7 +148,7 @@ class Graph:
         work = self._scored
         closure = self.fitted("closure", work)
         cannot_link = Call(constraints, [], self.rules, self.differences)
-        return Call(close, work, closure, self._threshold, cannot_link, self.scope)
+        return Call(close, work, closure, self._threshold, cannot_link)
 
     @phase
     def judge(self) -> Call[Judged]:
@@ -404,7 +404,7 @@ class Graph:
 
     @property
     def tokenized(self) -> Inputs:
-        work = self.understood.plus(tokens=self.count)
+        work = self.understood.plus(tokens=self.count, scope=self.scope)
         return replace(work, clean_sources=self.plan.settings.clean_sources)
 
     @property

@@ -81,6 +81,11 @@ class Work(Flow):
         return self._input("members", Saved).rows
 
     @property
+    def scope(self) -> Stored | None:
+        """During `--add`, each `record` that may be linked again."""
+        return self._input("scope", Saved).rows if "scope" in self.inputs else None
+
+    @property
     def size(self) -> int:
         """The number of records."""
         return self.records.size
@@ -176,7 +181,8 @@ class Work(Flow):
 
     @property
     def parts(self) -> int:
-        return self.fixed_parts or self.parts_for(self.table.input_bytes)
+        share = self.scope.size / max(self.size, 1) if self.scope else 1
+        return self.fixed_parts or self.parts_for(int(share * self.table.input_bytes))
 
     def index(self, *rows: Rows, key: str = "record", end: int | None = None) -> Stored:
         """Save the rows together, in order of a column of record numbers, for direct look-ups."""

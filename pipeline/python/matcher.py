@@ -14,7 +14,7 @@ from pipeline.flow.stored import forget_shards_in
 from pipeline.graph.calls import lineage
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
-from pipeline.graph.matching_a_list import finder_of
+from pipeline.graph.look_up import finder_of
 from pipeline.graph.runner import evaluated
 from pipeline.graph.saved import open_result, restored
 from pipeline.phases.saved.columns import by_name

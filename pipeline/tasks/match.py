@@ -8,7 +8,7 @@ from pipeline import terminal
 from pipeline.errors import Mistake
 from pipeline.fingerprints import fingerprint
 from pipeline.graph.control import Steps
-from pipeline.graph.matching_a_list import MatchGraph, check_can_look_up
+from pipeline.graph.look_up import MatchGraph, check_can_look_up
 from pipeline.planning.plan import Plan, make_plan
 from pipeline.results.writing import write_table
 from pipeline.settings import Layer

@@ -21,9 +21,7 @@ def rewritten_where(
     matches = cells.str.contains(pattern)
     if not matches.any():
         return cells
-    if matches.all() and not cells.has_nulls():
-        return rewrite(cells).alias(cells.name)
-    rows = np.flatnonzero(matches.to_arrow().fill_null(False))
+    rows = np.flatnonzero(matches.to_numpy())
     return cells.clone().scatter(rows, rewrite(cells.filter(matches)))
 
 
@@ -44,8 +42,8 @@ def filled_among(records: pl.Series, cells: Mapping[str, pl.Series]) -> Table:
     row, column = np.nonzero(is_filled.T)
     found = {
         "record": records.to_numpy()[row],
-        "column": _as_enum(tuple(cells)).gather(column),
-        "text": texts.gather(column * len(records) + row),
+        "column": _as_enum(tuple(cells))[column],
+        "text": texts[column * len(records) + row],
     }
     return Table(found)
 

@@ -50,7 +50,7 @@ def match_weights(
         groups[key] = np.fmax(groups[key], weight) if key in groups else weight
     sums = np.zeros((2, len(levels)), np.float32)
     for (is_rest, _), weight in groups.items():
-        sums[int(is_rest)] += np.nan_to_num(weight, copy=False)
+        sums[int(is_rest)] += np.where(np.isnan(weight), 0, weight)
     return sums[0], sums[1]
 
 

@@ -20,7 +20,7 @@ def drift(work: Work, vocabulary: Saved, new: Saved) -> Drift:
     """`work` and `vocabulary` are the saved result's, and `new` has the new rows' tokens.
 
     By Good and Turing, a column's share of tokens that only one entity has is the share of a new
-    entity's that will be unseen. Many more than that mean another language, layout or kind of value.
+    entity's that will be unseen. Many more mean another language, layout or kind of value.
     """
     counts, column = vocabulary.rows.select("frequency"), pl.col("column").cast(pl.String)
     sample = work.tokens.select("column", "frequency").find(work.sample(RECORDS_SAMPLED))

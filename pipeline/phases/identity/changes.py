@@ -23,7 +23,9 @@ def changes(work: Work, entities: Entities) -> Changes:
     either = pl.coalesce(was, entity)
 
     def count(part: Table) -> Table:
-        return part.filter(either.is_not_null()).group_by("entity", "was").agg(records=pl.len())
+        is_changed = entity.ne_missing(was)
+        concerned = part.filter(either.is_in(either.filter(is_changed).implode()))
+        return concerned.group_by("entity", "was").agg(records=pl.len())
 
     is_new = entity >= entities.first_new
     survives = (entity == was).any().over(either)
@@ -39,12 +41,14 @@ def changes(work: Work, entities: Entities) -> Changes:
     previous = pl.when(pl.col("change") == "grown").then(entity).otherwise(was).alias("previous")
 
     def describe(part: Table) -> Table:
-        found = part.group_by("entity", "was").sum().with_columns(change=change)
+        found = count(part).with_columns(change=change)
         found = found.drop_nulls("change").sort(either, "change", "entity")
         return found.select("change", pl.coalesce(entity, was), previous, "records")
 
     rows = entities.rows.select("entity", "was")
-    side = rows.map(count).by_range(either, entities.next_entity)
+    side = rows.map(lambda part: part.filter(either.is_not_null()).drop("record")).by_range(
+        either, entities.next_entity
+    )
     saved = work.save(work.group(describe, side))
     counts = saved.total(**{kind: pl.col("change") == kind for kind in kinds})
     records = rows.total(before=was.is_not_null(), gone=was.is_not_null() & entity.is_null())

@@ -7,6 +7,7 @@ nothing needs to remember why a pair was asked about.
 
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work
@@ -30,21 +31,27 @@ def linked_sample(work: Work) -> Table:
         return settled.select("record", "cluster", number=numbers(settled["record"]))
 
     def closest(part: Table) -> Table:
-        part, found = part.sort("cluster", "number", "record"), []
+        cluster, number, record = (
+            part[name].to_numpy() for name in ("cluster", "number", "record")
+        )
+        order = part.select(pl.arg_sort_by("cluster", "number", "record")).to_series().to_numpy()
+        cluster, number, record = cluster[order], number[order], record[order]
+        rows, found = (
+            np.arange(part.height),
+            Table(schema={"left": pl.UInt32, "right": pl.UInt32, "draw": pl.Float64}),
+        )
         for step in range(1, FURTHEST_APART + 1):
-            later = part.shift(-step)
-            pairs = part.select(
-                left=pl.min_horizontal("record", later["record"]),
-                right=pl.max_horizontal("record", later["record"]),
-                draw=_uniform(part["number"], later["number"]),
-            )
-            is_inside = (part["cluster"] == later["cluster"]).fill_null(False)
-            found.append(_first(pairs.filter(is_inside)))
-            if step & (step - 1) == 0:  # Now and then, drop the clusters that have no more pairs.
-                part = part.filter(
-                    part["cluster"].is_in(part["cluster"].filter(is_inside).implode())
-                )
-        return _first(pl.concat(found))
+            rows = rows[rows + step < part.height]
+            rows = rows[cluster[rows] == cluster[rows + step]]
+            draw = _uniform(pl.Series(number[rows]), pl.Series(number[rows + step]))
+            ends = record[rows], record[rows + step]
+            pairs = Table({"left": np.minimum(*ends), "right": np.maximum(*ends), "draw": draw})
+            found = _first(pl.concat([found, pairs]))
+            if found.height == SAMPLED:  # A record's later pairs have greater draws than this one.
+                rows = rows[draw.to_numpy() <= found["draw"][-1]]
+            if not len(rows):
+                break
+        return found
 
     drawn = work.collect(work.group(closest, work.clusters.map(members).by("cluster")))
     return _first(drawn).with_columns(weight=1.0)

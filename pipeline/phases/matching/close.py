@@ -26,13 +26,12 @@ def close(
     closure: Closure,
     threshold: float,
     constraints: Constraints,
-    scope: Saved | None = None,
 ) -> Closed:
-    """Return this round's clusters, among the records of the `scope` that are not settled yet.
+    """Return this round's clusters, among the records of `work.scope` that are not settled yet.
 
     Whatever the closure says, none of them breaks a cannot-link.
     """
-    earlier = work.clusters if work.round > 1 else None
+    earlier, scope = work.clusters if work.round > 1 else None, work.scope
 
     def strong(scores: Table) -> Table:
         found = scores.filter(pl.col("score") >= threshold - TOLERANCE)
@@ -40,7 +39,7 @@ def close(
             if earlier:
                 found = found.filter(~earlier.get("settled", found[end]).fill_null(False))
             if scope:
-                found = found.filter(scope.rows.has(found[end]))
+                found = found.filter(scope.has(found[end]))
         return found
 
     links = work.scores.select("right", "score").map(strong)

@@ -80,8 +80,10 @@ def looked_up(entries: Array, records: Array, index: Array, layout: IndexLayout)
     keys, records = entries[order] >> layout.key_shift, records[order]
     firsts = runs(records, keys)[:-1]
     least = keys[firsts] << layout.key_shift
-    starts = np.searchsorted(index, least)
-    sizes = np.searchsorted(index, least | 2**layout.key_shift - 1, "right") - starts
+    # Keys that are searched for in order read the same few pages of the index.
+    distinct, which = np.unique(least, return_inverse=True)
+    starts = np.searchsorted(index, distinct)[which]
+    sizes = np.searchsorted(index, distinct | 2**layout.key_shift - 1, "right")[which] - starts
     blocks = _reference(starts, sizes) | entries[order][firsts] & LEVELS - 1
     is_shared = sizes > (records[firsts] < layout.size)
     return Table({"record": records[firsts][is_shared], "block": blocks[is_shared]})
