@@ -101,9 +101,8 @@ def overview(summary: Mapping[str, Any]) -> list[str]:
         cells, asked = summary["corrections"], summary["questions"]
         total = summary.get("open_questions", asked)
         pairs = f"{asked:,} of {total:,}" if asked < total else f"{asked:,}"
-        lines += [
-            f"Cleaned   {cells:,} cell{'s' * (cells != 1)} corrected, {pairs} pairs to review"
-        ]
+        corrected = "1 cell" if cells == 1 else f"{cells:,} cells"
+        lines += [f"Cleaned   {corrected} corrected, {pairs} pairs to review"]
     if metrics := summary["metrics"]:
         lines += [
             "Metrics   precision {precision:.4f}, recall {recall:.4f}, F1 {f1:.4f}".format(

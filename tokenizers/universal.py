@@ -155,7 +155,7 @@ def _tokens(texts: pl.Series, group_of: Array, groups: list[ColumnGroup], kept: 
         group.role.label(words[start:end], group.habits)
         for group, (start, end) in zip(present, pairwise(starts), strict=True)
     ]
-    tokens = pl.concat(
+    tokens: Table = pl.concat(
         one["cell", "text"].hstack([one["role"].cast(kept, strict=False)]) for one in labelled
     )
     return tokens.filter(IS_FIRST_OF_ITS_KIND)
