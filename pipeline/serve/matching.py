@@ -21,6 +21,7 @@ from pipeline.workspace.folder import PRODUCT
 
 Record = dict[str, str | bool | int | FiniteFloat | None]
 RECORD: TypeAdapter[Record] = TypeAdapter(Record)
+SECONDS_TO_GATHER = 0.003  # in which the clients of the last batch send their next records
 
 
 class Candidate(BaseModel):
@@ -63,6 +64,7 @@ class Matching:
         self._waiting.append(own)
         async with self._turn:
             if own.response is None:
+                await asyncio.sleep(SECONDS_TO_GATHER)
                 batch, self._waiting = self._waiting, []
                 responses = await run_in_threadpool(self._responses, [one.record for one in batch])
                 for one, response in zip(batch, responses, strict=True):
