@@ -54,7 +54,7 @@ def measure(folder: Path) -> None:
         return (entity(ids) == own).fill_null(False).filter(has_match).mean()
 
     baseline = right(by_tf_idf(listed, reference))
-    print(f"{folder.name}: TF-IDF's first choice is right for {baseline:.3f}")
+    print(f"{folder.name}: TF-IDF's first choice is right for {baseline:.4f}")
     for name, as_result in (("a file", False), ("a result", True)):
         found = by_match(listed, reference, as_result)
         lost = by_match(listed, half, as_result)["match"].filter(has_match & ~keeps_match)
@@ -64,7 +64,7 @@ def measure(folder: Path) -> None:
             "precision": (entity(found["match"]) == own).mean() or 0,
             "given another once theirs is removed": lost.is_not_null().mean(),
         }
-        print(f"  against {name}:", ", ".join(f"{key} {n:.3f}" for key, n in figures.items()))
+        print(f"  against {name}:", ", ".join(f"{key} {n:.4f}" for key, n in figures.items()))
 
 
 if __name__ == "__main__":

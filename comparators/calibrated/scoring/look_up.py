@@ -100,7 +100,9 @@ class CandidateScorer:
         margin = np.maximum(similarity - runner_up[group], 0)
         support = support + self.support + SUPPORT_OF_A_MARGIN * margin
         if (table_model := self.scorer.table_model).differs_throughout:
-            floor = np.maximum(floor, table_model.by_decoys[margin_bins(margin)].clip(max=ceiling))
+            # The decoys were measured for margins on both sides, and here only one side is seen.
+            by_decoys = table_model.by_decoys[margin_bins(margin / 2)]
+            floor = np.maximum(floor, by_decoys.clip(max=ceiling))
         raised = [pl.Series("floor", floor), pl.Series("support", support)]
         return asked["left", "right", "similarity", "prescore", "score", "ceiling"].hstack(raised)
 
