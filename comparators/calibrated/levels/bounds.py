@@ -162,5 +162,5 @@ def bounded(scores: Array, bounds: Table) -> Array:
     """Add each pair's support to its score, and clip it to its floor and ceiling. NaN stays NaN."""
     floor, ceiling, support = (bounds[name].to_numpy() for name in BOUNDS)
     if support.any():
-        scores = np.where(support > 0, probabilities(logits_of(scores) + support), scores)
+        scores = np.where(support != 0, probabilities(logits_of(scores) + support), scores)
     return scores.clip(floor, ceiling).round(6)

@@ -27,6 +27,7 @@ from .best_match import margin_bins
 from .scorer import FirstScorer
 
 SUPPORT_OF_A_MARGIN = 4  # in logits, for a margin of 1 in similarity over the runner-up
+SUPPORT_OF_CLOSENESS = 2  # what a candidate loses, at most, if the blocker found another closer
 SUPPORT_WITHOUT_DUPLICATES = 1
 
 
@@ -73,7 +74,7 @@ class CandidateScorer:
         comparisons = self.scorer.bounds.comparisons.numbers(tokens)
         records = self._records(batch, pack(tokens, self.size, comparisons), sought[starts[:-1]])
         prescored = self.scorer.prescore(pairs, records)
-        asked = self._supported(prescored[:count], starts)
+        asked = self._supported(prescored[:count], batch.table, starts)
         scores = asked["score"].to_numpy(writable=True)
         if (is_open := np.isnan(scores)).any():
             both = {"record": np.append(left, right), "other": np.append(right, left)}
@@ -89,16 +90,16 @@ class CandidateScorer:
             scores = np.where(is_someone, scores, scores.clip(max=LOWEST_CHANCE_CEILING))
         return Table({"score": scores.round(4), "similarity": asked["similarity"]})
 
-    def _supported(self, asked: Table, starts: Array) -> Table:
-        """Raise the bounds of each record's most similar candidate by its margin."""
+    def _supported(self, asked: Table, candidates: Table, starts: Array) -> Table:
+        """Return the pairs with bounds that allow for their margins."""
         similarity, floor, ceiling, support = (
             asked[name].to_numpy() for name in ("similarity", *BOUNDS)
         )
-        group = np.arange(len(starts) - 1).repeat(np.diff(starts))
-        order = np.lexsort((-similarity, group))
-        runner_up = np.append(similarity[order], 0)[starts[:-1] + 1] * (np.diff(starts) > 1)
-        margin = np.maximum(similarity - runner_up[group], 0)
+        margin = _margins(similarity, starts)
         support = support + self.support + SUPPORT_OF_A_MARGIN * margin
+        if "closeness" in candidates.columns:
+            lead = _margins(candidates["closeness"].to_numpy() / 255, starts)
+            support += SUPPORT_OF_CLOSENESS * lead.clip(max=0)
         if (table_model := self.scorer.table_model).differs_throughout:
             # The decoys were measured for margins on both sides, and here only one side is seen.
             by_decoys = table_model.by_decoys[margin_bins(margin / 2)]
@@ -117,6 +118,15 @@ class CandidateScorer:
     @cached_property
     def _known(self) -> PackedRecords:
         return self.load_records()
+
+
+def _margins(values: Array, starts: Array) -> Array:
+    """Return by how much each value passes the best other one of its group, or falls short."""
+    group = np.arange(len(starts) - 1).repeat(np.diff(starts))
+    ordered = np.append(values[np.lexsort((-values, group))], 0)
+    best, second = ordered[starts[:-1]], ordered[starts[:-1] + 1] * (np.diff(starts) > 1)
+    margins: Array = values - np.where(values == best[group], second[group], best[group])
+    return margins
 
 
 def _joined(one: Ragged, its_rows: Array, other: Ragged, other_rows: Array) -> Ragged:
