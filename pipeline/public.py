@@ -1,8 +1,8 @@
 """What users import from `pipeline`, which loads it only when it is asked for."""
 
+from pipeline.matcher import Matcher
 from pipeline.python.explanation import Explanation
 from pipeline.python.functions import explain, join, link, match, profile, query, wash
-from pipeline.python.matcher import Matcher
 from pipeline.python.result import Result
 from pipeline.tasks.encode import Encode
 from pipeline.tasks.explain import Explain

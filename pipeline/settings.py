@@ -131,6 +131,10 @@ class RunSettings(_Strict):
         ids = [] if self.id_column else self.columns_with_the_role_of_ids
         return RunSettings(**self.model_dump(include=READING), roles=dict.fromkeys(ids, "id"))
 
+    def for_reading_alone(self) -> "RunSettings":
+        """Like `for_reading`, for a table whose columns are matched with another's afterwards."""
+        return self.for_reading().model_copy(update={"ignore_columns": [], "same_columns": {}})
+
     @field_validator("entity", mode="before")
     @classmethod
     def _either_spelling(cls, value: object) -> object:

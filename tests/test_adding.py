@@ -137,15 +137,13 @@ def test_a_known_id_replaces_its_row_and_removed_ids_are_erased(result):
         first=pl.lit("Quillon"), last=pl.lit("Xanthe"), born=pl.lit("1931-02-03"), phone=pl.lit("")
     )
     pl.concat([edited, tenant, old[7]]).write_csv("edits.csv")
-    leaver = old[8].with_columns(id=pl.lit("leaver"), last=pl.lit("Zzyzxqua"))
+    leaver = old[8].with_columns(id=pl.lit("leaver"), last=pl.lit("Zzyzxqua-Featherstonehaugh"))
     pipeline.wash(add=leaver, out="out")
     Path("gone.txt").write_text(f"leaver\n{old['id'][9]}\nnobody\n")
     found = pipeline.wash(add="edits.csv", remove="gone.txt", out="out")
 
     assert not was_refitted()
-    assert (
-        "1 of the ids to remove are not in the result, such as 'nobody'." in found.summary["notes"]
-    )
+    assert "1 of the ids to remove are not in the result." in found.summary["notes"]
     after, cleaned = entities(), read("out/cleaned.csv")
     assert cleaned["id"].to_list() == [id for id in old["id"] if id != old["id"][9]]
     assert cleaned["phone"][5] == "555-010-4477"
@@ -157,7 +155,9 @@ def test_a_known_id_replaces_its_row_and_removed_ids_are_erased(result):
     assert "Zzyzxqua" not in str(pl.read_parquet("out/entities.parquet").rows())
     assert_tables_agree()
 
-    pipeline.wash(add=old[9], out="out")
+    assert not any(
+        "ids to remove" in one for one in pipeline.wash(add=old[9], out="out").summary["notes"]
+    )
     assert entities()[old["id"][9]] == before[old["id"][9]]
 
 
@@ -278,6 +278,51 @@ def test_the_classic_method_adds_through_its_own_plugins(result):
     pipeline.link(add=read("old.csv")[0].with_columns(id=pl.lit("copy")), out="classic")
     assert not was_refitted("classic")
     assert entities("classic")["copy"] == entities("classic")[read("old.csv")["id"][0]]
+
+
+def test_a_removed_record_leaves_no_byte_behind(result):
+    old = read("old.csv").drop_nulls()
+    street = old.filter(pl.col("street").is_unique(), pl.col("street").str.len_bytes() > 16)
+    gone = old.filter(pl.col("id").is_in(street["id"].head(5).implode()))
+    pipeline.wash(remove=gone[["id"]], out="out")
+    kept = str(read("out/cleaned.csv").rows() + read("old.csv").join(gone, "id", "anti").rows())
+    erased = [text.encode() for text in gone["street"] if text not in kept]
+    assert erased
+    for file, content in snapshot("out").items():
+        assert not [text for text in erased if text in (content or b"")], file
+
+
+def test_removal_beats_addition_and_takes_ids_from_no_other_column(result):
+    old, new = read("old.csv"), read("new.csv")
+    Path("gone.txt").write_text(f"{old['id'][0]}\n {new['id'][0]} \n")
+    found = pipeline.link(add=pl.concat([old[:1], new[:3]]), remove="gone.txt", out="out")
+    assert (
+        "2 of the new rows are among those to remove, and were left out." in found.summary["notes"]
+    )
+    assert set(found.links["id"]) == {*old["id"][1:], *new["id"][1:3]}
+
+    pipeline.link(
+        old[:50].drop("id").with_row_index("customer_no"), out="numbered", id_column="customer_no"
+    )
+    with pytest.raises(Mistake, match="no column 'customer_no'"):
+        pipeline.link(remove=pl.DataFrame({"id": [1], "customer": [15]}), out="numbered")
+
+
+def test_an_added_file_is_read_in_its_own_way(result):
+    Path("latin.csv").write_text(read("old.csv")[:99].write_csv(separator=";"), "latin-1")
+    pipeline.link("latin.csv", out="latin", encoding="latin-1", delimiter=";")
+    Path("more.csv").write_text("id,first,last\nnew,José,Müller\n")
+    pipeline.link(add="more.csv", out="latin")
+    assert "Müller" in str(pl.read_parquet("latin/entities.parquet")["cells"][-1])
+
+
+def test_the_written_settings_and_a_query_use_the_added_rows(added):
+    out = shutil.copytree(added, "out")
+    counts = pipeline.query(
+        None, "SELECT COUNT(*) AS n FROM old GROUP BY ENTITY WITH MATCHER washed", out=out
+    )
+    assert sum(row["n"] for row in counts) == OLD + NEW
+    assert pipeline.link(config="out/settings.yaml", out=out).summary["records"] == OLD + NEW
 
 
 def test_explain_knows_the_added_rows(washed, added):

@@ -23,8 +23,8 @@ def test_a_seed_always_gives_the_same_table():
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("benchmarks/*.py")), ids=lambda path: path.stem)
 def test_a_benchmark_finds_what_it_imports(script):
-    if script.stem == "splink_model":
-        pytest.importorskip("splink", reason="needs the benchmarks extra")
+    if peer := {"splink_model": "splink", "lookup": "sklearn"}.get(script.stem):
+        pytest.importorskip(peer, reason="needs the benchmarks extra")
     assert runpy.run_path(str(script))["__doc__"]
 
 

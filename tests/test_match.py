@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pandas as pd
 import polars as pl
 import pytest
 from customers import save_speed_table, truth_of
@@ -106,6 +107,38 @@ def test_many_rows_may_match_one_record_of_a_list_of_names():
         )
 
 
+def test_one_exact_value_matches_only_if_it_picks_someone_out(known):
+    reference = read(known / "reference.csv")
+    alone = reference.drop_nulls().filter(pl.col("phone").is_unique(), pl.col("last").is_unique())[
+        :4
+    ]
+    for against in (known / "reference.csv", known / "out"):
+        assert pipeline.match(alone[["phone"]], against)["match"].equals(alone["id"])
+    assert pipeline.match(alone["last", "town"], known / "out")["match"].count() == 0
+    places = pl.DataFrame({"id": PLACES, "name": PLACES})
+    assert (
+        pipeline.match(pl.DataFrame({"id": [7, 7], "Place": "Aldby"}), places)["match"].to_list()
+        == ["Aldby"] * 2
+    )
+
+
+def test_a_phone_that_two_people_share_matches_neither():
+    people = read(ROOT / "examples/customers.csv")
+    spouse = people[1].with_columns(
+        id=pl.lit("S"), name=pl.lit("Ingrid Lindqvist"), born=pl.lit("1988-02-01")
+    )
+    pipeline.link(pl.concat([people, spouse]), out="out")
+    matcher = pipeline.Matcher("out")
+    assert 0 < matcher.match({"phone": spouse["phone"][0]})[0]["score"] < 0.5
+    assert matcher.match({"phone": spouse["phone"][0], "name": "Ingrid Lindqvist"})[0]["id"] == "S"
+
+
+def test_settings_may_name_the_columns_of_either_table(known):
+    listed = read(known / "list.csv").rename({"last": "x"}).with_columns(note=pl.lit("VIP"))
+    settings = {"same_columns": {"x": "last"}, "ignore_columns": ["note", "town"]}
+    assert_mostly_right(pipeline.match(listed, known / "reference.csv", **settings), known, 0.9)
+
+
 def test_the_answer_depends_neither_on_the_parts_nor_on_the_other_rows(known, batch):
     assert pipeline.match(read(known / "list.csv")[::7], known / "out", parts=3)[:, :6].equals(
         batch[::7, :6]
@@ -133,7 +166,14 @@ def test_a_record_may_be_partial_and_have_any_types_and_keys(known, matcher):
     entity = read(known / "out/links.csv").filter(id=row["id"])["entity"].item()
     phone = int(row["phone"].replace("-", ""))
     best, *_ = matcher.match(
-        {"First": row["first"], "LAST": row["last"], "phone": phone, "town": None, "x": 1}
+        {
+            "First": row["first"],
+            "LAST": row["last"],
+            "phone": phone,
+            "town": pd.NA,
+            "born": pd.NaT,
+            "x": 1,
+        }
     )
     assert (best["entity"], best["score"] > 0.5) == (entity, True)
     assert all(one["score"] < 0.5 for one in matcher.match({"town": row["town"]}))
@@ -209,6 +249,12 @@ def test_mistakes_name_their_cure_and_write_nothing(known):
     with pytest.raises(Mistake, match="holds no result"):
         pipeline.Matcher("nowhere")
     assert snapshot() == before
+
+
+def test_the_matches_are_as_private_as_the_reference(known):
+    Path(shutil.copy(ROOT / "examples/customers.csv", "private.csv")).chmod(0o600)
+    pipeline.match(ROOT / "examples/customers.csv", "private.csv", out="matched")
+    assert not Path("matched/matches.csv").stat().st_mode & 0o077
 
 
 def test_cells_stay_text_in_the_table():

@@ -16,7 +16,7 @@ from pipeline.graph.saved import reopened, saved_records, with_saved_model
 from pipeline.phases.adding import cleaning, entities, matching, tokens
 from pipeline.phases.adding.drift import Drift, drift
 from pipeline.phases.adding.files import read_additions, read_removals
-from pipeline.phases.adding.rows import Amended, align, amend, locate
+from pipeline.phases.adding.rows import Amended, align, amend, locate, unless_removed
 from pipeline.phases.cleaning.golden import Golden
 from pipeline.phases.fit import build
 from pipeline.phases.identity.entities import Entities
@@ -50,7 +50,7 @@ class Amendment:
         plan, known = self.plan, self.saved.model.additions
         files = (file for source in plan.additions for file in source.files)
         added_before = [plan.digests[file.address] in known for file in files]
-        given = plan.additions, plan.settings.for_reading(), added_before
+        given = plan.additions, plan.settings.for_reading_alone(), added_before
         return Call(read_additions, self.earlier, *given, checks_input=True)
 
     @phase
@@ -67,7 +67,8 @@ class Amendment:
     @phase
     def align(self) -> Call[InputTable]:
         given = self.read, self.correspond, self.plan.settings.ignore_columns
-        return Call(align, self.earlier, *given, checks_input=True)
+        aligned = Call(align, self.earlier, *given)
+        return Call(unless_removed, self.earlier, aligned, self.removals, checks_input=True)
 
     @phase
     def locate(self) -> Call[Saved]:
@@ -199,7 +200,13 @@ class Upkeep:
 
     @phase
     def select(self) -> Call[Saved]:
-        return Call(cleaning.select, self._identified.gathered, self.regroup, self.earlier.golden)
+        return Call(
+            cleaning.select,
+            self._identified.gathered,
+            self.entities,
+            self.regroup,
+            self.earlier.golden,
+        )
 
     @phase
     def mend(self) -> Call[Saved]:

@@ -7,7 +7,7 @@ is named after its arguments, so it is never reused after anything upstream of i
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, NoReturn, TypeVar, get_type_hints
 
 from pydantic import BaseModel
@@ -107,7 +107,8 @@ class KeptPhase(Phase[T]):
         self.checkpoint, self.kind = checkpoint, kind
 
     def outcome(self) -> T:
-        return self.checkpoint.outcome(self.kind)
+        """Its notes and warnings were for the run that made it."""
+        return replace(self.checkpoint.outcome(self.kind), notes=[], warnings=[])
 
     def _lost(self, work: Work) -> NoReturn:
         raise WashError(f"{self.checkpoint.folder} was removed during the run. Run again.")

@@ -193,7 +193,7 @@ class Graph:
 
     @phase
     def changes(self) -> Call[Changes]:
-        return Call(changes, self.finished, self.entities)
+        return Call(changes, self.finished, self.entities, self.plan.saved is None)
 
     @phase
     def links(self) -> Call[Links]:
@@ -341,6 +341,10 @@ class Graph:
         phases = {name: one for name, one in {**self.given, **used}.items() if name != "scope"}
         return {name: one for name, one in sorted(phases.items()) if one.checkpoint.is_whole()}
 
+    def made_of(self, cleans: bool) -> list[Phase[Outcome]]:
+        """Return the phases of the result, without those that only led to a stand-in."""
+        return lineage(self.result_phases(cleans), self._starts)
+
     @property
     def has_saved_models(self) -> bool:
         """Whether this round can be matched without fitting any plugin."""
@@ -348,7 +352,8 @@ class Graph:
 
     @property
     def _starts(self) -> set[Checkpoint]:
-        return {phase.checkpoint for phase in self.given.values()}
+        given = [*self.given.values(), *(self.untaught.given.values() if self.untaught else ())]
+        return {phase.checkpoint for phase in given}
 
     # The life cycle of a plugin
 

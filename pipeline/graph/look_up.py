@@ -6,10 +6,11 @@ from typing import Any
 
 from pipeline.api import Blocker, Comparator
 from pipeline.errors import Mistake
-from pipeline.graph.calls import Call, Phase
+from pipeline.graph.calls import Call, Inputs, Phase
 from pipeline.graph.declarations import Graph, phase
 from pipeline.graph.saved import restored
 from pipeline.phases.adding.rows import Amended
+from pipeline.phases.matching.read import read
 from pipeline.phases.saved import match
 from pipeline.phases.saved.columns import Correspondence, correspond
 from pipeline.phases.saved.look_up import Finder, finder
@@ -48,17 +49,25 @@ class MatchGraph:
 
     @cached_property
     def listed(self) -> Graph:
-        return Graph(self.plan, self.run)
+        return self._of_files(self.plan)
 
     @cached_property
     def reference(self) -> Graph:
-        graph = Graph(self.against, self.run)
-        return restored(graph) if self.against.saved else graph
+        if self.against.saved:
+            return restored(Graph(self.against, self.run))
+        return self._of_files(self.against)
+
+    def _of_files(self, plan: Plan) -> Graph:
+        given = plan.sources, plan.settings.for_reading_alone(), None, True  # Ids may repeat.
+        call = Call(read, Inputs({}), *given, checks_input=True)
+        return Graph(plan, self.run).having(read=Phase("Read", call, plan))
 
     @phase
     def correspond(self) -> Call[Correspondence]:
         file = ", ".join(source.location.name for source in self.plan.sources)
-        given = self.listed.read, file, self.plan.settings.same_columns
+        settings = self.plan.settings
+        same = settings.same_columns | dict.fromkeys(settings.ignore_columns)
+        given = self.listed.read, file, same
         return Call(correspond, self.reference.records, *given, checks_input=True)
 
     @phase

@@ -8,6 +8,8 @@ from pipeline.settings import Layer, RunSettings
 from pipeline.storage.location import Location
 from pipeline.workspace.saved_model import SavedResult, has_saved_result, read_saved_result
 
+OF_ONE_FILE = ("delimiter", "header", "quotes", "sheet", "encoding")
+
 
 def result_to_continue(layers: Sequence[Layer]) -> SavedResult | None:
     """Return the result in `out`, if the settings change its rows or name no other input."""
@@ -19,6 +21,14 @@ def result_to_continue(layers: Sequence[Layer]) -> SavedResult | None:
     if out is None:
         raise Mistake("--add and --remove change a result. Name its folder with --out.")
     return read_saved_result(out)
+
+
+def inherited_settings(saved: SavedResult) -> Layer:
+    """Return the result's settings. How another file is written is found out afresh."""
+    settings = saved.model.settings
+    if settings["layout"] == "lines":  # Nothing is found out about such a file.
+        return settings
+    return {key: value for key, value in settings.items() if key not in OF_ONE_FILE}
 
 
 def saved_sources(saved: SavedResult) -> list[Source]:

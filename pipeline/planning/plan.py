@@ -9,7 +9,12 @@ from pydantic import BaseModel, Field
 from pipeline.errors import Mistake
 from pipeline.fingerprints import class_fingerprint, core_fingerprint, fingerprint
 from pipeline.planning.config import read_config
-from pipeline.planning.continuing import check_can_continue, result_to_continue, saved_sources
+from pipeline.planning.continuing import (
+    check_can_continue,
+    inherited_settings,
+    result_to_continue,
+    saved_sources,
+)
 from pipeline.planning.parms import read_parms
 from pipeline.planning.secrets import by_reference, referenced_files
 from pipeline.protocols.plugin import Plugin, Settings
@@ -90,6 +95,7 @@ class Plan(BaseModel, frozen=True):
     files: list[Location] = Field(exclude=True)  # all that are read, but for entities.parquet
     digests: dict[str, str]  # of those files, by address
     encoded_columns: list[str] = []  # for the Encode task
+    also_shown: list[Location] = Field(default=[], exclude=True)  # other files that it draws on
     # For a run that starts from a result's own records:
     saved: SavedResult | None = Field(default=None, exclude=True)
     additions: list[Source] = Field(default=[], exclude=True)  # empty if they are in already
@@ -184,8 +190,7 @@ class Plan(BaseModel, frozen=True):
 
     @property
     def folder(self) -> ResultFolder:
-        kept = [self.saved.run.location] if self.saved else []
-        return ResultFolder(self.out, self.digests, kept)
+        return ResultFolder(self.out, self.digests, self.also_shown)
 
     @property
     def choices(self) -> list[Choice]:
@@ -215,7 +220,9 @@ def make_plan(
     configured.pop("parms", None)
     given = [original, configured, *(by_reference(layer, None) for layer in flags)]
     saved = result_to_continue(given) if continues else None
-    layers = with_method([saved.model.settings if saved else defaults or {}, *given], installed())
+    layers = with_method(
+        [defaults or (inherited_settings(saved) if saved else {}), *given], installed()
+    )
 
     settings = run_settings(layers)
     where = settings.table, settings.select, snapshots
@@ -291,7 +298,9 @@ def _continuing(
     pending = (
         {"additions": additions, "removals": removals} if change != saved.model.last_change else {}
     )
-    return plan.model_copy(update={"saved": saved, "change": change, **pending})
+    return plan.model_copy(
+        update={"saved": saved, "also_shown": [saved.run.location], "change": change, **pending}
+    )
 
 
 def _kept_ids(plan: Plan) -> list[str | None] | None:

@@ -114,7 +114,11 @@ def _result(kind: type[Job], data: object, settings: dict[str, Any], **flags: An
     with task_for(kind, given, settings, **flags) as (task, frames):
         plan = task.plan()
         run_here(task)
-        schema = Schema.of(plan, frames)
+        given_settings = plan.settings
+        reading = (
+            given_settings.for_reading_alone if kind is QuietMatch else given_settings.for_reading
+        )
+        schema = Schema.of(plan, frames, reading())
     return Result(plan.out.address, plan.folder.summary() or {}, schema, given if frames else None)
 
 

@@ -11,6 +11,7 @@ from pipeline.planning.plan import Plan
 from pipeline.python.inputs import Frame
 from pipeline.python.types import FILE_CELLS, ColumnType, common_type
 from pipeline.reading.layouts import File, Layout
+from pipeline.settings import RunSettings
 from pipeline.storage.location import Location
 
 INTEGER, FLOAT, TEXT = pl.Int64(), pl.Float64(), ColumnType(pl.String())
@@ -27,11 +28,11 @@ class Schema:
     record_name: ColumnType = TEXT  # an id, or `source:id` where there are several sources
 
     @classmethod
-    def of(cls, plan: Plan, frames: Mapping[str, Frame]) -> Self:
+    def of(cls, plan: Plan, frames: Mapping[str, Frame], reading: RunSettings) -> Self:
         """Find the types, while the frames' files still exist."""
         if not frames:
             return cls()
-        layout = Layout(plan.sources, plan.settings.for_reading(), plan.ids_to_keep)
+        layout = Layout(plan.sources, reading, plan.ids_to_keep)
         by_location = {Location.of(path): frame for path, frame in frames.items()}
 
         def type_of(home: str, name: str = "") -> ColumnType:

@@ -11,7 +11,6 @@ from pipeline.phases.adding.rows import Amended
 from pipeline.protocols.outcomes import InputTable, Outcome, Understanding
 from pipeline.results.settings_file import given_settings
 from pipeline.results.workbook import wants_workbook
-from pipeline.settings import READING
 from pipeline.workspace.saved_model import SavedModel
 
 OF_THIS_RUN = {"rows", "status", "notes", "warnings"}
@@ -21,8 +20,6 @@ def saved_model(graph: Graph, cleans: bool) -> SavedModel:
     plan, table, earlier = graph.plan, graph.read.outcome(), graph.plan.saved
     settings = given_settings(plan) | {"workbook": wants_workbook(plan)}
     settings |= {"truth": None, "verdicts": None}
-    if earlier:  # How one added file is read says nothing of the next.
-        settings |= {key: earlier.model.settings[key] for key in READING}
     fitted_size, changed = table.rows.size, 0
     if earlier and graph.models:
         fitted_size, changed = earlier.model.fitted_size, earlier.model.changed_since
@@ -49,16 +46,9 @@ def saved_model(graph: Graph, cleans: bool) -> SavedModel:
 
 
 def kept_checkpoints(graph: Graph, cleans: bool) -> set[str]:
-    """Name the checkpoints that the result is made of.
-
-    What led to a stand-in is left out, since it may hold records that have been removed.
-    """
-    stages = _stages(graph)
-    starts = {
-        phase.checkpoint for one in (graph, graph.untaught) if one for phase in one.given.values()
-    }
-    phases = [*graph.result_phases(cleans), *(one for stage in stages for one in stage.values())]
-    return {phase.checkpoint.folder.name for phase in lineage(phases, starts)}
+    """Name those of the result itself. What led to a stand-in may hold erased records."""
+    phases = [*graph.made_of(cleans), *(one for stage in _stages(graph) for one in stage.values())]
+    return {phase.checkpoint.folder.name for phase in phases}
 
 
 def _stages(graph: Graph) -> list[dict[str, Phase[Outcome]]]:

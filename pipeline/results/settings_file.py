@@ -9,6 +9,7 @@ from pipeline.phases.matching.understand import all_roles
 from pipeline.planning.parms import parms_text
 from pipeline.planning.plan import Choice, Plan
 from pipeline.review.workbook import FROM_THE_BROWSER
+from pipeline.settings import READING
 from pipeline.storage.location import Location
 
 SETTINGS, PARMS = "settings.yaml", "parms.txt"
@@ -22,8 +23,11 @@ def wants_parms(plan: Plan) -> bool:
 
 def given_settings(plan: Plan) -> dict[str, Any]:
     """Return the settings that name no result and no change to one, as a config file has them."""
+    earlier = plan.saved.model.settings if plan.saved else {}
     return {
         **plan.settings.model_dump(mode="json", exclude=OF_ONE_RUN),
+        **{key: earlier[key] for key in earlier.keys() & READING},  # not those of an added file
+        **({"data": []} if plan.change else {}),  # No file has the records any more.
         "learner": None,
         **{kind: _described(choice) for kind, choice in plan.plugins.items()},
         "correctors": [_described(choice) for choice in plan.correctors],

@@ -20,7 +20,7 @@ def summarize(graph: Graph, cleans: bool) -> Summary:
     """Summarize a Link or a Wash from the graph of its last round."""
     plan, given, phases = graph.plan, graph.plan.settings, lineage(graph.result_phases(cleans))
     table, understanding = graph.read.outcome(), graph.understand.outcome()
-    sizes, outcomes = graph.links.outcome().sizes, [phase.outcome() for phase in phases]
+    sizes, outcomes = graph.links.outcome().sizes, [one.outcome() for one in graph.made_of(cleans)]
     doubts = [doubt for outcome in outcomes for doubt in outcome.doubts]
     summary = {
         "task": "Wash" if cleans else "Link",

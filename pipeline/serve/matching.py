@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from pipeline.errors import Mistake, WashError
-from pipeline.python.matcher import Matcher
+from pipeline.matcher import Matcher
 from pipeline.serve.session import Session
 from pipeline.serve.visits import logged
 from pipeline.storage.location import Location

@@ -11,6 +11,7 @@ from pipeline.api import Stored
 from pipeline.errors import Mistake, WashError, explaining_storage
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
+from pipeline.graph.saved import saved_records
 from pipeline.planning.config import read_config
 from pipeline.planning.plan import Plan
 from pipeline.results.settings_file import SETTINGS
@@ -103,6 +104,8 @@ class Job(Request):
                 until_the_end.enter_context(self.keeping_snapshots())
                 self.check(plan := self.plan())
                 graph = self.graph(plan, claim(plan.folder, self.task_id).run)
+                if plan.saved:
+                    graph = graph.having(read=saved_records(plan))
                 self.latest = Run(graph, self.steps, until_the_end.pop_all().close)
         return self.latest
 

@@ -77,7 +77,11 @@ class Match(Addition):
         return graph
 
     def finish(self, graph: MatchGraph) -> None:
-        plan, found = graph.plan, graph.arrange.outcome()
+        reference = [*graph.against.files, *graph.against.also_shown]
+        plan, found = (
+            graph.plan.model_copy(update={"also_shown": reference}),
+            graph.arrange.outcome(),
+        )
         draft, rows = plan.folder.draft(), found.rows
         write_table(draft, self.table_name, rows.tables(), rows.size, plan.settings, found.header)
         for note in graph.correspond.outcome().notes:

@@ -16,7 +16,7 @@ class Profile(Addition):
     """Describe each column, and rank the columns for grouping records: profile.csv."""
 
     task_namespace = NAMESPACE
-    table_name = "profile"
+    table_name, continues = "profile", True
 
     def steps(self, graph: Graph) -> Steps[Graph]:
         yield [graph.describe]

@@ -45,7 +45,7 @@ class Query(Addition):
     """Answer SQL about the entities, resolving only those that the answer needs: answers.csv."""
 
     task_namespace = NAMESPACE
-    table_name = "answers"
+    table_name, continues = "answers", True
     sql: luigi.OptionalParameter = flag("SELECT ... FROM ... GROUP BY ENTITY ... ORDER BY ...")
 
     def plan(self, *overrides: Layer) -> Plan:

@@ -30,7 +30,7 @@ Summary = dict[str, Any]
 class ResultFolder:
     location: Location
     reads: Mapping[str, str] = field(default_factory=dict, compare=False)  # the inputs, by address
-    continues: Sequence[Location] = field(default=(), compare=False)  # stands for earlier inputs
+    also_shown: Sequence[Location] = field(default=(), compare=False)  # It is as private as these.
 
     @property
     def work(self) -> Location:
@@ -126,7 +126,7 @@ class ResultFolder:
                 (self.location / name).move(self.location / new_names[name])
             (self.location / name).remove()
         for file in sorted([draft / SUMMARY, *files], key=lambda file: file.name != ENTITIES):
-            file.keep_as_private_as([*map(Location, self.reads), *self.continues])
+            file.keep_as_private_as([*map(Location, self.reads), *self.also_shown])
             file.move(self.location / file.name)
 
     def publishing_notes(self, kept: Collection[str] = ()) -> list[str]:

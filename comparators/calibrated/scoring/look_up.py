@@ -22,7 +22,8 @@ from ..alignment.packing import pack
 from ..alignment.token_layout import TOKEN
 from ..features.neighbours import NeighbourFeatures, by_rank
 from ..features.records import PackedRecords
-from ..levels.bounds import BOUNDS, LOWEST_CHANCE_CEILING
+from ..levels.bounds import BOUNDS
+from ..levels.partial_records import partial_bounds
 from .best_match import margin_bins
 from .scorer import FirstScorer
 
@@ -57,38 +58,37 @@ class CandidateScorer:
 
     def scores(self, batch: LookUp) -> Table:
         """Return each pair's `score`, and its `similarity` to break ties."""
-        count = batch.table.height
+        count, sought = batch.table.height, batch.table["right"].to_numpy()
         if not count:
             return Table(schema={"score": pl.Float64, "similarity": pl.Float32})
-        # Each pair gets its own copy of its candidate. The sought records are numbered after those.
-        sought = batch.table["right"].to_numpy()
-        starts = runs(sought)
-        own = np.arange(count)
-        group = np.arange(len(starts) - 1).repeat(np.diff(starts))
-        ends = starts[group + 1]
-        left = np.concatenate([own, own.repeat(ends - own - 1)])
-        right = np.concatenate([count + group, indices(own + 1, ends)])
-        pairs = Table({"left": left, "right": right})
-
-        tokens = batch.sought_tokens
+        starts, tokens = runs(sought), batch.sought_tokens
         comparisons = self.scorer.bounds.comparisons.numbers(tokens)
         records = self._records(batch, pack(tokens, self.size, comparisons), sought[starts[:-1]])
-        prescored = self.scorer.prescore(pairs, records)
+        prescored = self.scorer.prescore(_all_pairs(starts), records)
         asked = self._supported(prescored[:count], batch.table, starts)
         scores = asked["score"].to_numpy(writable=True)
         if (is_open := np.isnan(scores)).any():
-            both = {"record": np.append(left, right), "other": np.append(right, left)}
-            measured = {
-                name: np.tile(prescored[name].to_numpy(), 2) for name in ("similarity", "prescore")
-            }
-            sides = Table(both | measured)
-            by_network = self.scorer.score_with_network(asked, by_rank(sides), records)
+            by_network = self.scorer.score_with_network(asked, _neighbours(prescored), records)
             scores[is_open] = by_network[is_open]
-        if self.scorer.bounds.comparisons.entity == "person":  # An address alone is nobody.
-            is_personal = ~self.scorer.bounds.comparisons.spec.is_address[comparisons]
-            is_someone = np.isin(sought, tokens["record"].to_numpy()[is_personal])
-            scores = np.where(is_someone, scores, scores.clip(max=LOWEST_CHANCE_CEILING))
-        return Table({"score": scores.round(4), "similarity": asked["similarity"]})
+        floor, ceiling = self._partial_bounds(batch, comparisons, prescored, records)
+        scores = np.maximum(scores, floor).clip(max=ceiling).round(4)
+        return Table({"score": scores, "similarity": asked["similarity"]})
+
+    def _partial_bounds(
+        self, batch: LookUp, comparison_of_token: Array, prescored: Table, records: PackedRecords
+    ) -> tuple[Array, Array]:
+        comparisons, count = self.scorer.bounds.comparisons, batch.table.height
+        owners, owner = np.unique(batch.sought_tokens["record"].to_numpy(), return_inverse=True)
+        is_given = np.zeros((len(owners), len(comparisons.listed)), bool)
+        is_given[owner, comparison_of_token] = True
+        is_given = is_given[np.searchsorted(owners, batch.table["right"].to_numpy())]
+        results = records.measure(
+            prescored[:count], self.scorer.table_model, comparisons=comparisons
+        )
+        left, right, ceiling = (prescored[name].to_numpy() for name in ("left", "right", "ceiling"))
+        rows = count + np.flatnonzero(ceiling[count:] < 0.5)
+        bounds = partial_bounds(comparisons, results.levels, is_given, (left[rows], right[rows]))
+        return bounds[0] * (ceiling[:count] == 1), bounds[1]  # Chance agreement gets no floor.
 
     def _supported(self, asked: Table, candidates: Table, starts: Array) -> Table:
         """Return the pairs with bounds that allow for their margins."""
@@ -118,6 +118,32 @@ class CandidateScorer:
     @cached_property
     def _known(self) -> PackedRecords:
         return self.load_records()
+
+
+def _all_pairs(starts: Array) -> Table:
+    """Pair each candidate with its record, and then with each of that record's later candidates.
+
+    Candidates are numbered by their rows, whose groups have these `starts`, and records after them.
+    """
+    rows = np.arange(starts[-1])
+    group = np.arange(len(starts) - 1).repeat(np.diff(starts))
+    ends = starts[group + 1]
+    left = np.concatenate([rows, rows.repeat(ends - rows - 1)])
+    right = np.concatenate([len(rows) + group, indices(rows + 1, ends)])
+    return Table({"left": left, "right": right})
+
+
+def _neighbours(prescored: Table) -> Table:
+    left, right, similarity, prescore = (
+        prescored[name].to_numpy() for name in ("left", "right", "similarity", "prescore")
+    )
+    both_sides = {
+        "record": np.append(left, right),
+        "other": np.append(right, left),
+        "similarity": np.append(similarity, similarity),
+        "prescore": np.append(prescore, prescore),
+    }
+    return by_rank(Table(both_sides))
 
 
 def _margins(values: Array, starts: Array) -> Array:

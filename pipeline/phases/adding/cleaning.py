@@ -5,14 +5,14 @@ from dataclasses import replace
 import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work
-from pipeline.phases.adding.renumbering import Renumbering, as_set
+from pipeline.phases.adding.renumbering import Renumbering, as_set, compacted
 from pipeline.phases.cleaning.golden import Golden
 from pipeline.phases.identity.entities import Entities
 from pipeline.phases.reporting.weigh import Weights
 from pipeline.protocols.outcomes import Saved
 
 
-def select(work: Work, regrouped: Saved, golden: Golden) -> Saved:
+def select(work: Work, entities: Entities, regrouped: Saved, golden: Golden) -> Saved:
     """Return the `work.members` of the clusters that have other records or another certainty."""
 
     def changed(members: Table) -> Table:
@@ -20,8 +20,11 @@ def select(work: Work, regrouped: Saved, golden: Golden) -> Saved:
         is_new = regrouped.rows.has(members["record"])
         return members.filter(is_new | certainty.ne_missing(members["certainty"]))
 
-    side = work.members.map(changed).by_range("cluster", 2**62)
-    return Saved(work.save(work.group(Table.clone, side, parts=1)))
+    # So few members are quicker to clean in a few parts than in the whole table's many.
+    members = work.save(work.members.map(changed))
+    parts = work.parts_for(work.table.input_bytes * members.size // max(work.size, 1))
+    side = members.by_range("cluster", entities.next_entity)
+    return Saved(work.save(work.group(Table.clone, side, parts=parts)))
 
 
 def patch_corrections(work: Work, earlier: Saved, new: Saved, located: Saved) -> Saved:
@@ -31,7 +34,7 @@ def patch_corrections(work: Work, earlier: Saved, new: Saved, located: Saved) ->
 
     def kept(part: Table) -> Table:
         corrections = renumbering.apply(part, "record")
-        return corrections.filter(~redone.has(corrections["record"]))
+        return compacted(corrections.filter(~redone.has(corrections["record"])))
 
     saved = _merged(work, "record", work.size, earlier.rows.map(kept), new.rows)
     return Saved(saved, status=f"{saved.size:,} corrections")
@@ -65,7 +68,7 @@ def _by_entity(work: Work, earlier: Stored, new: Stored, entities: Entities) -> 
     stale = as_set(
         work, "cluster", redone, entities.rows.select("entity", "was").map(left), end=end
     )
-    kept = earlier.map(lambda part: part.filter(~stale.has(part["cluster"])))
+    kept = earlier.map(lambda part: compacted(part.filter(~stale.has(part["cluster"]))))
     return _merged(work, "cluster", end, kept, new)
 
 

@@ -35,9 +35,13 @@ class Renumbering:
         """Renumber these columns, and drop the rows about a record that is gone."""
         if not self:
             return table
-        return table.with_columns(self.new_numbers(table[name]) for name in columns).drop_nulls(
-            columns
-        )
+        renumbered = table.with_columns(self.new_numbers(table[name]) for name in columns)
+        return compacted(renumbered.drop_nulls(columns))
+
+
+def compacted(table: Table) -> Table:
+    """Copy the texts. Polars would otherwise save the bytes of the rows that were filtered out."""
+    return Table(table.to_arrow(compat_level=pl.CompatLevel.oldest())).cast(table.schema)
 
 
 def closed_up(numbers: pl.Series, gaps: Stored) -> pl.Series:

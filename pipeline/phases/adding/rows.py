@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from pipeline.api import Mistake, Stored, Table, Work, cells_of
-from pipeline.phases.adding.renumbering import Renumbering, closed_up, extended
+from pipeline.phases.adding.renumbering import Renumbering, closed_up, compacted, extended
 from pipeline.phases.matching.read import lots, sample_of
 from pipeline.phases.saved.columns import Correspondence
 from pipeline.protocols.outcomes import InputTable, Saved
 from pipeline.reading.tables import distinct_names
 from pipeline.records.names import record_name
-
-IDS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,32 @@ class Amended(InputTable):
 
     first_new: int = 0
     changed: int = 0  # how many records have come or gone
+
+
+def unless_removed(work: Work, new: InputTable, removed: Saved) -> InputTable:
+    """Leave out the new rows whose ids are also to be removed, so that no erasure is lost."""
+    spellings, unwanted = _spellings(work), removed.rows
+
+    def is_unwanted(part: Table) -> pl.Series:
+        found = (unwanted.has(part.select(one.hash()).to_series()) for one in spellings)
+        return part.select(pl.col("has_id") & pl.any_horizontal(found)).to_series()
+
+    if not unwanted.size:
+        return new
+    gaps = work.save(new.rows.map(lambda part: part.filter(is_unwanted(part))[["line"]]))
+
+    def wanted(part: Table) -> Table:
+        part = compacted(part.filter(~is_unwanted(part)).drop("record"))
+        return part.with_columns(line=closed_up(part["line"], gaps))
+
+    rows = work.save(new.rows.map(wanted)).numbered("record")
+    notes = [f"{gaps.size:,} of the new rows are among those to remove, and were left out."]
+    return replace(new, rows=rows, notes=new.notes + (notes if gaps.size else []))
+
+
+def _spellings(work: Work) -> list[pl.Expr]:
+    """Return the names by which a list of ids to remove may call a record."""
+    return [record_name(work.has_several_sources), pl.col("id").str.strip_chars()]
 
 
 def align(work: Work, new: InputTable, columns: Correspondence, ignored: list[str]) -> InputTable:
@@ -101,18 +125,17 @@ def locate(work: Work, new: InputTable, removed: Saved) -> Saved:
             "--remove needs ids, and these records have only row numbers.\n"
             "Take the rows out of the input, and wash it again with --data."
         )
-    under_header, several = shaper(new, {}), work.has_several_sources
+    under_header, spellings = shaper(new, {}), _spellings(work) if removed.rows.size else [name]
 
     def names(part: Table) -> Table:
         part = part.filter("has_id")
-        spellings = [name, pl.col("id")] if several else [name]
         return pl.concat(part.select("record", name=spelling) for spelling in spellings)
 
     def arrivals(part: Table) -> Table:
         return part.filter("has_id").select(name=name, arrival="record")
 
     def find(known: Table, given: Table, unwanted: Table) -> Table:
-        unwanted = unwanted.unique().with_columns(arrival=pl.lit(None, pl.UInt32))
+        unwanted = unwanted[["name"]].with_columns(arrival=pl.lit(None, pl.UInt32))
         found = known.join(pl.concat([given, unwanted]), on="name")
         unknown = unwanted.join(found, on="name", how="anti")
         return pl.concat([found.unique(), unknown], how="diagonal")
@@ -145,8 +168,8 @@ def _notes_on_ids(work: Work, found: Stored) -> list[str]:
     listed = work.collect(found.map(odd)).sort("name")
     if len(shared := listed.filter(pl.col("records") > 1)["name"]):
         raise Mistake(f"Several sources have the id {shared[0]!r}. Write it as source:id.")
-    names = ", ".join(map(repr, listed["name"].head(IDS_NAMED)))
-    note = f"{listed.height:,} of the ids to remove are not in the result, such as {names}."
+    # They are not named, since an id may be the name or the address of someone who was erased.
+    note = f"{listed.height:,} of the ids to remove are not in the result."
     return [note] if listed.height else []
 
 

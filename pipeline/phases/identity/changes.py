@@ -17,7 +17,7 @@ class Changes(Saved):
     previous_entities: int
 
 
-def changes(work: Work, entities: Entities) -> Changes:
+def changes(work: Work, entities: Entities, is_from_files: bool) -> Changes:
     """Return each `change`, with the current `entity`, the `previous` one and its `records`."""
     entity, was = pl.col("entity"), pl.col("was")
     either = pl.coalesce(was, entity)
@@ -54,7 +54,7 @@ def changes(work: Work, entities: Entities) -> Changes:
     records = rows.total(before=was.is_not_null(), gone=was.is_not_null() & entity.is_null())
     previous_ids = rows.map(lambda part: part[["was"]].drop_nulls().unique()).by("was")
     distinct = work.save(work.group(Table.unique, previous_ids)).size if records["before"] else 0
-    return Changes(saved, counts, distinct, warnings=_warnings(**records))
+    return Changes(saved, counts, distinct, warnings=_warnings(**records) if is_from_files else [])
 
 
 def _warnings(before: int, gone: int) -> list[str]:

@@ -23,13 +23,15 @@ def read(
     sources: list[Source],
     settings: RunSettings,
     kept_ids: Sequence[str | None] | None = None,
+    ids_may_repeat: bool = False,
 ) -> InputTable:
     """Read the files. `kept_ids` are the previous result's id columns, which are tried first."""
     layout = Layout(sources, settings, kept_ids)
     reader = _Reader(layout)
     loaded = work.load(reader.batches())
     records = in_order(work, loaded, pl.Series(reader.samples, dtype=pl.String), reader.bytes)
-    _refuse_repeated_ids(records, layout.has_several_sources)
+    if not ids_may_repeat:
+        _refuse_repeated_ids(records, layout.has_several_sources)
     about = {"input_bytes": reader.bytes, "sample": sample_of(records), **layout.described()}
     return InputTable(records, status=f"{records.size:,} records", **about)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from pipeline.api import Mistake, Table, Work, cells_of
+from pipeline.api import Mistake, Table, Work, cells_of, suggest
 from pipeline.protocols.outcomes import InputTable, Outcome
 from pipeline.reading.columns import Vocabulary, same_by_name, same_by_values, words_of
 
@@ -24,6 +24,9 @@ def correspond(
 ) -> Correspondence:
     """Match columns by the setting, then by name, and then by their values."""
     table = work.table
+    for name in (*same_columns, *filter(None, same_columns.values())):
+        if name not in (every := [*table.header, *table.aliases, *new.header]):
+            raise Mistake(f"There is no column {name!r}. {suggest(name, every)}")
     same = by_name(table, new.columns, same_columns)
     unmatched = [name for name in new.columns if name not in {*same, *same_columns}]
     free = [name for name in table.columns if name not in {*same.values(), *same_columns}]
@@ -79,8 +82,15 @@ def _by_values(
     found = work.collect(work.records.select("cells").map(found_in)).unique().sort("hash")
     for name, known in ours.items():
         hashes = found.filter(column=name)["hash"]
-        shares = (one.hashes.is_in(hashes.implode()).mean() or 0 for one in theirs.values())
-        known.hashes = hashes if any(share >= LEAST_FOUND for share in shares) else hashes.clear()  # type: ignore[operator]
+        counts = (
+            (one.hashes.is_in(hashes.implode()).sum(), len(one.hashes)) for one in theirs.values()
+        )
+        if not any(shared >= LEAST_FOUND * words > 0 for shared, words in counts):
+            hashes = hashes.clear()
+        # The sample's cells are scaled to the words that were found, to keep its variety.
+        scale = len(hashes) / max(len(known.hashes), 1)
+        cells = max(round(known.cells * scale), 1)
+        ours[name] = Vocabulary(hashes, cells, round(cells * known.length))
     return same_by_values(theirs, ours)
 
 

@@ -128,12 +128,14 @@ def _shown(table: InputTable) -> dict[str, tuple[str, str]]:
 
 
 def stack(work: Work, listed: InputTable, columns: Correspondence) -> Amended:
-    """Return the records of the reference and then those of the list, as two sources."""
+    """Return the reference's records and then the list's, as two sources with what they share."""
     ids: dict[str, str | None] = {"reference": None, "list": None}
     reference = replace(work.table, id_columns=ids, source_column=None, has_several_sources=True)
-    both = align(
-        replace(work, inputs={"records": reference}), replace(listed, id_columns=ids), columns, []
-    )
+    listed = replace(listed, id_columns=ids)
+    both = align(replace(work, inputs={"records": reference}), listed, columns, [])
+    shared = {*columns.same.values(), *columns.wholes, *columns.wholes.values()}
+    kept = [name for name in both.columns if name in shared] or both.columns
+    both = replace(both, columns=kept, header={name: ("cells", name) for name in kept})
     under_header = shaper(both, {})
 
     def of_source(source: str, rows: Stored) -> Stored:

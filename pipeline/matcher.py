@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import polars as pl
+import pyarrow as pa
 
-from pipeline.errors import Mistake, WashError
+from pipeline.errors import Mistake, WashError, as_mistake
 from pipeline.flow.arrays import memory_mapped
 from pipeline.flow.stored import forget_shards_in
 from pipeline.graph.calls import lineage
@@ -136,7 +137,9 @@ def _text(key: str, value: object) -> str:
     """Write a value as a data frame's cell would be written."""
     if value is None or isinstance(value, str):
         return value or ""
-    return str(as_text(pl.Series([value]), f"The value of {key!r}").item())
+    with as_mistake(f"The value of {key!r} is not text, a number or a date.", pa.ArrowException):
+        cell = pl.Series(pa.array([value], from_pandas=True))
+    return str(as_text(cell, f"The value of {key!r}").item())
 
 
 def _stamp(folder: Location) -> object:
