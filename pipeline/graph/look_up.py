@@ -81,7 +81,8 @@ class MatchGraph:
     @phase
     def stack(self) -> Call[Amended]:
         """A file has no model yet. It is fitted to both tables, as for linking two sources."""
-        return Call(match.stack, self.reference.records, self.listed.read, self.correspond)
+        given = self.listed.read, self.correspond, self.plan.settings.ignore_columns
+        return Call(match.stack, self.reference.records, *given)
 
     @phase
     def arrange(self) -> Call[match.Matches]:

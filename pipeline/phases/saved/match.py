@@ -127,14 +127,15 @@ def _shown(table: InputTable) -> dict[str, tuple[str, str]]:
     return {name: place for name, place in table.header.items() if place[0] in ("cells", "carried")}
 
 
-def stack(work: Work, listed: InputTable, columns: Correspondence) -> Amended:
-    """Return the reference's records and then the list's, as two sources with what they share."""
+def stack(work: Work, listed: InputTable, columns: Correspondence, ignored: list[str]) -> Amended:
+    """Return the reference's records and then the list's, as two sources of one table."""
     ids: dict[str, str | None] = {"reference": None, "list": None}
     reference = replace(work.table, id_columns=ids, source_column=None, has_several_sources=True)
     listed = replace(listed, id_columns=ids)
     both = align(replace(work, inputs={"records": reference}), listed, columns, [])
-    shared = {*columns.same.values(), *columns.wholes, *columns.wholes.values()}
-    kept = [name for name in both.columns if name in shared] or both.columns
+    # The reference's other columns stay, since they show what its records are.
+    known = {*work.columns, *columns.wholes, *columns.wholes.values()}
+    kept = [name for name in both.columns if name in known and name not in ignored] or both.columns
     both = replace(both, columns=kept, header={name: ("cells", name) for name in kept})
     under_header = shaper(both, {})
 
