@@ -6,6 +6,7 @@ Like `Link`, it reads the CSV file, trains without labels, predicts, clusters an
 record's cluster. It needs the `benchmarks` extra.
 """
 
+import logging
 import sys
 from collections.abc import Callable
 
@@ -103,6 +104,7 @@ def trained(customers: object) -> Linker:
 
 def finder(records: str) -> Callable[[dict], list]:
     """Return a function that matches one new record against the table, by `predict_between`."""
+    logging.disable(logging.WARNING)  # It reports every step of the training.
     database = duckdb.connect()
     database.execute(READ, [records])
     api = DuckDBAPI(connection=database)

@@ -12,7 +12,7 @@ from pipeline.flow.arrays import (
     spans,
     union_find,
 )
-from pipeline.flow.rows import Rows, Table, in_sample, scrambled
+from pipeline.flow.rows import PAIR, Rows, Table, in_sample, scrambled
 from pipeline.flow.stored import Stored
 from pipeline.protocols.batches import Clusters, LookUp, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule
@@ -51,6 +51,7 @@ __all__ = [
     "ENTITIES",
     "FILLER",
     "MOST_COLUMNS",
+    "PAIR",
     "TOLERANCE",
     "Array",
     "Blocker",

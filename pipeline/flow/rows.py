@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 Table = pl.DataFrame
+PAIR = ["left", "right"]
 
 
 class Rows:

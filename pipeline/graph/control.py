@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from pipeline.api import Tuner
 from pipeline.graph.calls import Phase
-from pipeline.graph.declarations import Graph, TaughtGraph
+from pipeline.graph.declarations import Graph
+from pipeline.graph.taught import TaughtGraph
 from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Outcome
 

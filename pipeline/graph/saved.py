@@ -12,8 +12,9 @@ from pipeline.errors import Mistake, explaining_storage
 from pipeline.fingerprints import core_fingerprint
 from pipeline.graph.calls import Call, Inputs, KeptPhase, Phase
 from pipeline.graph.control import Steps, matched
-from pipeline.graph.declarations import Graph, TaughtGraph
+from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import follow, if_checkpointed
+from pipeline.graph.taught import TaughtGraph
 from pipeline.phases.fit import Fitted
 from pipeline.phases.identity.entities import repeat
 from pipeline.phases.saved.restore import published, recall, restore

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Comparator, Table, Work
+from pipeline.api import PAIR, Array, Comparator, Table, Work
 from pipeline.clustering.constraints import Constraints, Differences
 from pipeline.phases.fit import build, fit
 from pipeline.phases.identity.bind import bind
@@ -15,7 +15,6 @@ from pipeline.phases.matching.close import close
 from pipeline.planning.plan import Choice
 from pipeline.protocols.outcomes import Saved
 
-PAIR = ["left", "right"]
 Matcher = Callable[[Table], Array]  # scores pairs, with NaN for any that it skips
 
 

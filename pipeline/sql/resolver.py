@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from pipeline.api import TOLERANCE, Table, union_find
+from pipeline.api import PAIR, TOLERANCE, Table, union_find
 from pipeline.flow.stored import Sink
 from pipeline.protocols.outcomes import Saved
-from pipeline.sql.matching import PAIR, Clusterer, Matcher, candidates_of
+from pipeline.sql.matching import Clusterer, Matcher, candidates_of
 from pipeline.storage.location import Location
 
 

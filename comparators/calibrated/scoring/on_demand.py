@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Stored, Table
+from pipeline.api import PAIR, Array, Stored, Table
 
 from ..features.neighbours import by_rank, from_both_sides, records_of
 from ..features.records import PackedRecords
 from .scorer import Scorer
-
-PAIR = ["left", "right"]
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from pipeline.api import Blocker, Comparator, Table, Work
+from pipeline.api import PAIR, Blocker, Comparator, Table, Work
 from pipeline.clustering.members import IS_LEAST
 from pipeline.phases.adding.renumbering import Renumbering, as_set
 from pipeline.phases.adding.rows import Amended
@@ -11,8 +11,6 @@ from pipeline.phases.matching.block import distinct_candidates
 from pipeline.phases.matching.edits import CLOSEST
 from pipeline.phases.matching.judge import Judged
 from pipeline.protocols.outcomes import Saved
-
-PAIR = "left", "right"
 
 
 def seek(work: Work, blocker: Blocker, table: Amended) -> Saved:

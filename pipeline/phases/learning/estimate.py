@@ -12,14 +12,13 @@ from typing import Any
 
 import polars as pl
 
-from pipeline.api import TOLERANCE, Stored, Table, Work
+from pipeline.api import PAIR, TOLERANCE, Stored, Table, Work
 from pipeline.clustering.decisions import Decision, implied_answers
 from pipeline.clustering.members import IS_LEAST, final_cluster, final_clusters_of
 from pipeline.phases.learning.sampling import SAMPLED, linked_sample, unlinked_sample
 from pipeline.protocols.outcomes import Saved
 from pipeline.review.intervals import Interval, precision, recall
 
-PAIR = ["left", "right"]
 THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
 
 

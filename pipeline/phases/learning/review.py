@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pipeline.api import Comparator, Stored, Table, Work, cells_of
+from pipeline.api import PAIR, Comparator, Stored, Table, Work, cells_of
 from pipeline.clustering.constraints import Constraints
 from pipeline.clustering.decisions import implied_answers
 from pipeline.clustering.members import final_cluster, final_clusters_of
 from pipeline.phases.learning.estimate import Estimate
 from pipeline.protocols.outcomes import Saved
 
-PAIR = ["left", "right"]
 UNIT = 2**30  # Shares are added as integers, so that their order cannot matter.
 LARGE_CLUSTER = 10  # Such a cluster is asked about even if all its scores are high.
 LEAST_SHORTLISTED = 2_000

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from pipeline.api import TOLERANCE, Learner, Stored, Table, Work
+from pipeline.api import PAIR, TOLERANCE, Learner, Stored, Table, Work
 from pipeline.clustering.decisions import Decision, as_table, without_repeats
 from pipeline.errors import WashError
 from pipeline.protocols.outcomes import Saved
 
-PAIR = ["left", "right"]
 PAIRS_IN_A_BATCH = 50_000
 UNANSWERED = 200  # examples from above the threshold, and as many from below
 Example = dict[str, float]  # a pair's score and features, without those that are 0

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from pipeline.api import TOLERANCE, Comparator, Stored, Table, Work
+from pipeline.api import PAIR, TOLERANCE, Comparator, Stored, Table, Work
 from pipeline.flow.flow import Engine
 from pipeline.phases.matching.edits import CLOSEST
 from pipeline.protocols.outcomes import Outcome
 
-PAIR = ["left", "right"]
 MOST_COLUMNS = 60
 MOST_PARTNERS = 50  # of one record, so that a giant block does not fill the sample
 # The sample is scored once for each column, so it is smaller for more columns and longer records.
