@@ -106,10 +106,11 @@ class _Index:
         if not records:
             return answers
         rows = list(map(self._cells, records))
-        cells = {name: [row.get(name, "") for row in rows] for name in self.table.columns}
-        found = self.finder.for_cells(
-            {name: pl.Series(cells[name], dtype=pl.String) for name in cells}
-        )
+        cells = {
+            name: pl.Series([row.get(name, "") for row in rows], dtype=pl.String)
+            for name in self.table.columns
+        }
+        found = self.finder.for_cells(cells)
         for row, record, score, _ in found.rows():
             id, entity = self.names.row(record)
             answers[row].append({"id": id, "entity": f"E{entity}", "score": score})

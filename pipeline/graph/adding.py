@@ -86,6 +86,7 @@ class Addition:
     plan: Plan
     rows: Amendment
     earlier: Graph  # the saved result, before the verdicts taught anything
+    earlier_entities: Phase[Entities]
     unmatched: Graph  # the new records with the saved model
     given: dict[str, Phase[Any]] = field(default_factory=dict)
 
@@ -140,7 +141,7 @@ class Addition:
 
     @phase
     def follow(self) -> Call[Saved]:
-        earlier = self.earlier.tokenized, self.given["entities"], self.rows.saved.run
+        earlier = self.earlier.tokenized, self.earlier_entities, self.rows.saved.run
         given = self.rows.amend, self.rows.locate, self.indexed.edit_judge
         return Call(entities.follow, self.indexed.tokenized, *earlier, *given)
 
@@ -243,10 +244,11 @@ class Upkeep:
         )
 
 
-def continued(graph: Graph, replan: Replan, cleans: bool) -> Steps[Graph]:
-    """Do the matching of a run on a saved result, and return the graph to publish."""
+def resolved(graph: Graph, replan: Replan, cleans: bool) -> Steps[Graph]:
+    """Do the matching of a run, on files or on a saved result, and return the graph to publish."""
     plan, saved = graph.plan, graph.plan.saved
-    assert saved is not None
+    if saved is None:
+        return (yield from matched(graph, replan))
     if not plan.additions and not plan.removals:
         if plan.recipe == saved.model.recipe and not plan.workbook:
             return (yield from reopened(graph))
@@ -272,8 +274,7 @@ def _updated(graph: Graph, rows: Amendment, cleans: bool) -> Steps[Any]:
     """Return the graph after an addition, or the reason why the saved model cannot serve it."""
     earlier = yield from reopened(graph)
     unmatched = with_saved_model(graph, rows.amend)
-    given: dict[str, Phase[Any]] = {"entities": earlier.entities}
-    addition = Addition(graph.plan, rows, earlier.untaught or earlier, unmatched, given)
+    addition = Addition(graph.plan, rows, earlier.untaught or earlier, earlier.entities, unmatched)
     yield [addition.drift]
     if reason := addition.drift.outcome().reason:
         return reason

@@ -14,13 +14,15 @@ OF_ONE_FILE = ("delimiter", "header", "quotes", "sheet", "encoding")
 def result_to_continue(layers: Sequence[Layer]) -> SavedResult | None:
     """Return the result in `out`, if the settings change its rows or name no other input."""
     given = {key: value for layer in layers for key, value in layer.items() if value}
-    out = Location.of(str(given["out"])) if "out" in given else None
-    if "add" not in given and "remove" not in given:
-        is_continued = out and "data" not in given and has_saved_result(out)
-        return read_saved_result(out) if out and is_continued else None
-    if out is None:
-        raise Mistake("--add and --remove change a result. Name its folder with --out.")
-    return read_saved_result(out)
+    is_change = "add" in given or "remove" in given
+    if "out" not in given:
+        if is_change:
+            raise Mistake("--add and --remove change a result. Name its folder with --out.")
+        return None
+    out = Location.of(str(given["out"]))
+    if is_change or ("data" not in given and has_saved_result(out)):
+        return read_saved_result(out)
+    return None
 
 
 def inherited_settings(saved: SavedResult) -> Layer:

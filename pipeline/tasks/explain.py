@@ -7,8 +7,8 @@ from luigi import OptionalParameter
 
 from pipeline import terminal
 from pipeline.api import Mistake, Token
-from pipeline.graph.adding import continued
-from pipeline.graph.control import Steps, matched
+from pipeline.graph.adding import resolved
+from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import evaluated
 from pipeline.phases.tools.explain import Findings
@@ -38,10 +38,7 @@ class Explain(Job):
         return self.earlier_settings()
 
     def steps(self, graph: Graph) -> Steps[Graph]:
-        if graph.plan.saved:
-            graph = yield from continued(graph, self.plan, cleans=False)
-        else:
-            graph = yield from matched(graph, self.plan)
+        graph = yield from resolved(graph, self.plan, cleans=False)
         yield graph.explanation(str(self.ids)).needs()
         return graph
 

@@ -5,9 +5,9 @@ from luigi import OptionalParameter
 
 from pipeline import terminal
 from pipeline.errors import Mistake
-from pipeline.graph.adding import continued
+from pipeline.graph.adding import resolved
 from pipeline.graph.calls import lineage
-from pipeline.graph.control import Steps, matched
+from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
 from pipeline.planning.plan import Plan
 from pipeline.registry import installed
@@ -56,12 +56,10 @@ class Link(Job):
         check_database(plan, self.cleans)
 
     def steps(self, graph: Graph) -> Steps[Graph]:
-        if graph.plan.saved:
-            graph = yield from continued(graph, self.plan, self.cleans)
-        else:
-            if graph.plan.truth:
-                yield [graph.truth]  # first, so that a bad truth file fails early
-            graph = yield from matched(graph, self.plan)
+        # A bad truth file fails early, unless the records are yet to be changed or sorted.
+        if graph.plan.truth and not graph.plan.saved:
+            yield [graph.truth]
+        graph = yield from resolved(graph, self.plan, self.cleans)
         if graph.plan.settings.fail_if:
             yield [graph.changes, graph.links]
             check_limits(graph)
