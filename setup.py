@@ -9,6 +9,8 @@ BUILT_INS = {
     "dwm_comparators": "comparators",
 }
 HDFS = ["fsspec", "hdfs-native>=0.14"]
+# mrjob and pyspark 3.5 import a module that has left the standard library.
+DISTUTILS = "standard-distutils; python_version >= '3.12'"
 
 setup(
     name="data-washing-machine",
@@ -83,14 +85,14 @@ setup(
         "xxhash>=3.5",
     ],
     extras_require={
-        "spark": ["pyspark[sql]>=4.1", *HDFS],
+        "spark": ["pyspark[sql]>=3.5", DISTUTILS, *HDFS],
+        "spark-connect": ["pyspark[connect]>=3.5", DISTUTILS, *HDFS],
         "hdfs": HDFS,
         "hadoop": [
             *HDFS,
             "mrjob>=0.7.4",
-            # mrjob imports two modules that have left the standard library.
-            "standard-distutils; python_version >= '3.12'",
-            "standard-pipes; python_version >= '3.13'",
+            DISTUTILS,
+            "standard-pipes; python_version >= '3.13'",  # which has left it too
         ],
         "benchmarks": ["matplotlib", "scikit-learn", "splink>=5,<6"],
         "training": ["jax", "optax"],

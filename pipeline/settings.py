@@ -65,7 +65,8 @@ class _Strict(BaseModel):
 
 
 class SparkSettings(_Strict):
-    master: str | None = Field(default=None, pattern="^[^@]*$")
+    # An @ would follow a password, except in a Spark Connect parameter or in a file's name.
+    master: str | None = Field(default=None, pattern=r"^([^@]*$|sc://[^@]*;|\$\{file:)")
     conf: dict[str, str] = {}
 
 

@@ -14,11 +14,12 @@ PORT_AND_PATH = rf"(?:\d+|{REFERENCE})(?:/[^@?,\s]*)?(?:\?|{END})"
 AFTER_THE_USER = rf"(://[^/:\s\[]*:)(?!{PORT_AND_PATH}|{REFERENCE}@).+(?=@)"
 AS_AN_OPTION = rf"""([?&\s](?:ssl)?password=)(?!["']|{REFERENCE}(?:&|{END}))[^&\s]+"""
 SPELLED_OUT = [re.compile(AFTER_THE_USER), re.compile(AS_AN_OPTION, re.IGNORECASE)]
+SPARK_CONNECT_PARAMETERS = re.compile(r"""(sc://[^;?\s]*[;?])[^\s"']+""")
 
 
 def masked(text: str) -> str:
     """Replace each password that is spelled out in an address."""
-    for pattern in SPELLED_OUT:
+    for pattern in [*SPELLED_OUT, SPARK_CONNECT_PARAMETERS]:
         text = pattern.sub(r"\1***", text)
     return text
 

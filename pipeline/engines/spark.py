@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from pipeline.engines.exchange import Piece, Serializer, Stage, feeders, java_cause, run_packed
-from pipeline.engines.spark_session import session_for
+from pipeline.engines.exchange import Piece, Serializer, Stage, feeders, run_packed
+from pipeline.engines.spark_session import cause_of, cores, described, for_workers, session_for
 from pipeline.errors import WashError
 from pipeline.flow.rows import Rows
 from pipeline.flow.stored import Sink
@@ -29,11 +29,11 @@ class SparkEngine:
         self.session = session_for(settings)
 
     def __str__(self) -> str:
-        return f"Spark {self.session.version} at {self.session.sparkContext.master}"
+        return described(self.session)
 
     @property
     def cores(self) -> int:
-        return self.session.sparkContext.defaultParallelism
+        return cores(self.session)
 
     def run(self, rows: Rows, sink: Sink, progress: Callable[[float], None]) -> None:
         with self.serializer.job(sink) as job:
@@ -42,18 +42,18 @@ class SparkEngine:
                 pieces.collect()  # the last tasks write to the sink, and so return nothing
             except Exception as error:
                 conf = self.settings.conf
-                cause = java_cause(str(error)) or str(error).partition("\n")[0]
-                cause = scrubbed(cause, conf, resolved("spark", "conf", conf))
+                cause = scrubbed(cause_of(error), conf, resolved("spark", "conf", conf))
                 raise WashError(f"A Spark job failed: {cause}") from None
         progress(1)
 
     def _pieces(self, stage: Stage, job: Location) -> DataFrame:
         parts = stage.rows.parts
         if sides := [self._pieces(feeder, job) for feeder in feeders(stage.rows)]:
-            inbox = functools.reduce(DataFrame.union, sides).repartitionById(parts, "part")
+            inbox = functools.reduce(lambda a, b: a.union(b), sides).repartition(parts, "part")
         else:
             inbox = self.session.range(parts, numPartitions=parts).withColumnRenamed("id", "part")
-        return inbox.mapInArrow(functools.partial(_work, self.serializer.pack(stage, job)), SCHEMA)
+        work = functools.partial(_work, self.serializer.pack(stage, job))
+        return inbox.mapInArrow(for_workers(work), SCHEMA)
 
 
 def _work(packed: bytes, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

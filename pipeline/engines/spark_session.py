@@ -1,19 +1,24 @@
-"""Finds the caller's Spark session, or starts one."""
+"""Finds the caller's Spark session, classic or Spark Connect, or starts one."""
 
 import contextlib
 import os
+import pickle
 import re
 import shutil
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import IO, Any
 
-from pyspark import SparkContext
+import cloudpickle
+from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
+from pipeline.databases.passwords import expanded
 from pipeline.engines.exchange import IMPATIENT_YARN, java_cause, worker_environment
+from pipeline.engines.spark_connect import connected, is_connect, is_ours, shown, without_parameters
 from pipeline.errors import Mistake, WashError
 from pipeline.planning.secrets import resolved, scrubbed
 from pipeline.settings import SparkSettings
@@ -21,33 +26,141 @@ from pipeline.settings import SparkSettings
 ONE_MACHINE = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
+    "spark.connect.grpc.binding.address": "127.0.0.1",
     "spark.ui.enabled": "false",
 }
 
+_chosen: ContextVar[SparkSession | None] = ContextVar("session", default=None)
+
+
+@contextlib.contextmanager
+def using(session: SparkSession) -> Iterator[None]:
+    """Give this session to the runs that this thread makes in the block."""
+    before = _chosen.get()
+    _chosen.set(session)
+    try:
+        yield
+    finally:
+        _chosen.set(before)  # A generator may end in another context, which `reset` refuses.
+
 
 def session_for(settings: SparkSettings) -> SparkSession:
-    if SparkContext._active_spark_context is None:
-        return _start(settings)
-    session = SparkSession.builder.getOrCreate()
-    if settings.master not in (None, session.sparkContext.master):
+    master = _master(settings)
+    # A server takes any number of sessions, so the caller's is no obstacle to one of our own.
+    session = _chosen.get() or (None if master.startswith("sc://") else _open_session())
+    session = session or _new_session(master, settings)
+    if master and not _is_at(session, master):
         raise Mistake(
-            f"A Spark session is already open at {session.sparkContext.master}, not at "
-            f"{settings.master}. Stop it, or leave the master out."
+            f"A Spark session is already open at {_address(session)}, not at {shown(master)}. "
+            "Stop it, or leave the master out."
         )
     return session
 
 
-def _start(settings: SparkSettings) -> SparkSession:
+def described(session: SparkSession) -> str:
+    return f"Spark {session.version} at {_address(session)}"
+
+
+def cores(session: SparkSession) -> int:
+    if not is_connect(session):
+        return session.sparkContext.defaultParallelism
+    # Spark Connect does not tell, but it cuts a range into one partition for each core.
+    (last,) = session.range(100_000).selectExpr("max(spark_partition_id())").collect()[0]
+    return int(last) + 1
+
+
+def for_workers(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Wrap a function for `mapInArrow`, so that workers of any session get our environment."""
+    environment, pickled = worker_environment(), cloudpickle.dumps(function)
+
+    # Polars reads its variables only once. A nested function is pickled by value, so a worker
+    # gets this far without importing this package, and Polars with it.
+    def run(batches: Any) -> Any:
+        for name, value in environment.items():
+            os.environ.setdefault(name, value)
+        return pickle.loads(pickled)(batches)
+
+    return run
+
+
+def cause_of(error: Exception, log: str = "") -> str:
+    return java_cause(f"{error}\n{log}") or str(error).partition("\n")[0]
+
+
+def _master(settings: SparkSettings) -> str:
+    master = resolved("spark", None, {"master": settings.master or ""})["master"]
+    try:
+        return expanded(master)
+    except Mistake as mistake:  # It quotes the address, which may also spell out a secret.
+        raise Mistake(str(mistake).replace(master, shown(master))) from None
+
+
+def _address(session: SparkSession) -> str:
+    return (
+        f"sc://{session.client.host}" if is_connect(session) else str(session.sparkContext.master)
+    )
+
+
+def _is_at(session: SparkSession, master: str) -> bool:
+    """A Spark Connect session tells its host, but not its port."""
+    if is_connect(session):
+        return _address(session) == re.sub(r":\d+$", "", shown(master)).lower()
+    return _address(session) == master
+
+
+def _open_session() -> SparkSession | None:
+    # The usual class knows only those Spark Connect sessions that its own `getOrCreate` made.
+    connect = sys.modules.get("pyspark.sql.connect.session")
+    for kind in [SparkSession, *([connect.SparkSession] if connect else [])]:
+        with contextlib.suppress(PySparkRuntimeError):  # which says that there is none
+            if _is_open(session := kind.active()) and not is_ours(session):
+                return session
+    return None
+
+
+def _is_open(session: Any) -> bool:
+    if is_connect(session):
+        return not session.is_stopped
+    return hasattr(session.sparkContext, "defaultParallelism")  # which a stopped context lacks
+
+
+def _new_session(master: str, settings: SparkSettings) -> SparkSession:
     given = resolved("spark", "conf", settings.conf)
-    submitted = "PYSPARK_GATEWAY_PORT" in os.environ  # spark-submit has started the JVM
-    master = settings.master or given.get("spark.master") or ("" if submitted else "local[*]")
+    conf = dict(given)
+    master = master or conf.get("spark.master", "")
+    conf.pop("spark.master", None)
+    remote = conf.pop("spark.remote", None) or os.getenv("SPARK_REMOTE", "")
+    if master.startswith("sc://"):
+        master, remote = "", master
+    if master and remote:
+        raise Mistake(
+            f"The master is {master}, but SPARK_REMOTE or spark.remote names {shown(remote)}. "
+            "Leave out one of them."
+        )
+    with _jvm_log(hide="spark.log.level" not in given) as log:
+        try:
+            if remote.startswith("sc://"):
+                return connected(remote, conf)
+            return _start(master, remote, conf)
+        except WashError:
+            raise
+        except Exception as error:
+            log.seek(0)
+            cause = scrubbed(cause_of(error, log.read()), settings.conf, given)
+            raise WashError(f"Spark did not start: {without_parameters(cause, remote)}") from None
+
+
+def _start(master: str, remote: str, given: dict[str, str]) -> SparkSession:
+    """Start a JVM, unless spark-submit has. With a `remote` such as `local`, it is a server."""
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    master = master or remote or ("" if submitted else "local[*]")
     conf = {
         "spark.ui.showConsoleProgress": "false",
         **{f"spark.hadoop.{key}": value for key, value in IMPATIENT_YARN.items()},
         **{f"spark.executorEnv.{key}": value for key, value in worker_environment().items()},
     }
     if master:
-        conf["spark.master"] = master
+        conf["spark.remote" if remote else "spark.master"] = master
     if master.startswith("local"):
         conf |= ONE_MACHINE
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
@@ -56,15 +169,7 @@ def _start(settings: SparkSettings) -> SparkSession:
         _check_java()
         _check_reachable(master)
     os.environ.setdefault("PYSPARK_PYTHON", given.get("spark.pyspark.python", sys.executable))
-
-    with _jvm_log(hide="spark.log.level" not in given) as log:
-        try:
-            return SparkSession.builder.config(map={**conf, **given}).getOrCreate()
-        except Exception as error:
-            log.seek(0)
-            cause = java_cause(f"{error}\n{log.read()}") or str(error).partition("\n")[0]
-            cause = scrubbed(cause, settings.conf, given)
-            raise WashError(f"Spark did not start: {cause}") from None
+    return SparkSession.builder.config(map={**conf, **given}).getOrCreate()
 
 
 def _check_java() -> None:

@@ -32,24 +32,27 @@ def by_reference(layer: Mapping[str, Any], file: Location | None) -> dict[str, A
         if isinstance(section, Mapping) and isinstance(values := section.get(group), Mapping):
             hidden = {str(key): _hidden(str(key), _text(values[key]), file) for key in values}
             safe[engine] = {**section, group: hidden}
+    if isinstance(spark := safe.get("spark"), Mapping) and _may_hold_secret(spark.get("master")):
+        safe["spark"] = {**spark, "master": _hidden("spark.master", str(spark["master"]), file)}
     return safe
 
 
 def referenced_files(settings: Mapping[str, Any]) -> Iterator[Location]:
-    for engine, group in GROUPS:
-        for value in settings[engine][group].values():
-            if file := FILE.fullmatch(value):
-                yield Location.of(file[1])
+    values = [value for engine, group in GROUPS for value in settings[engine][group].values()]
+    for value in [*values, settings["spark"]["master"] or ""]:
+        if file := FILE.fullmatch(value):
+            yield Location.of(file[1])
 
 
-def resolved(engine: str, group: str, values: Mapping[str, str]) -> dict[str, str]:
+def resolved(engine: str, group: str | None, values: Mapping[str, str]) -> dict[str, str]:
     """Return an engine's settings with each reference replaced by its value."""
 
     def resolve(key: str, value: str) -> str:
         if file := FILE.fullmatch(value):
             unset = f"{file[1]} no longer sets the {engine} setting {key}."
             with as_mistake(unset, KeyError, TypeError):
-                value = _text(read_config(Location.of(file[1]))[engine][group][key])
+                section = read_config(Location.of(file[1]))[engine]
+                value = _text((section[group] if group else section)[key])
         if not VARIABLE.fullmatch(value):
             return value
         if (name := value[2:-1]) not in os.environ:
@@ -69,6 +72,13 @@ def scrubbed(text: str, given: Mapping[str, str], used: Mapping[str, str]) -> st
 
 def _text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _may_hold_secret(master: object) -> bool:
+    """Whether a Spark Connect address spells out a parameter, which may be any header."""
+    parameters = re.split(r"[;?]", str(master))[1:]
+    known = rf"(use_ssl|user_id|user_agent|session_id|grpc_\w+)=.*|[\w-]+={VARIABLE.pattern}"
+    return not all(re.fullmatch(known, parameter) for parameter in parameters)
 
 
 def _hidden(key: str, value: str, file: Location | None) -> str:

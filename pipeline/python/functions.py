@@ -27,9 +27,9 @@ from pipeline.tasks.wash import Link, Wash
 def wash(data: object = None, **settings: Any) -> Result:
     """Link and clean the records of `data`, and return the result.
 
-    `data` is a path, a database, or a pandas, Polars or Arrow table; or a list of those, or a dict
-    whose keys name them. The keywords are `config`, `parms`, and any setting as a config file
-    would give it. With `out` and no `data`, `add` and `remove` change that result.
+    `data` is a path, a database, or a pandas, Polars, Arrow or Spark table; or a list of those, or
+    a dict whose keys name them. The keywords are `config`, `parms`, and any setting as a config
+    file would give it. With `out` and no `data`, `add` and `remove` change that result.
     Bad input raises `Mistake`, and a plugin's own exception is raised as it was.
     """
     return _result(Wash, data, settings)
@@ -57,9 +57,7 @@ def match(data: object, against: object, **settings: Any) -> pl.DataFrame:
     reference = Data.of(against.out if isinstance(against, Result) else against)
     if len(reference.items) != 1:
         raise Mistake("Give one reference to match against: a result, a path or a data frame.")
-    with reference.as_files() as (paths, _):
-        (path,) = paths.values() if isinstance(paths, dict) else paths
-        return _table(QuietMatch, data, settings, against=path)
+    return _table(QuietMatch, data, settings, against=reference)
 
 
 def profile(data: object = None, **settings: Any) -> pl.DataFrame:
@@ -118,8 +116,10 @@ def _result(kind: type[Job], data: object, settings: dict[str, Any], **flags: An
         reading = (
             given_settings.for_reading_alone if kind is QuietMatch else given_settings.for_reading
         )
-        schema = Schema.of(plan, frames, reading())
-    return Result(plan.out.address, plan.folder.summary() or {}, schema, given if frames else None)
+        schema = Schema.of(plan, frames.types, reading())
+    # Spark would compute its frames again, and they might have changed.
+    kept = given if frames.types and not frames.session else None
+    return Result(plan.out.address, plan.folder.summary() or {}, schema, kept, frames.session)
 
 
 def _table(
@@ -131,7 +131,7 @@ def _table(
     with tempfile.TemporaryDirectory(prefix="dwm-") as folder:
         if not settings.get("out"):
             settings = {"format": "parquet", **settings, "out": folder}
-        return _result(kind, data, settings, **flags).table(kind.table_name)
+        return _result(kind, data, settings, **flags).polars(kind.table_name)
 
 
 def _typed(text: str | None, function: str) -> Any:

@@ -5,11 +5,9 @@ import datetime
 import io
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
@@ -17,8 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.errors import Mistake
-from pipeline.python.types import ColumnType
-from pipeline.reading.tables import distinct_names, flattened
+from pipeline.python.types import Types, blanks_in, types_of
+from pipeline.storage.location import Location
 
 # pandas keeps these as objects, such as Booleans with a gap.
 PLAIN_OBJECTS = (bool, int, float, Decimal, datetime.date, datetime.time)
@@ -30,7 +28,7 @@ class Frame:
     """A copy of a data frame, which later changes to the frame do not reach."""
 
     parquet: bytes
-    types: dict[str, ColumnType]  # by the names under which the columns are read
+    types: Types
 
     @classmethod
     def of(cls, frame: Any) -> Self:
@@ -38,16 +36,28 @@ class Frame:
         # Arrow cannot write the categoricals of Polars, and only their text is needed.
         plain = [_decoded(column) for column in table.columns]
         pq.write_table(pa.table(plain, names=table.column_names), file)
-        flat = flattened(table)
-        types = [_column_type(flat.select([at])) for at in range(flat.num_columns)]
-        return cls(
-            file.getvalue(), dict(zip(distinct_names(flat.column_names), types, strict=True))
-        )
+        return cls(file.getvalue(), types_of(table, blanks_in(table)))
+
+    def write(self, file: Location) -> Types:
+        file.write(self.parquet)
+        return self.types
+
+
+@dataclass(frozen=True)
+class SparkFrame:
+    """A Spark DataFrame, classic or Spark Connect, whose rows stay with its workers."""
+
+    frame: Any
+
+    def write(self, folder: Location) -> Types:
+        from pipeline.python.spark_inputs import write_parts
+
+        return write_parts(self.frame, folder)
 
 
 @dataclass(frozen=True)
 class Data:
-    items: dict[str, str | Frame]  # paths and frames, by name
+    items: dict[str, str | Frame | SparkFrame]  # paths and frames, by name
     is_named: bool  # whether the caller chose the names
 
     @classmethod
@@ -63,39 +73,59 @@ class Data:
             return cls({"data": given[0]}, is_named=False)
         return cls({f"frame{at}": item for at, item in enumerate(given, 1)}, is_named=False)
 
+    @property
+    def sessions(self) -> list[Any]:
+        """The session of each Spark DataFrame."""
+        frames = (item for item in self.items.values() if isinstance(item, SparkFrame))
+        return [one.frame.sparkSession for one in frames]
+
+    def paths(self, folder: Location) -> dict[str, str]:
+        """Return the path of each source by its name, given a folder for the frames' copies."""
+        return {
+            name: item
+            if isinstance(item, str)
+            else (folder / f"{at}/{_stem(name)}.parquet").address
+            for at, (name, item) in enumerate(self.items.items())
+        }
+
+    def setting(self, folder: Location) -> list[str] | dict[str, str]:
+        return self.paths(folder) if self.is_named else list(self.paths(folder).values())
+
     @contextlib.contextmanager
-    def as_files(self) -> Iterator[tuple[list[str] | dict[str, str], dict[str, Frame]]]:
-        """Yield the setting `data`, and the frames by the paths of their temporary files."""
-        paths, frames = {}, {}
-        with tempfile.TemporaryDirectory(prefix="dwm-") as folder:
-            for at, (name, item) in enumerate(self.items.items()):
-                if isinstance(item, str):
-                    paths[name] = item
-                    continue
-                # A name may be any text, so only its letters and digits go into the path.
-                stem = "-".join(re.findall(r"[A-Za-z0-9]+", name))[:40] or "data"
-                path = Path(folder, str(at), f"{stem}.parquet")
-                path.parent.mkdir()
-                path.write_bytes(item.parquet)
-                paths[name], frames[str(path)] = str(path), item
-            try:
-                yield paths if self.is_named else list(paths.values()), frames
-            except Mistake as mistake:
-                names = {path: name for name, path in paths.items() if path in frames}
-                mistake.args = (_naming_frames(str(mistake), names),)
-                raise
+    def written(self, folder: Location) -> Iterator[dict[Location, Types]]:
+        """Write the frames, and yield their types. A mistake in the block names them."""
+        types, names = {}, {}
+        try:
+            for name, path in self.paths(folder).items():
+                if not isinstance(item := self.items[name], str):
+                    names[copy := Location(path)] = name
+                    copy.parent.create()
+                    types[copy] = item.write(copy)
+            yield types
+        except Mistake as mistake:
+            mistake.args = (_naming_frames(str(mistake), names),)
+            raise
 
 
-def _naming_frames(message: str, names: dict[str, str]) -> str:
-    """Name each frame in place of its temporary file, which the caller has never seen."""
-    for path, name in names.items():
-        article = "The" if message.startswith(path) else "the"
-        message = message.replace(path, f"{article} data frame {name!r}")
+def _stem(name: str) -> str:
+    """A name may be any text, so only its letters and digits go into a path."""
+    return "-".join(re.findall(r"[A-Za-z0-9]+", name))[:40] or "data"
+
+
+def _naming_frames(message: str, names: dict[Location, str]) -> str:
+    """Name each frame in place of its copy, which the caller has never seen."""
+    for copy, name in names.items():
+        path = rf"({re.escape(copy.address)}|{re.escape(str(copy))})(/part-\d+\.parquet)?"
+        for found in reversed(list(re.finditer(path, message))):
+            frame = f"{'the' if found.start() else 'The'} data frame {name!r}"
+            message = message[: found.start()] + frame + message[found.end() :]
     return message
 
 
-def _path_or_frame(item: Any) -> str | Frame:
-    return os.fspath(item) if isinstance(item, str | os.PathLike) else Frame.of(item)
+def _path_or_frame(item: Any) -> str | Frame | SparkFrame:
+    if isinstance(item, str | os.PathLike):
+        return os.fspath(item)
+    return SparkFrame(item) if hasattr(type(item), "mapInArrow") else Frame.of(item)
 
 
 def _as_arrow(frame: Any) -> pa.Table:
@@ -128,14 +158,3 @@ def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(column.type) and column.type.value_type == pa.string_view():
         return pa.chunked_array([pl.Series(column).cast(pl.String).to_arrow()])
     return column
-
-
-def _column_type(column: pa.Table) -> ColumnType:
-    """Return the type of a table's one column."""
-    values, kind = pl.DataFrame(column).to_series(), column.schema.types[0]
-    dtype = values.dtype
-    if dtype == pl.Categorical and kind.ordered and len(values):
-        dtype = pl.Enum(column[0].chunk(0).dictionary.to_pylist())
-    is_text = isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
-    has_empty_text = is_text and (values.cast(pl.String) == "").any()
-    return ColumnType(dtype, blank_is_null=values.has_nulls() or not has_empty_text)

@@ -10,7 +10,8 @@ from pipeline import terminal
 from pipeline.errors import Mistake
 from pipeline.python.explanation import Explanation, run_explain
 from pipeline.python.inputs import Data
-from pipeline.python.schema import Schema
+from pipeline.python.running import in_session
+from pipeline.python.schema import Schema, typed
 from pipeline.results.writing import read_ours
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import ENTITIES, ResultFolder
@@ -24,25 +25,41 @@ class Result:
     summary: dict[str, Any]
     _schema: Schema = field(default=Schema(), compare=False)
     _frames: Data | None = field(default=None, compare=False)  # which the folder cannot name
+    _session: Any = field(default=None, compare=False)  # if a Spark DataFrame was given
+    _spark_frames: dict[object, Any] = field(default_factory=dict, compare=False)
 
     @property
-    def links(self) -> pl.DataFrame:
+    def links(self) -> Any:
         """Every record with its cluster and entity."""
         return self.table("links")
 
-    def table(self, name: str) -> pl.DataFrame:
-        """Read `golden`, `cleaned` or another table from the folder, with typed columns."""
-        files = [file for file in self.summary["files"] if file.rpartition(".")[0] == name]
-        if not files:
-            raise Mistake(f"{self.out} has no table {name!r}.")
-        self._check_folder()
-        return self._schema.typed(name, read_ours(Location(self.out) / files[0]))
+    def table(self, name: str) -> Any:
+        """Return `golden`, `cleaned` or another table, with typed columns.
+
+        It is a Spark DataFrame if the run was given one, and otherwise a Polars data frame.
+        """
+        return self.spark(name, self._session) if self._session else self.polars(name)
+
+    def polars(self, name: str) -> pl.DataFrame:
+        """Read a table into this process."""
+        table = read_ours(self._file(name))
+        return typed(table, self._schema.kinds(name, table.columns))
+
+    def spark(self, name: str, session: Any) -> Any:
+        """Return a table as a lazy Spark DataFrame of this session, which its workers read."""
+        from pipeline.python.spark_tables import SparkTable
+
+        table = SparkTable.at(self._file(name))
+        if (key := (name, table.digest, session)) not in self._spark_frames:
+            self._spark_frames[key] = table.frame(session, self._schema)
+        return self._spark_frames[key]
 
     def explain(self, id: object, other: object = None) -> Explanation:
         """Say why a record is in its cluster or, given another, why they are together or apart."""
         self._check_folder()
         ids = [id] if other is None else [id, other]
-        return run_explain(self._frames or Data.of(None), ids, {"out": self.out})
+        with in_session(self._session):
+            return run_explain(self._frames or Data.of(None), ids, {"out": self.out})
 
     def __repr__(self) -> str:
         suffixes = (".csv", ".parquet")
@@ -59,6 +76,13 @@ class Result:
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
+
+    def _file(self, name: str) -> Location:
+        files = [str(file) for file in self.summary["files"] if file.rpartition(".")[0] == name]
+        if not files:
+            raise Mistake(f"{self.out} has no table {name!r}.")
+        self._check_folder()
+        return Location(self.out) / files[0]
 
     def _check_folder(self) -> None:
         now = ResultFolder(Location(self.out)).summary()

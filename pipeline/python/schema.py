@@ -1,6 +1,6 @@
 """Which type each column of each result table has."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -8,13 +8,13 @@ import polars as pl
 
 from pipeline.history import MEASURES
 from pipeline.planning.plan import Plan
-from pipeline.python.inputs import Frame
-from pipeline.python.types import FILE_CELLS, ColumnType, common_type
+from pipeline.python.types import FILE_CELLS, ColumnType, Types, common_type
 from pipeline.reading.layouts import File, Layout
 from pipeline.settings import RunSettings
 from pipeline.storage.location import Location
 
 INTEGER, FLOAT, TEXT = pl.Int64(), pl.Float64(), ColumnType(pl.String())
+Kinds = dict[str, ColumnType | pl.DataType]  # of a table's columns; the rest stay as they are
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,17 @@ class Schema:
     record_name: ColumnType = TEXT  # an id, or `source:id` where there are several sources
 
     @classmethod
-    def of(cls, plan: Plan, frames: Mapping[str, Frame], reading: RunSettings) -> Self:
+    def of(cls, plan: Plan, frames: Mapping[Location, Types], reading: RunSettings) -> Self:
         """Find the types, while the frames' files still exist."""
         if not frames:
             return cls()
-        layout = Layout(plan.sources, reading, plan.ids_to_keep)
-        by_location = {Location.of(path): frame for path, frame in frames.items()}
+        # Where the run has settled on one id column, no row is read again to find it.
+        ids = list({*(plan.folder.summary() or {}).get("id_columns", {}).values()})
+        layout = Layout(plan.sources, reading, ids if len(ids) == 1 else plan.ids_to_keep)
+        by_source = {source.name: frames.get(source.location) for source in plan.sources}
 
         def type_of(home: str, name: str = "") -> ColumnType:
-            found = (
-                _type_in(file, by_location.get(file.location), home, name) for file in layout.files
-            )
+            found = (_type_in(file, by_source[file.source], home, name) for file in layout.files)
             return common_type([one for one in found if one])
 
         by_column, several = plan.settings.source_column, layout.has_several_sources
@@ -49,20 +49,20 @@ class Schema:
         columns |= {name: source for name, (home, _) in header.items() if home == "source"}
         return cls(columns, golden, type_of("id"), source, TEXT if several else type_of("id"))
 
-    def typed(self, name: str, table: pl.DataFrame) -> pl.DataFrame:
-        """Return the result's table of this name with its columns in their types."""
+    def kinds(self, name: str, columns: Sequence[str]) -> Kinds:
+        """Return the types of the columns of the result's table of this name."""
         # Ours are found by name. A user's column of the same name has been given a number.
         types = self._our_columns().get(name, {})
         if name == "cleaned":
             types = dict(self.columns)
         elif name == "golden":
-            theirs = table.columns[len(table.columns) - len(self.golden_columns) :]
+            theirs = columns[len(columns) - len(self.golden_columns) :]
             types |= zip(theirs, self.golden_columns, strict=True)
         elif name == "origins":
-            types = dict.fromkeys(table.columns[1:], self.record_name)
-        return pl.DataFrame([_converted(column, types.get(column.name)) for column in table])
+            types = dict.fromkeys(columns[1:], self.record_name)
+        return {column: types[column] for column in columns if column in types}
 
-    def _our_columns(self) -> dict[str, dict[str, ColumnType | pl.DataType]]:
+    def _our_columns(self) -> dict[str, Kinds]:
         name = self.record_name
         shares = dict.fromkeys(["filled", "diversity", "grouping"], FLOAT)
         return {
@@ -87,7 +87,11 @@ class Schema:
         }
 
 
-def _type_in(file: File, frame: Frame | None, home: str, name: str) -> ColumnType | None:
+def typed(table: pl.DataFrame, kinds: Kinds) -> pl.DataFrame:
+    return pl.DataFrame([_converted(column, kinds.get(column.name)) for column in table])
+
+
+def _type_in(file: File, frame: Types | None, home: str, name: str) -> ColumnType | None:
     """Return the type that one source gives a column of the results, or None if it has none."""
     if home == "id":
         own = file.id_column
@@ -97,7 +101,7 @@ def _type_in(file: File, frame: Frame | None, home: str, name: str) -> ColumnTyp
         return None
     if frame is None:
         return FILE_CELLS
-    return ColumnType(INTEGER) if own is None else frame.types.get(own, TEXT)
+    return ColumnType(INTEGER) if own is None else frame.get(own, TEXT)
 
 
 def _converted(column: pl.Series, kind: ColumnType | pl.DataType | None) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Turns a column of a result's text back into the type that it came with."""
+"""Notes the types of a data frame's columns, and turns a result's text back into them."""
 
 import contextlib
 import re
@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 import polars as pl
+import pyarrow as pa
 
-from pipeline.reading.tables import as_text
+from pipeline.reading.tables import as_text, distinct_names, flattened
 
 PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]{1,3})?")
 
@@ -30,6 +31,35 @@ class ColumnType:
 
 
 FILE_CELLS = ColumnType(pl.String(), blank_is_null=False)
+Types = dict[str, ColumnType]  # by the names under which a frame's columns are read
+Blanks = set[tuple[int, str | None]]  # a column's position, with a null or an empty text in it
+
+
+def blanks_in(table: pa.Table) -> Blanks:
+    found: Blanks = set()
+    for at, values in enumerate(map(pl.Series, flattened(table).columns)):
+        if values.has_nulls():
+            found.add((at, None))
+        is_text = isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum)
+        if is_text and (values.cast(pl.String) == "").any():
+            found.add((at, ""))
+    return found
+
+
+def types_of(table: pa.Table, blanks: Blanks) -> Types:
+    table = flattened(table)
+    return {
+        name: ColumnType(_dtype(table.select([at])), (at, None) in blanks or (at, "") not in blanks)
+        for at, name in enumerate(distinct_names(table.column_names))
+    }
+
+
+def _dtype(column: pa.Table) -> pl.DataType:
+    """Return the type of a table's one column."""
+    dtype = pl.DataFrame(column).dtypes[0]
+    if dtype == pl.Categorical and column.schema.types[0].ordered and len(column):
+        return pl.Enum(column[0].chunk(0).dictionary.to_pylist())
+    return dtype
 
 
 def common_type(types: Sequence[ColumnType]) -> ColumnType:

@@ -55,7 +55,11 @@ def read_ours(location: Location) -> Table:
         return Table(pq.read_table(location.open_seekable()))
     if location.is_folder():
         return pl.concat(read_ours(one) for one in location.children() if one.name.endswith(".csv"))
-    content = b"-\n" + location.read()  # so that Polars does not take it for a compressed file
+    return parse_ours(location.read())
+
+
+def parse_ours(csv: bytes) -> Table:
+    content = b"-\n" + csv  # so that Polars does not take it for a compressed file
     cells = pl.read_csv(content, skip_lines=1, has_header=False, infer_schema=False)
     columns = [restored(one.fill_null("")) for one in cells]
     return Table({one[0]: one[1:] for one in columns})

@@ -37,6 +37,11 @@ class ResultFolder:
         return self.location / ".work"
 
     @property
+    def frames(self) -> Location:
+        """Where a run keeps its copy of a Spark DataFrame."""
+        return self.work / "frames"
+
+    @property
     def _draft(self) -> Location:
         return self.work / "draft"
 
@@ -145,6 +150,8 @@ class ResultFolder:
         for folder in self.our_work():
             if folder.name != "draft" and not keeps(folder):
                 folder.remove()
+        if not any(address.startswith(self.frames.address) for address in self.reads):
+            self.frames.remove()  # which a killed run may have left
         self._draft.remove()
 
     def our_work(self) -> Iterable[Location]:
