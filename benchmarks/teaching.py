@@ -19,7 +19,7 @@ from unittest import mock
 
 import polars as pl
 
-from pipeline.flow.stored import forget_shards
+from pipeline.flow.cache import forget_shards
 from pipeline.graph.control import matched
 from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import follow, run_in_process

@@ -31,11 +31,12 @@ from pipeline.protocols.kinds import (
 )
 from pipeline.protocols.learning import Learner
 from pipeline.protocols.plugin import TOLERANCE, InputFile, Plugin, Settings
-from pipeline.protocols.readers import Dialect, NoHeader, Note, Reader, TextTable
+from pipeline.protocols.readers import Dialect, NoHeader, Note, Reader, Split, TextTable
 from pipeline.protocols.roles import ENTITIES, Column, Entity, Habits, Identifies, Role, Sample
 from pipeline.protocols.work import Work
 from pipeline.reading.ids import is_plain_id
 from pipeline.reading.limits import MOST_COLUMNS, check_columns, check_unpacked
+from pipeline.reading.ranges import TextRange, text_ranges
 from pipeline.reading.text import note_encoding, open_text, read_lines
 from pipeline.registry import plugin_named
 from pipeline.storage.location import Location
@@ -89,7 +90,10 @@ __all__ = [
     "Rule",
     "Sample",
     "Settings",
+    "Split",
     "Stored",
+    "TextRange",
+    "text_ranges",
     "Table",
     "TextTable",
     "Token",

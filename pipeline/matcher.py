@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from pipeline.errors import Mistake, WashError, as_mistake
 from pipeline.flow.arrays import memory_mapped
-from pipeline.flow.stored import forget_shards_in
+from pipeline.flow.cache import forget_shards_in
 from pipeline.graph.calls import lineage
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph

@@ -30,7 +30,7 @@ from pipeline.clustering.decisions import Decision
 from pipeline.databases.addresses import Address
 from pipeline.databases.transactions import transaction
 from pipeline.errors import Mistake, WashError
-from pipeline.flow.stored import forget_shards
+from pipeline.flow.cache import forget_shards
 from pipeline.graph.calls import Call, Phase
 from pipeline.graph.declarations import Graph
 from pipeline.graph.look_up import finder_of

@@ -14,7 +14,7 @@ from dwm_comparators.calibrated.plugin import Calibrated
 from dwm_comparators.calibrated.scoring.network import Network
 from dwm_plugins.roles.bookkeeping import Other
 from pipeline.api import Array, Table, Work
-from pipeline.flow.stored import forget_shards
+from pipeline.flow.cache import forget_shards
 from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import run_in_process
 from pipeline.planning.plan import make_plan

@@ -8,6 +8,7 @@ compares with its records' other candidates, and the network turns those into a 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,6 @@ from pipeline.api import Array, Comparator, LookUp, Match, Pairs, Rows, Table, W
 
 from .alignment.packing import pack
 from .features.neighbours import (
-    FROM_SIDE,
     NeighbourFeatures,
     by_rank,
     from_both_sides,
@@ -65,9 +65,8 @@ class Calibrated(Comparator):
             bounds = Bounds.fit(comparisons, sample.compared(table_model, comparisons))
         # Between clean sources, being each other's best match is evidence too.
         if work.clean_sources:
-            scorer = self._scorer(work, table_model, bounds)
             pairs = sample.pairs.with_columns(count=sample.counts())
-            neighbours = _neighbours(work, scorer, pairs)
+            scorer, neighbours = _neighbours(work, self._scorer(work, table_model, bounds), pairs)
             most_matches = _most_matches(work) * sample.size / max(work.size, 1)
             table_model = scorer.with_best_matches(pairs, neighbours, sample.records, most_matches)
             if bounds and table_model.differs_throughout:
@@ -75,24 +74,24 @@ class Calibrated(Comparator):
         if work.candidates.size > self.few_pairs:
             scorer = self._scorer(work, table_model, bounds)
             pairs = sample.some_pairs(PAIRS_FOR_SHORTCUTS)
-            pairs = pairs.filter(scorer.is_open(scorer.prescore(pairs, sample.records)))
-            table_model = scorer.with_shortcuts(
-                pairs, _neighbours(work, scorer, pairs), sample.records
-            )
+            on_the_sample = replace(scorer, neighbourhood=sample.neighbourhood)
+            pairs = pairs.filter(scorer.is_open(on_the_sample.prescore(pairs, sample.records)))
+            scorer, neighbours = _neighbours(work, scorer, pairs)
+            table_model = scorer.with_shortcuts(pairs, neighbours, sample.records)
         return {"table": table_model.to_json(), "bounds": bounds.to_json() if bounds else None}
 
     def compare(self, work: Work) -> Rows:
         """Prescore all pairs, gather the neighbours of the unclear ones, and score those."""
         scorer = self._fitted_scorer(work)
         records = _record_loader(work)
-        size = work.size
 
-        def unsure_records(part: Table) -> Table:
-            return records_of(part.filter(pl.col("score").is_null())).to_frame("record")
+        def from_each_side(part: Table) -> Table:
+            is_unsure = pl.col("score").is_null().alias("is_unsure")
+            return from_both_sides(part.select(pl.exclude("score", *BOUNDS), is_unsure))
 
-        def neighbours_of_unsure(part: Table) -> Table:
-            sides = (part.filter(unsure.has(part[end])).rename(FROM_SIDE[end]) for end in FROM_SIDE)
-            return pl.concat((side.drop("score", *BOUNDS) for side in sides), how="diagonal")
+        def around_the_unsure(part: Table) -> Table:
+            is_wanted = part["record"].is_in(part["record"].filter(part["is_unsure"]).implode())
+            return by_rank(part.filter(is_wanted).drop("is_unsure"))
 
         def finish(part: Table) -> Table:
             scores = part["score"].to_numpy(writable=True)
@@ -102,16 +101,12 @@ class Calibrated(Comparator):
                 scores[batch["index"]] = scorer.score_with_network(batch, around, records())
             return part.select("left", "right", "similarity", *BOUNDS, score=scores)
 
-        prescored = work.save(
-            pairs_to_score(work).map(lambda part: scorer.prescore(part, records())), key="left"
+        prescored = pairs_to_score(work).map(lambda part: scorer.prescore(part, records()))
+        around = prescored.map(from_each_side).by_range("record", work.size)
+        saved, neighbours = work.save_all(
+            (prescored, "left"), (work.group(around_the_unsure, around), "record")
         )
-        unsure = work.save(
-            work.group(Table.unique, prescored.map(unsure_records).by_range("record", size)),
-            key="record",
-        )
-        around = prescored.map(neighbours_of_unsure).by_range("record", size)
-        neighbours = work.save(work.group(by_rank, around), key="record")
-        return prescored.map(finish)
+        return saved.map(finish)
 
     def on_demand(
         self, work: Work, around: Callable[[pl.Series], Table]
@@ -180,13 +175,14 @@ class Calibrated(Comparator):
         return Rescorer(table_model, network, neighbourhood)
 
 
-def _neighbours(work: Work, scorer: Scorer, pairs: Table) -> Table:
-    """Return all candidates of the records in `pairs`, prescored and ranked."""
-    records = _record_loader(work)
-    wanted = records_of(pairs).implode()
-    touched = pl.any_horizontal(pl.col("left", "right").is_in(wanted))
+def _neighbours(work: Work, scorer: Scorer, pairs: Table) -> tuple[Scorer, Table]:
+    """Return a scorer for the driver, and all candidates of these pairs' records in their ranks."""
+    records, wanted = _record_loader(work), records_of(pairs)
+    touched = pl.any_horizontal(pl.col("left", "right").is_in(wanted.implode()))
     around = pairs_to_score(work).map(lambda part: scorer.prescore(part.filter(touched), records()))
-    return by_rank(from_both_sides(work.collect(around)).filter(pl.col("record").is_in(wanted)))
+    neighbourhood, (found,) = scorer.neighbourhood.collect(work, around, wanted)
+    ranked = by_rank(from_both_sides(found).filter(pl.col("record").is_in(wanted.implode())))
+    return replace(scorer, neighbourhood=neighbourhood), ranked
 
 
 def _most_matches(work: Work) -> int:

@@ -13,20 +13,19 @@ from pipeline.api import Rows, Stored, Table, Work, union_find
 LINKS_IN_A_PART = 12_000_000
 
 
-def components(work: Work, links: Rows) -> Stored:
+def components(work: Work, links: Rows, most_links: int) -> Stored:
     """Take links as `left` and `right`. Return each `record` and the least one of its `cluster`."""
     links = links.map(lambda part: part["left", "right"])
-    fit_in_a_part = links.parts == 1
-    if not fit_in_a_part and not work.fixed_parts:
+    if most_links > LINKS_IN_A_PART:
         links = saved = work.save(links)
-        fit_in_a_part = saved.size <= LINKS_IN_A_PART
-    if fit_in_a_part:
+        most_links = saved.size
+    if links.parts == 1 or (most_links <= LINKS_IN_A_PART and not work.fixed_parts):
         return work.save(work.group(_join, links.by("left"), parts=1), key="record")
     pointers = links.map(_join)
     while True:
         merged = work.group(_merge, pointers.by_range("record", work.size))
-        saved = work.save(merged, key="record")
-        if not saved.total(moved=pl.col("moved"))["moved"]:
+        saved, totals = work.save_and_total(merged, "record", moved=pl.col("moved"))
+        if not totals["moved"]:
             return saved
         pointers = _jump(saved)
 

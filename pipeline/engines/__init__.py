@@ -2,7 +2,6 @@
 
 import importlib.util
 
-from pipeline.engines.exchange import Serializer
 from pipeline.engines.local import LocalEngine
 from pipeline.errors import Mistake
 from pipeline.flow.flow import Engine
@@ -18,11 +17,11 @@ def engine_for(plan: Plan) -> Engine:
     if importlib.util.find_spec(LIBRARIES[backend]) is None:
         cure = f'In the project: pip install ".[{backend}]"'
         raise Mistake(f"--backend {backend} needs {LIBRARIES[backend]}. {cure}")
-    serializer = Serializer([*plan.choices, *plan.role_packages])
+    plugins = [*plan.choices, *plan.role_packages]
     if backend == "spark":
         from pipeline.engines.spark import SparkEngine
 
-        return SparkEngine(settings.spark, serializer)
+        return SparkEngine(settings.spark, plugins)
     from pipeline.engines.hadoop import HadoopEngine
 
-    return HadoopEngine(settings.hadoop, serializer)
+    return HadoopEngine(settings.hadoop, plugins)

@@ -1,11 +1,9 @@
-"""What Spark and Hadoop share: pickled stages, and rows that are shuffled as Arrow batches.
+"""What the workers of Spark and Hadoop run: pickled stages, and rows shuffled as Arrow batches.
 
 An engine only starts a task for each part, and delivers each piece to the task of its part.
 """
 
-from __future__ import annotations
-
-import contextlib
+import functools
 import getpass
 import json
 import os
@@ -14,8 +12,6 @@ import re
 import secrets
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import cloudpickle
@@ -23,12 +19,16 @@ import polars as pl
 
 from pipeline.errors import Mistake, WashError
 from pipeline.fingerprints import package_fingerprint
-from pipeline.flow.rows import Grouped, Rows, Table, unroll
-from pipeline.flow.stored import Sink, Stored, forget_shards
+from pipeline.flow.cache import forget_idle_shards
+from pipeline.flow.copies import share_copies_on_this_node
+from pipeline.flow.rows import Table
+from pipeline.flow.stages import Stage, slices
 from pipeline.planning.plan import Choice, identity
 from pipeline.registry import installed
 from pipeline.storage.location import Location
 
+# Spark reuses its workers, and what one job looks up is often wanted again a few jobs later.
+JOBS_THAT_SHARDS_ARE_KEPT = 4
 BYTES_IN_A_PIECE = 4 * 2**20
 # YARN's client would wait a quarter of an hour for a resource manager that is not there.
 IMPATIENT_YARN = {"yarn.resourcemanager.connect.max-wait.ms": "30000"}
@@ -38,102 +38,79 @@ class Piece(NamedTuple):
     """A batch of rows in a shuffle. Sorting pieces gives the local engine's row order."""
 
     part: int
+    stage: int
     side: int
     origin: int
     sequence: int
     rows: bytes
 
 
-@dataclass(frozen=True)
-class Stage:
-    """Computes parts of `rows`, and hands them on to a sink or to one side of a grouping."""
-
-    rows: Rows
-    onward: Sink | tuple[Grouped, int]
-
-    def run(self, part: int, inbox: Sequence[Piece]) -> Iterator[Piece]:
-        """Compute one part from its `inbox`. If that is empty, the feeders are run here."""
-        inbox = inbox or [piece for stage in feeders(self.rows) for piece in stage.run(0, [])]
-        origin, finish = unroll(self.rows)
-        table = finish(origin.read(part) if isinstance(origin, Stored) else _reduce(origin, inbox))
-        if isinstance(self.onward, Sink):
-            self.onward.write(part, table)
-            return
-        grouped, side = self.onward
-        table, starts = grouped.sides[side].arrange(table, grouped.parts)
-        height = 1 + int(BYTES_IN_A_PIECE * table.height / max(table.estimated_size(), 1))
-        for target, (start, end) in enumerate(pairwise(starts)):
-            # Part 0 sends every target a piece, so that each runs and knows its columns.
-            slices = list(table[start:end].iter_slices(height)) or ([] if part else [table.clear()])
-            for sequence, rows in enumerate(slices):
-                content = rows.write_ipc_stream(None, compression="lz4").getvalue()
-                yield Piece(target, side, part, sequence, content)
+class Job(NamedTuple):
+    folder: Location  # which the workers share
+    parts: list[int]  # of each level
+    content: bytes  # for `run_part`
 
 
-def feeders(rows: Rows) -> list[Stage]:
-    """Return the stages whose pieces make up `rows`, or none if it is read from storage."""
-    origin, _ = unroll(rows)
-    if not isinstance(origin, Grouped):
-        return []
-    return [Stage(side.rows, (origin, number)) for number, side in enumerate(origin.sides)]
+def packed(stages: Sequence[Stage], folder: Location, choices: Sequence[Choice]) -> Job:
+    """Pickle the stages with the software's versions, which a worker checks before it loads them."""
+    plugins = {(c.kind, c.name): (c.package, c.version, c.code) for c in choices}
+    levels = range(1 + max(stage.level for stage in stages))
+    parts = [max(stage.parts for stage in stages if stage.level == level) for level in levels]
+    content = pickle.dumps((folder.address, _software(), plugins, cloudpickle.dumps(stages)))
+    return Job(folder, parts, content)
 
 
-def _reduce(grouped: Rows, inbox: Iterable[Piece]) -> Table:
-    assert isinstance(grouped, Grouped)
-    sides: list[list[Table]] = [[] for _ in grouped.sides]
-    for piece in sorted(inbox):
-        sides[piece.side].append(pl.read_ipc_stream(piece.rows))
-    return grouped.function(*map(pl.concat, sides))
+def run_part(content: bytes, level: int, part: int, inbox: Iterable[Piece]) -> Iterator[Piece]:
+    """Run one part of each stage of a level, and yield the pieces for the later levels.
 
-
-@dataclass(frozen=True)
-class Serializer:
-    """Packs stages for the workers, and raises their errors on the driver."""
-
-    choices: Sequence[Choice]
-
-    def pack(self, stage: Stage, job: Location) -> bytes:
-        """Pickle a stage with the software versions, which a worker checks before loading it."""
-        plugins = {(c.kind, c.name): (c.package, c.version, c.code) for c in self.choices}
-        return pickle.dumps((job.address, _software(), plugins, cloudpickle.dumps(stage)))
-
-    @contextlib.contextmanager
-    def job(self, sink: Sink) -> Iterator[Location]:
-        """Provide a folder that the workers share. If the job fails, raise their error."""
-        folder = sink.folder.parent / f"job{secrets.token_hex(6)}"
-        folder.create()
-        try:
-            yield folder
-        except WashError:
-            for report in (folder / "*.json").matches():
-                failure = json.loads(report.read())
-                raise (Mistake if failure["mistake"] else WashError)(failure["message"]) from None
-            raise
-        finally:
-            folder.remove()
-
-
-_current_job = ""
-
-
-def run_packed(packed: bytes, part: int, inbox: Sequence[Piece]) -> Iterator[Piece]:
-    """Run one part of a packed stage on a worker. An error is also saved for the driver."""
-    global _current_job
-    job, software, plugins, stage = pickle.loads(packed)
-    if job != _current_job:  # Spark reuses workers, which must drop the last job's cache
-        _current_job = job
-        forget_shards()
-    if not Location(job).exists():
-        raise WashError(f"A worker cannot see {job}. Give --out a place that all machines share.")
+    An error is also saved for the driver.
+    """
+    folder = Location(pickle.loads(content)[0])
+    if not folder.exists():
+        cure = "Give --out a place that all machines share."
+        raise WashError(f"A worker cannot see {folder.address}. {cure}")
     try:
-        _check_software(software, plugins)
-        yield from pickle.loads(stage).run(part, inbox)
+        stages, waiting = _unpacked(content), list(inbox)
+        for stage in stages:
+            if stage.level == level and part < stage.parts:
+                own = sorted(piece for piece in waiting if piece.stage == stage.number)
+                waiting = [piece for piece in waiting if piece.stage != stage.number]
+                for piece in _run_stage(stage, part, own):
+                    if stages[piece.stage].level == level:
+                        waiting.append(piece)
+                    else:
+                        yield piece
+        yield from waiting
     except Exception as error:
         failure = {"message": str(error), "mistake": isinstance(error, Mistake)}
         if not isinstance(error, WashError):
             failure["message"] = f"A worker failed: {type(error).__name__}: {error}"
-        (Location(job) / f"{secrets.token_hex(6)}.json").write(json.dumps(failure).encode())
+        (folder / f"{secrets.token_hex(6)}.json").write(json.dumps(failure).encode())
         raise
+
+
+@functools.lru_cache(maxsize=1)
+def _unpacked(content: bytes) -> list[Stage]:
+    """Start a job on this worker."""
+    _, software, plugins, stages = pickle.loads(content)
+    _check_software(software, plugins)
+    share_copies_on_this_node()
+    forget_idle_shards(JOBS_THAT_SHARDS_ARE_KEPT)
+    return list(pickle.loads(stages))
+
+
+def _run_stage(stage: Stage, part: int, inbox: list[Piece]) -> Iterator[Piece]:
+    sides: list[list[Table]] = [[] for _ in range(stage.sides)]
+    for piece in inbox:
+        sides[piece.side].append(pl.read_ipc_stream(piece.rows))
+    for inlet, table, starts in stage.run(part, sides):
+        height = 1 + int(BYTES_IN_A_PIECE * table.height / max(table.estimated_size(), 1))
+        for target, rows in enumerate(slices(table, starts)):
+            # Part 0 sends every target a piece, so that each runs and knows its columns.
+            batches = list(rows.iter_slices(height)) or ([] if part else [table.clear()])
+            for sequence, batch in enumerate(batches):
+                content = batch.write_ipc_stream(None, compression="lz4").getvalue()
+                yield Piece(target, inlet.stage, inlet.number, part, sequence, content)
 
 
 def _software() -> dict[str, str]:

@@ -1,68 +1,45 @@
-"""Hadoop MapReduce: one mrjob step for each shuffle, with the maps fused into it."""
+"""Hadoop MapReduce: a job's first level is the mappers, and each later one has its own reducers."""
 
-import dataclasses
 import json
 import pickle
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.engines.exchange import (
-    Serializer,
-    Stage,
-    feeders,
-)
+from pipeline.engines.cluster import ClusterEngine
+from pipeline.engines.exchange import Job
 from pipeline.engines.hadoop_launch import Launcher
 from pipeline.fingerprints import fingerprint
-from pipeline.flow.rows import Rows
-from pipeline.flow.stored import Sink
+from pipeline.planning.plan import Choice
 from pipeline.settings import HadoopSettings
-from pipeline.storage.location import Location
 
 
-class HadoopEngine:
+class HadoopEngine(ClusterEngine):
     cores = 1  # a small input is not worth more tasks, each of which starts a JVM
 
-    def __init__(self, settings: HadoopSettings, serializer: Serializer) -> None:
-        self.settings, self.serializer, self.launcher = settings, serializer, Launcher(settings)
+    def __init__(self, settings: HadoopSettings, plugins: Sequence[Choice]) -> None:
+        super().__init__(plugins)
+        self.settings, self.launcher = settings, Launcher(settings)
 
     def __str__(self) -> str:
         return str(self.launcher)
 
-    def run(self, rows: Rows, sink: Sink, progress: Callable[[float], None]) -> None:
-        with self.serializer.job(sink) as job:
-            self._run(rows, sink, job)
-        progress(1)
+    def submit(self, job: Job) -> None:
+        for level in range(max(1, len(job.parts) - 1)):
+            self._map_and_reduce(job, level)
 
-    def _run(self, rows: Rows, sink: Sink, job: Location) -> None:
-        last = Stage(rows, sink)
-        mappers = [self._from_storage(stage, job) for stage in feeders(rows)]
-        reducer = last if mappers else None
-        mappers = mappers or [last]
-        parts = [(n, part) for n, stage in enumerate(mappers) for part in range(stage.rows.parts)]
-        # Each task gets several parts, since every task must fetch its own look-up tables.
-        lines = min(self.settings.tasks, max(stage.rows.parts for stage in mappers))
-        prefix = f"dwm-{fingerprint(job.parent.address)}-"
+    def _map_and_reduce(self, job: Job, level: int) -> None:
+        """Shuffle what comes of a level, and run the next. A job of one level has no reducers."""
+        parts = range(job.parts[0] if level == 0 else max(job.parts))
+        mappers = min(self.settings.tasks, len(parts))
+        reducers = min(self.settings.tasks, max(job.parts[level + 1 :], default=0))
+        prefix = f"dwm-{fingerprint(job.folder.parent.address)}-"
         for left_by_a_kill in Path(tempfile.gettempdir()).glob(f"{prefix}*"):
             shutil.rmtree(left_by_a_kill, ignore_errors=True)
         with tempfile.TemporaryDirectory(prefix=prefix) as name:
             folder = Path(name)
-            packed = [stage and self.serializer.pack(stage, job) for stage in (*mappers, reducer)]
-            (folder / "tasks.pickle").write_bytes(pickle.dumps(packed))
-            listing = "".join(f"{json.dumps(parts[n::lines])}\n" for n in range(lines))
-            (folder / "parts.txt").write_text(listing)
-            self.launcher.launch(folder, min(self.settings.tasks, rows.parts) if reducer else 0)
-
-    def _from_storage(self, stage: Stage, job: Location) -> Stage:
-        """A MapReduce job has only one shuffle, so run and save any earlier one first."""
-        if not feeders(stage.rows) or _is_one_part(stage.rows):
-            return stage
-        sink = Sink.within(job)
-        self._run(stage.rows, sink, job)
-        return dataclasses.replace(stage, rows=sink.stored(stage.rows.parts))
-
-
-def _is_one_part(rows: Rows) -> bool:
-    """Whether all stages have one part, so that one mapper can run them without a shuffle."""
-    return rows.parts == 1 and all(_is_one_part(stage.rows) for stage in feeders(rows))
+            (folder / "tasks.pickle").write_bytes(pickle.dumps((job, level)))
+            lines = (json.dumps(list(parts[first::mappers])) for first in range(mappers))
+            (folder / "parts.txt").write_text("".join(f"{line}\n" for line in lines))
+            self.launcher.launch(folder, reducers)

@@ -5,6 +5,7 @@ import json
 import pickle
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from mrjob.job import MRJob
 from mrjob.protocol import BytesProtocol
@@ -19,7 +20,7 @@ class Exchange(MRJob):
 
     def configure_args(self) -> None:
         super().configure_args()
-        self.add_file_arg("--tasks", help="the packed stages of the mappers, then the reducer's")
+        self.add_file_arg("--tasks", help="the pickled job, and the level of the mappers")
         self.add_passthru_arg("--reduce", action="store_true")
 
     def steps(self) -> list[MRStep]:
@@ -29,26 +30,34 @@ class Exchange(MRJob):
     # These two import the pipeline themselves, so that the launching process starts quickly.
 
     def map_parts(self, _: None, line: str) -> Iterator[Line]:
-        from pipeline.engines.exchange import run_packed
+        """Run the first level. At a later one, send on what the last job's reducers have left."""
+        from pipeline.engines.exchange import run_part
 
-        tasks = self._tasks()
-        for task, part in json.loads(line.rpartition("\t")[2]):  # Hadoop puts an offset first
-            for piece in run_packed(tasks[task], part, []):
-                numbers = b"%d %d %d" % (piece.side, piece.origin, piece.sequence)
-                yield b"%d" % piece.part, numbers + b" " + base64.b64encode(piece.rows)
+        job, level = self._job_and_level()
+        for part in json.loads(line.rpartition("\t")[2]):  # Hadoop puts an offset first
+            left = job.folder / f"{level}-{part}.pickle"
+            if level == 0:
+                pieces = run_part(job.content, level, part, [])
+            else:
+                pieces = pickle.loads(left.read()) if left.exists() else []
+            for target, *numbers, rows in pieces:
+                yield b"%d" % target, b"%d %d %d %d " % tuple(numbers) + base64.b64encode(rows)
 
     def reduce_part(self, key: bytes, values: Iterator[bytes]) -> Iterator[Line]:
-        from pipeline.engines.exchange import Piece, run_packed
+        from pipeline.engines.exchange import Piece, run_part
 
-        inbox = [
-            Piece(int(key), int(side), int(origin), int(sequence), base64.b64decode(rows))
-            for side, origin, sequence, rows in map(bytes.split, values)
-        ]
-        list(run_packed(self._tasks()[-1], int(key), inbox))
+        (job, level), part = self._job_and_level(), int(key)
+        inbox = (
+            Piece._make([part, *map(int, numbers), base64.b64decode(rows)])
+            for *numbers, rows in map(bytes.split, values)
+        )
+        # What is for the next job stays beside the checkpoints, which are private.
+        if onward := list(run_part(job.content, level + 1, part, inbox)):
+            (job.folder / f"{level + 1}-{part}.pickle").write(pickle.dumps(onward))
         yield key, b"written"
 
-    def _tasks(self) -> list[bytes]:
-        return list(pickle.loads(Path(self.options.tasks).read_bytes()))
+    def _job_and_level(self) -> Any:
+        return pickle.loads(Path(self.options.tasks).read_bytes())
 
 
 if __name__ == "__main__":

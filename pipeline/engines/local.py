@@ -1,25 +1,28 @@
 """The local engine: a thread for each core, with shuffles that spill to disk if they must."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import pairwise
+from functools import partial
 from typing import TypeVar
 
 import polars as pl
 
 from pipeline.flow.arrays import memory_mapped
-from pipeline.flow.rows import Grouped, Rows, Side, Table, unroll
-from pipeline.flow.stored import Sink, Stored
+from pipeline.flow.flow import Progress
+from pipeline.flow.rows import Table
+from pipeline.flow.stages import Inlet, Output, Stage, slices, stages_of
 
 T = TypeVar("T")
-Part = Callable[[int], Table]
+Sent = list[tuple[Inlet, list[Table]]]  # a task's rows for each part of each of its shuffles
 
 
 @dataclass
 class LocalEngine:
     memory: int
+    is_local = True
 
     def __str__(self) -> str:
         return "local"
@@ -28,61 +31,46 @@ class LocalEngine:
     def cores(self) -> int:
         return pl.thread_pool_size()
 
-    def run(self, rows: Rows, sink: Sink, progress: Callable[[float], None]) -> None:
+    def run(self, outputs: Sequence[Output], progress: Progress) -> None:
+        stages, pool, done = stages_of(outputs), ThreadPoolExecutor(self.cores), 0
         # Half of the budget is left for the parts that are being worked on.
-        job = _Job(ThreadPoolExecutor(self.cores), self.memory // 2, _count_tasks(rows), progress)
+        shuffles, tasks = _Shuffles(self.memory // 2), sum(stage.parts for stage in stages)
         try:
-            compute = job.prepare(rows)
-            job.each(lambda part: sink.write(part, compute(part)), range(rows.parts))
+            for stage in stages:
+                # A new thread would compile every regular expression again, which small jobs feel.
+                each: Callable[..., Iterable[Sent]] = pool.map if stage.parts > 1 else map
+                for sent in each(partial(shuffles.run, stage), range(stage.parts)):
+                    shuffles.deliver(sent)
+                    done += 1
+                    progress(done / tasks)
         finally:
-            job.pool.shutdown(cancel_futures=True)
+            pool.shutdown(cancel_futures=True)
 
-
-def _count_tasks(rows: Rows) -> int:
-    origin, _ = unroll(rows)
-    sides = origin.sides if isinstance(origin, Grouped) else []
-    return rows.parts + sum(_count_tasks(side.rows) for side in sides)
+    def together(self, functions: Sequence[Callable[[], T]]) -> list[T]:
+        return [function() for function in functions]
 
 
 @dataclass
-class _Job:
-    pool: ThreadPoolExecutor
+class _Shuffles:
     room: int  # bytes of shuffled rows that may still be kept in memory
-    tasks: int
-    progress: Callable[[float], None]
-    done: int = 0
+    waiting: dict[tuple[int, int, int], list[Table]] = field(  # by stage, side and part
+        default_factory=lambda: defaultdict(list)
+    )
     counting: threading.Lock = field(default_factory=threading.Lock)
 
-    def each(self, task: Callable[[int], T], parts: range) -> list[T]:
-        # A new thread would compile every regular expression again, which small jobs feel.
-        run: Callable[..., Iterable[T]] = self.pool.map if len(parts) > 1 else map
-        results = []
-        for result in run(task, parts):
-            results.append(result)
-            self.done += 1
-            self.progress(self.done / self.tasks)
-        return results
+    def run(self, stage: Stage, part: int) -> Sent:
+        sides = [self.waiting.pop((stage.number, side, part)) for side in range(stage.sides)]
+        sent = stage.run(part, sides)
+        return [(inlet, slices(self._held(table), starts)) for inlet, table, starts in sent]
 
-    def prepare(self, rows: Rows) -> Part:
-        """Run every shuffle under `rows`, and return the function that finishes one part."""
-        origin, finish = unroll(rows)
-        if isinstance(origin, Stored):
-            return lambda part: finish(origin.read(part))
-        assert isinstance(origin, Grouped)
-        sides = [self.shuffle(side, origin.parts) for side in origin.sides]
-        # Popping frees a part's rows as soon as it is computed.
-        return lambda part: finish(origin.function(*(pl.concat(side.pop(part)) for side in sides)))
+    def deliver(self, sent: Sent) -> None:
+        while sent:
+            inlet, pieces = sent.pop()
+            for part, piece in enumerate(pieces):
+                self.waiting[inlet.stage, inlet.number, part].append(piece)
 
-    def shuffle(self, side: Side, parts: int) -> dict[int, list[Table]]:
-        compute = self.prepare(side.rows)
-
-        def scatter(part: int) -> list[Table]:
-            table, starts = side.arrange(compute(part), parts)
-            with self.counting:
-                self.room -= int(table.estimated_size())
-                fits = self.room >= 0
-            held = table if fits else memory_mapped(table)
-            return [held[start:end] for start, end in pairwise(starts)]
-
-        sent = self.each(scatter, range(side.rows.parts))
-        return {part: [pieces[part] for pieces in sent] for part in range(parts)}
+    def _held(self, table: Table) -> Table:
+        with self.counting:
+            self.room -= int(table.estimated_size())
+            fits = self.room >= 0
+        return table if fits else memory_mapped(table)

@@ -1,14 +1,14 @@
 """NumPy helpers for sorted columns, and memory-mapped tables."""
 
-import mmap
-import tempfile
-from collections.abc import Iterable
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterable
+from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
+
+from pipeline.flow.copies import mapped_copy
 
 Array = NDArray[Any]
 LEAST_BYTES_MAPPED = 2**16
@@ -101,18 +101,21 @@ def memory_mapped(table: pl.DataFrame) -> pl.DataFrame:
     """Move a table to a temporary file, so that the system can page it out."""
     if table.estimated_size() < LEAST_BYTES_MAPPED:
         return table.rechunk()
-    with tempfile.TemporaryFile(prefix="dwm-") as file:
-        table.rechunk().write_ipc(file, record_batch_size=max(table.height, 1))
-        file.flush()
-        content = pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    return pl.DataFrame(pa.ipc.open_file(content).read_all())
+    return mapped_table(lambda: table)
+
+
+def mapped_table(make: Callable[[], pl.DataFrame], name: object = None) -> pl.DataFrame:
+    """Keep a table in a temporary file. One with a `name` is made once for all of a node's workers."""
+    content = mapped_copy(lambda file: make().rechunk().write_ipc(file, record_batch_size=2**31), name)
+    return pl.DataFrame(pa.ipc.open_file(pa.py_buffer(content)).read_all())
 
 
 def concat_on_disk(pieces: Iterable[Array], dtype: DTypeLike) -> Array:
     """Concatenate arrays in a temporary file, holding only one in memory at a time."""
-    with tempfile.TemporaryFile(prefix="dwm-") as file:
+
+    def write(file: IO[bytes]) -> None:
         for piece in pieces:
             file.write(piece.view(np.uint8).data)
-        file.flush()
-        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.tell() else b""
-    return np.frombuffer(content, dtype)
+        file.write(np.zeros(1, dtype).tobytes())  # An empty file cannot be mapped.
+
+    return np.frombuffer(mapped_copy(write), dtype)[:-1]

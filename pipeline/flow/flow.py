@@ -1,19 +1,25 @@
 """`Flow` computes data sets on whichever engine the run uses."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NoReturn, Protocol
+from functools import partial
+from typing import Any, NoReturn, Protocol, TypeVar, cast
 
 import polars as pl
 
-from pipeline.flow.rows import Grouped, Rows, Side, Table
+from pipeline.flow import dispatch
+from pipeline.flow.rows import Grouped, Made, Rows, Side, Table
+from pipeline.flow.stages import Output
 from pipeline.flow.stored import Sink, Stored
 from pipeline.storage.location import Location
 
 BYTES_IN_A_PART = 6 * 2**20
 LEAST_BYTES_WORTH_A_CORE = 2**19
+FEWEST_ROWS_WORTH_A_JOB = 5_000
 
+T = TypeVar("T")
 Progress = Callable[[float], None]  # called with the fraction of a job that is done
 
 
@@ -22,8 +28,15 @@ class Engine(Protocol):
     def cores(self) -> int:
         """How many parts it can work on at once."""
 
-    def run(self, rows: Rows, sink: Sink, progress: Progress) -> None:
-        """Compute every part of `rows` into the sink."""
+    @property
+    def is_local(self) -> bool:
+        """Whether its workers are this process, so that a job saves the driver nothing."""
+
+    def run(self, outputs: Sequence[Output], progress: Progress) -> None:
+        """Run one job, which computes every part of each data set into its sink."""
+
+    def together(self, functions: Sequence[Callable[[], T]]) -> list[T]:
+        """Call functions that do not depend on each other, and so may share their jobs."""
 
 
 @dataclass(frozen=True)
@@ -48,15 +61,35 @@ class Flow:
         """Shuffle the sides, and call `function` on each part with one table for each side."""
         return Grouped(function, sides, parts or self.parts)
 
+    # Saving
+
     def save(self, rows: Rows, key: str | None = None) -> Stored:
         """Compute the rows now, so that they can be used twice or looked up by `key`."""
-        sink = Sink.within(self.folder, key)
-        self.engine.run(rows, sink, self.progress)
-        return sink.stored(rows.parts)
+        return self.save_all((rows, key))[0]
 
-    def load(self, tables: Iterable[Table]) -> Stored:
+    def save_all(self, *wanted: tuple[Rows, str | None]) -> list[Stored]:
+        """Save several data sets, each by its key, in one job. What they share is computed once."""
+        outputs = [(rows, Sink.within(self.folder, key)) for rows, key in wanted]
+        self.engine.run(outputs, self.progress)
+        return [sink.stored(rows.parts) for rows, sink in outputs]
+
+    def save_and_collect(
+        self, rows: Rows, key: str | None, summary: Callable[[Table], Table]
+    ) -> tuple[Stored, Table]:
+        """Save the rows and, in the same job, collect a small summary of each part."""
+        saved, summaries = self.save_all((rows, key), (rows.map(summary), None))
+        return saved, pl.concat(summaries.tables())
+
+    def save_and_total(
+        self, rows: Rows, key: str | None, /, **amounts: pl.Expr
+    ) -> tuple[Stored, dict[str, int]]:
+        """Save the rows and, in the same job, sum each expression over them."""
+        saved, sums = self.save_and_collect(rows, key, partial(_sums, amounts))
+        return saved, sums.sum().row(0, named=True)
+
+    def load(self, tables: Iterable[Table], key: str | None = None) -> Stored:
         """Make a data set of one or more tables that the driver produces in turn."""
-        sink, parts = Sink.within(self.folder), 0
+        sink, parts = Sink.within(self.folder, key), 0
         for table in tables:
             sink.write(parts, table)
             parts += 1
@@ -71,9 +104,91 @@ class Flow:
         both = sink.stored(len(files))
         return both.numbered(first.key) if first.key and first.counted else both
 
+    # Bringing something small to the driver
+
     def collect(self, rows: Rows) -> Table:
         """Return all the rows as one table. Use it for small things, such as a sample."""
-        return pl.concat(self.save(rows).tables())
+        return self.collect_all(rows)[0]
+
+    def collect_all(self, *data_sets: Rows) -> list[Table]:
+        """Collect several data sets in one job."""
+        saved = self.save_all(*((rows, None) for rows in data_sets))
+        return [pl.concat(rows.tables()) for rows in saved]
+
+    def total(self, rows: Stored, /, **amounts: pl.Expr) -> dict[str, int]:
+        """Sum each integer or Boolean expression over all rows."""
+        needed = {name for amount in amounts.values() for name in amount.meta.root_names()}
+        by_part = rows.select(*sorted(needed)).map(partial(_sums, amounts))
+        sums = pl.concat(by_part.tables()) if self._is_at_hand(rows) else self.collect(by_part)
+        return sums.sum().row(0, named=True)
+
+    def find(self, rows: Stored, keys: pl.Series) -> Table:
+        """Like `rows.find`, for the driver, to which a cluster then sends only those rows."""
+        if self._is_at_hand(rows):
+            return rows.find(keys)
+        if keys.is_empty():
+            return rows.empty()
+        assert rows.key is not None
+        is_wanted = pl.col(rows.key).is_in(keys.drop_nulls().unique().implode())
+        found = self.collect(rows.map(lambda part: part.filter(is_wanted)))
+        return found.sort(rows.key, maintain_order=True)
+
+    def excerpt(self, rows: Stored, keys: pl.Series) -> Stored:
+        """Return a data set in which the driver can look these keys up without fetching all."""
+        return rows if self._is_at_hand(rows) else self.load([self.find(rows, keys)], rows.key)
+
+    def _is_at_hand(self, rows: Stored) -> bool:
+        """Whether the driver may as well read all the rows itself."""
+        return self.engine.is_local or rows.size < FEWEST_ROWS_WORTH_A_JOB
+
+    # Calling functions
+
+    def together(self, *functions: Callable[[], Any]) -> list[Any]:
+        """Call functions on the driver that do not depend on each other. They share their jobs."""
+        return self.engine.together(functions)
+
+    def each(self, functions: Sequence[Callable[[], T]]) -> list[T]:
+        """Have workers call the functions, and return their answers, which must be small."""
+        if self.engine.is_local or not functions:
+            return self._each_here(functions)
+        answers = self.save(Made([partial(dispatch.answered, one) for one in functions]))
+        return [cast(T, dispatch.answer_in(table)) for table in answers.tables()]
+
+    def each_reading(self, tasks: Sequence[tuple[Location, Callable[[], T]]]) -> list[T]:
+        """Like `each`, for functions that each read a user's file.
+
+        The driver calls those whose files the workers cannot see, and all if they are very small.
+        """
+        files = {file for file, _ in tasks if dispatch.may_be_in_reach(file)}
+        size = sum(file.size or 0 for file in files)
+        is_small = size < dispatch.LEAST_BYTES_WORTH_A_JOB and not self.fixed_parts
+        stamps = {} if self.engine.is_local or is_small else {file: file.stamp for file in files}
+        offered = {
+            at: partial(dispatch.if_in_reach, file, stamps[file], function)
+            for at, (file, function) in enumerate(tasks)
+            if file in stamps
+        }
+        answers: dict[int, Any] = {
+            at: answer
+            for at, answer in zip(offered, self.each([*offered.values()]), strict=True)
+            if not isinstance(answer, dispatch.OutOfReach)
+        }
+        left = {at: function for at, (_, function) in enumerate(tasks) if at not in answers}
+        answers |= dict(zip(left, self._each_here([*left.values()]), strict=True))
+        return [answers[at] for at in range(len(tasks))]
+
+    def _each_here(self, functions: Sequence[Callable[[], T]]) -> list[T]:
+        if len(functions) < 2:
+            return [function() for function in functions]
+        pool = ThreadPoolExecutor(pl.thread_pool_size())
+        try:
+            return list(pool.map(lambda function: function(), functions))
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("`work` cannot go to a worker: take what the function needs from it first")
+
+
+def _sums(amounts: dict[str, pl.Expr], part: Table) -> Table:
+    return part.select(**{name: amount.cast(pl.Int64).sum() for name, amount in amounts.items()})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,14 @@ class Rows:
     @property
     def parts(self) -> int:
         raise NotImplementedError
+
+    def read(self, part: int, *sides: Table) -> Table:
+        """Compute one part in this process. A grouping must be given its rows of each side."""
+        raise NotImplementedError
+
+    def tables(self) -> Iterator[Table]:
+        """Read each part in turn, in this process. No grouping can be read so."""
+        return map(self.read, range(self.parts))
 
     def map(self, function: Callable[[Table], Table]) -> Rows:
         """Apply `function` to each part. It is called on empty parts too."""
@@ -56,6 +64,9 @@ class Mapped(Rows):
     def parts(self) -> int:
         return self.source.parts
 
+    def read(self, part: int, *sides: Table) -> Table:
+        return self.function(self.source.read(part, *sides))
+
 
 @dataclass(frozen=True)
 class Side:
@@ -82,19 +93,29 @@ class Grouped(Rows):
     function: Callable[..., Table]
     sides: Sequence[Side]
     count: int
+    beside: Rows | None = None  # stored rows, whose part the function gets first, with no shuffle
 
     @property
     def parts(self) -> int:
         return self.count
 
+    def read(self, part: int, *sides: Table) -> Table:
+        unshuffled = [self.beside.read(part)] if self.beside else []
+        return self.function(*unshuffled, *sides)
 
-def unroll(rows: Rows) -> tuple[Rows, Callable[[Table], Table]]:
-    """Return the data set under a chain of maps, and the chain as one function."""
-    if not isinstance(rows, Mapped):
-        return rows, lambda table: table
-    origin, earlier = unroll(rows.source)
-    last = rows.function
-    return origin, lambda table: last(earlier(table))
+
+@dataclass(frozen=True)
+class Made(Rows):
+    """Rows of which each part is what a function returns, such as a piece of a file."""
+
+    functions: Sequence[Callable[[], Table]]
+
+    @property
+    def parts(self) -> int:
+        return len(self.functions)
+
+    def read(self, part: int, *sides: Table) -> Table:
+        return self.functions[part]()
 
 
 def scrambled(record: pl.Expr) -> pl.Expr:

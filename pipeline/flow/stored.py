@@ -5,10 +5,9 @@ from __future__ import annotations
 import functools
 import io
 import secrets
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar, cast
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -17,43 +16,14 @@ import xxhash
 from numpy.typing import DTypeLike
 
 from pipeline.errors import WashError
-from pipeline.flow.arrays import Array, Ragged, concat_on_disk, indices, memory_mapped, spans
-from pipeline.flow.rows import Rows, Table
+from pipeline.flow.arrays import Ragged, indices, mapped_table, spans
+from pipeline.flow.cache import cached, verified_stamps
+from pipeline.flow.copies import mapped_copy
+from pipeline.flow.rows import Grouped, Rows, Table
 from pipeline.storage.location import UNFINISHED, Location
 
-T = TypeVar("T")
 MOST_GAPS_A_ROW = 256
-
-_loaded: dict[tuple[Any, ...], Any] = {}
-_verified: dict[Location, object] = {}  # each file's stamp when its checksum was last verified
-_locks: dict[tuple[Any, ...], threading.Lock] = {}
-
-
-def forget_shards(*but: Stored | None) -> None:
-    """Release the parts that look-ups have cached in this process, except those of `but`."""
-    if not but:
-        _verified.clear()
-    kept = {rows.folder for rows in but if rows}
-    for name in [name for name in list(_locks) if name[0] not in kept]:
-        _locks.pop(name, None)
-        _loaded.pop(name, None)
-
-
-def forget_shards_in(folder: Location) -> None:
-    """Release only the parts of the data sets in this folder. Other threads may go on."""
-    inside = f"{folder.address}/"
-    for name in [name for name in list(_locks) if name[0].address.startswith(inside)]:
-        with _locks.pop(name, threading.Lock()):
-            _loaded.pop(name, None)
-    for file in [file for file in list(_verified) if file.address.startswith(inside)]:
-        _verified.pop(file, None)
-
-
-def _cached(name: tuple[Any, ...], load: Callable[[], T]) -> T:
-    with _locks.setdefault(name, threading.Lock()):
-        if (found := _loaded.get(name)) is None:
-            found = _loaded[name] = load()
-        return cast(T, found)
+LEAST_ROWS_MAPPED = 2**13
 
 
 def _checksum(content: Any) -> str:
@@ -62,11 +32,12 @@ def _checksum(content: Any) -> str:
 
 def _is_intact(file: Location, content: Any) -> bool:
     """Whether a file has the checksum in its name. A local one is checked only if it changed."""
-    if file.is_local and _verified.get(file) == file.stamp:
+    verified = verified_stamps(file.parent)
+    if file.is_local and verified.get(file.name) == file.stamp:
         return True
     is_intact = file.name.endswith(f"_{_checksum(content)}.arrow")
     if is_intact and file.is_local:
-        _verified[file] = file.stamp
+        verified[file.name] = file.stamp
     return is_intact
 
 
@@ -87,7 +58,8 @@ class Sink:
         folder.create()
         return cls(folder, key)
 
-    def write(self, part: int, table: Table) -> None:
+    def write(self, part: int, table: Table) -> str:
+        """Write a part, and return the name of its file."""
         if self.key and not table[self.key].is_sorted():
             table = table.sort(self.key, maintain_order=True)
         keys = table[self.key].gather([0, -1]) if self.key and table.height else [0, -1]
@@ -98,11 +70,13 @@ class Sink:
             write(draft.address)
             file = self.folder / f"{stem}_{_checksum(draft.mapped())}.arrow"
             draft.move(file)
-            _verified[file] = file.stamp
+            verified_stamps(self.folder)[file.name] = file.stamp
         else:
             write(buffer := io.BytesIO(), compression="lz4")
             content = buffer.getbuffer()
-            (self.folder / f"{stem}_{_checksum(content)}.arrow").write(content)
+            file = self.folder / f"{stem}_{_checksum(content)}.arrow"
+            file.write(content)
+        return file.name
 
     def adopt(self, part: int, file: Location) -> None:
         """Make a file of another data set this one's part. A local one is shared, not copied."""
@@ -125,10 +99,13 @@ class Sink:
         chosen = {int(name.split("_")[1]): name for name in names}
         if len(chosen) != parts:
             raise WashError(f"The workers wrote {len(chosen)} of {parts} parts to {self.folder}.")
-        files = tuple(chosen[part] for part in range(parts))
+        return self.listed([chosen[part] for part in range(parts)])
+
+    def listed(self, files: Sequence[str]) -> Stored:
+        """Return the data set whose parts are these files of the folder."""
         numbers = [list(map(int, name.split("_")[2:5])) for name in files]
         sizes, bounds = tuple(size for size, _, _ in numbers), tuple((a, b) for _, a, b in numbers)
-        return Stored(self.folder, files, sizes, bounds, self.key)
+        return Stored(self.folder, tuple(files), sizes, bounds, self.key)
 
 
 @dataclass(frozen=True)
@@ -164,35 +141,39 @@ class Stored(Rows):
     def starting_at(self, key: int) -> Stored:
         """Return a view without the first parts, as far as they have only lesser keys."""
         reaching = (part for part, (_, greatest) in enumerate(self.bounds) if greatest >= key)
-        parts = slice(next(reaching, self.parts - 1), None)
+        return self._some_parts(slice(next(reaching, self.parts - 1), None))
+
+    def leading(self, rows: int) -> Stored:
+        """Return a view of only as many parts as it takes to have the first `rows`."""
+        return self._some_parts(slice(1 + np.searchsorted(np.cumsum(self.sizes), rows)))
+
+    def _some_parts(self, parts: slice) -> Stored:
         return replace(
             self, files=self.files[parts], sizes=self.sizes[parts], bounds=self.bounds[parts]
         )
 
-    def read(self, part: int) -> Table:
-        columns = None if self.columns is None else list(self.columns)
-        if columns is not None and self.key and not self.counted:
-            columns.insert(0, self.key)
-        file = self.folder / self.files[part]
-        if not _is_intact(file, content := file.mapped()):
-            file.remove()  # which makes its checkpoint incomplete
-            raise WashError(f"The checkpoint {file} was damaged. Run again, and it will be remade.")
-        arrow = pa.ipc.open_file(content).read_all()
-        table = Table(arrow.select(columns) if columns else arrow)
-        if self.key and self.counted:
-            table = table.with_row_index(self.key, offset=self.bounds[part][0])
-        return table
+    def read(self, part: int, *sides: Table) -> Table:
+        return self._viewed(self._whole_part(part), part)
 
-    def tables(self) -> Iterator[Table]:
-        """Read each part in turn, in the calling process."""
-        return map(self.read, range(self.parts))
+    def empty(self) -> Table:
+        """Return a table with these columns and no rows. Only a file's footer is read."""
+        with (self.folder / self.files[0]).open_seekable() as file:
+            return self._viewed(pa.ipc.open_file(file).schema.empty_table(), 0)
 
-    def total(self, **amounts: pl.Expr) -> dict[str, int]:
-        """Sum each integer or Boolean expression over all rows."""
-        needed = {name for amount in amounts.values() for name in amount.meta.root_names()}
-        sums = {name: amount.cast(pl.Int64).sum() for name, amount in amounts.items()}
-        by_part = [table.select(**sums) for table in self.select(*sorted(needed)).tables()]
-        return pl.concat(by_part).sum().row(0, named=True)
+    def joined(self, function: Callable[[Table, Table], Table], others: Rows, key: str) -> Rows:
+        """Call `function` with each part and the `others` whose `key` is in its range of keys.
+
+        Only the others are shuffled. The parts must be in order of key.
+        """
+        ends = np.maximum.accumulate([greatest + 1 for _, greatest in self.bounds])
+        side = others.by_borders(pl.col(key).cast(pl.Int64), pl.Series(ends[:-1], dtype=pl.Int64))
+        return Grouped(function, [side], self.parts, beside=self)
+
+    def among(self, keys: Rows) -> Rows:
+        """Return the rows whose keys are listed in `keys`, under the same name."""
+        key = self.key
+        assert key is not None
+        return self.joined(lambda part, some: part.filter(part[key].is_in(some[key].implode())), keys, key)
 
     def find(self, keys: pl.Series) -> Table:
         """Return all rows that have one of these keys, sorted by key."""
@@ -230,24 +211,40 @@ class Stored(Rows):
             return keys.is_in(self.select(self.key).find(keys)[self.key].implode())
         return self.get(self.key, keys).is_not_null()
 
+    def positions(self, keys: pl.Series) -> pl.Series:
+        """Return how many rows have a lesser key than each of these."""
+        assert self.key is not None
+        wanted, lesser = keys.to_numpy(), np.zeros(len(keys), np.uint64)
+        for part, (least, greatest) in enumerate(self.bounds):
+            lesser[wanted > greatest] += self.sizes[part]
+            if len(here := np.flatnonzero((least < wanted) & (wanted <= greatest))):
+                known = self.select(self.key)._shard(part)[self.key].to_numpy()
+                lesser[here] += np.searchsorted(known, wanted[here]).astype(np.uint64)
+        return pl.Series(lesser)
+
     def ragged(self, column: str, end: int, dtype: DTypeLike = np.uint8) -> Ragged:
         """Return a Binary column for compiled loops, with a list for each key below `end`.
 
         Each key must have one row at most, and the parts must be in order of key.
         """
 
-        def load() -> Ragged:
+        def write(file: IO[bytes]) -> None:
             starts = np.zeros(end + 1, np.int64)
-
-            def values(part: Table) -> Array:
+            file.seek(starts.nbytes)
+            for part in self.select(column).tables():
                 lists = Ragged.of(part[column], dtype)
                 starts[part.to_series().to_numpy() + 1] = np.diff(lists.starts)
-                return lists.values[lists.starts[0] :]
+                file.write(lists.values[lists.starts[0] :].view(np.uint8).data)
+            file.seek(0)
+            file.write(np.cumsum(starts, out=starts).data)
 
-            mapped = concat_on_disk(map(values, self.select(column).tables()), dtype)
-            return Ragged(np.cumsum(starts, out=starts), mapped).frozen()
+        def load() -> Ragged:
+            content = mapped_copy(write, [self.folder.address, self.files, *map(str, name)])
+            starts = np.frombuffer(content, np.int64, end + 1)
+            return Ragged(starts, np.frombuffer(content, dtype, offset=starts.nbytes))
 
-        return _cached((self.folder, column, end, dtype), load)
+        name = self.files[0], column, end, dtype
+        return cached(self.folder, name, load)
 
     def _dense_ends(self) -> list[int] | None:
         """Return the parts' key boundaries, or None if keys are too sparse to index by."""
@@ -261,18 +258,52 @@ class Stored(Rows):
     def _padded(self, part: int, ends: list[int]) -> Table:
         """Return a part padded with null rows, so that a key's offset is its row number."""
 
-        def load() -> Table:
-            table, first, count = self._shard(part), ends[part], ends[part + 1] - ends[part]
-            if table.height == count:
-                return table
-            rows = np.full(count, table.height, np.uint32)
-            rows[table.to_series().to_numpy() - first] = np.arange(table.height)
-            return memory_mapped(table.select(pl.last().gather(rows, null_on_oob=True)))
+        first, count = ends[part], ends[part + 1] - ends[part]
+        if self.sizes[part] == count:
+            return self._shard(part)
 
-        return _cached((self.folder, self.columns, self.key, part, "spread"), load)
+        def padded() -> Table:
+            table, rows = self._shard(part), np.full(count, self.sizes[part], np.uint32)
+            rows[table.to_series().to_numpy() - first] = np.arange(table.height)
+            return table.select(pl.last().gather(rows, null_on_oob=True))
+
+        def load() -> Table:
+            is_small = count < LEAST_ROWS_MAPPED
+            return padded() if is_small else mapped_table(padded, [self.folder.address, name])
+
+        name = self.files[part], self.columns, self.key, first
+        return cached(self.folder, name, load)
 
     def _shard(self, part: int) -> Table:
-        def load() -> Table:
-            return self.read(part) if self.folder.is_local else memory_mapped(self.read(part))
+        """Return a part that stays mapped. A remote one is fetched once, with all its columns."""
+        file = self.folder / self.files[part]
 
-        return _cached((self.folder, self.columns, self.key, part), load)
+        def write(copy: IO[bytes]) -> None:
+            whole = self._whole_part(part)
+            with pa.ipc.new_file(copy, whole.schema) as writer:
+                writer.write(whole)
+
+        def load() -> Table:
+            if file.is_local:
+                return self.read(part)
+            content = cached(self.folder, file.name, lambda: mapped_copy(write, file.address))
+            return self._viewed(pa.ipc.open_file(pa.py_buffer(content)).read_all(), part)
+
+        return cached(self.folder, (file.name, self.columns, self.key), load)
+
+    def _whole_part(self, part: int) -> pa.Table:
+        file = self.folder / self.files[part]
+        if not _is_intact(file, content := file.mapped()):
+            file.remove()  # which makes its checkpoint incomplete
+            raise WashError(f"The checkpoint {file} was damaged. Run again, and it will be remade.")
+        return pa.ipc.open_file(content).read_all()
+
+    def _viewed(self, whole: pa.Table, part: int) -> Table:
+        """Return the selected columns of a part's file, with the key."""
+        columns = list(self.columns or ())
+        if self.columns is not None and self.key and not self.counted:
+            columns.insert(0, self.key)
+        table = Table(whole.select(columns) if columns else whole)
+        if self.key and self.counted:
+            table = table.with_row_index(self.key, offset=self.bounds[part][0])
+        return table

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator
 from pipeline.engines import engine_for
 from pipeline.engines.local import LocalEngine
 from pipeline.flow.flow import Flow, Progress
-from pipeline.flow.stored import forget_shards
+from pipeline.flow.cache import forget_shards
 from pipeline.graph.calls import Call, Phase, R, T, lineage
 from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Outcome, Saved
@@ -22,8 +22,7 @@ def run_phase(phase: Phase[Outcome], run: str = "", progress: Progress = Flow.pr
     phase.checkpoint.begin()
     # The prepared records are slow to map, so they stay mapped for as long as phases use them.
     prepared = phase.inputs.phases.get("prepared")
-    kept = prepared.outcome() if prepared else None
-    forget_shards(kept.rows if isinstance(kept, Saved) else None)
+    forget_shards((prepared or phase).checkpoint.folder)
 
     flow = Flow(engine, phase.checkpoint.folder, plan.settings.parts, progress)
     outcome = phase.call.evaluate(flow)

@@ -1,6 +1,6 @@
 """The kind of plugin that reads a file format."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -12,6 +12,7 @@ from pipeline.protocols.plugin import Plugin
 from pipeline.storage.location import Location
 
 Note = Callable[[str], None]
+Split = Callable[[Note], Iterable[Table] | pa.RecordBatchReader]
 
 
 @dataclass(frozen=True)
@@ -61,3 +62,11 @@ class Reader(Plugin):
     def read(self, file: Location, dialect: Dialect, note: Note) -> TextTable:
         """Give text with no nulls, and tell the user with `note` what is left out or guessed."""
         raise NotImplementedError
+
+    def split(self, file: Location, dialect: Dialect, parts: int) -> list[Split]:
+        """Return about `parts` functions that share out the batches of `arrow` or `read`, in order.
+
+        Workers call them side by side. If there are none, or one raises `Mistake`, the file is read
+        whole.
+        """
+        return []

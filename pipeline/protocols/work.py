@@ -186,8 +186,14 @@ class Work(Flow):
 
     def index(self, *rows: Rows, key: str = "record", end: int | None = None) -> Stored:
         """Save the rows together, in order of a column of record numbers, for direct look-ups."""
+        return self.save(self.in_ranges(*rows, key=key, end=end), key)
+
+    def in_ranges(
+        self, *rows: Rows, key: str = "record", end: int | None = None, parts: int | None = None
+    ) -> Rows:
+        """Return the rows that `index` saves."""
         sides = (one.by_range(key, end or self.size) for one in rows)
-        return self.save(self.group(lambda *parts: pl.concat(parts), *sides), key)
+        return self.group(lambda *tables: pl.concat(tables), *sides, parts=parts)
 
     def with_rows(self, **data_sets: Stored) -> Self:
         """Return a copy with other rows for some data sets, as in `with_rows(candidates=few)`."""

@@ -9,7 +9,8 @@ import polars as pl
 from pipeline.history import MEASURES
 from pipeline.planning.plan import Plan
 from pipeline.python.types import FILE_CELLS, ColumnType, Types, common_type
-from pipeline.reading.layouts import File, Layout
+from pipeline.reading.files import File
+from pipeline.reading.layouts import Layout
 from pipeline.settings import RunSettings
 from pipeline.storage.location import Location
 

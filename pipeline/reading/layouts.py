@@ -1,47 +1,43 @@
 """Brings the columns of all input files under one header."""
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 from pipeline.errors import Mistake, suggest
-from pipeline.flow.rows import Table
-from pipeline.protocols.readers import Dialect, Note, TextTable
-from pipeline.reading.columns import Vocabulary, same_by_name, same_by_values, vocabularies
-from pipeline.reading.ids import find_id_column
+from pipeline.flow.flow import Flow
+from pipeline.reading.columns import same_by_name, same_by_values
+from pipeline.reading.files import File, describe, vocabularies_of
 from pipeline.reading.sources import Source
-from pipeline.reading.tables import distinct_names, read_table
+from pipeline.reading.tables import distinct_names
 from pipeline.settings import RunSettings
 from pipeline.storage.location import Location
 
-NO_ID_COLUMN = "none"
-ID_LIKE = re.compile(r"(?i:[\W_]id)$|[a-z]I[Dd]$")
-
-
-@dataclass(frozen=True)
-class File:
-    location: Location
-    source: str
-    names: list[str]
-    id_column: str | None
-    delimiter: str | None
-    renamed: dict[str, str] = field(default_factory=dict)  # to its name in the common header
+T = TypeVar("T")
 
 
 class Layout:
     """The input files, and which of their columns are compared (`evidence`) or only `carried`."""
 
     def __init__(
-        self, sources: list[Source], settings: RunSettings, kept_ids: Sequence[str | None] | None
+        self,
+        sources: list[Source],
+        settings: RunSettings,
+        kept_ids: Sequence[str | None] | None,
+        flow: Flow | None = None,
     ) -> None:
-        self.settings, self.kept_ids = settings, kept_ids
-        self.notes: list[str] = []
+        """With a `flow`, its workers open the files, and cut them into splits."""
+        self.settings, self.flow = settings, flow
         self.wholes: dict[str, str] = {}  # such as `name`, for another file's `first` and `last`
-        self.files: list[File] = []
+        tasks = []
         for source in sources:
-            self.files += [self._describe(file, source.name) for file in source.files if file.size]
+            for file in source.files:
+                if size := file.size:
+                    parts = flow.parts_for(size) if flow else 1
+                    tasks.append((file, partial(describe, file, source.name, settings, kept_ids, parts)))
+        self.files: list[File] = self._each_reading(tasks)
+        self.notes = [advice for file in self.files for advice in file.advice]
         self._check()
         self.columns: list[str] = []
         for file in self.files:
@@ -60,9 +56,6 @@ class Layout:
     def has_several_sources(self) -> bool:
         names = {file.source for file in self.files}
         return len(names) > 1 or self.settings.source_column is not None
-
-    def batches(self, file: File) -> Iterator[Table]:
-        return self._open(file.location, self.notes.append).batches
 
     def described(self) -> dict[str, Any]:
         """Return the fields of an `InputTable` that describe the columns."""
@@ -98,32 +91,8 @@ class Layout:
         names = distinct_names([name for name, _ in columns])
         return {name: (home, key) for name, (key, home) in zip(names, columns, strict=True)}
 
-    def _open(self, location: Location, note: Note = lambda text: None) -> TextTable:
-        given = self.settings
-        dialect = Dialect(given.delimiter, given.header, given.quotes, given.sheet, given.encoding)
-        return read_table(location, dialect, note, "lines" if given.layout == "lines" else None)
-
-    def _describe(self, location: Location, source: str) -> File:
-        table = self._open(location)
-        names, asked = table.names, self.settings.id_column
-        if asked is None:
-            kept = self.settings.columns_with_the_role_of_ids or self.kept_ids
-            chosen = find_id_column(names, table.batches, kept)
-            found = [chosen] if chosen and chosen != self.settings.source_column else []
-        else:
-            listed = [asked, *map(str.strip, asked.split(","))]
-            found = [name for name in listed if name in names]
-            if not found and NO_ID_COLUMN not in listed:
-                raise Mistake(f"{location} has no column {asked!r}. {suggest(asked, names)}")
-        if (name := self.settings.source_column) is not None and name not in names:
-            raise Mistake(f"{location} has no column {name!r}. {suggest(name, names)}")
-        likely = next(filter(ID_LIKE.search, names), None)
-        if asked is None and not found and likely:
-            self.notes.append(
-                f"The ids in {location} are row numbers. If no two records have the same "
-                f"{likely!r}, pass it as --id-column, so that edited records keep their entity."
-            )
-        return File(location, source, names, found[0] if found else None, table.delimiter)
+    def _each_reading(self, tasks: Sequence[tuple[Location, Callable[[], T]]]) -> list[T]:
+        return self.flow.each_reading(tasks) if self.flow else [task() for _, task in tasks]
 
     def _check(self) -> None:
         everything = [name for file in self.files for name in file.names]
@@ -162,13 +131,16 @@ class Layout:
     def _by_values(
         self, file: File, new: list[str], earlier: list[File], free: set[str]
     ) -> dict[str, str]:
-        known: dict[str, Vocabulary] = {}
+        holders: dict[str, tuple[Location, str]] = {}  # the first file with each free column
         for other in earlier:
-            if wanted := {a: b for a, b in other.renamed.items() if b in free and b not in known}:
-                found = vocabularies(other.names, self._open(other.location).batches)
-                known |= {wanted[name]: found[name] for name in wanted}
-        found = vocabularies(file.names, self._open(file.location).batches)
-        same, wholes = same_by_values({name: found[name] for name in new}, known)
+            for own, shared in other.renamed.items():
+                if shared in free:
+                    holders.setdefault(shared, (other.location, own))
+        files = list(dict.fromkeys([file.location, *(holder for holder, _ in holders.values())]))
+        tasks = [(one, partial(vocabularies_of, one, self.settings)) for one in files]
+        found = dict(zip(files, self._each_reading(tasks), strict=True))
+        known = {shared: found[holder][own] for shared, (holder, own) in holders.items()}
+        same, wholes = same_by_values({name: found[file.location][name] for name in new}, known)
         self.wholes |= wholes
         matches = [f"{name!r} as {other!r}" for name, other in same.items()]
         matches += [f"{name!r} as a part of {whole!r}" for name, whole in wholes.items()]

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 import pyarrow as pa
@@ -12,7 +13,7 @@ from pipeline.databases.addresses import plugin_for
 from pipeline.errors import Mistake
 from pipeline.fingerprints import class_fingerprint, fingerprint
 from pipeline.flow.rows import Table
-from pipeline.protocols.readers import Dialect, Note, Reader, TextTable
+from pipeline.protocols.readers import Dialect, Note, Reader, Split, TextTable
 from pipeline.reading.archives import unzipped
 from pipeline.reading.formulas import restored
 from pipeline.reading.limits import check_columns
@@ -24,6 +25,8 @@ UNCLAIMED = "csv"  # the reader of a file that no other claims
 UNREAD_FORMATS = (".xlsb", ".numbers", ".xml", ".pdf", ".htm", ".html")
 # Many web applications export HTML or XML under the name `.xls`.
 MARKUP = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)\b")
+
+TextSplit = Callable[[Note], Iterable[Table]]
 
 
 def read_table(file: Location, dialect: Dialect, note: Note, by: str | None = None) -> TextTable:
@@ -40,6 +43,19 @@ def read_with(reader: Reader, file: Location, dialect: Dialect, note: Note) -> T
     else:
         table = _as_text_table(file, reader.arrow(file))
     return replace(table, names=distinct_names(table.names))
+
+
+def split_table(file: Location, dialect: Dialect, parts: int, by: str | None) -> list[TextSplit]:
+    """Return functions that share out the batches of `read_table`, or none if it needs only one."""
+    if parts == 1 or is_our_table(file := unzipped(file)):
+        return []
+    splits = plugin_named("reader", by or _reader_of(file)).split(file, dialect, parts)
+    return [partial(_text_of, file, split) for split in splits] if len(splits) > 1 else []
+
+
+def _text_of(file: Location, split: Split, note: Note) -> Iterable[Table]:
+    rows = split(note)
+    return _as_text_table(file, rows).batches if isinstance(rows, pa.RecordBatchReader) else rows
 
 
 def claimants(file: Location) -> list[str]:

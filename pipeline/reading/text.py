@@ -24,10 +24,9 @@ STRAY_BYTES = "dwm-stray-bytes"  # the name of our handler for errors in decodin
 @contextlib.contextmanager
 def open_text(location: Location, encoding: str | None = None) -> Iterator[TextIO]:
     """Open the file as text, keeping its line endings. The encoding is detected if None."""
-    encoding = _encoding(location, encoding)
-    is_dirty = encoding == "utf-8" and _scan(location, location.stamp).has_stray_bytes
+    encoding, errors = decoding(location, encoding)
     try:
-        with _decoded(location, encoding, STRAY_BYTES if is_dirty else "strict") as stream:
+        with _decoded(location, encoding, errors) as stream:
             yield stream
     except UnicodeDecodeError:
         line = next(_undecodable_lines(location, encoding), 1)
@@ -37,6 +36,13 @@ def open_text(location: Location, encoding: str | None = None) -> Iterator[TextI
         ) from None
     except UnicodeError as error:  # such as UTF-16 without its byte-order mark
         raise Mistake(f"{location} is not {encoding}: {error}. Check --encoding.") from None
+
+
+def decoding(location: Location, encoding: str | None) -> tuple[str, str]:
+    """Return the file's codec, and the name of the handler for bytes that it cannot decode."""
+    encoding = _encoding(location, encoding)
+    is_dirty = encoding == "utf-8" and _scan(location, location.stamp).has_stray_bytes
+    return encoding, STRAY_BYTES if is_dirty else "strict"
 
 
 def read_lines(file: Location | Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:

@@ -22,7 +22,7 @@ def reidentify_replaced(
     independently, the previous one's meaning wins, and the id is dropped from these histories.
     """
     least_id = 0 if replaced.descends_from(previous) else previous.next_entity
-    rows = work.load(replaced.rows())
+    rows = work.save(replaced.rows())
     earlier = OldRecords(rows, replaced.columns, previous.salt, replaced.layouts, replaced.salts)
     found = work.save(reidentify(work, earlier, judge), key="row")
     _refuse_another_table(work, replaced, found, reidentified, least_id)
@@ -45,7 +45,7 @@ def _refuse_another_table(
         present = part.drop_nulls("record")
         return part.join(present.filter(known.has(present["record"])), on="row", how="anti")
 
-    held = found.total(records=pl.col("entity").is_not_null())["records"]
+    held = work.total(found, records=pl.col("entity").is_not_null())["records"]
     if work.save(found.map(losing)).size > MOST_LOST * held:
         raise Mistake(
             f"{replaced.location.parent} holds the entity ids of other records than --previous "

@@ -76,7 +76,7 @@ def reidentify(
 
 def reidentify_previous(work: Work, run: PreviousRun, judge: EditJudge | None) -> Stored:
     """Search for all rows of the previous run, and save the result by `row`."""
-    old = OldRecords(work.load(run.rows()), run.columns, run.salt, run.layouts, run.other_salts)
+    old = OldRecords(work.save(run.rows()), run.columns, run.salt, run.layouts, run.other_salts)
     return work.save(reidentify(work, old, judge), key="row")
 
 

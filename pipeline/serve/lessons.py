@@ -120,9 +120,7 @@ def _among(work: Work, rows: Stored, records: pl.Series) -> Stored:
     found = rows.find(records)
     if "right" in found.columns:
         found = found.filter(pl.col("right").is_in(records.implode()))
-    sink = Sink.within(work.folder, rows.key)
-    sink.write(0, found)
-    return sink.stored(1)
+    return work.load([found], rows.key)
 
 
 def _crossings(before: Stored, after: Stored, verdicts: Answers, threshold: float) -> int:

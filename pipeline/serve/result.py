@@ -11,7 +11,7 @@ import polars as pl
 from pipeline.api import Table, Work
 from pipeline.engines.local import LocalEngine
 from pipeline.flow.flow import Flow
-from pipeline.flow.stored import forget_shards_in
+from pipeline.flow.cache import forget_shards_in
 from pipeline.graph.declarations import Graph
 from pipeline.records.names import as_given, record_name
 from pipeline.storage.location import Location

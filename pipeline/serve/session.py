@@ -4,7 +4,7 @@ import contextlib
 import threading
 
 from pipeline.errors import Mistake, explaining_storage
-from pipeline.flow.stored import forget_shards_in
+from pipeline.flow.cache import forget_shards_in
 from pipeline.graph.saved import open_result
 from pipeline.serve.applying import Applying
 from pipeline.serve.ledger import Ledger

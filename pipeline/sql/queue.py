@@ -74,7 +74,7 @@ def seeds(work: Work, reader: Reader, blocks: Saved) -> Saved:
         return by_block(flags).filter(combined(statement.having, lambda test: pl.col(names[test])))
 
     flags = work.save(work.records.map(flag_records), key="record")
-    totals = flags.total(**{name: pl.col(name) for name in names.values()}) if names else {}
+    totals = work.total(flags, **{name: pl.col(name) for name in names.values()}) if names else {}
     required = most_selective(statement.having, {test: totals[names[test]] for test in names})
     seed = pl.any_horizontal(names[test] for test in required) if required else pl.lit(True)
     by_range = flags.map(by_block).by_range("block", work.size)

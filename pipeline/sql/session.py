@@ -64,7 +64,7 @@ class Session:
         seeds = self.seeds.rows
         only_seeds = unresolved(part.filter("seed") for part in seeds.tables())
         heads = unresolved(self.queue.rows.tables()) if self.queue else only_seeds
-        seeds_left = seeds.total(seeds=pl.col("seed"))["seeds"]
+        seeds_left = sum(int(part["seed"].sum()) for part in seeds.select("seed").tables())
         taken = non_seeds = 0
         waiting: list[_Ranked] = []
         while seeds_left and (head := next(heads, None)):

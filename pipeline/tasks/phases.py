@@ -12,7 +12,7 @@ import luigi
 from pipeline import terminal
 from pipeline.engines import engine_for
 from pipeline.errors import Mistake, explaining_storage
-from pipeline.flow.stored import forget_shards
+from pipeline.flow.cache import forget_shards
 from pipeline.graph.calls import Phase, lineage
 from pipeline.graph.declarations import PHASE_NAMES, Graph
 from pipeline.graph.runner import run_phase

@@ -3,8 +3,10 @@
 docs/results.md describes its format.
 """
 
+import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -14,7 +16,7 @@ from pydantic import BaseModel
 
 from pipeline.errors import Mistake, as_mistake
 from pipeline.fingerprints import fingerprint
-from pipeline.flow.rows import Table
+from pipeline.flow.rows import Made, Rows, Table
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import ENTITIES, FORMAT, PRODUCT, ResultFolder
 from pipeline.workspace.verdicts import Columns, Verdict
@@ -27,7 +29,6 @@ REMEMBERED = {
 }
 SCHEMA = {"source": pl.String(), "id": pl.String(), "text": pl.String(), **REMEMBERED}
 AS_GIVEN = {"line": pl.UInt32(), "row_number": pl.String(), "added": pl.Boolean()}  # and `cells`
-ROWS_IN_A_BATCH = 200_000
 MODEL = f"{PRODUCT} model"
 
 
@@ -58,38 +59,42 @@ class PreviousRun(BaseModel, frozen=True):
         """Whether this run inherited the other's ids, so that they mean the same in both."""
         return other.name in self.ancestors or (self.basis or "").startswith(other.name)
 
-    def rows(self) -> Iterator[Table]:
-        """Yield the columns of SCHEMA. Those that format 1 lacks are null."""
-        start = 0
-        for batch in self._batches(list(SCHEMA)):
-            rows = batch.match_to_schema(SCHEMA, missing_columns="insert")
-            yield rows.with_row_index("row", start)
-            start += len(batch)
+    def rows(self) -> Rows:
+        """Return each `row` with the columns of SCHEMA. Those that format 1 lacks are null."""
+        schema = {"row": pl.UInt32(), **SCHEMA}
+        rows = self._row_groups(list(SCHEMA))
+        return rows.map(lambda part: part.match_to_schema(schema, missing_columns="insert"))
 
-    def records(self) -> Iterator[Table]:
-        """Yield the present records as they were given. Format 1 did not keep them."""
-        for batch in self._batches(["source", "id", *AS_GIVEN, "cells"]):
-            yield batch.drop_nulls("line")
+    def records(self) -> Rows:
+        """Return the present records as they were given. Format 1 did not keep them."""
+        rows = self._row_groups(["source", "id", *AS_GIVEN, "cells"])
+        return rows.map(lambda part: part.drop_nulls("line").drop("row"))
 
-    def added_rows(self) -> Iterator[Table]:
-        """Yield the `row` of each record that came by `--add`."""
-        start = 0
-        for batch in self._batches(["entity", "added"]):
-            rows = batch.with_row_index("row", start)
-            yield rows.filter(pl.col("added") if "added" in batch else False)[["row"]]
-            start += len(batch)
+    def added_rows(self) -> Rows:
+        """Return the `row` of each record that came by `--add`."""
+        return self._row_groups(["added"]).map(lambda part: part.filter("added")[["row"]])
+
+    @property
+    def has_additions(self) -> bool:
+        return bool(json.loads(self.saved_model() or "{}").get("additions"))
 
     def saved_model(self) -> bytes | None:
         model: bytes | None = self._open().metadata.metadata.get(MODEL.encode())
         return model
 
-    def _batches(self, columns: list[str]) -> Iterator[Table]:
-        """Yield those of the columns that the file has, starting with an empty batch."""
+    def _row_groups(self, columns: list[str]) -> Rows:
+        """Return each `row` with those of the columns that the file has, for workers to read."""
         file = self._open()
+        columns = [name for name in columns if name in file.schema_arrow.names]
+        heights = [file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)]
+        starts = itertools.accumulate(heights, initial=0)
+        groups = [[at] for at in range(len(heights))] or [[]]
+        return Made([partial(self._read, one, columns, next(starts)) for one in groups])
+
+    def _read(self, row_groups: list[int], columns: list[str], start: int) -> Table:
         with as_mistake(_damaged(self.location), pa.ArrowException, OSError):
-            columns = [name for name in columns if name in file.schema_arrow.names]
-            yield Table(file.schema_arrow.empty_table().select(columns))
-            yield from map(Table, file.iter_batches(ROWS_IN_A_BATCH, columns=columns))
+            rows = self._open().read_row_groups(row_groups, columns)
+        return Table(rows).with_row_index("row", start)
 
     def verdicts(self) -> list[Verdict]:
         return [Verdict(**one) for one in _description(self._open())["verdicts"]]

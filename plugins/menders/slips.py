@@ -52,11 +52,13 @@ class Slips(Mender):
     def mend(self, work: Work) -> Rows:
         sure = (pl.col("size") > 1) & (pl.col("certainty") >= self.settings.certainty)
         roles = work.roles
-        table_languages = languages(work)
         used = [name for name in work.used_columns if roles[name] not in EXACT_ROLES]
         own_numbers = [name for name in used if roles[name] in OWN_NUMBER_ROLES]
         birth_dates = [name for name in used if roles[name] == "birth_date"]
-        counts = word_counts(work, [name for name in used if name not in birth_dates])
+        worded = [name for name in used if name not in birth_dates]
+        table_languages, counts = work.together(
+            lambda: languages(work), lambda: word_counts(work, worded)
+        )
         column, word = pl.col("column"), pl.col("word")
 
         def typos(disputed: Table) -> Table:

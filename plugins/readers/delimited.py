@@ -8,7 +8,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Literal, TextIO
 
 import polars as pl
 
@@ -18,10 +19,13 @@ from pipeline.api import (
     Mistake,
     Note,
     Reader,
+    Split,
     Table,
+    TextRange,
     TextTable,
     note_encoding,
     open_text,
+    text_ranges,
 )
 
 from .headers import (
@@ -39,6 +43,7 @@ from .totals import without_totals
 DELIMITERS = "\t;|,"
 CHARACTERS_IN_A_BATCH = 8 * 2**20
 WIDEST_AT_ONCE = 500
+ROWS_AT_A_CUT = 3
 LONGEST_CELL = 2**24
 
 
@@ -49,13 +54,30 @@ class Delimited(Reader):
 
     def read(self, file: Location, dialect: Dialect, note: Note) -> TextTable:
         note_encoding(file, dialect.encoding, note)
-        delimiter = dialect.delimiter or _find_delimiter(file, dialect.encoding)
-        parser = _Parser(file, dialect.encoding, delimiter, dialect.quotes)
-        header, body = find_header(file, list(parser.first_rows()), dialect.header, note)
+        parser, header, body = _top(file, dialect, note)
         batches = parser.batches(header, body, note) if body else iter([])
         if dialect.totals is not False:
             batches = without_totals(file, batches, note)
-        return TextTable(header[1], batches, delimiter)
+        return TextTable(header[1], batches, parser.delimiter)
+
+    def split(self, file: Location, dialect: Dialect, parts: int) -> list[Split]:
+        """Cut where whole rows follow. If that is inside a cell after all, its quote stays open."""
+        parser, header, body = _top(file, dialect, lambda text: None)
+        ranges = text_ranges(file, dialect.encoding, parts, partial(parser.are_rows, header))
+        with_totals = ranges[-1:] if dialect.totals is not False else []
+        return [partial(parser.in_range, header, body, one, one in with_totals) for one in ranges if body]
+
+
+def _top(file: Location, dialect: Dialect, note: Note) -> tuple["_Parser", Row, list[Row]]:
+    """Return the file's parser, its header and its first records."""
+    delimiter = dialect.delimiter or _find_delimiter(file, dialect.encoding)
+    parser = _Parser(file, dialect.encoding, delimiter, dialect.quotes)
+    return parser, *find_header(file, list(parser.first_rows()), dialect.header, note)
+
+
+def _refuse(note: str) -> None:
+    """A range does not know the numbers of its lines, so the file is read whole for such a note."""
+    raise Mistake(note)
 
 
 @dataclass(frozen=True)
@@ -74,32 +96,56 @@ class _Parser:
             yield from itertools.islice(filled, SAMPLE_ROWS)
 
     def batches(self, header: Row, first_rows: list[Row], note: Note) -> Iterator[Table]:
-        """Yield all records. Polars reads the regular blocks, and the csv module the others."""
+        with open_text(self.location, self.encoding) as stream:
+            _skip(stream, first_rows[0][0] - 1)
+            yield from self._records(stream, header, first_rows, note)
+
+    def in_range(
+        self, header: Row, first_rows: list[Row], lines: TextRange, has_totals: bool, note: Note
+    ) -> Iterator[Table]:
+        stream = lines.open()
+        _skip(stream, 0 if lines.start else first_rows[0][0] - 1)
+        batches = list(self._records(stream, header, first_rows, _refuse))
+        if has_totals:
+            batches = list(without_totals(self.location, iter(batches), note))
+        if not any(batch.height for batch in batches):
+            raise Mistake("The header or the totals may go on beyond this range.")
+        return iter(batches)
+
+    def are_rows(self, header: Row, lines: list[str]) -> bool:
+        """Whether these lines start with a few rows that are as wide as the header."""
+        widths = []
+        with contextlib.suppress(Mistake):  # The lines may end inside a cell.
+            for (_, cells), _ in itertools.islice(self._parsed(lines, 1), ROWS_AT_A_CUT):
+                widths.append(len(cells))
+        return widths == [len(header[1])] * ROWS_AT_A_CUT
+
+    def _records(
+        self, stream: TextIO, header: Row, first_rows: list[Row], note: Note
+    ) -> Iterator[Table]:
+        """Yield a stream's rows. Polars reads the regular blocks, and the csv module the others."""
         short_rows = ShortRows(self.location, header, first_rows)
         line, previous = first_rows[0][0], len(header[1])
-        with open_text(self.location, self.encoding) as stream:
-            for _ in range(line - 1):
-                stream.readline()
-            while block := stream.read(CHARACTERS_IN_A_BATCH) + stream.readline():
-                if self._is_regular(block, header[1]):
-                    table = self._at_once(block, len(header[1]))
-                    line, previous = line + table.height, table.width
-                    yield table
-                    continue
-                rows: list[Row] = []
-                own = io.StringIO(block, newline="").readlines()
-                end = line + len(own)
-                # A quoted cell may run on past the end of the block.
-                for row, following in self._parsed(itertools.chain(own, stream), line):
-                    line = following
-                    if is_filled(row[1]):
-                        lacks_line_end = line >= end and not block.endswith(("\n", "\r"))
-                        short_rows.check(row, previous, lacks_line_end)
-                        rows.append(row)
-                        previous = len(row[1])
-                    if line >= end:
-                        break
-                yield under_header(self.location, header, rows, note)
+        while block := stream.read(CHARACTERS_IN_A_BATCH) + stream.readline():
+            if self._is_regular(block, header[1]):
+                table = self._at_once(block, len(header[1]))
+                line, previous = line + table.height, table.width
+                yield table
+                continue
+            rows: list[Row] = []
+            own = io.StringIO(block, newline="").readlines()
+            end = line + len(own)
+            # A quoted cell may run on past the end of the block.
+            for row, following in self._parsed(itertools.chain(own, stream), line):
+                line = following
+                if is_filled(row[1]):
+                    lacks_line_end = line >= end and not block.endswith(("\n", "\r"))
+                    short_rows.check(row, previous, lacks_line_end)
+                    rows.append(row)
+                    previous = len(row[1])
+                if line >= end:
+                    break
+            yield under_header(self.location, header, rows, note)
 
     def _is_regular(self, block: str, names: list[str]) -> bool:
         """Whether each line is one whole row, on which any reader of CSV would agree."""
@@ -158,6 +204,11 @@ class _Parser:
         """Whether each line of a row that spans several would be a whole row by itself."""
         lines = re.split(r"\r\n?|\n", self.delimiter.join(cells))
         return len(cells) > 1 and all(one.count(self.delimiter) == len(cells) - 1 for one in lines)
+
+
+def _skip(stream: TextIO, lines: int) -> None:
+    for _ in range(lines):
+        stream.readline()
 
 
 def _declared(line: str) -> str | None:

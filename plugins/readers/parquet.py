@@ -1,11 +1,12 @@
 """Reads Parquet files."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.api import Location, Reader, as_mistake, check_columns, check_unpacked
+from pipeline.api import Dialect, Location, Note, Reader, Split, as_mistake, check_columns, check_unpacked
 
 ROWS_IN_A_BATCH = 65_536
 
@@ -18,7 +19,15 @@ class Parquet(Reader):
     def claims(self, file: Location) -> bool:
         return file.name.endswith(".parquet") or file.head(5) == b"PAR1\x15"
 
-    def arrow(self, file: Location) -> pa.RecordBatchReader:
+    def split(self, file: Location, dialect: Dialect, parts: int) -> list[Split]:
+        groups = range(pq.read_metadata(file.open_seekable()).num_row_groups)
+        runs = (groups[len(groups) * n // parts : len(groups) * (n + 1) // parts] for n in range(parts))
+        return [partial(self._some_groups, file, list(run)) for run in runs if run]
+
+    def _some_groups(self, file: Location, groups: list[int], note: Note) -> pa.RecordBatchReader:
+        return self.arrow(file, groups)
+
+    def arrow(self, file: Location, row_groups: list[int] | None = None) -> pa.RecordBatchReader:
         damaged = f"{file} is cut short, or is not Parquet. Export it again."
         with as_mistake(damaged, pa.ArrowException, OSError):
             table = pq.ParquetFile(file.open_seekable())
@@ -31,7 +40,7 @@ class Parquet(Reader):
 
         def batches() -> Iterator[pa.RecordBatch]:
             with as_mistake(damaged, pa.ArrowException, OSError):
-                for batch in table.iter_batches(ROWS_IN_A_BATCH):
+                for batch in table.iter_batches(ROWS_IN_A_BATCH, row_groups):
                     yield batch.select(kept)
 
         return pa.RecordBatchReader.from_batches(

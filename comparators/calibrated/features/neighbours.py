@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Stored, Table, Work, runs, spans
+from pipeline.api import Array, Rows, Stored, Table, Work, runs, spans
 
 from .feature_names import NEIGHBOUR_FEATURES, NEIGHBOUR_FEATURES_OF_A_SIDE
 
@@ -58,6 +58,22 @@ class NeighbourFeatures:
     def of(cls, work: Work) -> NeighbourFeatures:
         clusters = work.clusters if work.round > 1 else None
         return cls(clusters, work.records if work.clean_sources else None)
+
+    def collect(
+        self, work: Work, pairs: Rows, others: pl.Series, *about_records: Stored
+    ) -> tuple[NeighbourFeatures, list[Table]]:
+        """Bring a few pairs to the driver, and the rows of `about_records` for their records.
+
+        The features that it returns know only those records and the `others`.
+        """
+        records = pairs.map(lambda part: pl.concat([records_of(part), others]).to_frame("record"))
+        sources = self.sources and self.sources.select("source")
+        looked_up = [rows for rows in (self.clusters, sources, *about_records) if rows]
+        found, *excerpts = work.save_all(
+            (pairs, None), *((rows.among(records), "record") for rows in looked_up)
+        )
+        features = NeighbourFeatures(self.clusters and excerpts.pop(0), sources and excerpts.pop(0))
+        return features, [pl.concat(rows.tables()) for rows in (found, *excerpts)]
 
     def describe(self, pairs: Table, neighbours: Table) -> Array:
         """Return the `NEIGHBOUR_FEATURES` of each pair.

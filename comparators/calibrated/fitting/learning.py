@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Table, Work
+from pipeline.api import Array, Stored, Table, Work
 
 from ..alignment.token_layout import FULL, SLOTS, WORD_SLOTS
 from ..features import feature_names, pair_feature
@@ -29,14 +29,15 @@ def learn(work: Work, sample: PairSample) -> TableModel:
     model = TableModel(len(work.columns), fields)
     similarity = records.measure(pairs, model).similarity
     pairs = pairs.with_columns(similarity=similarity)
-    duplicate, near_miss = _example_weights(work, pairs, similarity)
+    clusters = sample.neighbourhood.clusters
+    duplicate, near_miss = _example_weights(clusters, pairs, similarity)
 
     # The m probabilities: how often a token of one record is also in its match.
     counts = records.measure(pairs, model, match_probabilities=duplicate).token_counts
     field = model.statistics.fields[tokens["column"], tokens["slot"]]
     survived, could = (np.bincount(field, row, len(fields)) for row in counts)
     tokens = tokens.select("record", token="hash", survived=counts[0], could=counts[1])
-    hashes, token_counts = _token_counts(work, tokens.filter(pl.col("could") > 0))
+    hashes, token_counts = _token_counts(clusters, tokens.filter(pl.col("could") > 0))
     field_m = (survived + 0.75) / (could + 1)
     model = replace(model, field_m=field_m, tokens=hashes, token_counts=token_counts)
 
@@ -135,19 +136,20 @@ def _by_similarity(work: Work, neighbours: Table, records: int) -> Array:
     return feature_names.in_order(feature_names.BY_SIMILARITY, columns)
 
 
-def _clusters(work: Work, records: pl.Series) -> pl.Series:
+def _clusters(clusters: Stored | None, records: pl.Series) -> pl.Series:
     """Return each record's cluster from the previous round, or the record itself if it has none."""
-    return work.clusters.get("cluster", records).fill_null(records) if work.round > 1 else records
+    return clusters.get("cluster", records).fill_null(records) if clusters else records
 
 
-def _example_weights(work: Work, pairs: Table, similarity: Array) -> tuple[Array, Array]:
+def _example_weights(clusters: Stored | None, pairs: Table, similarity: Array) -> tuple[Array, Array]:
     """Return each pair's weight as an example of a match, and as an example of a near miss.
 
     The first round guesses from similarity. Later rounds use the previous round's clusters.
     """
-    if work.round > 1:
-        together = (_clusters(work, pairs["left"]) == _clusters(work, pairs["right"])).to_numpy()
-        size = work.clusters.get("size", pairs["left"]).fill_null(2).clip(2, 13).to_numpy()
+    if clusters:
+        left, right = (_clusters(clusters, pairs[end]) for end in ("left", "right"))
+        together = (left == right).to_numpy()
+        size = clusters.get("size", pairs["left"]).fill_null(2).clip(2, 13).to_numpy()
         return together / (size - 1), ~together * similarity.astype(float) ** 2
     sides = pl.concat(pairs.select("similarity", record=end) for end in ("left", "right"))
     best = sides.select(pl.max("similarity").over("record")).to_numpy().reshape(2, -1)
@@ -156,12 +158,12 @@ def _example_weights(work: Work, pairs: Table, similarity: Array) -> tuple[Array
     return likely, (1 - likely) * ~is_best * similarity**2
 
 
-def _token_counts(work: Work, tokens: Table) -> tuple[list[int], Array]:
+def _token_counts(clusters: Stored | None, tokens: Table) -> tuple[list[int], Array]:
     """Return the hashes of widespread tokens, and the counts behind their m probabilities.
 
     Each cluster counts at most once, so that one large cluster cannot dominate.
     """
-    by_cluster = tokens.group_by("token", cluster=_clusters(work, tokens["record"])).agg(
+    by_cluster = tokens.group_by("token", cluster=_clusters(clusters, tokens["record"])).agg(
         pl.sum("survived", "could")
     )
     share = pl.col("could").clip(upper_bound=1) / pl.col("could")

@@ -7,7 +7,7 @@ import polars as pl
 
 from pipeline.api import Array, Stored, Table, Work
 
-from ..features.neighbours import pairs_to_score, records_of
+from ..features.neighbours import NeighbourFeatures, pairs_to_score, records_of
 from ..features.records import PackedRecords
 from ..features.table_model import TableModel
 from ..levels.comparisons import Comparisons
@@ -24,6 +24,7 @@ class PairSample:
     clustered: pl.Series  # extra records that are known to have duplicates
     pairs: Table
     records: PackedRecords
+    neighbourhood: NeighbourFeatures  # which knows only these records
 
     @classmethod
     def of(cls, work: Work, records: int) -> Self:
@@ -38,10 +39,12 @@ class PairSample:
             clustered = _some_clustered(work)
         chosen = pl.concat([random, clustered])
         touched = pl.any_horizontal(pl.col("left", "right").is_in(chosen.implode()))
-        pairs = _where(work, scored, touched).sort("left", "right")
-        needed = pl.concat([records_of(pairs), random])
-        packed = _where(work, work.prepared, pl.col("record").is_in(needed.implode()))
-        return cls(random, clustered, pairs, PackedRecords.among(packed, needed))
+        touching = scored.map(lambda part: part.filter(touched))
+        neighbourhood, (pairs, packed) = NeighbourFeatures.of(work).collect(
+            work, touching, random, work.prepared
+        )
+        loaded = PackedRecords.among(packed, pl.concat([records_of(pairs), random]))
+        return cls(random, clustered, pairs.sort("left", "right"), loaded, neighbourhood)
 
     @property
     def size(self) -> int:
@@ -77,16 +80,14 @@ class PairSample:
         return Table({"record": record, **{name: tokens[name].copy() for name in TOKEN_FIELDS}})
 
 
-def _where(work: Work, rows: Stored, condition: pl.Expr) -> Table:
-    return work.collect(rows.map(lambda part: part.filter(condition)))
-
-
 def _some_clustered(work: Work) -> pl.Series:
     """Return a repeatable random choice of the records that are in clusters."""
     records = work.records
 
-    def first_drawn(clustered: Table) -> Table:
-        lots = clustered.select("record", lot=records.get("lot", clustered["record"]))
+    def with_lots(clustered: Table) -> Table:
+        return clustered.select("record", lot=records.get("lot", clustered["record"]))
+
+    def first_drawn(lots: Table) -> Table:
         return lots.bottom_k(MIN_CLUSTERED, by=["lot", "record"])
 
-    return first_drawn(work.collect(work.clusters.map(first_drawn)))["record"]
+    return first_drawn(work.collect(work.clusters.map(with_lots).map(first_drawn)))["record"]

@@ -12,7 +12,7 @@ from pipeline.phases.matching.read import read
 from pipeline.phases.matching.tokens import HASHES
 from pipeline.protocols.outcomes import InputTable, Saved
 from pipeline.protocols.readers import Dialect
-from pipeline.reading.layouts import NO_ID_COLUMN
+from pipeline.reading.files import NO_ID_COLUMN
 from pipeline.reading.sources import Source
 from pipeline.reading.tables import read_table
 from pipeline.records.names import record_name
@@ -44,7 +44,7 @@ def read_additions(
         for one in sources
     ]
     if not any(source.files for source in sources):
-        nothing = work.load([work.records.read(0).clear().drop("record")]).numbered("record")
+        nothing = work.load([work.records.empty().drop("record")]).numbered("record")
         return replace(table, rows=nothing, input_bytes=0, sample=[], notes=notes, status="")
 
     changes: dict[str, object] = {}

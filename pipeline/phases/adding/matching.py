@@ -57,7 +57,7 @@ def scope(
 def reblock(work: Work, sought: Saved, earlier: Saved, scope: Saved, located: Saved) -> Saved:
     """Return the new records' candidates, and the `earlier` pairs of any record in the scope."""
     renumbering, records = Renumbering.of(work, located), scope.rows
-    is_graded = "closeness" in sought.rows.read(0).columns
+    is_graded = "closeness" in sought.rows.empty().columns
 
     def around(scores: Table) -> Table:
         pairs = renumbering.apply(scores, *PAIR)
@@ -101,7 +101,8 @@ def patch_clusters(work: Work, earlier: Judged, scope: Saved, located: Saved) ->
         return members.filter(~records.has(members["record"]))
 
     clusters = work.index(earlier.rows.map(untouched), work.clusters)
-    counts = clusters.total(
+    counts = work.total(
+        clusters,
         accepted=IS_LEAST & pl.col("settled"), doubtful=IS_LEAST & ~pl.col("settled")
     )
     return Judged(clusters, counts["accepted"], counts["doubtful"], None)

@@ -7,7 +7,7 @@ import polars as pl
 
 from pipeline.api import Mistake, Stored, Table, Work, cells_of
 from pipeline.phases.adding.renumbering import Renumbering, closed_up, compacted, extended
-from pipeline.phases.matching.read import lots, sample_of
+from pipeline.records.lots import lots, sample_of
 from pipeline.phases.saved.columns import Correspondence
 from pipeline.protocols.outcomes import InputTable, Saved
 from pipeline.reading.tables import distinct_names
@@ -217,5 +217,5 @@ def amend(work: Work, new: InputTable, located: Saved) -> Amended:
     )
     status = f"{arrivals.size:,} rows in, {renumbering.gaps.size:,} out"
     notes = new.notes + located.notes
-    table = replace(new, rows=records, sample=sample_of(records), status=status, notes=notes)
+    table = replace(new, rows=records, sample=sample_of(work, records), status=status, notes=notes)
     return Amended(**vars(table), first_new=first_new, changed=arrivals.size + removed.size)

@@ -39,6 +39,8 @@ def bind(work: Work, constraints: Constraints, threshold: float) -> Bound:
         return clashes.sort(pl.all()).head(MOST_LISTED)
 
     links = work.index(clusters.map(as_links), *constraints.must_links(work), key="left")
-    both = work.save(over_whole_clusters(work, components(work, links), threshold, obey))
-    clashes = first_clashes(work.collect(both.map(first_clashes)))
-    return Bound(work.index(both.map(members)), clashes.rows())
+    both = over_whole_clusters(work, components(work, links, links.size), threshold, obey)
+    bound, clashes = work.save_all(
+        (work.in_ranges(both.map(members)), "record"), (both.map(first_clashes), None)
+    )
+    return Bound(bound, first_clashes(pl.concat(clashes.tables())).rows())

@@ -49,11 +49,13 @@ def changes(work: Work, entities: Entities, is_from_files: bool) -> Changes:
     side = rows.map(lambda part: part.filter(either.is_not_null()).drop("record")).by_range(
         either, entities.next_entity
     )
-    saved = work.save(work.group(describe, side))
-    counts = saved.total(**{kind: pl.col("change") == kind for kind in kinds})
-    records = rows.total(before=was.is_not_null(), gone=was.is_not_null() & entity.is_null())
     previous_ids = rows.map(lambda part: part[["was"]].drop_nulls().unique()).by("was")
-    distinct = work.save(work.group(Table.unique, previous_ids)).size if records["before"] else 0
+    is_of_kind = {kind: pl.col("change") == kind for kind in kinds}
+    (saved, counts), records, distinct = work.together(
+        lambda: work.save_and_total(work.group(describe, side), None, **is_of_kind),
+        lambda: work.total(rows, before=was.is_not_null(), gone=was.is_not_null() & entity.is_null()),
+        lambda: work.save(work.group(Table.unique, previous_ids)).size,
+    )
     return Changes(saved, counts, distinct, warnings=_warnings(**records) if is_from_files else [])
 
 

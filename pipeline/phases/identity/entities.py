@@ -45,7 +45,7 @@ def first_entities(work: Work, input_key: str) -> Entities:
     clusters, new = work.clusters, _new_entities(work, work.records, None)
 
     def assign(part: Table) -> Table:
-        entity = new.get("entity", final_cluster(clusters, part["record"])) + 1
+        entity = new.positions(final_cluster(clusters, part["record"])) + 1
         return part.select("record", entity=entity, was=NO_ENTITY)
 
     saved = work.save(work.records.select("line").map(assign), key="record")
@@ -125,7 +125,7 @@ def _assigned(
     def assign(part: Table) -> Table:
         cluster = final_cluster(clusters, part["record"])
         inherited = kept.select("entity", "version", "likeness").find(cluster)
-        part = part.select("record", cluster=cluster, new=new.get("entity", cluster) + first_free)
+        part = part.select("record", cluster=cluster, new=new.positions(cluster) + first_free)
         part = part.join(inherited, on="cluster", how="left", maintain_order="left")
         part = part.join(known.find(part["record"]), on="record", how="left", maintain_order="left")
         return _with_this_version(part, version)
@@ -140,12 +140,13 @@ def _assigned(
 
 
 def _warnings_on_added_rows(work: Work, previous: PreviousRun, found: Stored) -> list[str]:
-    added = work.load(previous.added_rows())
-    if not added.size:
+    if not previous.has_additions:
         return []
-    lacking = work.save(
-        added.map(lambda part: part.filter(found.get("record", part["row"]).is_null()))
-    )
+
+    def lacks(part: Table) -> Table:
+        return part.filter(found.get("record", part["row"]).is_null())
+
+    lacking = work.save(previous.added_rows().map(lacks))
     warning = (
         f"This input lacks {lacking.size:,} of the rows that were added with --add, so they have "
         "left the result. Add them again, and they get their entity ids back."
@@ -155,7 +156,7 @@ def _warnings_on_added_rows(work: Work, previous: PreviousRun, found: Stored) ->
 
 def repeat(work: Work, previous: PreviousRun) -> Entities:
     """Return the previous run's entities unchanged, so that its changes are listed again."""
-    rows = work.load(previous.rows()).map(lambda part: part.rename({"row": "record"})[COLUMNS])
+    rows = previous.rows().map(lambda part: part.rename({"row": "record"})[COLUMNS])
     return Entities(work.save(rows, key="record"), **previous.model_dump(include=HANDED_ON))
 
 
@@ -164,13 +165,13 @@ def _is_unchanged(previous: PreviousRun, now: Entities, found: Stored) -> bool:
     before = previous.numbering, previous.next_entity, previous.size
     if before != (now.numbering, now.next_entity, now.rows.size):
         return False
-    renumbered = found.total(records=pl.col("record") != pl.col("row"))
-    moved = now.rows.total(records=pl.col("entity").ne_missing(pl.col("was")))
+    renumbered = work.total(found, records=pl.col("record") != pl.col("row"))
+    moved = work.total(now.rows, records=pl.col("entity").ne_missing(pl.col("was")))
     return not renumbered["records"] and not moved["records"]
 
 
 def _new_entities(work: Work, records: Stored, kept: Stored | None) -> Stored:
-    """Number the clusters that inherit no id, from 0. Return `cluster` and `entity`."""
+    """Return each `cluster` that inherits no id. Its position among them numbers it."""
     clusters = work.clusters
 
     def uninherited(part: Table) -> Table:
@@ -178,8 +179,7 @@ def _new_entities(work: Work, records: Stored, kept: Stored | None) -> Stored:
         record = record.filter(final_cluster(clusters, record) == record)
         return (record.filter(~kept.has(record)) if kept else record).to_frame("cluster")
 
-    new = work.save(records.map(uninherited)).numbered("entity")
-    return work.save(new.map(lambda part: part.cast({"entity": pl.UInt64})), key="cluster")
+    return work.save(records.map(uninherited), key="cluster")
 
 
 def _numbering(work: Work, input_key: str) -> str:

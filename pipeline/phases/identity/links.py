@@ -44,15 +44,13 @@ def links(work: Work, entities: Entities, decisions: Sequence[Decision]) -> Link
         leaders = Table({column: records.get(column, part["least"]) for column in ("source", "id")})
         return part.with_columns(leaders.select(name.alias("cluster")))
 
-    placed = work.group(
-        place,
-        records.select("source", "id", "line", "has_id").by_range("record", work.size),
-        decided_scores(work, decisions).map(_partners).by_range("record", work.size),
-    )
+    partners = decided_scores(work, decisions).map(_partners)
+    placed = records.select("source", "id", "line", "has_id").joined(place, partners, "record")
     if None in work.table.id_columns.values():
         placed = _by_row_number(work, placed)
-    sizes = _cluster_sizes(work)
-    saved = work.save(placed.map(name_clusters))
+    saved, sizes = work.together(
+        lambda: work.save(placed.map(name_clusters)), lambda: _cluster_sizes(work)
+    )
     return Links(saved, dict(sorted(sizes.items())), status=f"{sizes.total():,} clusters")
 
 
@@ -80,9 +78,7 @@ def _by_row_number(work: Work, placed: Rows) -> Rows:
 
 def _cluster_sizes(work: Work) -> Counter[int]:
     """Count the clusters of each size, those of one record included."""
-
-    sizes: Counter[int] = Counter()
-    for part in work.clusters.tables():
-        sizes.update(dict(part.filter(IS_LEAST, "settled").group_by("size").len().rows()))
+    by_part = work.clusters.map(lambda part: part.filter(IS_LEAST, "settled").group_by("size").len())
+    sizes = Counter[int](dict(work.collect(by_part).group_by("size").sum().rows()))
     sizes[1] = work.size - sum(size * clusters for size, clusters in sizes.items())
     return +sizes

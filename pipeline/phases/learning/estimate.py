@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from pipeline.api import PAIR, TOLERANCE, Stored, Table, Work
-from pipeline.clustering.decisions import Decision, implied_answers
+from pipeline.clustering.decisions import Decision, as_table, implied_answers
 from pipeline.clustering.members import IS_LEAST, final_cluster, final_clusters_of
 from pipeline.phases.learning.sampling import SAMPLED, linked_sample, unlinked_sample
 from pipeline.protocols.outcomes import Saved
@@ -40,11 +40,16 @@ def estimate(
     """
     before = work.with_rows(clusters=unbound.rows)
     draw_unlinked = partial(unlinked_sample, scores=first_scores.rows.select("right", "score"))
-    linked, linked_end = _answered(work, before, linked_sample, decisions, is_linked=True)
-    unlinked, unlinked_end = _answered(work, before, draw_unlinked, decisions, is_linked=False)
-
     size = pl.col("size").cast(pl.Int64)
-    pairs = work.clusters.total(pairs=(IS_LEAST & pl.col("settled")) * size * (size - 1) // 2)
+    inner_pairs = (IS_LEAST & pl.col("settled")) * size * (size - 1) // 2
+    reaches = {str(one): pl.col("score") >= one - TOLERANCE for one in sorted({*THRESHOLDS, threshold})}
+    (linked, linked_end), (unlinked, unlinked_end), pairs, reaching = work.together(
+        lambda: _answered(work, before, linked_sample, decisions, is_linked=True),
+        lambda: _answered(work, before, draw_unlinked, decisions, is_linked=False),
+        lambda: work.total(work.clusters, pairs=inner_pairs),
+        lambda: work.total(work.scores, **reaches),
+    )
+
     right = precision(linked, linked_end, pairs["pairs"])
     found = right and recall(unlinked, unlinked_end, right.estimate * _linked_scores(work))
     measured = None
@@ -58,7 +63,7 @@ def estimate(
         for sample, together in ((linked, True), (unlinked, False))
     )
     rows = work.load([pl.concat(unanswered)])
-    return Estimate(rows, right, found, _thresholds(work, measured, threshold))
+    return Estimate(rows, right, found, _thresholds(work, measured, reaches, reaching))
 
 
 def _answered(
@@ -79,17 +84,15 @@ def _answered(
         (one["draw"][-1] for one in (now, earlier) if one.height == SAMPLED), default=math.inf
     )
     both = pl.concat([now, earlier.join(now, on=PAIR, how="anti")])
-    left, right = (_sizes(work.clusters, both[side]) for side in PAIR)
+    concerned = [pairs[end] for pairs in (both, as_table(decisions)) for end in PAIR]
+    clusters = work.excerpt(work.clusters, pl.concat(concerned))
+    left, right = (clusters.get("size", both[end]).fill_null(1).cast(pl.Int64) for end in PAIR)
     both = both.with_columns(
-        same=implied_answers(both, decisions, work.clusters),
+        same=implied_answers(both, decisions, clusters),
         alike=left * right if is_linked else (left - 1).clip(1),
     )
     is_kept = (pl.int_range(pl.len()) < now.height) | (pl.col("same") != is_linked)
     return both.filter(is_kept, pl.col("draw") <= end).sort("draw", *PAIR), end
-
-
-def _sizes(clusters: Stored, records: pl.Series) -> pl.Series:
-    return clusters.get("size", final_cluster(clusters, records)).fill_null(1).cast(pl.Int64)
 
 
 def _start(sample: Table, cutoff: float) -> Table:
@@ -109,14 +112,14 @@ def _linked_scores(work: Work) -> int:
     return int(work.collect(work.scores.select("right").map(count))["pairs"].sum())
 
 
-def _thresholds(work: Work, answered: Table | None, own: float) -> list[dict[str, Any]]:
-    """For some thresholds, count the pairs that reach each and, if answers allow, measure those."""
-    reaches = {one: pl.col("score") >= one - TOLERANCE for one in sorted({*THRESHOLDS, own})}
-    counts = work.scores.total(**{str(one): reaches[one] for one in reaches})
-    lines: list[dict[str, Any]] = [{"threshold": one, "pairs": counts[str(one)]} for one in reaches]
+def _thresholds(
+    work: Work, answered: Table | None, reaches: dict[str, pl.Expr], counts: dict[str, int]
+) -> list[dict[str, Any]]:
+    """Give the count of the pairs that reach each threshold and, if answers allow, measure those."""
+    lines: list[dict[str, Any]] = [{"threshold": float(one), "pairs": counts[one]} for one in reaches]
     if answered is None:
         return lines
-    scores = work.scores.select("right", "score").find(answered["left"])
+    scores = work.find(work.scores.select("right", "score"), answered["left"])
     answered = answered.join(scores, on=PAIR).sort(*PAIR, "stands_for")
 
     def share(part: pl.Expr, whole: pl.Expr) -> float | None:

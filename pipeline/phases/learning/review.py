@@ -45,9 +45,13 @@ def review(
     skipped = Table(unsure, dict.fromkeys(PAIR, pl.UInt32), orient="row")
     doubted = comparator.doubtful(threshold)
     shortlist, left_off = _shortlist(work, constraints, skipped, doubted, threshold, most)
-    doubtful = _without_redundant(_varied(work, _not_ruled(shortlist, constraints)))
-    questions = [doubtful.select(*PAIR, "together", turn=pl.int_range(pl.len()) + 0.0)]
     sampled = _without(pl.concat(sample.rows.tables()), skipped)
+    records, scores = work.together(
+        lambda: work.find(work.records.select("cells"), pl.concat(shortlist[PAIR].get_columns())),
+        lambda: work.find(work.scores.select("right", "score"), pl.concat([shortlist["left"], sampled["left"]])),
+    )
+    doubtful = _without_redundant(_varied(_not_ruled(work, shortlist, constraints), records))
+    questions = [doubtful.select(*PAIR, "together", turn=pl.int_range(pl.len()) + 0.0)]
     for together, share in SAMPLE_SHARES.items():
         own = sampled.filter(
             pl.col("together") == together, pl.col("rank") < SAMPLE_SIZES[together]
@@ -57,9 +61,7 @@ def review(
     ordered = (
         pl.concat(questions).sort("turn", *PAIR).unique(PAIR, keep="first", maintain_order=True)
     )
-    asked = ordered.head(most)
-    scores = work.scores.select("right", "score").find(asked["left"])
-    asked = asked.join(scores, on=PAIR, how="left", maintain_order="left")
+    asked = ordered.head(most).join(scores, on=PAIR, how="left", maintain_order="left")
     found = asked.select(*PAIR, "score", "together")
     status = f"{found.height:,} questions"
     return Review(work.load([found]), ordered.height + left_off, status=status)
@@ -80,7 +82,8 @@ def _shortlist(
     clusters, decisions, clean_sources = work.clusters, constraints.decisions, work.clean_sources
     strengths, longest = _strengths(work), max(LEAST_SHORTLISTED, 5 * most)
     confirmed = pl.Series([left for left, _, same in decisions if same], dtype=pl.UInt32)
-    confirmations = final_cluster(clusters, confirmed).to_frame("one").group_by("one").len("asked")
+    confirmed = final_cluster(work.excerpt(clusters, confirmed), confirmed)
+    confirmations = confirmed.to_frame("one").group_by("one").len("asked")
 
     def in_doubt(scores: Table) -> Table:
         likeliest = scores["likeliest" if "likeliest" in scores.columns else "score"]
@@ -173,11 +176,11 @@ def _strengths(work: Work) -> Stored:
     return work.save(work.group(lambda part: part.group_by("record").sum(), side), key="record")
 
 
-def _not_ruled(questions: Table, constraints: Constraints) -> Table:
+def _not_ruled(work: Work, questions: Table, constraints: Constraints) -> Table:
     """Leave out the questions that a rule decides."""
     if not constraints.rules:
         return questions
-    values = constraints.rules.find(pl.concat(questions[PAIR].get_columns()))
+    values = work.find(constraints.rules, pl.concat(questions[PAIR].get_columns()))
     both = questions[PAIR].join(values, left_on="left", right_on="record")
     both = both.join(values, left_on=["right", "rule"], right_on=["record", "rule"])
     is_decided = pl.col("leader").is_null() != (pl.col("value") == pl.col("value_right"))
@@ -188,12 +191,11 @@ def _without(pairs: Table, unwanted: Table) -> Table:
     return pairs.join(unwanted, on=PAIR, how="anti", maintain_order="left")
 
 
-def _varied(work: Work, questions: Table) -> Table:
+def _varied(questions: Table, records: Table) -> Table:
     """Move a question back for each better one whose records agree in just the same columns."""
-    found = work.records.select("cells").find(pl.concat(questions[PAIR].get_columns()))
-    rows = [found["record"].search_sorted(questions[end]) for end in PAIR]
+    rows = [records["record"].search_sorted(questions[end]) for end in PAIR]
     pattern = np.zeros(questions.height, np.uint64)
-    for cells in cells_of(found).values():
+    for cells in cells_of(records).values():
         left, right = (cells.gather(side).str.to_lowercase() for side in rows)
         level = ((left != "") & (right != "")).cast(pl.UInt64) * (
             1 + (left == right).cast(pl.UInt64)

@@ -80,12 +80,12 @@ def teach(
     def in_batches(part: Table) -> Table:
         return pl.concat(map(adjusted, list(part.iter_slices(PAIRS_IN_A_BATCH)) or [part]))
 
-    saved = work.save(work.scores.select("right", "score").map(in_batches), key="left")
     in_range = pl.col("score").is_between(0, 1).fill_null(False)
-    counts = saved.total(changed=pl.col("changed"), wrong=~in_range)
+    scores = work.scores.select("right", "score").map(in_batches)
+    saved, counts = work.save_and_total(scores, "left", changed=pl.col("changed"), wrong=~in_range)
     if counts["wrong"]:
         raise WashError(f"The learner {learner.name!r} gave some pairs a score outside 0 to 1.")
-    own = saved.find(answered["left"]).join(answered, on=PAIR, how="semi")["changed"].sum()
+    own = work.find(saved, answered["left"]).join(answered, on=PAIR, how="semi")["changed"].sum()
     changed = counts["changed"] - int(own)
     return Taught(saved, changed, status=f"{changed:,} other pairs changed")
 

@@ -10,7 +10,7 @@ from pipeline.api import Blocker, Rows, Stored, Table, Work, runs
 from pipeline.protocols.outcomes import Saved
 
 PAIRS_IN_A_PART = 4_000_000
-BUCKETS = 2**16
+BUCKETS = 2**12
 
 
 def index(work: Work, blocker: Blocker) -> Saved:
@@ -67,9 +67,13 @@ def _pairs_within_blocks(work: Work, keys: Rows) -> Rows:
     Parts are cut so that each makes about as many pairs as the others, which spreads a giant block
     over many of them, as in Kolb, Thor and Rahm's PairRange.
     """
-    side = keys.map(_with_hash).by("hash")
-    entries = work.save(work.group(_list_blocks, side)).numbered("entry")
-    borders = _even_borders(entries, work.size, work.parts)
+    side, width = keys.map(_with_hash).by("hash"), work.size // BUCKETS + 1
+
+    def by_bucket(part: Table) -> Table:
+        return part.group_by(bucket=pl.col("record") // width).agg(pl.col("later").cast(pl.Int64).sum())
+
+    listed, pairs = work.save_and_collect(work.group(_list_blocks, side), None, by_bucket)
+    entries, borders = listed.numbered("entry"), _even_borders(pairs, work.parts) * width
 
     def pair_up(part: Table) -> Table:
         later = pl.int_ranges(pl.col("entry") + 1, pl.col("entry") + 1 + pl.col("later"))
@@ -93,11 +97,9 @@ def _list_blocks(keys: Table) -> Table:
     return blocks.select("record", later=later).explode("record", "later")
 
 
-def _even_borders(entries: Stored, records: int, least_parts: int) -> pl.Series:
-    width = records // BUCKETS + 1
-    pairs = np.zeros(BUCKETS)
-    for part in entries.tables():
-        pairs += np.bincount(part["record"] // width, weights=part["later"], minlength=BUCKETS)
+def _even_borders(counts: Table, least_parts: int) -> pl.Series:
+    """Return the buckets at which parts start, given each `bucket`'s pairs as `later`."""
+    pairs = np.bincount(counts["bucket"], weights=counts["later"], minlength=BUCKETS)
     parts = max(least_parts, math.ceil(pairs.sum() / PAIRS_IN_A_PART))
     buckets = np.searchsorted(np.cumsum(pairs), pairs.sum() * np.arange(1, parts) / parts)
-    return pl.Series(buckets * width, dtype=pl.UInt32)
+    return pl.Series(buckets, dtype=pl.UInt32)

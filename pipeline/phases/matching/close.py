@@ -50,23 +50,23 @@ def close(
         return constraints.enforce(batch, found, batch.pairs)[0]
 
     if refines or work.clean_sources or constraints:
-        clusters = work.index(
-            over_whole_clusters(work, _cut(work, links, threshold), threshold, refine)
-        )
+        refined = over_whole_clusters(work, _cut(work, links, threshold), threshold, refine)
+        clusters, totals = work.save_and_total(work.in_ranges(refined), "record", clusters=IS_LEAST)
     else:
-        clusters = components(work, links)
-    count = clusters.total(clusters=IS_LEAST)["clusters"]
+        clusters = components(work, links, work.scores.size)
+        totals = work.total(clusters, clusters=IS_LEAST)
+    count = totals["clusters"]
     return Closed(clusters, threshold, count, status=f"{count:,} clusters")
 
 
 def _cut(work: Work, links: Rows, threshold: float) -> Stored:
     """Connected components. One too large to refine keeps only ever stronger links."""
-    found = components(work, links)
+    found = components(work, links, work.scores.size)
     for bar in 1 - (1 - threshold) / 2 ** np.arange(1, MOST_CUTS + 1):
         if found.size <= LARGEST_REFINED or (large := _oversize(work, found)).is_empty():
             break
         links = links.map(functools.partial(_stronger_within, found, large, bar))
-        found = components(work, links)
+        found = components(work, links, work.scores.size)
     return found
 
 

@@ -13,9 +13,9 @@ def prepare(work: Work, comparator: Comparator) -> Saved:
 
 
 def compare(work: Work, comparator: Comparator) -> Saved:
-    scores = work.save(comparator.compare(work), key="left")
     in_range = pl.col("score").is_between(-TOLERANCE, 1 + TOLERANCE).fill_null(False)
-    if wrong := scores.total(wrong=~in_range)["wrong"]:
+    scores, totals = work.save_and_total(comparator.compare(work), "left", wrong=~in_range)
+    if wrong := totals["wrong"]:
         raise WashError(
             f"The comparator {comparator.name!r} gave {wrong:,} pairs a score outside 0 to 1."
         )

@@ -10,6 +10,7 @@ from pipeline.phases.matching.close import Closed
 from pipeline.protocols.outcomes import Saved
 
 MOST_ROUNDS = 101  # enough for a threshold that climbs from 0.01 in steps of 0.01
+RECORDS_IN_A_PART = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,20 @@ def judge(work: Work, judge: Judge, closed: Closed) -> Judged:
         accepted = pl.Series(judge.accepted(batch), dtype=pl.UInt32)
         return with_settled(batch.table, pl.col("cluster").is_in(accepted.implode()))
 
+    # In one part, the clusters need no shuffle to come back into the order of their records.
+    parts = 1 if work.size <= RECORDS_IN_A_PART and not work.fixed_parts else None
     if judge.defines("doubts"):
         doubts = judge.doubts(work).map(lambda part: part.drop_nulls().unique().cast(pl.UInt32))
         members = work.closed.select("cluster")
-        judged = [work.group(unless_doubted, members.by("cluster"), doubts.by("cluster"))]
+        judged = [work.group(unless_doubted, members.by("cluster"), doubts.by("cluster"), parts=parts)]
     else:
         judged = [over_whole_clusters(work, work.closed, threshold, if_accepted)]
     if work.round > 1:
         judged.append(work.clusters.map(lambda part: part.filter("settled")))
-    clusters = work.index(*judged)
+    ordered, is_doubtful = work.in_ranges(*judged, parts=parts), IS_LEAST & ~pl.col("settled")
+    clusters, totals = work.save_and_total(ordered, "record", doubtful=is_doubtful)
 
-    doubtful = clusters.total(doubtful=IS_LEAST & ~pl.col("settled"))["doubtful"]
+    doubtful = totals["doubtful"]
     following = judge.next_threshold(threshold, work.round) if formed else None
     if following is not None:
         nothing_new = not doubtful and following >= threshold

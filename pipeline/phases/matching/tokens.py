@@ -85,22 +85,23 @@ def token_counts(tokens: Table) -> Table:
 
 
 def count(work: Work, counts: Saved) -> CountedTokens:
-    """Add each token's `frequency`. A part reads only the counts that it has sent."""
+    """Add each token's `frequency`. A part gets back only the counts that it has sent."""
 
-    def annotate(part: Table) -> Table:
-        known = repeated.find(part["record"].head(1)).drop("home")
+    def annotate(part: Table, repeated: Table) -> Table:
         hashes = part.select(hash=pl.col("text").hash())
-        found = hashes.join(known, on="hash", how="left", maintain_order="left")
+        found = hashes.join(repeated.drop("home"), on="hash", how="left", maintain_order="left")
         return part.with_columns(found["frequency"].fill_null(1))
 
-    totals: Rows = counts.rows.map(lambda part: part.filter(pl.col("frequency") > 1))
-    repeated = work.index(totals, key="home")
-    saved = work.save(work.tokens.map(annotate), key="record")
-    return CountedTokens(saved, dict(sorted(by_column(saved).items())))
+    totals = counts.rows.map(lambda part: part.filter(pl.col("frequency") > 1))
+    counted = work.tokens.joined(annotate, totals, "home")
+    saved, sizes = work.save_and_collect(counted, "record", column_sizes)
+    return CountedTokens(saved, dict(sorted(by_column(sizes).items())))
 
 
-def by_column(tokens: Stored) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for part in tokens.select("column").tables():
-        counts.update(dict(part.group_by("column").len().rows()))
-    return counts
+def column_sizes(tokens: Table) -> Table:
+    return tokens.group_by("column").len()
+
+
+def by_column(sizes: Table) -> Counter[str]:
+    """Add up the `column_sizes` of several parts."""
+    return Counter(dict(sizes.group_by("column").sum().rows()))

@@ -7,7 +7,7 @@ import polars as pl
 from pipeline.api import Rows, Stored, Table, Work
 from pipeline.flow.rows import scrambled
 from pipeline.phases.cleaning.golden import Golden
-from pipeline.phases.reporting.listings import look_up
+from pipeline.phases.reporting.listings import names_and_cells
 from pipeline.records.differences import Cell, marked, shortened, usual_words
 
 CLUSTERS_SHOWN, MEMBERS_SHOWN, COLUMNS_SHOWN = 8, 10, 60
@@ -57,11 +57,15 @@ def shown_clusters(
     chosen = _first(found)
     wanted = pl.concat(chosen.values())
     found = found.filter(pl.col("cluster").is_in(wanted.implode())).sort("record")
-    rivals = _rivals(work, scores, entities, found["record"])
-    names, cells = look_up(work, pl.concat([found["record"], rivals["record"]]))
+    (rivals, outsiders), records, best = work.together(
+        lambda: _rivals(work, scores, entities, found["record"]),
+        lambda: work.find(work.records, found["record"]),
+        lambda: work.find(golden.rows, wanted),
+    )
+    names, cells = names_and_cells(work, pl.concat([records, outsiders]))
     members = found.rows_by_key("cluster", named=True)
     rival_of = rivals.rows_by_key("cluster", named=True, unique=True)
-    columns, best = work.used_columns, golden.rows.find(wanted)
+    columns = work.used_columns
     values = dict(zip(best["cluster"], best.select(pl.col(r"^value \d+$")).rows(), strict=True))
 
     def described(cluster: int) -> ShownCluster:
@@ -116,8 +120,11 @@ def _worth_showing(part: Table) -> Table:
     return flagged.filter(pl.col("is_shown") | pl.col("is_counted"))
 
 
-def _rivals(work: Work, scores: Rows, entities: Stored, members: pl.Series) -> Table:
-    """Return each `cluster`'s best `score`, of a `member` with a `record` of another `entity`."""
+def _rivals(work: Work, scores: Rows, entities: Stored, members: pl.Series) -> tuple[Table, Table]:
+    """Return each `cluster`'s best `score`, of a `member` with a `record` of another `entity`.
+
+    The second table has those records.
+    """
 
     def best(pairs: Table) -> Table:
         ordered = pairs.sort(-pl.col("score"), "record", "member")
@@ -134,7 +141,9 @@ def _rivals(work: Work, scores: Rows, entities: Stored, members: pl.Series) -> T
         )
         return best(pl.concat(sides).filter(pl.col("member").is_in(members.implode())))
 
-    return best(work.collect(scores.map(outward)))
+    found = scores.map(outward)
+    rivals, records = work.collect_all(found, work.records.among(found))
+    return best(rivals), records
 
 
 def _without_mirrors(singles: pl.Series, rivals: Table) -> pl.Series:

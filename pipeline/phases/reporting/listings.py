@@ -47,13 +47,13 @@ def first_golden_records(work: Work, golden: Golden) -> GoldenRecords:
     columns = {f"value {number}": name for number, name in merged[:GOLDEN_COLUMNS]}
     listed = GoldenRecords([*columns.values()], len(merged) - len(columns), [])
     most, room = min(GOLDEN_RECORDS, GOLDEN_CELLS // len(columns)), GOLDEN_LENGTH
-    for part in golden.rows.select("members", *columns).tables():
-        for entity, *cells in part.head(most).rows():
-            members, *values = (cut(cell, LONGEST_CELL) for cell in cells)
-            room -= len(members) + sum(map(len, values))
-            if room < 0 or len(listed.rows) == most:
-                return listed
-            listed.rows.append((entity, members, values))
+    first = golden.rows.select("members", *columns).leading(most).map(lambda part: part.head(most))
+    for entity, *cells in work.collect(first).head(most).rows():
+        members, *values = (cut(cell, LONGEST_CELL) for cell in cells)
+        room -= len(members) + sum(map(len, values))
+        if room < 0:
+            break
+        listed.rows.append((entity, members, values))
     return listed
 
 
@@ -74,7 +74,7 @@ def common_corrections(work: Work, corrections: Stored) -> list[ShownCorrection]
 
     side = corrections.map(hashed).map(counted).by("change")
     found = commonest(work.collect(work.group(commonest, side)))
-    found = found.join(corrections.find(found["record"]), on=cell, maintain_order="left")
+    found = found.join(work.find(corrections, found["record"]), on=cell, maintain_order="left")
     rows = found["name", "times", "column", "old", "new", "reason"].rows()
     return [
         ShownCorrection(name, times, column, *_contrasted(old, new), reason)
@@ -85,7 +85,8 @@ def common_corrections(work: Work, corrections: Stored) -> list[ShownCorrection]
 def shown_verdicts(work: Work, decisions: Sequence[Decision]) -> list[ShownVerdict]:
     """Return the first verdicts, each with the text of its two records."""
     shown = as_table(decisions[:VERDICTS_SHOWN])
-    names, cells = look_up(work, pl.concat([shown["left"], shown["right"]]))
+    records = work.find(work.records, pl.concat([shown["left"], shown["right"]]))
+    names, cells = names_and_cells(work, records)
     texts = {record: ", ".join(filter(None, row.values())) for record, row in cells.items()}
     return [
         ShownVerdict(same, (names[left], names[right]), _contrasted(texts[left], texts[right]))
@@ -93,11 +94,10 @@ def shown_verdicts(work: Work, decisions: Sequence[Decision]) -> list[ShownVerdi
     ]
 
 
-def look_up(work: Work, numbers: pl.Series) -> tuple[dict[int, str], dict[int, dict[str, str]]]:
+def names_and_cells(work: Work, records: Table) -> tuple[dict[int, str], dict[int, dict[str, str]]]:
     """Return the names of a few records, and their cells in the used columns."""
-    found, used = work.records.select("source", "id", "cells").find(numbers), work.used_columns
-    names = dict(found.select("record", record_name(work.has_several_sources)).rows())
-    rows = found["record", "cells"].rows()
+    names = dict(records.select("record", record_name(work.has_several_sources)).rows())
+    rows, used = records["record", "cells"].rows(), work.used_columns
     return names, {record: {name: cells[name] for name in used} for record, cells in rows}
 
 

@@ -49,27 +49,36 @@ def survey(
     decisions: Sequence[Decision],
 ) -> Survey:
     is_linked, is_unsure = pl.col("size") > 1, pl.col("certainty") < SURE
-    linked, unsure_linked, unsure_single = work.members.total(
-        linked=is_linked, unsure=is_linked & is_unsure, single=~is_linked & is_unsure
-    ).values()
+    kinds = {"linked": is_linked, "unsure": is_linked & is_unsure, "single": ~is_linked & is_unsure}
+    scores = decided_scores(work, decisions)
+    counts, sizes, *shown = work.together(
+        lambda: work.total(work.members, **kinds),
+        lambda: work.sources() if work.has_several_sources else {},
+        lambda: _histogram(work, scores, entities.rows),
+        lambda: _columns(work, entities.next_entity),
+        lambda: shown_clusters(work, scores, entities.rows, golden),
+        lambda: first_golden_records(work, golden),
+        lambda: common_corrections(work, corrections.rows),
+        lambda: shown_verdicts(work, decisions),
+    )
+    linked, unsure_linked, unsure_single = counts.values()
     doubts = []
     if unsure_linked > MANY_UNSURE * linked:
         share = unsure_linked / linked
         doubts.append(f"{share:.0%} of the linked records are in very uncertain clusters.")
-    sizes = work.sources() if work.has_several_sources else {}
     sources = sorted(sizes.items(), key=lambda source: (-source[1], source[0]))
-    scores = decided_scores(work, decisions)
+    histogram, columns, clusters, golden_records, common, verdicts = shown
     return Survey(
         sources=sources[:SOURCES_SHOWN],
         more_sources=len(sources[SOURCES_SHOWN:]),
         unsure_linked=unsure_linked,
         unsure_single=unsure_single,
-        scores=_histogram(work, scores, entities.rows),
-        columns=_columns(work, entities.next_entity),
-        clusters=shown_clusters(work, scores, entities.rows, golden),
-        golden=first_golden_records(work, golden),
-        corrections=common_corrections(work, corrections.rows),
-        verdicts=shown_verdicts(work, decisions),
+        scores=histogram,
+        columns=columns,
+        clusters=clusters,
+        golden=golden_records,
+        corrections=common,
+        verdicts=verdicts,
         doubts=doubts,
     )
 

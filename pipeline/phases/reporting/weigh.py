@@ -48,13 +48,16 @@ def weigh(work: Work, comparator: Comparator, threshold: float, driver: Engine) 
     pairs = _sample(work, min(max(affordable, FEWEST_PAIRS), MOST_PAIRS))
     if pairs.is_empty():
         return Weights(0, 0, [])
-    records, tokens = (rows.find(_ends(pairs)) for rows in (work.records, work.tokens))
-    around = _among(work, records["record"])
+    ends = pl.concat(pairs[PAIR].get_columns())
+    records, tokens, around = work.together(
+        lambda: work.find(work.records, ends),
+        lambda: work.find(work.tokens, ends),
+        lambda: _among(work, ends),
+    )
     excerpt = _Excerpt(**vars(replace(work, engine=driver, fixed_parts=1)), whole_size=work.size)
-    one_part = work.load([pairs.clear()])
 
     def keyed(table: Table) -> Stored:
-        return excerpt.save(one_part.map(lambda _: table), key="record")
+        return excerpt.load([table], key="record")
 
     def links(records: Table, tokens: Table) -> pl.Series:
         some = excerpt.with_rows(records=keyed(records), tokens=keyed(tokens))
@@ -97,10 +100,6 @@ def _scored_pairs(work: Work, is_wanted: pl.Expr) -> Table:
 
     found = work.collect(work.scores.select("right").map(chosen)).sort(PAIR)
     return found.with_columns(closeness=pl.lit(CLOSEST, pl.UInt8))
-
-
-def _ends(pairs: Table) -> pl.Series:
-    return pl.concat(pairs[PAIR].get_columns())
 
 
 def _blanked(records: Table, names: list[str]) -> Table:

@@ -8,7 +8,7 @@ import polars as pl
 from pipeline.api import TOLERANCE, Rows, Stored, Table, Work, cells_of
 from pipeline.phases.adding.rows import Amended, align, shaper
 from pipeline.phases.identity.entities import Entities
-from pipeline.phases.matching.read import sample_of
+from pipeline.records.lots import sample_of
 from pipeline.phases.saved.columns import Correspondence
 from pipeline.phases.saved.look_up import Finder
 from pipeline.protocols.outcomes import InputTable, Saved
@@ -119,7 +119,7 @@ def side_by_side(
     saved = in_given_order(work, work.records.map(rows))
     header = ["id", "match", "score", "entity", "runner_up", "runner_up_score", *own]
     header += [f"match_{column}" for column in theirs]
-    matched = saved.total(rows=pl.col("1").is_not_null())["rows"]
+    matched = work.total(saved, rows=pl.col("1").is_not_null())["rows"]
     return Matches(saved, header, matched, status=f"{matched:,} of {saved.size:,} rows matched")
 
 
@@ -144,5 +144,5 @@ def stack(work: Work, listed: InputTable, columns: Correspondence, ignored: list
         return work.save(named.map(lambda part: part.drop("record"))).numbered("record")
 
     rows = work.concat(of_source("reference", work.records), of_source("list", both.rows))
-    table = replace(both, rows=rows, sample=sample_of(rows), notes=[], status="")
+    table = replace(both, rows=rows, sample=sample_of(work, rows), notes=[], status="")
     return Amended(**vars(table), first_new=work.size)

@@ -10,7 +10,8 @@ from pipeline.api import Table, Work, cells_of
 from pipeline.clustering.members import IS_LEAST
 from pipeline.phases.identity.entities import Entities
 from pipeline.phases.matching.judge import Judged
-from pipeline.phases.matching.read import in_order, lots, sample_of, with_order
+from pipeline.phases.matching.read import in_order, with_order
+from pipeline.records.lots import lots, sample_of
 from pipeline.protocols.outcomes import InputTable, Understanding
 from pipeline.workspace.previous_run import PreviousRun
 
@@ -53,7 +54,7 @@ def restore(work: Work, previous: PreviousRun, described: dict[str, Any]) -> Inp
             added="added",
         )
 
-    rows = work.load(map(as_read, previous.records())).numbered("record")
+    rows = work.save(previous.records().map(as_read)).numbered("record")
     table = {**described, "rows": rows, "status": f"{rows.size:,} records"}
     return TypeAdapter(InputTable).validate_python(table)
 
@@ -67,9 +68,10 @@ def sort(work: Work, note: str | None) -> InputTable:
     keyed = work.records.map(with_order).map(lambda part: part.drop("record"))
     step = work.size // RECORDS_FOR_BORDERS + 1
     sample = work.records.map(lambda part: with_order(part.gather_every(step))[["order"]])
-    records = in_order(work, keyed, work.collect(sample)["order"], work.table.input_bytes)
+    ordered = in_order(work, keyed, work.collect(sample)["order"], work.table.input_bytes)
+    records = work.save(ordered).numbered("record")
     notes = [*work.table.notes, *filter(None, [note])]
-    return replace(work.table, rows=records, sample=sample_of(records), notes=notes)
+    return replace(work.table, rows=records, sample=sample_of(work, records), notes=notes)
 
 
 def published(work: Work, entities: Entities) -> Judged:
@@ -85,4 +87,4 @@ def published(work: Work, entities: Entities) -> Judged:
         return members.filter(pl.col("size") > 1)
 
     clusters = work.index(work.group(as_clusters, entities.rows.select("entity").by("entity")))
-    return Judged(clusters, clusters.total(clusters=IS_LEAST)["clusters"], 0, None)
+    return Judged(clusters, work.total(clusters, clusters=IS_LEAST)["clusters"], 0, None)

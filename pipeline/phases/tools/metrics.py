@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+from functools import partial
 
 import polars as pl
 
+from pipeline.flow.stored import Sink
 from pipeline.api import Mistake, Table, Work
 from pipeline.clustering.members import final_cluster
 from pipeline.protocols.outcomes import Outcome, Saved
@@ -25,7 +27,6 @@ class Measured(Outcome):
 def read_truth(work: Work, file: Location, trim_ids: bool) -> Saved:
     """Return `record` and `entity` for each record that the truth file names."""
     several_sources = work.has_several_sources
-    notes: list[str] = []
     name = pl.col("name").str.strip_chars() if trim_ids else pl.col("name")
 
     def names(records: Table) -> Table:
@@ -36,13 +37,17 @@ def read_truth(work: Work, file: Location, trim_ids: bool) -> Saved:
         joined = truth.unique().join(records, on="name")
         return joined.with_columns(unclear=pl.col("name").is_duplicated())
 
-    truth = work.load(_truth_batches(file, notes)).map(lambda part: part.with_columns(name))
+    sink = Sink.within(work.folder)
+    ((batches, notes),) = work.each_reading([(file, partial(_stored_truth, file, sink))])
+    truth = sink.listed(batches).map(lambda part: part.with_columns(name))
     records = work.records.select("source", "id").map(names)
-    matched = work.index(work.group(match, truth.by("name"), records.by("name")))
-    for part in matched.select("name", "unclear").tables():
-        if unclear := part.filter("unclear")["name"].min():
-            cure = "List each record once" + (", as source:id." if several_sources else ".")
-            raise Mistake(f"{file}: the id {unclear!r} fits more than one record or entity. {cure}")
+    ordered = work.in_ranges(work.group(match, truth.by("name"), records.by("name")))
+    matched, doubtful = work.save_and_collect(
+        ordered, "record", lambda part: part.filter("unclear").select(pl.min("name"))
+    )
+    if unclear := doubtful["name"].min():
+        cure = "List each record once" + (", as source:id." if several_sources else ".")
+        raise Mistake(f"{file}: the id {unclear!r} fits more than one record or entity. {cure}")
     if work.size and not matched.size:
         raise Mistake(
             f"{file} names none of the records. Its columns should be id and entity, "
@@ -51,6 +56,12 @@ def read_truth(work: Work, file: Location, trim_ids: bool) -> Saved:
     if (missing := work.size - matched.size) > 0:
         notes.append(f"The metrics leave out {missing:,} records that {file} lacks.")
     return Saved(matched, status=f"{matched.size:,} records", notes=notes)
+
+
+def _stored_truth(file: Location, sink: Sink) -> tuple[list[str], list[str]]:
+    """Return the files of the truth's batches, and the reader's notes."""
+    notes: list[str] = []
+    return [sink.write(0, batch) for batch in _truth_batches(file, notes)], notes
 
 
 def _truth_batches(file: Location, notes: list[str]) -> Iterator[Table]:

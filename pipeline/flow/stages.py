@@ -1,0 +1,91 @@
+"""Cuts a job into stages, which are what every engine runs. Shuffles lie between them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+import polars as pl
+
+from pipeline.flow.rows import Grouped, Mapped, Rows, Side, Table
+from pipeline.flow.stored import Sink
+
+Output = tuple[Rows, Sink]
+
+
+class Inlet(NamedTuple):
+    """One side of the grouping with which a later stage starts."""
+
+    stage: int
+    number: int
+    side: Side
+    parts: int
+
+
+@dataclass
+class Stage:
+    """Reads or groups each part once, and hands what its maps make of it to sinks and shuffles."""
+
+    number: int
+    origin: Rows
+    level: int  # how many shuffles between tasks come before it
+    outlets: list[tuple[Rows, Sink | Inlet]] = field(default_factory=list)
+
+    @property
+    def parts(self) -> int:
+        return self.origin.parts
+
+    @property
+    def sides(self) -> int:
+        return len(self.origin.sides) if isinstance(self.origin, Grouped) else 0
+
+    def run(self, part: int, sides: list[list[Table]]) -> Iterator[tuple[Inlet, Table, list[int]]]:
+        """Compute a part from the pieces of each side, and write it to the sinks.
+
+        For each shuffle, yield its rows in order of destination, and where each part's rows start.
+        """
+        made = {id(self.origin): self.origin.read(part, *map(pl.concat, sides))}
+        sides.clear()  # which frees the pieces
+
+        def table_of(rows: Rows) -> Table:
+            if id(rows) not in made:
+                assert isinstance(rows, Mapped)
+                made[id(rows)] = rows.function(table_of(rows.source))
+                if len(self.outlets) == 1:
+                    del made[id(rows.source)]
+            return made[id(rows)]
+
+        for rows, onward in self.outlets:
+            if isinstance(onward, Sink):
+                onward.write(part, table_of(rows))
+            else:
+                yield onward, *onward.side.arrange(table_of(rows), onward.parts)
+        made.clear()
+
+
+def stages_of(outputs: Sequence[Output]) -> list[Stage]:
+    """Return the stages of a job, each after those that feed it."""
+    stages: dict[int, Stage] = {}
+
+    def stage_of(rows: Rows) -> Stage:
+        while isinstance(rows, Mapped):
+            rows = rows.source
+        if id(rows) in stages:
+            return stages[id(rows)]
+        sides = rows.sides if isinstance(rows, Grouped) else []
+        feeders = [stage_of(side.rows) for side in sides]
+        # From one part to one part, the rows need not leave their task.
+        levels = (one.level + (one.parts > 1 or rows.parts > 1) for one in feeders)
+        stage = stages[id(rows)] = Stage(len(stages), rows, max(levels, default=0))
+        for number, (feeder, side) in enumerate(zip(feeders, sides, strict=True)):
+            feeder.outlets.append((side.rows, Inlet(stage.number, number, side, rows.parts)))
+        return stage
+
+    for rows, sink in outputs:
+        stage_of(rows).outlets.append((rows, sink))
+    return list(stages.values())
+
+
+def slices(table: Table, starts: list[int]) -> list[Table]:
+    """Return the rows for each part, given what `Stage.run` yields."""
+    return [table[start:end] for start, end in pairwise(starts)]
