@@ -8,7 +8,7 @@ BUILT_INS = {
     "dwm_tokenizers": "tokenizers",
     "dwm_comparators": "comparators",
 }
-HDFS = ["fsspec", "hdfs-native>=0.14"]
+HDFS = ["hdfs-native>=0.14"]
 
 setup(
     name="data-washing-machine",
@@ -49,6 +49,7 @@ setup(
         "adbc-driver-sqlite>=1.13",
         "anyascii>=0.3.2",
         "babel>=2.14",
+        "boto3>=1.36",
         "chardet>=7.8",
         "cleanco>=2.3",
         "cloudpickle>=3",

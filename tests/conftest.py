@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from helpers import ROOT
 from hypothesis import HealthCheck, settings
 from people import people, write_csv
 from postgresql_server import programs
+from s3_server import mock_s3
 
 from pipeline.engines.local import LocalEngine
 from pipeline.protocols.work import Work
@@ -80,6 +82,22 @@ def table():
     rows, entities = people(300)
     write_csv("truth.csv", zip((row[0] for row in rows), entities, strict=True), ["id", "entity"])
     return write_csv(Path("people.csv"), rows)
+
+
+@pytest.fixture(scope="module")
+def s3():
+    """The address of a bucket on moto's server."""
+    with mock_s3() as bucket:
+        yield bucket
+
+
+@pytest.fixture(params=["s3", pytest.param("hdfs", marks=pytest.mark.hadoop)])
+def remote(request):
+    """An empty folder on S3 or HDFS."""
+    root = request.getfixturevalue("s3") if request.param == "s3" else os.environ["DWM_TEST_HDFS"]
+    folder = Location.of(f"{root}/{secrets.token_hex(4)} é")
+    folder.create()
+    return folder
 
 
 @pytest.fixture

@@ -1,10 +1,6 @@
 """Input and results on S3 and HDFS."""
 
 import functools
-import os
-import secrets
-import sys
-import urllib.request
 from pathlib import Path
 
 import polars as pl
@@ -17,7 +13,6 @@ from helpers import (
     killed_at,
     links,
     redone,
-    serving,
     succeeds,
     tables,
 )
@@ -34,33 +29,11 @@ pytestmark = pytest.mark.slow
 link = functools.partial(pipeline.link, **CLASSIC)
 
 
-@pytest.fixture(scope="module")
-def s3():
-    port = free_port()
-    command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(port)]
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            patch.delenv(name)
-        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
-        patch.setenv("AWS_REGION", "us-east-1")
-        patch.setenv("AWS_ACCESS_KEY_ID", "dummy")
-        patch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        with serving(command, port):
-            bucket = f"bucket-{port}"
-            create = urllib.request.Request(f"http://127.0.0.1:{port}/{bucket}", method="PUT")
-            urllib.request.urlopen(create).close()
-            yield f"s3://{bucket}"
-
-
-@pytest.fixture(params=["s3", pytest.param("hdfs", marks=pytest.mark.hadoop)])
-def store(request, table):
+@pytest.fixture
+def store(remote, table):
     """A remote folder that holds people.csv."""
-    root = request.getfixturevalue("s3") if request.param == "s3" else os.environ["DWM_TEST_HDFS"]
-    folder = Location.of(f"{root}/{secrets.token_hex(4)} é")
-    folder.create()
-    (folder / "people.csv").write(table.read_bytes())
-    return folder.address
+    (remote / "people.csv").write(table.read_bytes())
+    return remote.address
 
 
 def test_a_killed_run_resumes_and_gives_the_local_links(store, table):
@@ -126,9 +99,9 @@ def test_a_folder_in_use_is_refused_until_its_lease_is_stale(store, monkeypatch)
         release(held.run)
 
 
-@pytest.mark.parametrize("remote", [False, True])
-def test_a_large_result_is_written_in_parts(store, table, remote):
-    out = f"{store}/out" if remote else "out"
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_a_large_result_is_written_in_parts(store, table, is_remote):
+    out = f"{store}/out" if is_remote else "out"
     whole, in_parts = link(table, out="whole"), link(table, out=out, rows_per_file=120)
     names = [child.name for child in Location.of(f"{out}/links.csv").children()]
     assert names == ["_SUCCESS", "part-00000.csv", "part-00001.csv", "part-00002.csv"]

@@ -1,4 +1,4 @@
-"""A file or folder on any of the stores, reached through `pyarrow.fs`."""
+"""A file or folder on any of the stores."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import fnmatch
 import functools
 import posixpath
 import re
-import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +17,12 @@ import pyarrow as pa
 import pyarrow.fs as arrow
 import xxhash
 
-from pipeline.storage.stores import STORES, check_url, locate
+from pipeline.storage.base import UNFINISHED, Move, Store
+from pipeline.storage.stores import check_url, locate
 
-UNFINISHED = ".unfinished"
+__all__ = ["UNFINISHED", "Location"]
+
+BYTES_IN_A_READ = 2**23  # each read of a remote file is a request
 
 
 @dataclass(frozen=True, order=True)
@@ -31,7 +34,7 @@ class Location:
         text = str(name).removeprefix("file://")
         if re.match(r"\w+://", text):
             check_url(text)
-            return cls(text.rstrip("/"))
+            return cls(re.sub(r"(://.*?)/*$", r"\1", text))
         return cls(Path(text).expanduser().resolve().as_posix())
 
     def __str__(self) -> str:
@@ -67,12 +70,9 @@ class Location:
         return float(self._info.mtime_ns or 0) / 1e9
 
     @property
-    def stamp(self) -> object:
-        """A value that changes whenever the file is touched."""
-        if not self.is_local:
-            return self.size, self.modified
-        status = Path(self.address).stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    def stamp(self) -> str:
+        """A text that changes whenever the file is touched. The file must exist."""
+        return self._store.stamp(self._path)
 
     def exists(self) -> bool:
         return bool(self._info.type != arrow.FileType.NotFound)
@@ -82,8 +82,7 @@ class Location:
 
     def sizes(self) -> dict[str, int | None]:
         """Return the name and size of each entry of a folder, using one request."""
-        listing = self._system.get_file_info(arrow.FileSelector(self._path, allow_not_found=True))
-        return {entry.base_name: entry.size for entry in listing}
+        return {entry.base_name: entry.size for entry in self._store.listing(self._path)}
 
     def names(self) -> set[str]:
         return set(self.sizes())
@@ -107,10 +106,16 @@ class Location:
 
     def open(self) -> BinaryIO:
         """Open the file as a stream, decompressed if the name ends in `.gz` or the like."""
-        return cast(BinaryIO, self._system.open_input_stream(self._path, buffer_size=2**20))
+        try:
+            compression = pa.Codec.detect(self._path).name
+        except (TypeError, ValueError):  # Arrow's way to say that the name shows none
+            compression = None
+        file = self._store.reader(self._path)
+        return cast(BinaryIO, pa.input_stream(file, compression, buffer_size=2**20))
 
     def open_seekable(self) -> BinaryIO:
-        return cast(BinaryIO, self._system.open_input_file(self._path))
+        """Open the file with no read-ahead, so that each read is one request for just its bytes."""
+        return cast(BinaryIO, self._store.reader(self._path))
 
     def read(self) -> bytes:
         with self.open_seekable() as file:
@@ -128,10 +133,15 @@ class Location:
     @contextlib.contextmanager
     def writing(self) -> Iterator[BinaryIO]:
         """Open a stream for an atomic write: the file appears only when it is complete."""
-        unfinished = Location(f"{self.address}.{secrets.token_hex(4)}{UNFINISHED}")
-        draft = unfinished if self._can_rename else self
-        with self._system.open_output_stream(draft._path, compression=None) as file:
-            yield file
+        draft = Location(self._store.draft_of(self.address))
+        try:
+            with self._store.writer(draft._path) as file:
+                yield file
+        except Exception:
+            if draft != self:
+                with contextlib.suppress(OSError):  # the first failure says more
+                    draft.remove()
+            raise
         if draft != self:
             draft.move(self)
 
@@ -140,37 +150,33 @@ class Location:
             file.write(content)
 
     def move(self, target: Location) -> None:
-        if self._can_rename or not self.is_folder():
-            self._system.move(self._path, target._path)
-            return
-        for child in sorted(self.children(), key=lambda child: child.name == "_SUCCESS"):
-            child.move(target / child.name)
+        self._store.move(self._path, target._path)
+
+    def moving(self, target: Location) -> contextlib.AbstractContextManager[Move]:
+        """Prepare a move, and give a function that makes it in a moment.
+
+        On S3 a move is a copy, which is slow and may fail. Nothing changes until the call.
+        """
+        return self._store.staging(self._path, target._path, lambda: self.move(target))
 
     def link(self, target: Location) -> None:
         """Give a local file a second name, or copy it where the file system has no hard links."""
         try:
             Path(target.address).hardlink_to(self.address)
         except OSError:
-            self._system.copy_file(self._path, target._path)
+            with self.open_seekable() as file, target.writing() as copy:
+                shutil.copyfileobj(file, copy, BYTES_IN_A_READ)
 
     def keep_as_private_as(self, others: Iterable[Location]) -> None:
         """Remove the group's or the world's access if they cannot read one of the others."""
-        if self.is_local:
-            path = Path(self.address)
-            mode = path.stat().st_mode
-            for theirs in [one._mode for one in others]:
-                mode &= ~(0 if theirs & 0o040 else 0o070) & ~(0 if theirs & 0o004 else 0o007)
-            with contextlib.suppress(PermissionError):  # some file systems have no modes
-                path.chmod(mode)
+        limits = {limit for other in others for limit in other._store.access(other._path)}
+        self._store.restrict(self._path, limits)
 
     def create(self) -> None:
-        self._system.create_dir(self._path)
+        self._store.create(self._path)
 
     def remove(self) -> None:
-        if self.is_folder():
-            self._system.delete_dir(self._path)
-        elif self.exists():
-            self._system.delete_file(self._path)
+        self._store.remove(self._path)
 
     def digest(self) -> str:
         """Return a hash of the content. A file is read again only if it has been touched."""
@@ -179,19 +185,7 @@ class Location:
         return xxhash.xxh3_128_hexdigest("".join(map(Location.digest, self.children())).encode())
 
     @property
-    def _mode(self) -> int:
-        """Who may read this. A store is taken as open to all, and a database server to nobody."""
-        if self.address.startswith(STORES):
-            return 0o777
-        return Path(self.address).stat().st_mode if Path(self.address).exists() else 0o700
-
-    @property
-    def _can_rename(self) -> bool:
-        """S3 cannot rename, but its uploads are atomic anyway."""
-        return not self.address.startswith("s3://")
-
-    @property
-    def _system(self) -> arrow.FileSystem:
+    def _store(self) -> Store:
         return locate(self.address)[0]
 
     @property
@@ -200,13 +194,13 @@ class Location:
 
     @property
     def _info(self) -> arrow.FileInfo:
-        return self._system.get_file_info(self._path)
+        return self._store.info(self._path)
 
 
 @functools.lru_cache(maxsize=2**16)
-def _digest(location: Location, stamp: object) -> str:
+def _digest(location: Location, stamp: str) -> str:
     digest = xxhash.xxh3_128()
     with location.open_seekable() as file:
-        while block := file.read(2**20):
+        while block := file.read(BYTES_IN_A_READ):
             digest.update(block)
     return digest.hexdigest()

@@ -1,5 +1,6 @@
 """The result folder: which files in it are ours, and how a new result replaces the old one."""
 
+import contextlib
 import itertools
 import json
 import re
@@ -121,13 +122,10 @@ class ResultFolder:
             _copy(self.location / name, self.location / new_names[name])
         if (draft / ENTITIES).exists():
             self._receipt(digests[ENTITIES]).create()
-        for name in sorted(self._replaced(kept), key=_is_links, reverse=True):
-            if name in new_names:
-                (self.location / name).move(self.location / new_names[name])
-            (self.location / name).remove()
-        for file in sorted([draft / SUMMARY, *files], key=lambda file: file.name != ENTITIES):
+        files = sorted([draft / SUMMARY, *files], key=lambda file: file.name != ENTITIES)
+        for file in files:
             file.keep_as_private_as([*map(Location, self.reads), *self.also_shown])
-            file.move(self.location / file.name)
+        self._swap(self._replaced(kept), new_names, files)
 
     def publishing_notes(self, kept: Collection[str] = ()) -> list[str]:
         """Return notes on the files that `publish` will set aside, or remove for good."""
@@ -153,6 +151,20 @@ class ResultFolder:
     def digests(self) -> dict[str, str]:
         """Map each file that the summary lists to its hash when it was written."""
         return dict((self.summary() or {"files": {}})["files"])
+
+    def _swap(self, old: set[str], new_names: dict[str, str], files: list[Location]) -> None:
+        """Prepare every move before the first removal, so that a failed copy harms nothing."""
+        out = self.location
+        with contextlib.ExitStack() as stack:
+            steps = [
+                stack.enter_context((out / name).moving(out / new_names[name]))
+                if name in new_names
+                else (out / name).remove
+                for name in sorted(old, key=_is_links, reverse=True)
+            ]
+            steps += [stack.enter_context(file.moving(out / file.name)) for file in files]
+            for step in steps:
+                step()
 
     def _is_as_written(self, name: str) -> bool:
         file = self.location / name
