@@ -35,6 +35,7 @@ from pipeline.api import Database, DatabaseTable
 from pipeline.databases.addresses import destination
 from pipeline.databases.passwords import masked
 from pipeline.reading import snapshots
+from pipeline.reading.files import opened
 from pipeline.reading.layouts import Layout
 from pipeline.reading.sources import find_sources
 from pipeline.settings import RunSettings
@@ -120,7 +121,12 @@ link = functools.partial(wash, task=pipeline.link)
 def cells(data, table=None, select=None):
     """The header and the rows, as they are read."""
     layout = Layout(find_sources([data], table, select), RunSettings(id_column="none"), None)
-    rows = (row for file in layout.files for batch in layout.batches(file) for row in batch.rows())
+    rows = (
+        row
+        for file in layout.files
+        for batch in opened(file.location, layout.settings).batches
+        for row in batch.rows()
+    )
     return [tuple(layout.columns), *rows]
 
 

@@ -31,7 +31,7 @@ def loaded(work, rows, *columns):
 
 
 def assert_components(work, edges):
-    found = pl.concat(components(work, loaded(work, edges, "left", "right")).tables())
+    found = pl.concat(components(work, loaded(work, edges, "left", "right"), len(edges)).tables())
     expected = [
         (node, min(nodes)) for nodes in nx.connected_components(nx.Graph(edges)) for node in nodes
     ]

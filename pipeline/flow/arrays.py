@@ -106,7 +106,9 @@ def memory_mapped(table: pl.DataFrame) -> pl.DataFrame:
 
 def mapped_table(make: Callable[[], pl.DataFrame], name: object = None) -> pl.DataFrame:
     """Keep a table in a temporary file. One with a `name` is made once for all of a node's workers."""
-    content = mapped_copy(lambda file: make().rechunk().write_ipc(file, record_batch_size=2**31), name)
+    content = mapped_copy(
+        lambda file: make().rechunk().write_ipc(file, record_batch_size=2**31), name
+    )
     return pl.DataFrame(pa.ipc.open_file(pa.py_buffer(content)).read_all())
 
 

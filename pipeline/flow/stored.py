@@ -173,7 +173,9 @@ class Stored(Rows):
         """Return the rows whose keys are listed in `keys`, under the same name."""
         key = self.key
         assert key is not None
-        return self.joined(lambda part, some: part.filter(part[key].is_in(some[key].implode())), keys, key)
+        return self.joined(
+            lambda part, some: part.filter(part[key].is_in(some[key].implode())), keys, key
+        )
 
     def find(self, keys: pl.Series) -> Table:
         """Return all rows that have one of these keys, sorted by key."""

@@ -1,24 +1,39 @@
-"""Runs phases. Luigi's tasks call `run_phase`; everything else can use `run_in_process`."""
+"""Runs phases. Luigi's tasks call `run_phases`; everything else can use `run_in_process`."""
 
 import contextlib
 import tempfile
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
+from functools import partial
 
 from pipeline.engines import engine_for
 from pipeline.engines.local import LocalEngine
-from pipeline.flow.flow import Flow, Progress
 from pipeline.flow.cache import forget_shards
+from pipeline.flow.flow import Engine, Flow, Progress
 from pipeline.graph.calls import Call, Phase, R, T, lineage
 from pipeline.planning.plan import Plan
-from pipeline.protocols.outcomes import Outcome, Saved
+from pipeline.protocols.outcomes import Outcome
 from pipeline.storage.location import Location
 
 
-def run_phase(phase: Phase[Outcome], run: str = "", progress: Progress = Flow.progress) -> float:
-    """Run one phase whose needs are met, commit its checkpoint, and return the seconds it took."""
+def run_phases(phases: Sequence[Phase[Outcome]], run: str, progress: Progress) -> None:
+    """Run the first phase, and in the same jobs the others, whose failures are left for later."""
+    first, *others = phases
+    engine = engine_for(first.plan)
+
+    def accompany(phase: Phase[Outcome]) -> None:
+        with contextlib.suppress(Exception):  # It fails again, under its own name, in its turn.
+            run_phase(phase, engine, run)
+
+    companions = (partial(accompany, phase) for phase in others)
+    engine.together([partial(run_phase, first, engine, run, progress), *companions])
+
+
+def run_phase(
+    phase: Phase[Outcome], engine: Engine, run: str = "", progress: Progress = Flow.progress
+) -> None:
+    """Run one phase whose needs are met, and commit its checkpoint."""
     plan, started = phase.plan, time.perf_counter()
-    engine = engine_for(plan)
     phase.checkpoint.begin()
     # The prepared records are slow to map, so they stay mapped for as long as phases use them.
     prepared = phase.inputs.phases.get("prepared")
@@ -30,14 +45,13 @@ def run_phase(phase: Phase[Outcome], run: str = "", progress: Progress = Flow.pr
     seconds = time.perf_counter() - started
     about = {"run": run, "input": plan.input_key, "engine": str(engine), "seconds": seconds}
     phase.checkpoint.commit(outcome, **about)
-    return seconds
 
 
 def run_in_process(goal: Phase[T]) -> T:
     """Run whatever is not checkpointed yet, up to and including `goal`, and return its outcome."""
     for phase in lineage([goal]):
         if not phase.checkpoint.is_whole():
-            run_phase(phase)
+            run_phase(phase, engine_for(phase.plan))
     return goal.outcome()
 
 
@@ -71,3 +85,14 @@ def evaluated(call: Call[R], plan: Plan) -> Iterator[R]:
     """
     with tempfile.TemporaryDirectory(prefix="dwm-") as scratch:
         yield call.evaluate(Flow(LocalEngine(plan.settings.memory), Location.of(scratch)))
+
+
+@contextlib.contextmanager
+def scratch_flow(plan: Plan) -> Iterator[Flow]:
+    """Give the plan's engine for jobs that belong to no phase. The folder must be claimed."""
+    (folder := plan.folder.scratch).create()
+    try:
+        yield Flow(engine_for(plan), folder, plan.settings.parts)
+    finally:
+        with contextlib.suppress(OSError):  # The next run that finishes removes it.
+            folder.remove()

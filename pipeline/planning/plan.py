@@ -15,6 +15,7 @@ from pipeline.planning.continuing import (
     result_to_continue,
     saved_sources,
 )
+from pipeline.planning.digests import digests_of
 from pipeline.planning.parms import read_parms
 from pipeline.planning.secrets import by_reference, referenced_files
 from pipeline.protocols.plugin import Plugin, Settings
@@ -278,7 +279,7 @@ def make_plan(
         replaced=read_previous_run(out) if replaces_another else None,
         kept_ids=None,
         files=files,
-        digests={file.address: file.digest() for file in files},
+        digests=digests_of(files, settings.backend, out),
     )
     if saved:
         return _continuing(plan, saved, additions, removals)
@@ -293,7 +294,7 @@ def _continuing(
     if additions or removals:
         lists = additions, removals
         change = fingerprint(
-            [[(s.name, [f.digest() for f in s.files]) for s in one] for one in lists]
+            [[(s.name, [plan.digests[f.address] for f in s.files]) for s in one] for one in lists]
         )
     pending = (
         {"additions": additions, "removals": removals} if change != saved.model.last_change else {}

@@ -35,7 +35,9 @@ class Layout:
             for file in source.files:
                 if size := file.size:
                     parts = flow.parts_for(size) if flow else 1
-                    tasks.append((file, partial(describe, file, source.name, settings, kept_ids, parts)))
+                    tasks.append(
+                        (file, partial(describe, file, source.name, settings, kept_ids, parts))
+                    )
         self.files: list[File] = self._each_reading(tasks)
         self.notes = [advice for file in self.files for advice in file.advice]
         self._check()

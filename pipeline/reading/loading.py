@@ -75,7 +75,9 @@ def _tried(store: Callable[..., Loaded], ids_at: int | None, split: TextSplit) -
 def _store(sink: Sink, sampled: int, ids_at: int | None, batches: TextSplit) -> Loaded:
     loaded = Loaded([], [])
     for rows in batches(loaded.notes.append):
-        blank = [] if ids_at is None else (rows.to_series(ids_at).str.strip_chars() == "").arg_true()
+        blank = (
+            [] if ids_at is None else (rows.to_series(ids_at).str.strip_chars() == "").arg_true()
+        )
         step = rows.height // sampled + 1
         about = int(rows.estimated_size()), next(iter(blank), None), step
         sample = rows.gather_every(step).rows()

@@ -5,21 +5,14 @@ import polars as pl
 from pipeline.api import Table
 from pipeline.clustering.constraints import CLASHES
 from pipeline.graph.declarations import Graph
-from pipeline.records.names import record_name
 
 CLASHES_NAMED = 3
 
 
 def named_clashes(graph: Graph) -> Table:
     """Return `left`, `right`, the constraint that was `overruled`, and the one that won, `by`."""
-    table, is_bound = graph.read.outcome(), graph.decisions or graph.rules
-    clashes = Table(graph.bind.outcome().clashes if is_bound else [], CLASHES, orient="row")
-
-    def names(records: pl.Series) -> pl.Series:
-        found = Table({column: table.rows.get(column, records) for column in ("source", "id")})
-        return found.select(record_name(table.has_several_sources).alias(records.name)).to_series()
-
-    return clashes.with_columns(names(clashes[end]) for end in ("left", "right"))
+    clashes = graph.bind.outcome().clashes if graph.decisions or graph.rules else []
+    return Table(clashes, dict.fromkeys(CLASHES, pl.String), orient="row")
 
 
 def notes_on_clashes(graph: Graph) -> list[str]:

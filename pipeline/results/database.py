@@ -16,7 +16,8 @@ from pipeline.graph.declarations import Graph
 from pipeline.planning.plan import Plan
 from pipeline.reading.snapshots import Snapshot
 from pipeline.reading.tables import distinct_names
-from pipeline.results.tables import Content, tables
+from pipeline.results.tables import tables
+from pipeline.results.writing import Content
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import Summary
 
@@ -71,7 +72,7 @@ def _destination(plan: Plan) -> Destination:
 
 
 def _fill(spool: Spool, content: Content, longest_name: int) -> None:
-    parts = iter(content.parts)
+    parts = content.rows.tables()
     first = next(parts)
     header = [_shortened(name, longest_name) for name in content.header or first.columns]
     names = distinct_names(header, str.lower)  # To most databases, `Size` is our `size`.

@@ -1,14 +1,12 @@
 """Writes all the files of a Link or a Wash into the draft of the result folder."""
 
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
 from pipeline.api import Table, Work
-from pipeline.engines.local import LocalEngine
-from pipeline.flow.flow import Flow
 from pipeline.graph.declarations import Graph
+from pipeline.graph.runner import scratch_flow
 from pipeline.phases.identity.entities import HANDED_ON
 from pipeline.phases.learning.teach import examples_by_pair
 from pipeline.phases.saved.restore import as_saved
@@ -21,8 +19,9 @@ from pipeline.results.settings_file import PARMS, SETTINGS, wants_parms, write_s
 from pipeline.results.summary import summarize
 from pipeline.results.tables import tables
 from pipeline.results.workbook import WORKBOOK, wants_workbook, write_workbook
-from pipeline.results.writing import csv_bytes, write_table
+from pipeline.results.writing import Content, Writer, csv_bytes, table_writers, write_files
 from pipeline.review.workbook import Question, write_review
+from pipeline.storage.location import Location
 from pipeline.workspace.folder import ENTITIES, Summary
 from pipeline.workspace.previous_run import write_previous_run
 from pipeline.workspace.saved_model import SavedModel
@@ -40,25 +39,34 @@ def file_names(plan: Plan, cleans: bool) -> list[str]:
     return [*names, SETTINGS, *(name for name, is_wanted in optional.items() if is_wanted)]
 
 
+def draft_of_one_table(plan: Plan, name: str, content: Content) -> Location:
+    """Start a draft that has only this table, and return its folder."""
+    draft = plan.folder.draft()
+    with scratch_flow(plan) as flow:
+        write_files(flow, table_writers(draft, name, content, plan.settings))
+    return draft
+
+
 def write_draft(graph: Graph, cleans: bool) -> Summary:
     """Write the files from the last round's graph, and return the summary to publish them with."""
     plan, draft = graph.plan, graph.plan.folder.draft()
-    work = graph.finished.work(Flow(LocalEngine(0), draft))
     write_settings(draft, graph)
-    with ThreadPoolExecutor(2) as pool:
-        jobs = [pool.submit(_write_entities, work, graph, saved_model(graph, cleans))]
+    with scratch_flow(plan) as flow:
+        work = graph.finished.work(flow)
+        writers = [_entities_writer(draft / ENTITIES, work, graph, saved_model(graph, cleans))]
         for name, make in tables(plan, cleans).items():
-            parts, size, header = make(graph)
-            jobs.append(pool.submit(write_table, draft, name, parts, size, plan.settings, header))
-        for job in jobs:
-            job.result()
-    if plan.settings.link_index:
-        _write_link_index(work, graph)
+            writers += table_writers(draft, name, make(graph), plan.settings)
+        if plan.settings.link_index:
+            writers.append(_link_index_writer(draft / _link_index_name(plan), work, graph))
+        _, notes_on_review = work.together(
+            lambda: write_files(work, writers),
+            lambda: _write_review(draft, work, graph) if cleans else [],
+        )
 
     summary = summarize(graph, cleans)
     if cleans:
         (draft / REPORT).write(b"")  # It is filled in last, so that it has every note.
-        summary["notes"] += _write_review(work, graph)
+        summary["notes"] += notes_on_review
     if wants_workbook(plan):
         summary["notes"] += write_workbook(draft, plan.settings.format, work.size)
     summary["notes"] += plan.folder.publishing_notes()
@@ -67,15 +75,18 @@ def write_draft(graph: Graph, cleans: bool) -> Summary:
     return summary
 
 
-def _write_entities(work: Work, graph: Graph, model: SavedModel) -> None:
-    entities = graph.entities.outcome()
+def _entities_writer(file: Location, work: Work, graph: Graph, model: SavedModel) -> Writer:
+    entities, records, identify = graph.entities.outcome(), work.records, identifier(work)
 
     def rows() -> Iterator[Table]:
-        for part in work.records.tables():
-            known = entities.rows.find(part["record"]).with_columns(identifier(work)(part))
-            yield known.hstack(as_saved(part))
-        for part in entities.rows.tables():
-            yield part.filter(pl.col("record") >= work.size)
+        for part in records.tables():
+            yield (
+                entities.rows.find(part["record"])
+                .with_columns(identify(part))
+                .hstack(as_saved(part))
+            )
+        for part in entities.rows.starting_at(records.size).tables():
+            yield part.filter(pl.col("record") >= records.size)
 
     verdicts = graph.verdicts.outcome().verdicts if graph.has_verdicts else []
     learned: Mapping[object, object] = {}
@@ -92,13 +103,18 @@ def _write_entities(work: Work, graph: Graph, model: SavedModel) -> None:
         ],
     }
     columns = sum(home in ("cells", "carried") for home, _ in work.header.values())
-    write_previous_run(work.folder / ENTITIES, rows(), columns, about, model.model_dump_json())
+
+    def write() -> list[Location]:
+        write_previous_run(file, rows(), columns, about, model.model_dump_json())
+        return [file]
+
+    return write
 
 
-def _write_review(work: Work, graph: Graph) -> list[str]:
+def _write_review(draft: Location, work: Work, graph: Graph) -> list[str]:
     """Write the review workbook. Returns a note if it could not have its usual name."""
     pairs = pl.concat(graph.review.outcome().rows.tables())
-    records = work.records.find(pl.concat([pairs["left"], pairs["right"]]))
+    records = work.find(work.records, pl.concat([pairs["left"], pairs["right"]]))
     rows, columns = identifier(work)(records).to_dicts(), known_columns(work)
     known = {row.pop("record"): Identity(**row, columns=columns) for row in rows}
     header = {name: at for name, at in work.header.items() if at[0] in ("cells", "carried")}
@@ -109,7 +125,7 @@ def _write_review(work: Work, graph: Graph) -> list[str]:
     ]
     last_answer = graph.verdicts.outcome().last_answer if graph.has_verdicts else 0
     name = graph.plan.folder.free_workbook()
-    write_review(work.folder / name, list(header), questions, last_answer)
+    write_review(draft / name, list(header), questions, last_answer)
     if name == "review.xlsx":
         return []
     return [f"review.xlsx was left as it is. The new pairs are in {name}."]
@@ -119,15 +135,22 @@ def _link_index_name(plan: Plan) -> str:
     return f"{stem(plan.sources[0].location)}-LinkIndex.txt"
 
 
-def _write_link_index(work: Work, graph: Graph) -> None:
-    """Write the original's format, with each record's tokens if they are asked for."""
-    with (work.folder / _link_index_name(graph.plan)).writing() as file:
-        file.write(b"RefID, ClusterID\n")
-        for table in graph.links.outcome().rows.tables():
-            line = pl.format("{}, {}", "name", "cluster")
-            if graph.plan.settings.link_index == "tokens":
-                found = work.tokens.select("text").find(table["record"])
-                texts = found.group_by("record").agg(text=(" " + pl.col("text")).str.join())
-                table = table.join(texts, on="record", how="left", maintain_order="left")
-                line = line + "," + pl.col("text").fill_null("")
-            file.write(csv_bytes(table.select(line), quote_style="never"))
+def _link_index_writer(location: Location, work: Work, graph: Graph) -> Writer:
+    """Return what writes the original's format, with each record's tokens if they are asked for."""
+    links, tokens = graph.links.outcome().rows, work.tokens.select("text")
+    with_tokens = graph.plan.settings.link_index == "tokens"
+
+    def write() -> list[Location]:
+        with location.writing() as file:
+            file.write(b"RefID, ClusterID\n")
+            for table in links.tables():
+                line = pl.format("{}, {}", "name", "cluster")
+                if with_tokens:
+                    found = tokens.find(table["record"])
+                    texts = found.group_by("record").agg(text=(" " + pl.col("text")).str.join())
+                    table = table.join(texts, on="record", how="left", maintain_order="left")
+                    line = line + "," + pl.col("text").fill_null("")
+                file.write(csv_bytes(table.select(line), quote_style="never"))
+        return [location]
+
+    return write

@@ -1,7 +1,6 @@
 """The tables of a result, each made from the outcomes of its phases."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
 
 import polars as pl
 
@@ -12,15 +11,10 @@ from pipeline.planning.plan import Plan
 from pipeline.records.names import entity_name
 from pipeline.results import history as runs
 from pipeline.results.clashes import named_clashes
+from pipeline.results.writing import Content
 
 ENTITY, PREVIOUS = (entity_name(pl.col(name)).alias(name) for name in ("entity", "previous"))
 ENTITY_OF_CLUSTER = entity_name(pl.col("cluster")).alias("entity")
-
-
-class Content(NamedTuple):
-    parts: Iterable[Table]
-    size: int
-    header: Sequence[str] | None = None  # by default, the parts' own column names
 
 
 def tables(plan: Plan, cleans: bool) -> dict[str, Callable[[Graph], Content]]:
@@ -45,13 +39,11 @@ def changes(graph: Graph) -> Content:
 
 
 def history(graph: Graph) -> Content:
-    lines = Table(runs.history(graph)).select(COLUMNS)
-    return Content([lines], lines.height)
+    return Content.of(Table(runs.history(graph)).select(COLUMNS))
 
 
 def clashes(graph: Graph) -> Content:
-    listed = named_clashes(graph)
-    return Content([listed], listed.height)
+    return Content.of(named_clashes(graph))
 
 
 def pairs(graph: Graph) -> Content:
@@ -59,8 +51,7 @@ def pairs(graph: Graph) -> Content:
 
 
 def cleaned(graph: Graph) -> Content:
-    rows = graph.clean.outcome().rows
-    return Content(rows.tables(), rows.size, list(graph.read.outcome().header))
+    return Content.of(graph.clean.outcome().rows, list(graph.read.outcome().header))
 
 
 def corrections(graph: Graph) -> Content:
@@ -87,9 +78,10 @@ def conflicts(graph: Graph) -> Content:
 def merges(graph: Graph) -> Content:
     """Each cluster keeps the record that it is named after, as its golden record does."""
     members = graph.gather.outcome().rows.select("cluster_name", "name")
-    parts = (part.filter(pl.col("name") != pl.col("cluster_name")) for part in members.tables())
-    return Content(parts, members.size - graph.golden.outcome().rows.size, ["keep", "merge"])
+    merged = members.map(lambda part: part.filter(pl.col("name") != pl.col("cluster_name")))
+    size = members.size - graph.golden.outcome().rows.size
+    return Content(merged, size, members.sizes, ["keep", "merge"])
 
 
 def _selected(rows: Stored, *columns: str | pl.Expr) -> Content:
-    return Content((part.select(columns) for part in rows.tables()), rows.size)
+    return Content(rows.map(lambda part: part.select(columns)), rows.size, rows.sizes)

@@ -12,7 +12,6 @@ import polars as pl
 
 from pipeline.api import Stored, Table, Work
 from pipeline.clustering.constraints import Constraints
-from pipeline.flow.stored import Sink
 from pipeline.phases.fit import build, fit
 from pipeline.phases.identity.bind import bind
 from pipeline.phases.learning.estimate import Estimate, estimate

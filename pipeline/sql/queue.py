@@ -49,7 +49,7 @@ def blocks(work: Work, constraints: Constraints) -> Saved:
     if constraints:
         links = pairs.map(lambda part: part["left", "right"])
         pairs = work.index(links, *constraints.must_links(work), key="left")
-    return Saved(components(work, pairs))
+    return Saved(components(work, pairs, pairs.size))
 
 
 def seeds(work: Work, reader: Reader, blocks: Saved) -> Saved:

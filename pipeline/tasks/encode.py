@@ -7,7 +7,8 @@ from pipeline.api import Mistake
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
 from pipeline.planning.plan import Plan
-from pipeline.results.writing import write_table
+from pipeline.results.draft import draft_of_one_table
+from pipeline.results.writing import Content
 from pipeline.settings import Layer
 from pipeline.storage.location import Location
 from pipeline.tasks.defaults import NAMESPACE
@@ -65,9 +66,7 @@ class Encode(Job):
 
     def finish(self, graph: Graph) -> None:
         plan, rows = graph.plan, graph.filter.outcome().rows
-        write_table(
-            draft := plan.folder.draft(), "filters", rows.tables(), rows.size, plan.settings
-        )
+        draft = draft_of_one_table(plan, "filters", Content.of(rows))
         (folder := _sent(plan)).create()
         (draft / FILTERS).keep_as_private_as(map(Location, plan.digests))
         (draft / FILTERS).move(folder / FILTERS)

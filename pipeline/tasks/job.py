@@ -11,18 +11,26 @@ from pipeline.api import Stored
 from pipeline.errors import Mistake, WashError, explaining_storage
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
+from pipeline.graph.runner import scratch_flow
 from pipeline.graph.saved import saved_records
 from pipeline.planning.config import read_config
+from pipeline.planning.digests import hash_on_workers, leaving_files_to_workers
 from pipeline.planning.plan import Plan
+from pipeline.results.draft import draft_of_one_table
 from pipeline.results.settings_file import SETTINGS
-from pipeline.results.writing import write_table
+from pipeline.results.writing import Content
 from pipeline.settings import Layer
 from pipeline.storage.location import Location
 from pipeline.tasks.phases import RUNS, PhaseTask, Run
-from pipeline.tasks.processes import needs_its_own_process, run_apart, workers_share_the_run
+from pipeline.tasks.processes import (
+    needs_its_own_process,
+    run_apart,
+    will_fork,
+    workers_share_the_run,
+)
 from pipeline.tasks.request import Request
 from pipeline.workspace.checkpoints import Checkpoint
-from pipeline.workspace.claims import claim
+from pipeline.workspace.claims import claim, release
 from pipeline.workspace.folder import ResultFolder, Summary
 
 
@@ -61,8 +69,10 @@ class Job(Request):
         if self._is_running():
             return False
         try:
-            plan = self.plan()
-            return self.is_done(plan, plan.folder.summary() or {}) and plan.folder.is_whole()
+            with leaving_files_to_workers() as unread:
+                plan = self.plan()
+                is_done = self.is_done(plan, plan.folder.summary() or {})
+            return is_done and not unread and plan.folder.is_whole()
         except (WashError, OSError):
             return False  # `run` reports it: Luigi would add a traceback here
 
@@ -88,6 +98,8 @@ class Job(Request):
                 graph = finished.value
             graph.plan.check_unchanged(graph.plan.files)
             self.finish(graph)
+            if graph.plan.settings.backend != "local":
+                graph.plan.folder.keep_digests(graph.plan.files)
         run.end()
 
     def on_failure(self, exception: BaseException) -> str:
@@ -102,7 +114,7 @@ class Job(Request):
                 return self.latest
             with contextlib.ExitStack() as until_the_end:
                 until_the_end.enter_context(self.keeping_snapshots())
-                self.check(plan := self.plan())
+                plan = self._checked_plan()
                 graph = self.graph(plan, claim(plan.folder, self.task_id).run)
                 if plan.saved:
                     graph = graph.having(read=saved_records(plan))
@@ -124,6 +136,24 @@ class Job(Request):
         again = {*summary["discovered"], "verdicts", "truth"}
         written = {**read_config(out / SETTINGS), **summary.get("overruled", {})}
         return {key: value for key, value in written.items() if key not in again}
+
+    def _checked_plan(self) -> Plan:
+        """Make the plan. If workers are to hash its files, the folder is claimed for their job."""
+        with contextlib.nullcontext([]) if will_fork() else leaving_files_to_workers() as unread:
+            plan = self.graph(self.plan(), "").plan
+        if not unread:
+            self.check(plan)
+            return plan
+        plan.folder.check(self.writes(plan))
+        run = claim(plan.folder, self.task_id).run
+        try:
+            with scratch_flow(plan) as flow:
+                hash_on_workers(flow, unread)
+            self.check(plan := self.plan())
+        except BaseException:
+            release(run, undo=True)
+            raise
+        return plan
 
     def _is_running(self) -> bool:
         return self.latest is not None and self.latest.graph.run in RUNS
@@ -157,7 +187,7 @@ class Addition(Job):
 
     def add(self, plan: Plan, rows: Stored) -> Summary:
         """Publish these rows as the table, and return the new summary."""
-        write_table(plan.folder.draft(), self.table_name, rows.tables(), rows.size, plan.settings)
+        draft_of_one_table(plan, self.table_name, Content.of(rows))
         return self.publish(plan, rows=rows.size)
 
     def publish(self, plan: Plan, **facts: Any) -> Summary:

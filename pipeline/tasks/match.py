@@ -10,7 +10,8 @@ from pipeline.fingerprints import fingerprint
 from pipeline.graph.control import Steps
 from pipeline.graph.look_up import MatchGraph, check_can_look_up
 from pipeline.planning.plan import Plan, make_plan
-from pipeline.results.writing import write_table
+from pipeline.results.draft import draft_of_one_table
+from pipeline.results.writing import Content
 from pipeline.settings import Layer
 from pipeline.storage.location import Location
 from pipeline.tasks.defaults import NAMESPACE
@@ -82,8 +83,7 @@ class Match(Addition):
             graph.plan.model_copy(update={"also_shown": reference}),
             graph.arrange.outcome(),
         )
-        draft, rows = plan.folder.draft(), found.rows
-        write_table(draft, self.table_name, rows.tables(), rows.size, plan.settings, found.header)
+        draft_of_one_table(plan, self.table_name, Content.of(rows := found.rows, found.header))
         for note in graph.correspond.outcome().notes:
             terminal.note(note)
         self.show(plan, self.publish(plan, rows=rows.size, matched=found.matched))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import multiprocessing
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -15,7 +16,7 @@ from pipeline.errors import Mistake, explaining_storage
 from pipeline.flow.cache import forget_shards
 from pipeline.graph.calls import Phase, lineage
 from pipeline.graph.declarations import PHASE_NAMES, Graph
-from pipeline.graph.runner import run_phase
+from pipeline.graph.runner import run_phases
 from pipeline.protocols.outcomes import Outcome
 from pipeline.tasks.base import Task
 from pipeline.workspace.checkpoints import Checkpoint
@@ -49,6 +50,24 @@ class Run:
         while checkpoint not in self.phases:
             self.phases |= {one.checkpoint.folder.name: one for one in lineage(next(steps))}
         return self.phases[checkpoint]
+
+    def companions(self, phase: Phase[Outcome]) -> Phases:
+        """Return the other phases that are ready, if sharing a cluster's jobs with them is safe.
+
+        Forked workers might choose the same ones, and a mistake in the input must come first.
+        """
+        is_local = phase.plan.settings.backend == "local"
+        if is_local or phase.call.checks_input or multiprocessing.parent_process():
+            return []
+        is_whole = functools.cache(Checkpoint.is_whole)
+        return [
+            other
+            for other in self.phases.values()
+            if other.plan == phase.plan
+            and other.checkpoint != phase.checkpoint
+            and not (other.call.checks_input or is_whole(other.checkpoint))
+            and all(is_whole(need.checkpoint) for need in other.call.needs())
+        ]
 
     def end(self, undo: bool = False) -> None:
         forget_shards()
@@ -97,8 +116,10 @@ class PhaseTask(Task):
                 show(share)
                 reporter.set_progress_percentage(int(100 * share))
 
-            seconds = run_phase(self.phase, self.run_name, progress)
-        status = self.phase.outcome().status
+            if not self.phase.checkpoint.is_whole():  # It may have run as a companion.
+                companions = self.owner.companions(self.phase)
+                run_phases([self.phase, *companions], self.run_name, progress)
+        status, seconds = self.phase.outcome().status, self.phase.checkpoint.manifest()["seconds"]
         reporter.set_status_message(status)
         terminal.finished(str(self.phase), status, seconds)
 

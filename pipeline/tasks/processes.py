@@ -13,6 +13,7 @@ import tempfile
 import threading
 from pathlib import Path
 
+import luigi.interface
 import luigi.scheduler
 import luigi.worker
 
@@ -26,6 +27,13 @@ _one_at_a_time = threading.Lock()  # Luigi's tasks are shared by the whole proce
 def workers_share_the_run() -> bool:
     """Whether Luigi forks its workers from a process that has not used Polars: our command's."""
     return not NAMESPACE and multiprocessing.get_start_method() == "fork"
+
+
+def will_fork() -> bool:
+    """Whether Luigi is yet to fork this process, which must then use neither Polars nor a JVM."""
+    options = luigi.worker.worker()
+    forks = luigi.interface.core().workers > 1 or options.force_multiprocessing or options.timeout
+    return workers_share_the_run() and bool(forks)
 
 
 def needs_its_own_process() -> bool:

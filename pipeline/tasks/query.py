@@ -16,7 +16,8 @@ from pipeline.graph.control import Steps, tuned
 from pipeline.graph.runner import evaluated
 from pipeline.planning.plan import Plan
 from pipeline.reading.tables import distinct_names
-from pipeline.results.writing import read_ours, write_table
+from pipeline.results.draft import draft_of_one_table
+from pipeline.results.writing import Content, read_ours
 from pipeline.settings import READING, Layer
 from pipeline.tasks.defaults import NAMESPACE
 from pipeline.tasks.job import Addition
@@ -97,7 +98,7 @@ class Query(Addition):
     def add_answers(self, graph: QueryGraph, session: Session) -> None:
         plan, header = graph.asked, [name for name, _ in graph.statement.selected]
         table = Table(session.given, dict.fromkeys(distinct_names(header), pl.String), orient="row")
-        write_table(plan.folder.draft(), self.table_name, [table], table.height, plan.settings)
+        draft_of_one_table(plan, self.table_name, Content.of(table))
         scores, notes = session.resolver.cache, graph.conventions.outcome().notes
         self.publish(
             plan, rows=table.height, notes=notes, comparisons=scores.made, reused=scores.reused

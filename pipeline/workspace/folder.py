@@ -1,5 +1,6 @@
 """The result folder: which files in it are ours, and how a new result replaces the old one."""
 
+import contextlib
 import itertools
 import json
 import re
@@ -16,9 +17,9 @@ from pipeline.storage.location import Location
 PRODUCT = "data-washing-machine"
 FORMAT = 2
 SUMMARY, ENTITIES = "summary.json", "entities.parquet"
-LOCK = "dwm.lock"
+LOCK, DIGESTS = "dwm.lock", "digests.json"
 PENDING = "pending.json"  # what Serve keeps of the user's answers, which no run replaces
-OUR_WORK = re.compile(r"[a-z]+-[0-9a-f]{20}|draft")
+OUR_WORK = re.compile(r"[a-z]+-[0-9a-f]{20}|draft|scratch")
 OUR_PART = re.compile(r"part-\d{5,}\.csv|_SUCCESS")
 REVIEW = re.compile(r"review(-\d+)?\.xlsx")
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
@@ -40,6 +41,11 @@ class ResultFolder:
     def frames(self) -> Location:
         """Where a run keeps its copy of a Spark DataFrame."""
         return self.work / "frames"
+
+    @property
+    def scratch(self) -> Location:
+        """Where the jobs that belong to no phase put their rows."""
+        return self.work / "scratch"
 
     @property
     def _draft(self) -> Location:
@@ -126,13 +132,14 @@ class ResultFolder:
             _copy(self.location / name, self.location / new_names[name])
         if (draft / ENTITIES).exists():
             self._receipt(digests[ENTITIES]).create()
-        for name in sorted(self._replaced(kept), key=_is_links, reverse=True):
-            if name in new_names:
-                (self.location / name).move(self.location / new_names[name])
-            (self.location / name).remove()
-        for file in sorted([draft / SUMMARY, *files], key=lambda file: file.name != ENTITIES):
+        files = sorted([draft / SUMMARY, *files], key=lambda file: file.name != ENTITIES)
+        for file in files:
             file.keep_as_private_as([*map(Location, self.reads), *self.also_shown])
-            file.move(self.location / file.name)
+        hashes = {one.address: one.digest() for file in files for one in file.files()}
+        self._swap(self._replaced(kept), new_names, files)
+        for address, digest in hashes.items():
+            moved = Location(self.location.address + address.removeprefix(draft.address))
+            moved.remember_digest(digest, moved.stamp)
 
     def publishing_notes(self, kept: Collection[str] = ()) -> list[str]:
         """Return notes on the files that `publish` will set aside, or remove for good."""
@@ -157,9 +164,36 @@ class ResultFolder:
     def our_work(self) -> Iterable[Location]:
         return (child for child in self.work.children() if OUR_WORK.fullmatch(child.name))
 
+    def keep_digests(self, inputs: Iterable[Location]) -> None:
+        """Save the known hashes of the inputs and results, so that no driver has to read them."""
+        results = (file for name in self.digests() for file in (self.location / name).files())
+        files = [*filter(Location.exists, results), *inputs]
+        known = {file.address: (hash, file.stamp) for file in files if (hash := file.known_digest)}
+        if self.work.exists():
+            (self.work / DIGESTS).write(json.dumps(known).encode())
+
+    def recall_digests(self) -> None:
+        with contextlib.suppress(OSError, ValueError):
+            for address, (digest, stamp) in json.loads((self.work / DIGESTS).read()).items():
+                Location(address).remember_digest(digest, stamp)
+
     def digests(self) -> dict[str, str]:
         """Map each file that the summary lists to its hash when it was written."""
         return dict((self.summary() or {"files": {}})["files"])
+
+    def _swap(self, old: set[str], new_names: dict[str, str], files: list[Location]) -> None:
+        """Prepare every move before the first removal, so that a failed copy harms nothing."""
+        out = self.location
+        with contextlib.ExitStack() as stack:
+            steps = [
+                stack.enter_context((out / name).moving(out / new_names[name]))
+                if name in new_names
+                else (out / name).remove
+                for name in sorted(old, key=_is_links, reverse=True)
+            ]
+            steps += [stack.enter_context(file.moving(out / file.name)) for file in files]
+            for step in steps:
+                step()
 
     def _is_as_written(self, name: str) -> bool:
         file = self.location / name

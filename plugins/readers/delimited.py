@@ -65,7 +65,11 @@ class Delimited(Reader):
         parser, header, body = _top(file, dialect, lambda text: None)
         ranges = text_ranges(file, dialect.encoding, parts, partial(parser.are_rows, header))
         with_totals = ranges[-1:] if dialect.totals is not False else []
-        return [partial(parser.in_range, header, body, one, one in with_totals) for one in ranges if body]
+        return [
+            partial(parser.in_range, header, body, one, one in with_totals)
+            for one in ranges
+            if body
+        ]
 
 
 def _top(file: Location, dialect: Dialect, note: Note) -> tuple["_Parser", Row, list[Row]]:

@@ -6,7 +6,16 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.api import Dialect, Location, Note, Reader, Split, as_mistake, check_columns, check_unpacked
+from pipeline.api import (
+    Dialect,
+    Location,
+    Note,
+    Reader,
+    Split,
+    as_mistake,
+    check_columns,
+    check_unpacked,
+)
 
 ROWS_IN_A_BATCH = 65_536
 
@@ -21,7 +30,9 @@ class Parquet(Reader):
 
     def split(self, file: Location, dialect: Dialect, parts: int) -> list[Split]:
         groups = range(pq.read_metadata(file.open_seekable()).num_row_groups)
-        runs = (groups[len(groups) * n // parts : len(groups) * (n + 1) // parts] for n in range(parts))
+        runs = (
+            groups[len(groups) * n // parts : len(groups) * (n + 1) // parts] for n in range(parts)
+        )
         return [partial(self._some_groups, file, list(run)) for run in runs if run]
 
     def _some_groups(self, file: Location, groups: list[int], note: Note) -> pa.RecordBatchReader:

@@ -141,7 +141,9 @@ def _clusters(clusters: Stored | None, records: pl.Series) -> pl.Series:
     return clusters.get("cluster", records).fill_null(records) if clusters else records
 
 
-def _example_weights(clusters: Stored | None, pairs: Table, similarity: Array) -> tuple[Array, Array]:
+def _example_weights(
+    clusters: Stored | None, pairs: Table, similarity: Array
+) -> tuple[Array, Array]:
     """Return each pair's weight as an example of a match, and as an example of a near miss.
 
     The first round guesses from similarity. Later rounds use the previous round's clusters.

@@ -5,7 +5,7 @@ from typing import Self
 
 import polars as pl
 
-from pipeline.api import Array, Stored, Table, Work
+from pipeline.api import Array, Table, Work
 
 from ..features.neighbours import NeighbourFeatures, pairs_to_score, records_of
 from ..features.records import PackedRecords

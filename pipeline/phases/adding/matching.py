@@ -102,7 +102,6 @@ def patch_clusters(work: Work, earlier: Judged, scope: Saved, located: Saved) ->
 
     clusters = work.index(earlier.rows.map(untouched), work.clusters)
     counts = work.total(
-        clusters,
-        accepted=IS_LEAST & pl.col("settled"), doubtful=IS_LEAST & ~pl.col("settled")
+        clusters, accepted=IS_LEAST & pl.col("settled"), doubtful=IS_LEAST & ~pl.col("settled")
     )
     return Judged(clusters, counts["accepted"], counts["doubtful"], None)

@@ -7,10 +7,10 @@ import polars as pl
 
 from pipeline.api import Mistake, Stored, Table, Work, cells_of
 from pipeline.phases.adding.renumbering import Renumbering, closed_up, compacted, extended
-from pipeline.records.lots import lots, sample_of
 from pipeline.phases.saved.columns import Correspondence
 from pipeline.protocols.outcomes import InputTable, Saved
 from pipeline.reading.tables import distinct_names
+from pipeline.records.lots import lots, sample_of
 from pipeline.records.names import record_name
 
 

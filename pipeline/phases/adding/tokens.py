@@ -8,7 +8,13 @@ import polars as pl
 from pipeline.api import Blocker, Comparator, Stored, Table, Tokenizer, Work
 from pipeline.phases.adding.renumbering import Renumbering, extended
 from pipeline.phases.adding.rows import Amended
-from pipeline.phases.matching.tokens import HASHES, by_column, token_counts, tokenizing
+from pipeline.phases.matching.tokens import (
+    HASHES,
+    by_column,
+    column_sizes,
+    token_counts,
+    tokenizing,
+)
 from pipeline.protocols.outcomes import CountedTokens, Saved
 
 
@@ -59,7 +65,8 @@ def extend_tokens(
 
     change = _change(work, located)
     tokens = extended(work, earlier.rows, change, new.rows.map(with_frequencies), work.size)
-    columns = by_column(tokens) if change else Counter(earlier.by_column) + by_column(new.rows)
+    counted, before = (tokens, {}) if change else (new.rows, earlier.by_column)
+    columns = Counter(before) + by_column(work.collect(counted.select("column").map(column_sizes)))
     return CountedTokens(tokens, dict(sorted(columns.items())))
 
 

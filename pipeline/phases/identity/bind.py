@@ -4,18 +4,19 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from pipeline.api import Clusters, Table, Work
+from pipeline.api import PAIR, Clusters, Table, Work
 from pipeline.clustering.components import components
 from pipeline.clustering.constraints import Constraints
 from pipeline.clustering.members import final_clusters_of, over_whole_clusters
 from pipeline.protocols.outcomes import Saved
+from pipeline.records.names import record_name
 
 MOST_LISTED = 10_000
 
 
 @dataclass(frozen=True)
 class Bound(Saved):
-    clashes: list[tuple[int, int, str, str]]  # two records, what was overruled, and by what
+    clashes: list[tuple[str, str, str, str]]  # two records' names, what was overruled, and by what
 
 
 def bind(work: Work, constraints: Constraints, threshold: float) -> Bound:
@@ -43,4 +44,7 @@ def bind(work: Work, constraints: Constraints, threshold: float) -> Bound:
     bound, clashes = work.save_all(
         (work.in_ranges(both.map(members)), "record"), (both.map(first_clashes), None)
     )
-    return Bound(bound, first_clashes(pl.concat(clashes.tables())).rows())
+    listed = first_clashes(pl.concat(clashes.tables()))
+    records = work.find(work.records.select("source", "id"), pl.concat(listed[PAIR].get_columns()))
+    names = dict(records.select("record", record_name(work.has_several_sources)).rows())
+    return Bound(bound, [(names[left], names[right], *why) for left, right, *why in listed.rows()])

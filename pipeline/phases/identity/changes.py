@@ -53,7 +53,9 @@ def changes(work: Work, entities: Entities, is_from_files: bool) -> Changes:
     is_of_kind = {kind: pl.col("change") == kind for kind in kinds}
     (saved, counts), records, distinct = work.together(
         lambda: work.save_and_total(work.group(describe, side), None, **is_of_kind),
-        lambda: work.total(rows, before=was.is_not_null(), gone=was.is_not_null() & entity.is_null()),
+        lambda: work.total(
+            rows, before=was.is_not_null(), gone=was.is_not_null() & entity.is_null()
+        ),
         lambda: work.save(work.group(Table.unique, previous_ids)).size,
     )
     return Changes(saved, counts, distinct, warnings=_warnings(**records) if is_from_files else [])

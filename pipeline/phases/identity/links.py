@@ -78,7 +78,9 @@ def _by_row_number(work: Work, placed: Rows) -> Rows:
 
 def _cluster_sizes(work: Work) -> Counter[int]:
     """Count the clusters of each size, those of one record included."""
-    by_part = work.clusters.map(lambda part: part.filter(IS_LEAST, "settled").group_by("size").len())
+    by_part = work.clusters.map(
+        lambda part: part.filter(IS_LEAST, "settled").group_by("size").len()
+    )
     sizes = Counter[int](dict(work.collect(by_part).group_by("size").sum().rows()))
     sizes[1] = work.size - sum(size * clusters for size, clusters in sizes.items())
     return +sizes

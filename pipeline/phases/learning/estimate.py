@@ -12,9 +12,9 @@ from typing import Any
 
 import polars as pl
 
-from pipeline.api import PAIR, TOLERANCE, Stored, Table, Work
+from pipeline.api import PAIR, TOLERANCE, Table, Work
 from pipeline.clustering.decisions import Decision, as_table, implied_answers
-from pipeline.clustering.members import IS_LEAST, final_cluster, final_clusters_of
+from pipeline.clustering.members import IS_LEAST, final_clusters_of
 from pipeline.phases.learning.sampling import SAMPLED, linked_sample, unlinked_sample
 from pipeline.protocols.outcomes import Saved
 from pipeline.review.intervals import Interval, precision, recall
@@ -42,7 +42,9 @@ def estimate(
     draw_unlinked = partial(unlinked_sample, scores=first_scores.rows.select("right", "score"))
     size = pl.col("size").cast(pl.Int64)
     inner_pairs = (IS_LEAST & pl.col("settled")) * size * (size - 1) // 2
-    reaches = {str(one): pl.col("score") >= one - TOLERANCE for one in sorted({*THRESHOLDS, threshold})}
+    reaches = {
+        str(one): pl.col("score") >= one - TOLERANCE for one in sorted({*THRESHOLDS, threshold})
+    }
     (linked, linked_end), (unlinked, unlinked_end), pairs, reaching = work.together(
         lambda: _answered(work, before, linked_sample, decisions, is_linked=True),
         lambda: _answered(work, before, draw_unlinked, decisions, is_linked=False),
@@ -116,7 +118,9 @@ def _thresholds(
     work: Work, answered: Table | None, reaches: dict[str, pl.Expr], counts: dict[str, int]
 ) -> list[dict[str, Any]]:
     """Give the count of the pairs that reach each threshold and, if answers allow, measure those."""
-    lines: list[dict[str, Any]] = [{"threshold": float(one), "pairs": counts[one]} for one in reaches]
+    lines: list[dict[str, Any]] = [
+        {"threshold": float(one), "pairs": counts[one]} for one in reaches
+    ]
     if answered is None:
         return lines
     scores = work.find(work.scores.select("right", "score"), answered["left"])

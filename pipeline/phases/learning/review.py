@@ -48,7 +48,9 @@ def review(
     sampled = _without(pl.concat(sample.rows.tables()), skipped)
     records, scores = work.together(
         lambda: work.find(work.records.select("cells"), pl.concat(shortlist[PAIR].get_columns())),
-        lambda: work.find(work.scores.select("right", "score"), pl.concat([shortlist["left"], sampled["left"]])),
+        lambda: work.find(
+            work.scores.select("right", "score"), pl.concat([shortlist["left"], sampled["left"]])
+        ),
     )
     doubtful = _without_redundant(_varied(_not_ruled(work, shortlist, constraints), records))
     questions = [doubtful.select(*PAIR, "together", turn=pl.int_range(pl.len()) + 0.0)]

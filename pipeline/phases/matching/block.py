@@ -70,7 +70,9 @@ def _pairs_within_blocks(work: Work, keys: Rows) -> Rows:
     side, width = keys.map(_with_hash).by("hash"), work.size // BUCKETS + 1
 
     def by_bucket(part: Table) -> Table:
-        return part.group_by(bucket=pl.col("record") // width).agg(pl.col("later").cast(pl.Int64).sum())
+        return part.group_by(bucket=pl.col("record") // width).agg(
+            pl.col("later").cast(pl.Int64).sum()
+        )
 
     listed, pairs = work.save_and_collect(work.group(_list_blocks, side), None, by_bucket)
     entries, borders = listed.numbered("entry"), _even_borders(pairs, work.parts) * width

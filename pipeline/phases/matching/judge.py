@@ -39,7 +39,9 @@ def judge(work: Work, judge: Judge, closed: Closed) -> Judged:
     if judge.defines("doubts"):
         doubts = judge.doubts(work).map(lambda part: part.drop_nulls().unique().cast(pl.UInt32))
         members = work.closed.select("cluster")
-        judged = [work.group(unless_doubted, members.by("cluster"), doubts.by("cluster"), parts=parts)]
+        judged = [
+            work.group(unless_doubted, members.by("cluster"), doubts.by("cluster"), parts=parts)
+        ]
     else:
         judged = [over_whole_clusters(work, work.closed, threshold, if_accepted)]
     if work.round > 1:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import polars as pl
 
 from pipeline.api import Mistake, Rows, Stored, Table, Work, cells_of
@@ -18,7 +17,6 @@ from pipeline.reading.loading import load
 from pipeline.reading.sources import Source
 from pipeline.records.lots import first_lots, greatest_lot_needed, lots, sample_of
 from pipeline.settings import RunSettings
-
 
 
 def read(

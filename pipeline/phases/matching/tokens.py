@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from pipeline.api import Corrector, Rows, Stored, Table, Tokenizer, Work, cells_of, runs
+from pipeline.api import Corrector, Table, Tokenizer, Work, cells_of, runs
 from pipeline.protocols.outcomes import CountedTokens, Saved
 from pipeline.values.cells import filled_among
 

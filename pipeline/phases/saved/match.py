@@ -8,10 +8,10 @@ import polars as pl
 from pipeline.api import TOLERANCE, Rows, Stored, Table, Work, cells_of
 from pipeline.phases.adding.rows import Amended, align, shaper
 from pipeline.phases.identity.entities import Entities
-from pipeline.records.lots import sample_of
 from pipeline.phases.saved.columns import Correspondence
 from pipeline.phases.saved.look_up import Finder
 from pipeline.protocols.outcomes import InputTable, Saved
+from pipeline.records.lots import sample_of
 from pipeline.records.names import as_given, entity_name, in_given_order, record_name
 
 ROWS_IN_A_BATCH = 2_000

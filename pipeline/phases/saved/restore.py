@@ -11,8 +11,8 @@ from pipeline.clustering.members import IS_LEAST
 from pipeline.phases.identity.entities import Entities
 from pipeline.phases.matching.judge import Judged
 from pipeline.phases.matching.read import in_order, with_order
-from pipeline.records.lots import lots, sample_of
 from pipeline.protocols.outcomes import InputTable, Understanding
+from pipeline.records.lots import lots, sample_of
 from pipeline.workspace.previous_run import PreviousRun
 
 RECORDS_FOR_BORDERS = 5_000

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 from functools import partial
+from typing import Any
 
 import polars as pl
 
-from pipeline.flow.stored import Sink
 from pipeline.api import Mistake, Table, Work
 from pipeline.clustering.members import final_cluster
+from pipeline.flow.stored import Sink
 from pipeline.protocols.outcomes import Outcome, Saved
 from pipeline.protocols.readers import Dialect, NoHeader
 from pipeline.reading.tables import read_table
