@@ -88,7 +88,7 @@ class ClusterEngine(ABC):
 
 @contextlib.contextmanager
 def _job_folder(parent: Location) -> Iterator[Location]:
-    """Provide a folder that the workers share. If the job fails, raise the error they left there."""
+    """Give the workers a folder to share. If the job fails, raise the error that they left."""
     folder = parent / f"job{secrets.token_hex(6)}"
     folder.create()
     try:

@@ -52,7 +52,7 @@ class Job(NamedTuple):
 
 
 def packed(stages: Sequence[Stage], folder: Location, choices: Sequence[Choice]) -> Job:
-    """Pickle the stages with the software's versions, which a worker checks before it loads them."""
+    """Pickle the stages with the software's versions, which a worker checks first."""
     plugins = {(c.kind, c.name): (c.package, c.version, c.code) for c in choices}
     levels = range(1 + max(stage.level for stage in stages))
     parts = [max(stage.parts for stage in stages if stage.level == level) for level in levels]

@@ -35,11 +35,11 @@ class Exchange(MRJob):
 
         job, level = self._job_and_level()
         for part in json.loads(line.rpartition("\t")[2]):  # Hadoop puts an offset first
-            left = job.folder / f"{level}-{part}.pickle"
             if level == 0:
                 pieces = run_part(job.content, level, part, [])
             else:
-                pieces = pickle.loads(left.read()) if left.exists() else []
+                left = job.folder / f"{level}-{part}.pickle"
+                pieces = iter(pickle.loads(left.read()) if left.exists() else [])
             for target, *numbers, rows in pieces:
                 yield b"%d" % target, b"%d %d %d %d " % tuple(numbers) + base64.b64encode(rows)
 

@@ -1,4 +1,4 @@
-"""The Spark engine: a DataFrame whose rows are Arrow batches, with a few parts in each partition."""
+"""The Spark engine: a DataFrame whose rows are Arrow batches, with a few parts in each task."""
 
 import functools
 import math
@@ -70,7 +70,8 @@ def _slots_of(session: SparkSession, tasks: int) -> list[int]:
     """Return a number that Spark hashes to each partition. Hashing the parts would be uneven."""
     if tasks not in _slots:
         tried = session.range(20 * tasks, numPartitions=1)
-        found = dict(tried.selectExpr(f"pmod(hash(int(id)), {tasks})", "id").collect())
+        hashed = tried.selectExpr(f"pmod(hash(int(id)), {tasks}) AS task", "id").collect()
+        found = {row["task"]: row["id"] for row in hashed}
         _slots[tasks] = [found.get(task, task) for task in range(tasks)]
     return _slots[tasks]
 

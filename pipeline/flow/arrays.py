@@ -105,7 +105,7 @@ def memory_mapped(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def mapped_table(make: Callable[[], pl.DataFrame], name: object = None) -> pl.DataFrame:
-    """Keep a table in a temporary file. One with a `name` is made once for all of a node's workers."""
+    """Keep a table in a temporary file. A node's workers share one that has a `name`."""
     content = mapped_copy(
         lambda file: make().rechunk().write_ipc(file, record_batch_size=2**31), name
     )

@@ -1,7 +1,7 @@
 """Memory-mapped temporary files, of which a cluster's workers keep one copy on each node.
 
 A copy has no name, so it is gone when the last process that maps it ends, even by a kill. Other
-processes of the same user open it through Linux's /proc, at a path that its holder leaves in a note.
+processes of the same user open it through Linux's /proc, at a path that its holder has noted.
 """
 
 import contextlib
@@ -80,5 +80,5 @@ def _held_by_another(note: Path) -> IO[bytes] | None:
 
 
 def _identity(file: str | IO[bytes]) -> list[int]:
-    status = os.stat(file if isinstance(file, str) else file.fileno())
+    status = Path(file).stat() if isinstance(file, str) else os.fstat(file.fileno())
     return [status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns]

@@ -1,7 +1,7 @@
 """Plain function calls as a job, and the choice of where a user's file is read."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import cloudpickle
@@ -42,6 +42,10 @@ def answer_in(table: Table) -> object:
 def may_be_in_reach(file: Location) -> bool:
     """Whether to offer the file to workers. A subclass of `Location` is the driver's own copy."""
     return type(file) is Location and file not in _out_of_reach
+
+
+def are_worth_a_job(files: Iterable[Location]) -> bool:
+    return sum(file.size or 0 for file in files) >= LEAST_BYTES_WORTH_A_JOB
 
 
 def if_in_reach(file: Location, stamp: object, function: Callable[[], object]) -> object:

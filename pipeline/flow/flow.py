@@ -160,9 +160,10 @@ class Flow:
         The driver calls those whose files the workers cannot see, and all if they are very small.
         """
         files = {file for file, _ in tasks if dispatch.may_be_in_reach(file)}
-        size = sum(file.size or 0 for file in files)
-        is_small = size < dispatch.LEAST_BYTES_WORTH_A_JOB and not self.fixed_parts
-        stamps = {} if self.engine.is_local or is_small else {file: file.stamp for file in files}
+        is_a_job = not self.engine.is_local and (
+            self.fixed_parts or dispatch.are_worth_a_job(files)
+        )
+        stamps = {file: file.stamp for file in files if is_a_job}
         offered = {
             at: partial(dispatch.if_in_reach, file, stamps[file], function)
             for at, (file, function) in enumerate(tasks)

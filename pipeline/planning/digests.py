@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 
-from pipeline.flow.dispatch import LEAST_BYTES_WORTH_A_JOB, may_be_in_reach
+from pipeline.flow.dispatch import are_worth_a_job, may_be_in_reach
 from pipeline.flow.flow import Flow
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import ResultFolder
@@ -18,8 +18,7 @@ def digests_of(files: Sequence[Location], backend: str, out: Location) -> dict[s
     if backend != "local":
         ResultFolder(out).recall_digests()
         unknown = [file for file in files if may_be_in_reach(file) and not file.known_digest]
-        is_worth_a_job = sum(file.size or 0 for file in unknown) >= LEAST_BYTES_WORTH_A_JOB
-        if (unread := _unread.get()) is not None and is_worth_a_job:
+        if (unread := _unread.get()) is not None and are_worth_a_job(unknown):
             unread += (left := unknown)
     return {file.address: "" if file in left else file.digest() for file in files}
 
@@ -27,7 +26,8 @@ def digests_of(files: Sequence[Location], backend: str, out: Location) -> dict[s
 @contextlib.contextmanager
 def leaving_files_to_workers() -> Iterator[list[Location]]:
     """Give the list of the files that plans in this block have left. Such a plan cannot be run."""
-    token = _unread.set(unread := [])
+    unread: list[Location] = []
+    token = _unread.set(unread)
     try:
         yield unread
     finally:

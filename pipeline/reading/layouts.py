@@ -30,14 +30,13 @@ class Layout:
         """With a `flow`, its workers open the files, and cut them into splits."""
         self.settings, self.flow = settings, flow
         self.wholes: dict[str, str] = {}  # such as `name`, for another file's `first` and `last`
-        tasks = []
-        for source in sources:
-            for file in source.files:
-                if size := file.size:
-                    parts = flow.parts_for(size) if flow else 1
-                    tasks.append(
-                        (file, partial(describe, file, source.name, settings, kept_ids, parts))
-                    )
+        files = [(file, source.name, file.size) for source in sources for file in source.files]
+        parts = flow.parts_for if flow else lambda size: 1
+        tasks = [
+            (file, partial(describe, file, source, settings, kept_ids, parts(size)))
+            for file, source, size in files
+            if size
+        ]
         self.files: list[File] = self._each_reading(tasks)
         self.notes = [advice for file in self.files for advice in file.advice]
         self._check()

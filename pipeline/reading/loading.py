@@ -43,6 +43,7 @@ def load(flow: Flow, sink: Sink, files: Sequence[File], settings: RunSettings) -
         file: partial(store, _id_position(file), partial(_batches, file.location, settings))
         for file in files
     }
+    tasks: list[tuple[File, Callable[[], Loaded | None]]]
     tasks = [(file, partial(_tried, store, _id_position(file), split)) for file, split in splits]
     tasks += [(file, whole[file]) for file in files if not file.splits]
     answers = flow.each_reading([(file.location, task) for file, task in tasks])
@@ -75,11 +76,14 @@ def _tried(store: Callable[..., Loaded], ids_at: int | None, split: TextSplit) -
 def _store(sink: Sink, sampled: int, ids_at: int | None, batches: TextSplit) -> Loaded:
     loaded = Loaded([], [])
     for rows in batches(loaded.notes.append):
-        blank = (
-            [] if ids_at is None else (rows.to_series(ids_at).str.strip_chars() == "").arg_true()
-        )
         step = rows.height // sampled + 1
-        about = int(rows.estimated_size()), next(iter(blank), None), step
+        about = int(rows.estimated_size()), _first_blank(rows, ids_at), step
         sample = rows.gather_every(step).rows()
         loaded.batches.append(Batch(sink.write(0, rows), rows.height, *about, sample))
     return loaded
+
+
+def _first_blank(rows: Table, column: int | None) -> int | None:
+    if column is None:
+        return None
+    return next(iter((rows.to_series(column).str.strip_chars() == "").arg_true()), None)

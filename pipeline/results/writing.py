@@ -39,7 +39,7 @@ class Content(NamedTuple):
 def table_writers(
     folder: Location, name: str, content: Content, settings: RunSettings
 ) -> list[Writer]:
-    """Return what writes one file, or a folder of CSV files if there are over `rows_per_file` rows."""
+    """Return what writes one file or, for over `rows_per_file` rows, a folder of CSV files."""
     location, most = folder / f"{name}.{settings.format}", settings.rows_per_file
     if settings.format == "parquet":
         return [partial(_write_parquet, location, content)]

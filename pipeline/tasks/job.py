@@ -139,10 +139,10 @@ class Job(Request):
 
     def _checked_plan(self) -> Plan:
         """Make the plan. If workers are to hash its files, the folder is claimed for their job."""
-        with contextlib.nullcontext([]) if will_fork() else leaving_files_to_workers() as unread:
-            plan = self.graph(self.plan(), "").plan
-        if not unread:
-            self.check(plan)
+        with leaving_files_to_workers() as unread:
+            plan = self.graph(self.plan(), "").plan  # which makes any other plan that it needs
+        if not unread or will_fork():
+            self.check(plan := self.plan() if unread else plan)
             return plan
         plan.folder.check(self.writes(plan))
         run = claim(plan.folder, self.task_id).run

@@ -133,9 +133,9 @@ class ResultFolder:
         if (draft / ENTITIES).exists():
             self._receipt(digests[ENTITIES]).create()
         files = sorted([draft / SUMMARY, *files], key=lambda file: file.name != ENTITIES)
+        hashes = {one.address: one.digest() for file in files for one in file.files()}
         for file in files:
             file.keep_as_private_as([*map(Location, self.reads), *self.also_shown])
-        hashes = {one.address: one.digest() for file in files for one in file.files()}
         self._swap(self._replaced(kept), new_names, files)
         for address, digest in hashes.items():
             moved = Location(self.location.address + address.removeprefix(draft.address))

@@ -83,7 +83,7 @@ def entities(
         gone = work.group(functools.partial(_gone_from_either, previous.size), *sides)
 
     outcome = _assigned(work, runs, work.records, known, kept, gone, input_key)
-    if _is_unchanged(previous, outcome, reidentified):
+    if _is_unchanged(work, previous, outcome, reidentified):
         return repeat(work, previous)
     return replace(outcome, warnings=_warnings_on_added_rows(work, previous, reidentified))
 
@@ -160,7 +160,7 @@ def repeat(work: Work, previous: PreviousRun) -> Entities:
     return Entities(work.save(rows, key="record"), **previous.model_dump(include=HANDED_ON))
 
 
-def _is_unchanged(previous: PreviousRun, now: Entities, found: Stored) -> bool:
+def _is_unchanged(work: Work, previous: PreviousRun, now: Entities, found: Stored) -> bool:
     """Whether the input is the previous run's, and no record has a new number or entity."""
     before = previous.numbering, previous.next_entity, previous.size
     if before != (now.numbering, now.next_entity, now.rows.size):

@@ -117,7 +117,7 @@ def _linked_scores(work: Work) -> int:
 def _thresholds(
     work: Work, answered: Table | None, reaches: dict[str, pl.Expr], counts: dict[str, int]
 ) -> list[dict[str, Any]]:
-    """Give the count of the pairs that reach each threshold and, if answers allow, measure those."""
+    """Say how many pairs reach each threshold and, if the answers allow, measure those."""
     lines: list[dict[str, Any]] = [
         {"threshold": float(one), "pairs": counts[one]} for one in reaches
     ]

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -27,7 +27,8 @@ def read(
 ) -> InputTable:
     """Read the files. `kept_ids` are the previous result's id columns, which are tried first."""
     layout, sink = Layout(sources, settings, kept_ids, work), Sink.within(work.folder)
-    parts, samples, size, rows = [], [], 0, Counter[str]()
+    parts: list[Callable[[], Table]] = []
+    samples, size, rows = [], 0, Counter[str]()
     for file, loaded in zip(layout.files, load(work, sink, layout.files, settings), strict=True):
         layout.notes += loaded.notes
         for batch in loaded.batches:
