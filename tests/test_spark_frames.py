@@ -49,13 +49,13 @@ def frame(spark):
 
 
 def in_polars(frame):
-    from pyspark.sql.pandas.types import to_arrow_schema
+    from pipeline.python.spark_jobs import in_arrow
 
     rows = [row.asDict(recursive=True) for row in frame.collect()]
     for row in rows:  # Spark gives these in the machine's own time zone.
         if row.get("seen"):
             row["seen"] = row["seen"].astimezone(datetime.UTC)
-    return pl.DataFrame(pa.Table.from_pylist(rows, to_arrow_schema(frame.schema)))
+    return pl.DataFrame(pa.Table.from_pylist(rows, in_arrow(frame.schema)))
 
 
 @pytest.mark.parametrize("format", ["csv", "parquet"])

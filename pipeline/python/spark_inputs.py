@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
-from pyspark.sql.pandas.types import to_arrow_schema
 
 from pipeline.errors import Mistake, WashError
-from pipeline.python.spark_jobs import findings
+from pipeline.python.spark_jobs import findings, in_arrow
 from pipeline.python.types import Blanks, Types, blanks_in, types_of
 from pipeline.storage.location import Location
 
@@ -22,7 +21,7 @@ def write_parts(frame: DataFrame, folder: Location) -> Types:
     if frame.isStreaming:
         raise Mistake(f"{folder} is a stream. Pass each of its batches, as `foreachBatch` does.")
     try:
-        schema = to_arrow_schema(frame.schema)
+        schema = in_arrow(frame.schema)
     except TypeError as error:
         raise Mistake(f"{folder} has a column that cannot be read: {error}") from None
     # Spark cannot pass on columns of the same name, which a join leaves.

@@ -10,13 +10,13 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from pipeline.engines.spark_session import for_workers
 from pipeline.errors import WashError
 from pipeline.python.schema import Kinds, Schema, typed
-from pipeline.python.spark_jobs import Batches, findings
+from pipeline.python.spark_jobs import Batches, findings, in_arrow
 from pipeline.python.types import ColumnType
 from pipeline.results.writing import parse_ours
 from pipeline.storage.location import Location
@@ -52,7 +52,7 @@ class SparkTable:
                 break
             kinds |= dict(wider)
         columns = _in_spark(typed(empty, kinds))
-        read = functools.partial(self._typed, kinds, to_arrow_schema(columns))
+        read = functools.partial(self._typed, kinds, in_arrow(columns))
         return tasks.mapInArrow(for_workers(read), columns)
 
     def _wider(

@@ -1,0 +1,108 @@
+"""A real Spark Connect server, whose workers have none of our settings."""
+
+import importlib.util
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+import yaml
+from helpers import CLASSIC, free_port, links, serving, snapshot, succeeds, summary
+
+from pipeline import WashError, link
+from pipeline.settings import SparkSettings
+
+pytestmark = pytest.mark.spark
+TOKEN = "hunter-two"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """The server's address, without its token. A token needs TLS, except on `localhost`."""
+    if not importlib.util.find_spec("grpc"):
+        pytest.skip("needs the spark-connect extra")
+    port = free_port()
+    conf = {
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": port,
+        "spark.connect.authenticate.token": TOKEN,
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+    }
+    command = ["env", "-C", tmp_path_factory.mktemp("server"), "SPARK_LOCAL_IP=127.0.0.1"]
+    command += [f"PYSPARK_PYTHON={sys.executable}", Path(sys.executable).with_name("spark-submit")]
+    command += ["--master", "local[2]", *(f"--conf={key}={value}" for key, value in conf.items())]
+    command += [
+        "--class",
+        "org.apache.spark.sql.connect.service.SparkConnectServer",
+        "spark-internal",
+    ]
+    with serving(command, port):
+        yield f"sc://localhost:{port}"
+
+
+@pytest.fixture
+def spark(server):
+    from pyspark.sql.connect.session import SparkSession
+
+    session = SparkSession.builder.remote(f"{server}/;token={TOKEN}").create()
+    yield session
+    session.stop()
+
+
+def test_a_frame_brings_its_session_and_the_back_end(spark, table):
+    frame = spark.read.csv(str(table.resolve()), header=True)
+    result = link(frame, parts=2, **CLASSIC)
+    link(table, out="local", **CLASSIC)
+    assert result.links.sparkSession is spark
+    found = [(row.id, row.cluster) for row in result.links.collect()]
+    assert found == [(row["id"], row["cluster"]) for row in links("local")]
+    engines = {phase["engine"] for phase in summary("data-washed")["phases"]}
+    assert engines == {f"Spark {spark.version} at sc://localhost"}
+
+
+def test_the_open_session_is_found_and_its_workers_get_one_thread(spark):
+    from pipeline.engines.spark_session import cores, session_for
+    from pipeline.python.spark_jobs import findings
+
+    def threads(batches):
+        import polars as pl
+
+        yield pl.thread_pool_size()
+
+    assert session_for(SparkSettings()) is spark
+    assert cores(spark) == 2
+    assert findings(spark.range(1, numPartitions=1), threads) == [1]
+
+
+@pytest.mark.parametrize("given_in", ["config", "environment"])
+def test_a_token_reaches_no_result_or_log(server, table, given_in):
+    url = f"{server}/;token={TOKEN}"
+    Path("c.yaml").write_text(yaml.safe_dump({"spark": {"master": url}}))
+    flags, env = (
+        (["--config", "c.yaml"], {}) if given_in == "config" else ([], {"SPARK_REMOTE": url})
+    )
+    flags += ["--backend", "spark", "--out", "out", "--log-level", "DEBUG"]
+    run = succeeds("Profile", "--data", table, *flags, env=env)
+    assert "at sc://localhost." in run.stderr
+    for content in [(run.stdout + run.stderr).encode(), *filter(None, snapshot("out").values())]:
+        assert b"hunter" not in content
+
+
+def test_a_server_that_cannot_be_used_is_named_at_once(server, table, monkeypatch):
+    down = f"sc://localhost:{free_port()}"
+    causes = {
+        f"{down}/;token=${{TOKEN}}": f"{down} does not answer .*refused",
+        f"{server}/;use_ssl=true;token=${{TOKEN}}": f"{server} does not answer",
+        f"{server}/path;token=${{TOKEN}}": "is not valid",
+        f"{server}/;token=${{UNSET}}": "needs the variable UNSET",
+        f"{server}/;token=hunter": "looks secret",
+    }
+    if not version("pyspark").startswith("3."):  # whose server checks no token
+        causes[f"{server}/;token=${{TOKEN}}"] = "Spark did not start: .*token"
+    monkeypatch.setenv("TOKEN", "hunter-wrong")
+    for master, cause in causes.items():
+        with pytest.raises(WashError, match=cause) as failure:
+            link(table, backend="spark", spark={"master": master})
+        assert "hunter" not in str(failure.value)
