@@ -1,8 +1,8 @@
 """moto's S3 server on loopback, made as strict as Amazon's where moto is lenient.
 
 A bucket whose name starts with `far-` is in another region, and redirects requests that are signed
-for the wrong one. One request copies `LARGEST_COPY` bytes at most, where Amazon allows 5 GiB.
-An object that starts with `UNCOPYABLE` cannot be copied.
+for the wrong one. In one that starts with `strict-`, a request copies `LARGEST_COPY` bytes at most,
+where Amazon allows 5 GiB, and an object that starts with `UNCOPYABLE` is not copied at all.
 """
 
 import contextlib
@@ -69,7 +69,8 @@ def serve(port):
         region = {"x-amz-bucket-region": FAR_REGION} if is_far else {}
         if is_far and signature and f"/{FAR_REGION}/" not in signature:
             return refusal(301, "PermanentRedirect", **region)
-        if source := request.headers.get("x-amz-copy-source"):
+        source = request.headers.get("x-amz-copy-source")
+        if source and request.path.startswith("/strict-"):
             headers = {"Authorization": signature}
             if span := request.headers.get("x-amz-copy-source-range"):
                 headers["Range"] = span

@@ -16,7 +16,7 @@ LARGE = random.Random(0).randbytes(5 * LARGEST_COPY + 1)
 @pytest.fixture
 def folder(s3, request, monkeypatch):
     monkeypatch.setattr("pipeline.storage.s3.BYTES_IN_A_PART", LARGEST_COPY)
-    return Location.of(f"{s3}/{request.node.name} é+")
+    return Location.of(f"{new_bucket('strict')}/{request.node.name} é+")
 
 
 def publish(out, files):
@@ -30,8 +30,8 @@ def contents(out):
     return {file.name: file.read() for file in out.children() if file.name != ".work"}
 
 
-def staged_uploads(s3):
-    return ask(f"{s3.removeprefix('s3://')}?uploads").count(b"<Upload>")
+def staged_uploads(bucket):
+    return ask(f"{bucket.removeprefix('s3://')}?uploads").count(b"<Upload>")
 
 
 def test_a_file_too_large_for_one_copy_is_moved_by_the_server(folder):
@@ -42,7 +42,7 @@ def test_a_file_too_large_for_one_copy_is_moved_by_the_server(folder):
     assert contents(folder) == {"result": LARGE}
 
 
-def test_a_failed_copy_leaves_the_last_result(s3, folder):
+def test_a_failed_copy_leaves_the_last_result(folder):
     publish(folder, {"links.csv": b"old", "golden.csv": b"old", "entities.parquet": LARGE})
     (folder / "golden.csv").write(b"edited")
     before = contents(folder)
@@ -51,7 +51,7 @@ def test_a_failed_copy_leaves_the_last_result(s3, folder):
     with pytest.raises(WashError, match=r"links\.csv: .*AccessDenied"):
         publish(folder, new)
     assert contents(folder) == before
-    assert not staged_uploads(s3)
+    assert not staged_uploads(folder.parent.address)
     publish(folder, new | {"links.csv": LARGE})
     after = contents(folder)
     assert (after["links.csv"], after["golden-edited.csv"]) == (LARGE, b"edited")
