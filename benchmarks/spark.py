@@ -1,12 +1,13 @@
-"""Check that Spark gives the local links, and measure what sizing a cluster needs.
+"""Measure a Wash on Spark: its time beside the local engine's, and the bytes that it moves.
 
-    python benchmarks/spark.py [RECORDS...]
+    python benchmarks/spark.py [time] [traffic] [--records N]
 
-The tables are invented customers, by default 100,000 and a million. It needs the `spark` extra.
-Executors are separate processes, so the driver's memory is its own.
+The tables are invented customers. It needs the `spark` and `dev` extras. Executors are separate
+processes. For `traffic` the input and the result are on a mock of S3, which counts the bytes of the
+driver and of the workers apart.
 """
 
-import filecmp
+import argparse
 import json
 import sys
 import tempfile
@@ -15,51 +16,83 @@ from pathlib import Path
 from customers import save_speed_table
 from measuring import LUIGI, measure, watch
 
+from pipeline.storage.location import Location
 
-def shuffled_bytes(events: Path) -> int:
-    lines = (line for log in events.iterdir() for line in log.read_text().splitlines())
-    tasks = (json.loads(line) for line in lines if '"SparkListenerTaskEnd"' in line)
-    return sum(
-        task["Task Metrics"]["Shuffle Write Metrics"]["Shuffle Bytes Written"] for task in tasks
-    )
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+from helpers import tables
+from s3_server import mock_s3, traffic
 
 
-def stored_bytes(folder: Path, phase: str = "*") -> int:
-    return sum(file.stat().st_size for file in folder.glob(f".work/{phase}-*/*/*.arrow"))
+def on_spark(workers: int, **conf: object) -> list[str]:
+    spark = {"master": f"local-cluster[{workers},1,1024]", "conf": conf}
+    return ["--settings", json.dumps({"backend": "spark", "spark": spark})]
 
 
-def compare(data: Path, folder: Path) -> bool:
-    (events := folder / "events").mkdir()
-    conf = {
-        "spark.eventLog.enabled": True,
-        "spark.eventLog.dir": events.as_uri(),
-        "spark.eventLog.compress": False,
-        "spark.eventLog.rolling.enabled": False,
-    }
-    settings = {"backend": "spark", "spark": {"master": "local-cluster[2,1,1024]", "conf": conf}}
-    link = [*LUIGI, "Link", "--data", str(data.resolve())]
-    local = measure([*link, "--out", "local"], folder)
-    spark = watch([*link, "--out", "spark", "--settings", json.dumps(settings)], folder)
-
-    same = filecmp.cmp(folder / "local/links.csv", folder / "spark/links.csv", shallow=False)
-    summary = json.loads((folder / "spark/summary.json").read_text())
-    records, working = summary["records"], sum(phase["seconds"] for phase in summary["phases"])
+def times(data: Path, task: str, folder: Path) -> bool:
+    command = [*LUIGI, task, "--data", str(data)]
+    local = measure([*command, "--out", f"{task}-local"], folder)
+    spark = watch([*command, "--out", f"{task}-spark", *on_spark(2)], folder)
+    same = tables(folder / f"{task}-local") == tables(folder / f"{task}-spark")
     memory = ", ".join(f"{role} {size:.0f} MB" for role, size in spark.megabytes.items())
     print(
-        f"{records:,} records: {'the same' if same else 'DIFFERENT'} links; "
-        f"local {local.wall:.0f} s, Spark {working:.0f} s after {spark.wall - working:.0f} s of "
-        f"start-up, and {spark.cpu:.0f} CPU s; {memory}; "
-        f"a record: {shuffled_bytes(events) / records:.0f} B shuffled, "
-        f"{stored_bytes(folder / 'spark') / records:.0f} B of checkpoints, "
-        f"{stored_bytes(folder / 'spark', 'prepare') / records:.0f} B of packed records"
+        f"{task}: {'the same' if same else 'DIFFERENT'} tables; local {local.wall:.1f} s, "
+        f"Spark {spark.wall:.1f} s with its start-up ({spark.wall / local.wall:.2f} times), "
+        f"and {spark.cpu:.0f} CPU s; {memory}",
+        flush=True,
     )
     return same
 
 
+def task_bytes(events: Path) -> tuple[int, int]:
+    """Return the bytes that tasks have shuffled, and those that they have sent to the driver."""
+    lines = (line for log in events.iterdir() for line in log.read_text().splitlines())
+    tasks = [json.loads(line)["Task Metrics"] for line in lines if '"SparkListenerTaskEnd"' in line]
+    shuffled = sum(task["Shuffle Write Metrics"]["Shuffle Bytes Written"] for task in tasks)
+    return shuffled, sum(task["Result Size"] for task in tasks)
+
+
+def bytes_moved(data: Path, workers: int) -> None:
+    with mock_s3() as bucket, tempfile.TemporaryDirectory() as events:
+        Location.of(f"{bucket}/customers.csv").write(data.read_bytes())
+        conf = {
+            "spark.eventLog.enabled": True,
+            "spark.eventLog.dir": Path(events).as_uri(),
+            "spark.eventLog.compress": False,
+            "spark.eventLog.rolling.enabled": False,
+            "spark.scheduler.minRegisteredResourcesRatio": 1,
+            "spark.cores.max": workers,
+        }
+        places = ["--data", f"{bucket}/customers.csv", "--out", f"{bucket}/out"]
+        # Only the driver has this key. Its executors are given another.
+        conf["spark.executorEnv.AWS_ACCESS_KEY_ID"] = "${WORKERS_KEY}"
+        keys = ["env", "AWS_ACCESS_KEY_ID=driver", "WORKERS_KEY=workers"]
+        watch([*keys, *LUIGI, "Wash", *places, *on_spark(workers, **conf)], data.parent)
+        shuffled, returned = task_bytes(Path(events))
+        stored = (Location.of(f"{bucket}/out/.work/*/*/*.arrow")).matches()
+        megabytes = {
+            "input": data.stat().st_size,
+            "through the driver": traffic("driver") + returned,
+            "fetched by workers": traffic("workers", "fetched"),
+            "stored by workers": traffic("workers", "sent"),
+            "shuffled": shuffled,
+            "checkpoints": sum(file.size or 0 for file in stored),
+        }
+    listed = ", ".join(f"{name} {size / 1e6:,.1f}" for name, size in megabytes.items())
+    print(f"{data.stem} records, {workers} workers, in MB: {listed}", flush=True)
+
+
 if __name__ == "__main__":
-    results = []
-    for size in map(int, sys.argv[1:] or [100_000, 1_000_000]):
-        with tempfile.TemporaryDirectory() as scratch:
-            data = save_speed_table(Path(scratch, "customers.csv"), size)
-            results.append(compare(data, Path(scratch)))
-    sys.exit(0 if all(results) else 1)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measures", nargs="*", default=["time", "traffic"])
+    parser.add_argument("--records", type=int, default=1_000_000)
+    given, are_same = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as name:
+        sizes = given.records // 10, given.records
+        small, large = (save_speed_table(Path(name, f"{size}.csv"), size) for size in sizes)
+        if "time" in given.measures:
+            measure([*LUIGI, "Wash", "--data", str(small)], Path(name))  # which compiles
+            are_same = [times(large, task, Path(name)) for task in ("Link", "Wash")]
+        if "traffic" in given.measures:
+            for data, workers in ((small, 2), (large, 2), (large, 8)):
+                bytes_moved(data, workers)
+    sys.exit(0 if all(are_same) else 1)

@@ -6,9 +6,11 @@ where Amazon allows 5 GiB, and an object that starts with `UNCOPYABLE` is not co
 """
 
 import contextlib
+import json
 import os
 import sys
 import urllib.request
+from collections import Counter
 
 import pytest
 from helpers import free_port, serving
@@ -46,16 +48,17 @@ def new_bucket(name):
     return f"s3://{name}"
 
 
-def traffic():
-    """Return how many bytes clients have sent and fetched so far, not counting headers."""
-    return int(ask("_traffic"))
+def traffic(key="dummy", *directions):
+    """Return the bytes `sent` and `fetched` so far with an access key, not counting headers."""
+    moved = json.loads(ask("_traffic"))
+    return sum(moved.get(f"{key} {one}", 0) for one in directions or ("sent", "fetched"))
 
 
 def serve(port):
     from moto.server import create_backend_app
     from werkzeug import Client, Request, Response, run_simple
 
-    moto, moved = create_backend_app("s3"), [0]
+    moto, moved = create_backend_app("s3"), Counter()
 
     def refusal(status, code, **headers):
         return Response(f"<Error><Code>{code}</Code><Message/></Error>", status, headers)
@@ -63,7 +66,7 @@ def serve(port):
     @Request.application
     def strictly(request):
         if request.path == "/_traffic":
-            return Response(str(moved[0]))
+            return Response(json.dumps(moved))
         signature = request.headers.get("Authorization")
         is_far = request.path.startswith("/far-")
         region = {"x-amz-bucket-region": FAR_REGION} if is_far else {}
@@ -81,7 +84,10 @@ def serve(port):
                 return refusal(403, "AccessDenied")
         response = Response.from_app(moto, request.environ, buffered=True)
         response.headers.update(region)
-        moved[0] += (request.content_length or 0) + len(response.data)
+        key = (signature or "").partition("Credential=")[2].partition("/")[0]
+        moved.update(
+            {f"{key} sent": request.content_length or 0, f"{key} fetched": len(response.data)}
+        )
         return response
 
     run_simple("127.0.0.1", port, strictly, threaded=True)

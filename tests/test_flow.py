@@ -55,3 +55,12 @@ def test_which_keys_have_a_row(work, stored):
     rows = work.save(work.load([pl.DataFrame({"key": stored}, {"key": pl.UInt32})]), key="key")
     keys = [0, 3, 4, 5, 100_000, 200_000]
     assert rows.has(pl.Series(keys, dtype=pl.UInt32)).to_list() == [key in stored for key in keys]
+
+
+@settings(max_examples=40)
+@given(st.sets(keys), st.lists(keys, max_size=3), st.lists(keys))
+def test_positions_and_among_agree_with_a_sorted_list(work, stored, cuts, wanted):
+    rows, asked = saved(work, dict.fromkeys(stored, b""), cuts), pl.Series(wanted, dtype=pl.UInt32)
+    assert rows.positions(asked).to_list() == [sum(key < one for key in stored) for one in wanted]
+    found = work.collect(rows.among(work.load([asked.to_frame("key")])))
+    assert found["key"].to_list() == sorted(stored & set(wanted))

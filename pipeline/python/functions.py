@@ -9,6 +9,7 @@ import polars as pl
 
 from pipeline.errors import Mistake, explaining_storage
 from pipeline.graph.runner import evaluated
+from pipeline.planning.digests import leaving_files_to_workers
 from pipeline.python.explanation import Explanation, run_explain
 from pipeline.python.inputs import Data
 from pipeline.python.result import Result
@@ -110,7 +111,8 @@ def query(data: object, sql: str, **settings: Any) -> Iterator[dict[str, Any]]:
 def _result(kind: type[Job], data: object, settings: dict[str, Any], **flags: Any) -> Result:
     given = Data.of(data)
     with task_for(kind, given, settings, **flags) as (task, frames):
-        plan = task.plan()
+        with leaving_files_to_workers():  # Only its settings and sources are needed here.
+            plan = task.plan()
         run_here(task)
         given_settings = plan.settings
         reading = (

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from pipeline.errors import Mistake
+from pipeline.errors import Mistake, WashError
 from pipeline.reading.limits import LONGEST_LINE, check_unpacked
 from pipeline.storage.location import Location
 
@@ -81,6 +81,8 @@ class _Limited(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             block = self.stream.read(min(len(buffer), BLOCK))
+        except WashError:  # from the store, and no fault of the file
+            raise
         except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise Mistake(f"{self.file} is damaged or cut short: {error}") from None
         self.unpacked += len(block)

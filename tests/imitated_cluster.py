@@ -1,0 +1,56 @@
+"""A cluster engine whose one worker is this process, for quick tests of what clusters share."""
+
+import pickle
+import threading
+
+from pipeline.engines.cluster import ClusterEngine
+from pipeline.engines.exchange import run_part
+from pipeline.errors import WashError
+
+
+class ImitatedCluster(ClusterEngine):
+    cores = 2
+    worker = threading.local()
+
+    def __init__(self, plugins=(), jobs=None):
+        super().__init__(plugins)
+        self.jobs = [] if jobs is None else jobs
+
+    def __str__(self):
+        return "an imitated cluster"
+
+    @classmethod
+    def is_on_a_worker(cls):
+        return getattr(cls.worker, "is_busy", False)
+
+    def submit(self, job):
+        self.jobs.append(job.parts)
+        inboxes = {part: [] for part in range(job.parts[0])}
+        self.worker.is_busy = True
+        try:
+            for level in range(len(job.parts)):
+                sent = [
+                    piece
+                    for part, inbox in reversed(inboxes.items())
+                    for piece in run_part(job.content, level, part, inbox)
+                ]
+                inboxes = {}
+                for piece in pickle.loads(pickle.dumps(sent)):
+                    inboxes.setdefault(piece.part, []).append(piece)
+        except Exception as error:
+            raise WashError(f"A job failed: {error}") from error
+        finally:
+            self.worker.is_busy = False
+
+
+def imitate_a_cluster(monkeypatch):
+    """Make `--backend hadoop` mean that engine. Returns the parts of each level of each job."""
+    jobs = []
+    monkeypatch.setattr(
+        "pipeline.engines.hadoop.HadoopEngine", lambda _, plugins: ImitatedCluster(plugins, jobs)
+    )
+    # Small tables then take the same ways as large ones.
+    monkeypatch.setattr("pipeline.flow.flow.FEWEST_ROWS_WORTH_A_JOB", 0)
+    monkeypatch.setattr("pipeline.flow.dispatch.LEAST_BYTES_WORTH_A_JOB", 1)
+    monkeypatch.setattr("pipeline.engines.exchange.share_copies_on_this_node", lambda: None)
+    return jobs
