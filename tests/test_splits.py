@@ -74,7 +74,7 @@ def test_a_file_that_cannot_be_cut_is_read_whole(content, name):
 
 
 def test_a_cut_inside_a_cell_that_looks_like_rows_loses_nothing():
-    pasted = "\n".join(["pasted:", *map(",".join, ROWS)])
+    pasted = "\n".join(["pasted:", *map(",".join, ROWS), "the end"])
     rows = [*ROWS[:30], ["big", "Ann", pasted], *ROWS[30:60]]
     (found, _), splits = loaded(saved(text([HEADER, *rows])), 5)
     assert splits == 5

@@ -31,9 +31,12 @@ def workers_share_the_run() -> bool:
 
 def will_fork() -> bool:
     """Whether Luigi is yet to fork this process, which must then use neither Polars nor a JVM."""
+    if not workers_share_the_run():
+        return False
     options = luigi.worker.worker()
-    forks = luigi.interface.core().workers > 1 or options.force_multiprocessing or options.timeout
-    return workers_share_the_run() and bool(forks)
+    return bool(
+        luigi.interface.core().workers > 1 or options.force_multiprocessing or options.timeout
+    )
 
 
 def needs_its_own_process() -> bool:
