@@ -40,6 +40,10 @@ def server(tmp_path_factory):
     ]
     with serving(command, port):
         yield f"sc://localhost:{port}"
+        from pipeline.engines.spark_connect import _sessions
+
+        for session in _sessions.values():  # or else they would call it again on exit
+            session.stop()
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Opens a session on a Spark Connect server. Only the host and port of its address are shown."""
 
+import contextlib
 import re
 from typing import Any, cast
 from urllib.parse import unquote
@@ -38,13 +39,27 @@ def is_ours(session: SparkSession) -> bool:
 def connected(url: str, conf: dict[str, str]) -> SparkSession:
     """Return our session on this server. All runs with the same settings share it."""
     _check_answers(url)
-    # The usual builder would turn the caller's own use of pyspark over to Spark Connect.
-    from pyspark.sql.connect.session import SparkSession as ConnectSession
-
     if (key := (url, *conf.items())) not in _sessions or _sessions[key].is_stopped:
-        _sessions[key] = ConnectSession.builder.remote(url).config(map={**conf}).create()
-    _sessions[key].conf.get("spark.sql.session.timeZone")  # A wrong token is refused here.
+        _sessions[key] = _new_session(url, conf)
     return cast(SparkSession, _sessions[key])
+
+
+def _new_session(url: str, conf: dict[str, str]) -> Any:
+    # The usual builder would turn the caller's own use of pyspark over to Spark Connect.
+    from pyspark.sql.connect.session import SparkSession
+
+    session = SparkSession.builder.remote(url).config(map={**conf}).create()
+    with contextlib.suppress(ImportError):  # In 3.5, this cannot be set.
+        from pyspark.sql.connect.client.retries import DefaultPolicy
+
+        # Give up on a server that has gone after half a minute, and not after ten minutes.
+        session.client.set_retry_policies([DefaultPolicy(max_retries=6, max_backoff=13_000)])
+    try:
+        session.conf.get("spark.sql.session.timeZone")  # A wrong token is refused here.
+    except Exception:
+        session.stop()
+        raise
+    return session
 
 
 def _check_answers(url: str) -> None:

@@ -65,8 +65,8 @@ def cores(session: SparkSession) -> int:
     if not is_connect(session):
         return session.sparkContext.defaultParallelism
     # Spark Connect does not tell, but it cuts a range into one partition for each core.
-    (last,) = session.range(100_000).selectExpr("max(spark_partition_id())").collect()[0]
-    return int(last) + 1
+    partitions = session.range(100_000).selectExpr("spark_partition_id() as number")
+    return int(partitions.selectExpr("max(number) + 1").collect()[0][0])
 
 
 def for_workers(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -84,6 +84,8 @@ def for_workers(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def cause_of(error: Exception, log: str = "") -> str:
+    if refusal := re.search(r'^\s*details = "(.+)"$', str(error), re.MULTILINE):  # by gRPC
+        return refusal[1]
     return java_cause(f"{error}\n{log}") or str(error).partition("\n")[0]
 
 
