@@ -13,7 +13,7 @@ export SPARK_HOME=$site/pyspark PYTHONPATH=$site${PYTHONPATH:+:$PYTHONPATH}
 if [ ! -f "$SPARK_HOME/jars/spark-connect_2.12-$version.jar" ]; then
   # This Python is never run. It only tells micromamba where the packages go.
   micromamba create -qy -p "$cache" -c conda-forge --no-deps "pyspark=$version" py4j=0.10.9.7 python=3.11
-  mvn -qB dependency:copy -DoutputDirectory="$SPARK_HOME/jars" \
+  mvn -q -B dependency:copy -DoutputDirectory="$SPARK_HOME/jars" \
     -Dartifact="org.apache.spark:spark-connect_2.12:$version"
 fi
 exec "$@"

@@ -16,8 +16,8 @@ from pipeline.testing import check_reader
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 MANUAL = "".join(page.read_text() for page in PAGES)
-# These install something or start a server. CI does the former, and test_luigi.py the latter.
-NOT_HERE = re.compile(r"pip install|luigid |^# my_plugins|from my_plugins")
+# These install something, start a server or need a cluster. CI and other tests do each of those.
+NOT_HERE = re.compile(r"pip install|luigid |pyspark|^# my_plugins|from my_plugins")
 
 
 @pytest.mark.slow

@@ -16,6 +16,15 @@ pytestmark = pytest.mark.spark
 TOKEN = "hunter-two"
 
 
+def with_token(server):
+    """Spark 3.5 sends a token only over TLS, so there another header stands in for it."""
+    return f"{server}/;{'x-api-key' if is_spark_3() else 'token'}={TOKEN}"
+
+
+def is_spark_3():
+    return version("pyspark").startswith("3.")
+
+
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     """The server's address, without its token. A token needs TLS, except on `localhost`."""
@@ -50,7 +59,7 @@ def server(tmp_path_factory):
 def spark(server):
     from pyspark.sql.connect.session import SparkSession
 
-    session = SparkSession.builder.remote(f"{server}/;token={TOKEN}").create()
+    session = SparkSession.builder.remote(with_token(server)).create()
     yield session
     session.stop()
 
@@ -82,7 +91,7 @@ def test_the_open_session_is_found_and_its_workers_get_one_thread(spark):
 
 @pytest.mark.parametrize("given_in", ["config", "environment"])
 def test_a_token_reaches_no_result_or_log(server, table, given_in):
-    url = f"{server}/;token={TOKEN}"
+    url = with_token(server)
     Path("c.yaml").write_text(yaml.safe_dump({"spark": {"master": url}}))
     flags, env = (
         (["--config", "c.yaml"], {}) if given_in == "config" else ([], {"SPARK_REMOTE": url})
@@ -103,7 +112,7 @@ def test_a_server_that_cannot_be_used_is_named_at_once(server, table, monkeypatc
         f"{server}/;token=${{UNSET}}": "needs the variable UNSET",
         f"{server}/;token=hunter": "looks secret",
     }
-    if not version("pyspark").startswith("3."):  # whose server checks no token
+    if not is_spark_3():  # whose server checks no token
         causes[f"{server}/;token=${{TOKEN}}"] = "Spark did not start: .*token"
     monkeypatch.setenv("TOKEN", "hunter-wrong")
     for master, cause in causes.items():
