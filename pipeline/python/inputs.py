@@ -84,7 +84,7 @@ class Data:
         return {
             name: item
             if isinstance(item, str)
-            else (folder / f"{at}/{_stem(name)}.parquet").address
+            else (folder / f"{at}/{as_stem(name)}.parquet").address
             for at, (name, item) in enumerate(self.items.items())
         }
 
@@ -107,7 +107,7 @@ class Data:
             raise
 
 
-def _stem(name: str) -> str:
+def as_stem(name: str) -> str:
     """A name may be any text, so only its letters and digits go into a path."""
     return "-".join(re.findall(r"[A-Za-z0-9]+", name))[:40] or "data"
 

@@ -13,9 +13,9 @@ from pipeline.errors import Mistake
 from pipeline.planning.config import read_config
 from pipeline.planning.secrets import by_reference
 from pipeline.python.copies import room_for_copies
-from pipeline.python.inputs import Data
+from pipeline.python.inputs import Data, as_stem
 from pipeline.python.types import Types
-from pipeline.reading.sources import existing_file, stem
+from pipeline.reading.sources import existing_file
 from pipeline.settings import run_settings
 from pipeline.storage.location import Location
 from pipeline.tasks.job import Job
@@ -92,11 +92,9 @@ def _out_and_backend(
     given = run_settings([{"backend": "spark"}, configured, by_reference(settings, None)])
     if out := flags.get("out") or given.out:
         return out, given.backend
-    paths = {name: stem(Location(path)) for name, path in data.paths(Location("")).items()}
-    if not paths:
+    if not (names := [name for name, item in data.items.items() if not isinstance(item, str)]):
         raise Mistake("`add` and `remove` change a result. Name its folder with `out`.")
-    first = paths[min(paths)] if data.is_named else min(paths.values())
-    return f"{first}-{kind.suffix}", given.backend
+    return f"{as_stem(min(names))}-{kind.suffix}", given.backend
 
 
 def _plain(value: Any) -> object:
