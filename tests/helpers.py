@@ -57,6 +57,8 @@ EXAMPLE_PLUGINS = {
 def luigi(*words, env=None, program=LUIGI):
     command = [*program, "--module", "pipeline", *map(str, words)]
     env = {**os.environ, **(env or {})}
+    if (inherited := os.getenv("PYTHONPATH")) and env["PYTHONPATH"] != inherited:
+        env["PYTHONPATH"] += os.pathsep + inherited  # which may choose another pyspark
     return subprocess.run(command, capture_output=True, text=True, env=env, timeout=1200)
 
 
