@@ -1,6 +1,7 @@
 """A real Spark Connect server, whose workers have none of our settings."""
 
 import importlib.util
+import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -10,10 +11,24 @@ import yaml
 from helpers import CLASSIC, free_port, links, serving, snapshot, succeeds, summary
 
 from pipeline import WashError, link
-from pipeline.settings import SparkSettings
 
 pytestmark = pytest.mark.spark
 TOKEN = "hunter-two"
+THEIR_JOB = """
+import sys
+from pyspark.sql import SparkSession
+from pipeline.engines.spark_session import cores, session_for
+from pipeline.python.spark_jobs import findings
+from pipeline.settings import SparkSettings
+
+def threads(batches):
+    import polars
+    yield polars.thread_pool_size()
+
+spark = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
+one_task = spark.range(1, numPartitions=1)
+print(session_for(SparkSettings()) is spark, cores(spark), findings(one_task, threads))
+"""
 
 
 def with_token(server):
@@ -75,18 +90,11 @@ def test_a_frame_brings_its_session_and_the_back_end(spark, table):
     assert engines == {f"Spark {spark.version} at sc://localhost"}
 
 
-def test_the_open_session_is_found_and_its_workers_get_one_thread(spark):
-    from pipeline.engines.spark_session import cores, session_for
-    from pipeline.python.spark_jobs import findings
-
-    def threads(batches):
-        import polars as pl
-
-        yield pl.thread_pool_size()
-
-    assert session_for(SparkSettings()) is spark
-    assert cores(spark) == 2
-    assert findings(spark.range(1, numPartitions=1), threads) == [1]
+def test_the_open_session_is_found_and_its_workers_get_one_thread(server):
+    Path("job.py").write_text(THEIR_JOB)  # Other tests leave a classic session in this process.
+    command = [sys.executable, "job.py", with_token(server)]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.stdout == "True 2 [1]\n", run.stderr
 
 
 @pytest.mark.parametrize("given_in", ["config", "environment"])
