@@ -1,6 +1,7 @@
 """A real Spark Connect server, whose workers have none of our settings."""
 
 import importlib.util
+import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -10,10 +11,33 @@ import yaml
 from helpers import CLASSIC, free_port, links, serving, snapshot, succeeds, summary
 
 from pipeline import WashError, link
-from pipeline.settings import SparkSettings
 
 pytestmark = pytest.mark.spark
 TOKEN = "hunter-two"
+THEIR_JOB = """
+import sys
+from pyspark.sql import SparkSession
+from pipeline.engines.spark_session import cores, session_for
+from pipeline.python.spark_jobs import findings
+from pipeline.settings import SparkSettings
+
+def threads(batches):
+    import polars
+    yield polars.thread_pool_size()
+
+spark = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
+one_task = spark.range(1, numPartitions=1)
+print(session_for(SparkSettings()) is spark, cores(spark), findings(one_task, threads))
+"""
+
+
+def with_token(server):
+    """Spark 3.5 sends a token only over TLS, so there another header stands in for it."""
+    return f"{server}/;{'x-api-key' if is_spark_3() else 'token'}={TOKEN}"
+
+
+def is_spark_3():
+    return version("pyspark").startswith("3.")
 
 
 @pytest.fixture(scope="module")
@@ -40,13 +64,17 @@ def server(tmp_path_factory):
     ]
     with serving(command, port):
         yield f"sc://localhost:{port}"
+        from pipeline.engines.spark_connect import _sessions
+
+        for session in _sessions.values():  # or else they would call it again on exit
+            session.stop()
 
 
 @pytest.fixture
 def spark(server):
     from pyspark.sql.connect.session import SparkSession
 
-    session = SparkSession.builder.remote(f"{server}/;token={TOKEN}").create()
+    session = SparkSession.builder.remote(with_token(server)).create()
     yield session
     session.stop()
 
@@ -62,23 +90,16 @@ def test_a_frame_brings_its_session_and_the_back_end(spark, table):
     assert engines == {f"Spark {spark.version} at sc://localhost"}
 
 
-def test_the_open_session_is_found_and_its_workers_get_one_thread(spark):
-    from pipeline.engines.spark_session import cores, session_for
-    from pipeline.python.spark_jobs import findings
-
-    def threads(batches):
-        import polars as pl
-
-        yield pl.thread_pool_size()
-
-    assert session_for(SparkSettings()) is spark
-    assert cores(spark) == 2
-    assert findings(spark.range(1, numPartitions=1), threads) == [1]
+def test_the_open_session_is_found_and_its_workers_get_one_thread(server):
+    Path("job.py").write_text(THEIR_JOB)  # Other tests leave a classic session in this process.
+    command = [sys.executable, "job.py", with_token(server)]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.stdout == "True 2 [1]\n", run.stderr
 
 
 @pytest.mark.parametrize("given_in", ["config", "environment"])
 def test_a_token_reaches_no_result_or_log(server, table, given_in):
-    url = f"{server}/;token={TOKEN}"
+    url = with_token(server)
     Path("c.yaml").write_text(yaml.safe_dump({"spark": {"master": url}}))
     flags, env = (
         (["--config", "c.yaml"], {}) if given_in == "config" else ([], {"SPARK_REMOTE": url})
@@ -99,7 +120,7 @@ def test_a_server_that_cannot_be_used_is_named_at_once(server, table, monkeypatc
         f"{server}/;token=${{UNSET}}": "needs the variable UNSET",
         f"{server}/;token=hunter": "looks secret",
     }
-    if not version("pyspark").startswith("3."):  # whose server checks no token
+    if not is_spark_3():  # whose server checks no token
         causes[f"{server}/;token=${{TOKEN}}"] = "Spark did not start: .*token"
     monkeypatch.setenv("TOKEN", "hunter-wrong")
     for master, cause in causes.items():

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_reading import text
 
-from pipeline import Mistake
+from pipeline import Mistake, link
 from pipeline.engines.local import LocalEngine
 from pipeline.flow.flow import Flow
 from pipeline.flow.stored import Sink
@@ -104,3 +104,13 @@ lines = st.just("r1,Ann Lee,Leeds\n") | odd_rows | st.sampled_from(['"', "Total,
 def test_any_text_gives_the_same_rows_notes_or_message(runs, parts):
     saved(text([HEADER, *ROWS[:3]]) + "".join(line * times for line, times in runs))
     assert loaded("t.csv", parts)[0] == loaded("t.csv", 1)[0]
+
+
+@pytest.mark.parametrize("second", ["3,Cy\n3,Di\n", "1,Cy\n4,Di\n"], ids=["within", "across"])
+def test_a_column_that_repeats_anywhere_in_a_folder_of_parts_is_no_id(second):
+    Path("parts").mkdir()
+    saved("customer_id,name\n1,Ann\n2,Bo\n", "parts/part-0.csv")
+    saved(f"customer_id,name\n{second}", "parts/part-1.csv")
+    summary = link("parts", method="classic").summary
+    assert summary["id_columns"] == {"parts": None}
+    assert summary["evidence_columns"] == ["customer_id", "name"]

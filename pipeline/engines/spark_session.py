@@ -29,6 +29,15 @@ ONE_MACHINE = {
     "spark.connect.grpc.binding.address": "127.0.0.1",
     "spark.ui.enabled": "false",
 }
+# Our JVMs only pass compressed batches on. Optimising that code took more time than running it.
+QUICK_JVM = "-XX:TieredStopAtLevel=1"
+ONLY_PASSING_BYTES = {
+    "spark.executorEnv.JDK_JAVA_OPTIONS": QUICK_JVM,
+    "spark.locality.wait": "0",
+    "spark.shuffle.compress": "false",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+}
 
 _chosen: ContextVar[SparkSession | None] = ContextVar("session", default=None)
 
@@ -65,8 +74,8 @@ def cores(session: SparkSession) -> int:
     if not is_connect(session):
         return session.sparkContext.defaultParallelism
     # Spark Connect does not tell, but it cuts a range into one partition for each core.
-    (last,) = session.range(100_000).selectExpr("max(spark_partition_id())").collect()[0]
-    return int(last) + 1
+    partitions = session.range(100_000).selectExpr("spark_partition_id() as number")
+    return int(partitions.selectExpr("max(number) + 1").collect()[0][0])
 
 
 def for_workers(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -84,6 +93,8 @@ def for_workers(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def cause_of(error: Exception, log: str = "") -> str:
+    if refusal := re.search(r'^\s*details = "(.+)"$', str(error), re.MULTILINE):  # by gRPC
+        return refusal[1]
     return java_cause(f"{error}\n{log}") or str(error).partition("\n")[0]
 
 
@@ -155,6 +166,7 @@ def _start(master: str, remote: str, given: dict[str, str]) -> SparkSession:
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     master = master or remote or ("" if submitted else "local[*]")
     conf = {
+        **ONLY_PASSING_BYTES,
         "spark.ui.showConsoleProgress": "false",
         **{f"spark.hadoop.{key}": value for key, value in IMPATIENT_YARN.items()},
         **{f"spark.executorEnv.{key}": value for key, value in worker_environment().items()},
@@ -168,6 +180,7 @@ def _start(master: str, remote: str, given: dict[str, str]) -> SparkSession:
         conf["spark.app.name"] = "Data Washing Machine"
         _check_java()
         _check_reachable(master)
+    os.environ.setdefault("SPARK_SUBMIT_OPTS", QUICK_JVM)
     os.environ.setdefault("PYSPARK_PYTHON", given.get("spark.pyspark.python", sys.executable))
     return SparkSession.builder.config(map={**conf, **given}).getOrCreate()
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pipeline.errors import Mistake, suggest
 from pipeline.protocols.readers import Dialect, Note, TextTable
 from pipeline.reading.columns import Vocabulary, vocabularies
-from pipeline.reading.ids import find_id_column
+from pipeline.reading.ids import find_id_column, is_plain_id
 from pipeline.reading.tables import TextSplit, read_table, split_table
 from pipeline.settings import RunSettings
 from pipeline.storage.location import Location
@@ -16,12 +16,17 @@ NO_ID_COLUMN = "none"
 ID_LIKE = re.compile(r"(?i:[\W_]id)$|[a-z]I[Dd]$")
 
 
+class WronglyGuessedIds(Mistake):
+    """A column looked like ids in one file of a source, but not in all of them together."""
+
+
 @dataclass(frozen=True, eq=False)
 class File:
     location: Location
     source: str
     names: list[str]
     id_column: str | None
+    id_is_guessed: bool  # from its name, and from being filled and unique in this file
     delimiter: str | None
     advice: list[str]
     notes: list[str]  # those of its reader that do not come from its splits
@@ -54,7 +59,9 @@ def describe(
             f"{likely!r}, pass it as --id-column, so that edited records keep their entity."
         )
     splits = split_table(location, _dialect(settings), parts, _reader(settings))
-    about = table.delimiter, advice, notes_on_opening, splits
+    named = [None, *(kept_ids or ()), *settings.columns_with_the_role_of_ids]
+    is_guessed = not (settings.id_column or id_column in named or is_plain_id(id_column))
+    about = is_guessed, table.delimiter, advice, notes_on_opening, splits
     return File(location, source, names, id_column, *about)
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pipeline.errors import Mistake, suggest
 from pipeline.flow.flow import Flow
 from pipeline.reading.columns import same_by_name, same_by_values
-from pipeline.reading.files import File, describe, vocabularies_of
+from pipeline.reading.files import File, WronglyGuessedIds, describe, vocabularies_of
 from pipeline.reading.sources import Source
 from pipeline.reading.tables import distinct_names
 from pipeline.settings import RunSettings
@@ -104,7 +104,7 @@ class Layout:
         for one, other in pairwise(self.files):
             together = self.settings.source_column or one.source == other.source
             if together and (one.id_column is None) != (other.id_column is None):
-                raise Mistake(
+                raise (WronglyGuessedIds if one.id_is_guessed or other.id_is_guessed else Mistake)(
                     f"Only one of {one.location} and {other.location} has ids. "
                     "Give both an id column."
                 )

@@ -11,7 +11,7 @@ from pipeline.api import Mistake, Rows, Stored, Table, Work, cells_of
 from pipeline.flow.rows import Made
 from pipeline.flow.stored import Sink
 from pipeline.protocols.outcomes import InputTable
-from pipeline.reading.files import NO_ID_COLUMN, File
+from pipeline.reading.files import NO_ID_COLUMN, File, WronglyGuessedIds
 from pipeline.reading.layouts import Layout
 from pipeline.reading.loading import load
 from pipeline.reading.sources import Source
@@ -26,7 +26,28 @@ def read(
     kept_ids: Sequence[str | None] | None = None,
 ) -> InputTable:
     """Read the files. `kept_ids` are the previous result's id columns, which are tried first."""
-    layout, sink = Layout(sources, settings, kept_ids, work), Sink.within(work.folder)
+    try:
+        return _read(work, Layout(sources, settings, kept_ids, work))
+    except WronglyGuessedIds:
+        return _read(work, Layout(sources, settings, [*(kept_ids or ()), None], work))
+
+
+def _read(work: Work, layout: Layout) -> InputTable:
+    unordered, sample, count, size = _as_records(work, layout)
+    ordered = in_order(work, unordered, sample, size)
+    lots_drawn = ordered.map(functools.partial(first_lots, greatest_lot_needed(count)))
+    wanted = ordered, lots_drawn, ordered.map(_repeated_id)
+    saved, drawn, repeats = work.save_all(*((rows, None) for rows in wanted))
+    if repeats.size:
+        _refuse_repeated_id(pl.concat(repeats.tables()), layout)
+    records = saved.numbered("record")
+    about = {"input_bytes": size, "sample": sample_of(work, records, drawn), **layout.described()}
+    return InputTable(records, status=f"{records.size:,} records", **about)
+
+
+def _as_records(work: Work, layout: Layout) -> tuple[Rows, pl.Series, int, int]:
+    """Load the files. Return their records, a sample of their `order`, their number and bytes."""
+    settings, sink = layout.settings, Sink.within(work.folder)
     parts: list[Callable[[], Table]] = []
     samples, size, rows = [], 0, Counter[str]()
     for file, loaded in zip(layout.files, load(work, sink, layout.files, settings), strict=True):
@@ -48,16 +69,7 @@ def read(
     if not parts:
         none = _Shape.of(layout.files[0], layout, 0, 0).records(_text(layout.files[0], []))
         parts, samples = [none.clone], [none["order"]]
-
-    ordered = in_order(work, Made(parts), pl.concat(samples), size)
-    limit = greatest_lot_needed(rows.total())
-    summaries = ordered.map(functools.partial(first_lots, limit)), ordered.map(_repeated_id)
-    saved, drawn, repeats = work.save_all(*((one, None) for one in (ordered, *summaries)))
-    if repeats.size:
-        _refuse_repeated_id(pl.concat(repeats.tables()), layout.has_several_sources)
-    records = saved.numbered("record")
-    about = {"input_bytes": size, "sample": sample_of(work, records, drawn), **layout.described()}
-    return InputTable(records, status=f"{records.size:,} records", **about)
+    return Made(parts), pl.concat(samples), rows.total(), size
 
 
 def with_order(records: Table) -> Table:
@@ -123,10 +135,10 @@ def _repeated_id(part: Table) -> Table:
     return ids.filter(pl.col(name) == pl.col(name).shift() for name in ids.columns).head(1)
 
 
-def _refuse_repeated_id(repeats: Table, several_sources: bool) -> None:
+def _refuse_repeated_id(repeats: Table, layout: Layout) -> None:
     source, id = repeats.row(0)
-    where = f" of the source {source!r}" if several_sources else ""
-    raise Mistake(
+    where = f" of the source {source!r}" if layout.has_several_sources else ""
+    raise (WronglyGuessedIds if any(file.id_is_guessed for file in layout.files) else Mistake)(
         f"The id {id!r} is on more than one record{where}.\n"
         "Give each record its own id, or pass --source-column or another --id-column."
     )
