@@ -34,6 +34,8 @@ from pipeline.protocols.plugin import TOLERANCE, InputFile, Plugin, Settings
 from pipeline.protocols.readers import Dialect, NoHeader, Note, Reader, Split, TextTable
 from pipeline.protocols.roles import ENTITIES, Column, Entity, Habits, Identifies, Role, Sample
 from pipeline.protocols.work import Work
+from pipeline.protocols.writers import Batches, Writer
+from pipeline.reading.formulas import inert, restored
 from pipeline.reading.ids import is_plain_id
 from pipeline.reading.limits import MOST_COLUMNS, check_columns, check_unpacked
 from pipeline.reading.ranges import TextRange, text_ranges
@@ -55,6 +57,7 @@ __all__ = [
     "PAIR",
     "TOLERANCE",
     "Array",
+    "Batches",
     "Blocker",
     "Closure",
     "Clusters",
@@ -99,6 +102,7 @@ __all__ = [
     "Tokenizer",
     "Tuner",
     "Work",
+    "Writer",
     "are_filler",
     "as_date",
     "as_mistake",
@@ -117,6 +121,7 @@ __all__ = [
     "hookimpl",
     "in_sample",
     "indices",
+    "inert",
     "inlined",
     "is_day_first",
     "is_filler",
@@ -126,6 +131,7 @@ __all__ = [
     "open_text",
     "plugin_named",
     "read_lines",
+    "restored",
     "rewritten_where",
     "roots",
     "runs",

@@ -108,7 +108,7 @@ class RunSettings(_Strict):
     verdicts: str | None = None
     previous: str | None = None
     fresh: bool = False
-    format: Literal["csv", "parquet"] = "csv"
+    format: str = "csv"
     workbook: bool | None = None
     review_pairs: int = Field(default=200, ge=0, le=1_000_000)
     pairs: bool = False

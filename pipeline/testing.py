@@ -96,6 +96,22 @@ def check_reader(plugin: type[api.Reader], path: str | Path) -> None:
     _assert_same(read(), read(), "when the file is read again")
 
 
+def check_writer(plugin: type[api.Writer]) -> None:
+    """Try a writer on text that is hard to write, and on a table with no rows."""
+    writer, header = plugin(), ["id", 'a "name", *']
+    cells = Table({"0": ["007", "", "=1+1"], "1": ['Zoë, "Jo"\nLee', " ", "NA"]})
+    with tempfile.TemporaryDirectory(prefix="dwm-") as folder:
+        file = Location.of(folder) / f"table.{writer.name}"
+        for batches in ([cells.clear(), cells, cells[:1]], [cells.clear()]):
+            with file.writing() as stream:
+                writer.write(stream, header, iter(batches))
+            splits = [list(split()) for split in writer.splits(file)]
+            assert all(found[0].is_empty() for found in splits), "an empty batch must come first"
+            table = pl.concat(batch for found in splits for batch in found)
+            assert table.columns == header, "the header is not read back"
+            assert table.rows() == pl.concat(batches).rows(), "the cells are not read back"
+
+
 def check_database(plugin: type[api.Database], address: str) -> None:
     """Try a database's plugin on a real one, in which it makes and drops one table."""
     database, name = plugin(), f'dwm "check" {secrets.token_hex(4)}'
@@ -142,7 +158,7 @@ def check_settings_survive_a_file(plugin: Plugin) -> None:
 
 
 def _in_a_phase(check: Check) -> Check:
-    """Mark a check that needs the plugin's phase. A reader or a database has none of its own."""
+    """Mark a check that needs the plugin's phase. A reader, writer or database has none."""
 
     @functools.wraps(check)
     def where_it_applies(plugin: Plugin) -> None:

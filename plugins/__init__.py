@@ -40,6 +40,8 @@ from .rules.collecting import AllValues, AnyMember
 from .rules.numbers import Greatest, Least, Mean, Median, Sum
 from .rules.preferences import Agreement, Longest, MostFrequent, Newest, PreferredSource
 from .tuners.classic import ClassicDiscovery
+from .writers.delimited import CsvWriter
+from .writers.parquet import ParquetWriter
 
 AUTO = {
     "tokenizer": "universal",
@@ -87,6 +89,7 @@ def dwm_plugins() -> list[type[Plugin]]:
         *(Least, Greatest, Mean, Median, Sum),
         *(AnyMember, AllValues),
         *(Delimited, Workbook, Json, Parquet, IdLines),
+        *(CsvWriter, ParquetWriter),
         *(PostgreSQL, SQLite, DuckDB),
     ]
 

@@ -12,7 +12,7 @@ import pipeline
 from pipeline.registry import installed
 from pipeline.settings import SINGLE_KINDS, HadoopSettings, RunSettings, SparkSettings
 from pipeline.tasks.request import Request
-from pipeline.testing import check_reader
+from pipeline.testing import check_reader, check_writer
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 MANUAL = "".join(page.read_text() for page in PAGES)
@@ -36,7 +36,7 @@ def test_examples_run(page):
     assert runnable
 
 
-def test_the_first_plugin_passes_its_test(monkeypatch):
+def test_the_first_plugin_passes_its_test(monkeypatch, register):
     *plugins, test = (one.args[1] for one in examples("docs/plugins.md") if one.args[0] == "python")
     Path("my_plugins.py").write_text("".join(plugins))
     monkeypatch.syspath_prepend(".")
@@ -47,6 +47,11 @@ def test_the_first_plugin_passes_its_test(monkeypatch):
     with pa.ipc.new_stream("rows.arrows", rows.schema) as file:
         file.write(rows)
     check_reader(reader, "rows.arrows")
+    check_writer(writer := sys.modules["my_plugins"].ArrowStreamWriter)
+    register(writer)
+    result = pipeline.link(ROOT / "examples/customers.csv", out="out", format="arrows")
+    assert Path("out/links.arrows").exists()
+    assert result.links.height == result.summary["records"]
 
 
 def test_every_task_setting_and_plugin_is_documented():

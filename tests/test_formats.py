@@ -20,8 +20,8 @@ from people import HEADER, people, write_csv
 from test_reading import NAMES, ROWS, read, text
 
 from pipeline import Mistake, link
-from pipeline.api import Reader
-from pipeline.testing import check_reader
+from pipeline.api import Reader, plugin_named
+from pipeline.testing import check_reader, check_writer
 
 
 def workbook(**sheets):
@@ -372,3 +372,13 @@ def test_a_package_adds_a_format(register, monkeypatch):
     register(type("Rival", (Elements,), {"name": "rival"}))
     with pytest.raises(Mistake, match="could be elements or rival"):
         run()
+
+
+@pytest.mark.parametrize("name", ["csv", "parquet"])
+def test_the_built_in_writers_conform(name):
+    check_writer(type(plugin_named("writer", name)))
+
+
+def test_an_unknown_format_is_refused_by_name(table):
+    with pytest.raises(Mistake, match=r"no writer named 'parqet'\. Did you mean 'parquet'"):
+        wash(table, format="parqet")

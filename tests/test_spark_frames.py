@@ -15,8 +15,8 @@ from pipeline import Mistake, Result, WashError, link, match, wash
 from pipeline.python.inputs import Data
 from pipeline.python.schema import Schema
 from pipeline.python.types import ColumnType
-from pipeline.results.writing import write_table
-from pipeline.settings import RunSettings, SparkSettings
+from pipeline.registry import plugin_named
+from pipeline.settings import SparkSettings
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import ResultFolder
 
@@ -139,7 +139,8 @@ def test_no_row_passes_through_the_driver(spark, format, monkeypatch):
         assert traffic() - before < size  # which is under a byte a row, of 70
     (copy,) = types
     parts = [pl.read_parquet(part.address).cast(pl.String) for part in copy.children()]
-    write_table(folder.draft(), "cleaned", parts, size, RunSettings(format=format))
+    with (folder.draft() / f"cleaned.{format}").writing() as file:
+        plugin_named("writer", format).write(file, parts[0].columns, iter(parts))
     folder.publish({"input": "any"})
 
     schema = Schema({"id": ColumnType(pl.Int64())})

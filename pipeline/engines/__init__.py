@@ -17,7 +17,7 @@ def engine_for(plan: Plan) -> Engine:
     if importlib.util.find_spec(LIBRARIES[backend]) is None:
         cure = f'In the project: pip install ".[{backend}]"'
         raise Mistake(f"--backend {backend} needs {LIBRARIES[backend]}. {cure}")
-    plugins = [*plan.choices, *plan.role_packages]
+    plugins = [*plan.choices, *plan.role_packages, plan.writer]
     if backend == "spark":
         from pipeline.engines.spark import SparkEngine
 

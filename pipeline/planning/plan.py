@@ -89,6 +89,7 @@ class Plan(BaseModel, frozen=True):
     constraints: list[Choice]
     role_packages: list[Choice]  # one role of each, which stands for its code
     tuner: Choice | None
+    writer: Choice
     workbook: Location | None
     previous: PreviousRun | None
     replaced: PreviousRun | None  # what `out` holds besides, whose verdicts still stand
@@ -274,6 +275,7 @@ def make_plan(
         constraints=constraints,
         role_packages=_role_packages(),
         tuner=choose("tuner", tuner, {}) if (tuner := tuner_name(layers)) else None,
+        writer=choose("writer", settings.format, {}),
         workbook=workbook,
         previous=_previous_run(settings, out),
         replaced=read_previous_run(out) if replaces_another else None,

@@ -22,6 +22,7 @@ from pipeline.protocols.plugin import Plugin
 from pipeline.protocols.readers import Reader
 from pipeline.protocols.roles import Role
 from pipeline.protocols.work import Work
+from pipeline.protocols.writers import Writer
 
 PAIRS_IN_A_BATCH = 500_000
 
@@ -305,5 +306,6 @@ KINDS: tuple[type[Plugin], ...] = (
     Rule,
     Encoder,
     Reader,
+    Writer,
     Database,
 )

@@ -12,6 +12,7 @@ from pipeline.python.explanation import Explanation, run_explain
 from pipeline.python.inputs import Data
 from pipeline.python.running import in_session
 from pipeline.python.schema import Schema, typed
+from pipeline.registry import installed
 from pipeline.results.writing import read_ours
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import ENTITIES, ResultFolder
@@ -62,7 +63,7 @@ class Result:
             return run_explain(self._frames or Data.of(None), ids, {"out": self.out})
 
     def __repr__(self) -> str:
-        suffixes = (".csv", ".parquet")
+        suffixes = tuple(f".{writer.name}" for writer in installed().of_kind("writer"))
         files = [name for name in self.summary["files"] if name != ENTITIES]
         tables = sorted(name.rpartition(".")[0] for name in files if name.endswith(suffixes))
         lines = [

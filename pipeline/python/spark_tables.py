@@ -1,14 +1,12 @@
 """A result's tables as Spark DataFrames, whose rows only the workers read."""
 
 import functools
-import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import BinaryIO, Self, cast
+from typing import Self
 
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
@@ -18,12 +16,9 @@ from pipeline.errors import WashError
 from pipeline.python.schema import Kinds, Schema, typed
 from pipeline.python.spark_jobs import Batches, findings, in_arrow
 from pipeline.python.types import ColumnType
-from pipeline.results.writing import parse_ours
+from pipeline.results.writing import splits_of
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import ResultFolder
-
-BYTES_IN_A_BATCH = 8 * 2**20
-ROWS_IN_A_TASK = 500_000
 
 
 @dataclass(frozen=True)
@@ -32,18 +27,15 @@ class SparkTable:
 
     location: Location
     digest: str | None
-    # What each task reads: a CSV file, which cannot be split, or row groups of a Parquet file.
-    splits: list[tuple[Location, list[int] | None]]
+    splits: list[Callable[[], Iterator[pl.DataFrame]]]  # what each task reads
 
     @classmethod
     def at(cls, location: Location) -> Self:
-        ending = location.name.rpartition(".")[2]
-        files = (location / f"*.{ending}").matches() if location.is_folder() else [location]
-        return cls(location, _digest(location), [one for file in files for one in _splits(file)])
+        return cls(location, _digest(location), splits_of(location))
 
     def frame(self, session: SparkSession, schema: Schema) -> DataFrame:
         """Return the lazy frame. Its types must hold every value, so workers check those now."""
-        empty = _empty(self.splits[0][0])
+        empty = next(self.splits[0]())
         kinds = schema.kinds(self.location.name.rpartition(".")[0], empty.columns)
         kinds = {name: _known_to_spark(kind) for name, kind in kinds.items()}
         tasks = session.range(len(self.splits), numPartitions=len(self.splits))
@@ -72,9 +64,8 @@ class SparkTable:
 
     def _tables(self, tasks: Batches) -> Iterator[pl.DataFrame]:
         for number in (number for batch in tasks for number in batch["id"].to_pylist()):
-            file, groups = self.splits[number]
             self._check_unchanged()
-            yield from _csv_batches(file) if groups is None else _row_groups(file, groups)
+            yield from self.splits[number]()
             self._check_unchanged()
 
     def _check_unchanged(self) -> None:
@@ -87,53 +78,6 @@ class SparkTable:
 
 def _digest(table: Location) -> str | None:
     return ResultFolder(table.parent).digests().get(table.name)
-
-
-def _splits(file: Location) -> Iterator[tuple[Location, list[int] | None]]:
-    if not file.name.endswith(".parquet"):
-        yield file, None
-        return
-    with file.open_seekable() as stream:
-        footer = pq.read_metadata(stream)
-    groups = list(range(footer.num_row_groups))
-    step = max(1, len(groups) * ROWS_IN_A_TASK // max(1, footer.num_rows))
-    for start in range(0, len(groups) or 1, step):
-        yield file, groups[start : start + step]
-
-
-def _empty(file: Location) -> pl.DataFrame:
-    """Return a file's columns, from its footer or its header alone."""
-    with _buffered(file) as stream:
-        if file.name.endswith(".parquet"):
-            return pl.DataFrame(pq.read_schema(stream).empty_table())
-        return parse_ours(_whole_rows(stream, 0))
-
-
-def _row_groups(file: Location, groups: list[int]) -> Iterator[pl.DataFrame]:
-    with file.open_seekable() as stream:
-        yield from map(pl.DataFrame, map(pq.ParquetFile(stream).read_row_group, groups))
-
-
-def _csv_batches(file: Location) -> Iterator[pl.DataFrame]:
-    with _buffered(file) as stream:
-        header = _whole_rows(stream, 0)
-        while rows := _whole_rows(stream, BYTES_IN_A_BATCH):
-            yield parse_ours(header + rows)
-
-
-def _buffered(file: Location) -> BinaryIO:
-    """Arrow's own streams cannot read a line."""
-    return io.BufferedReader(cast(io.RawIOBase, file.open_seekable()))
-
-
-def _whole_rows(stream: BinaryIO, size: int) -> bytes:
-    """Read this many bytes, and on to the end of a row. In our files, quotes come in pairs."""
-    lines = [stream.read(size) + stream.readline()]
-    quotes = lines[0].count(b'"')
-    while quotes % 2 and (line := stream.readline()):
-        lines.append(line)
-        quotes += line.count(b'"')
-    return b"".join(lines)
 
 
 def _in_spark(table: pl.DataFrame) -> StructType:

@@ -19,7 +19,7 @@ from pipeline.results.settings_file import PARMS, SETTINGS, wants_parms, write_s
 from pipeline.results.summary import summarize
 from pipeline.results.tables import tables
 from pipeline.results.workbook import WORKBOOK, wants_workbook, write_workbook
-from pipeline.results.writing import Content, Writer, csv_bytes, table_writers, write_files
+from pipeline.results.writing import Content, Writing, table_writings, write_files
 from pipeline.review.workbook import Question, write_review
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import ENTITIES, Summary
@@ -43,7 +43,7 @@ def draft_of_one_table(plan: Plan, name: str, content: Content) -> Location:
     """Start a draft that has only this table, and return its folder."""
     draft = plan.folder.draft()
     with scratch_flow(plan) as flow:
-        write_files(flow, table_writers(draft, name, content, plan.settings))
+        write_files(flow, table_writings(draft, name, content, plan))
     return draft
 
 
@@ -53,13 +53,13 @@ def write_draft(graph: Graph, cleans: bool) -> Summary:
     write_settings(draft, graph)
     with scratch_flow(plan) as flow:
         work = graph.finished.work(flow)
-        writers = [_entities_writer(draft / ENTITIES, work, graph, saved_model(graph, cleans))]
+        writings = [_entities_writing(draft / ENTITIES, work, graph, saved_model(graph, cleans))]
         for name, make in tables(plan, cleans).items():
-            writers += table_writers(draft, name, make(graph), plan.settings)
+            writings += table_writings(draft, name, make(graph), plan)
         if plan.settings.link_index:
-            writers.append(_link_index_writer(draft / _link_index_name(plan), work, graph))
+            writings.append(_link_index_writing(draft / _link_index_name(plan), work, graph))
         _, notes_on_review = work.together(
-            lambda: write_files(work, writers),
+            lambda: write_files(work, writings),
             lambda: _write_review(draft, work, graph) if cleans else [],
         )
 
@@ -75,7 +75,7 @@ def write_draft(graph: Graph, cleans: bool) -> Summary:
     return summary
 
 
-def _entities_writer(file: Location, work: Work, graph: Graph, model: SavedModel) -> Writer:
+def _entities_writing(file: Location, work: Work, graph: Graph, model: SavedModel) -> Writing:
     entities, records, identify = graph.entities.outcome(), work.records, identifier(work)
 
     def rows() -> Iterator[Table]:
@@ -135,7 +135,7 @@ def _link_index_name(plan: Plan) -> str:
     return f"{stem(plan.sources[0].location)}-LinkIndex.txt"
 
 
-def _link_index_writer(location: Location, work: Work, graph: Graph) -> Writer:
+def _link_index_writing(location: Location, work: Work, graph: Graph) -> Writing:
     """Return what writes the original's format, with each record's tokens if they are asked for."""
     links, tokens = graph.links.outcome().rows, work.tokens.select("text")
     with_tokens = graph.plan.settings.link_index == "tokens"
@@ -150,7 +150,8 @@ def _link_index_writer(location: Location, work: Work, graph: Graph) -> Writer:
                     texts = found.group_by("record").agg(text=(" " + pl.col("text")).str.join())
                     table = table.join(texts, on="record", how="left", maintain_order="left")
                     line = line + "," + pl.col("text").fill_null("")
-                file.write(csv_bytes(table.select(line), quote_style="never"))
+                lines = table.select(line).write_csv(include_header=False, quote_style="never")
+                file.write(lines.encode())
         return [location]
 
     return write

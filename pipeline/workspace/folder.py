@@ -20,7 +20,7 @@ SUMMARY, ENTITIES = "summary.json", "entities.parquet"
 LOCK, DIGESTS = "dwm.lock", "digests.json"
 PENDING = "pending.json"  # what Serve keeps of the user's answers, which no run replaces
 OUR_WORK = re.compile(r"[a-z]+-[0-9a-f]{20}|draft|scratch")
-OUR_PART = re.compile(r"part-\d{5,}\.csv|_SUCCESS")
+OUR_PART = re.compile(r"part-\d{5,}\.\w+|_SUCCESS")
 REVIEW = re.compile(r"review(-\d+)?\.xlsx")
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
