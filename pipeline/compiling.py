@@ -1,8 +1,12 @@
 """Decorators that compile a plugin's loops with Numba."""
 
+import contextlib
 import functools
+import os
+import sys
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from pipeline.fingerprints import package_fingerprint
@@ -11,6 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # Without Numba's runtime a function cannot make arrays, but it counts no references either.
 BARE = {"_nrt": False, "forceinline": True}
+LASTING_TMP = Path("/tmp")  # Hadoop points TMPDIR at a folder that ends with the task
 
 
 def compiled(function: F) -> F:
@@ -41,11 +46,34 @@ def _cached(function: F, options: dict[str, Any]) -> F:
 
     # Numba's cache would not notice a change in another file, so its name covers the package.
     function.__qualname__ += "_" + package_fingerprint(function.__module__.partition(".")[0])[:8]
+    jit = functools.partial(numba.njit, function, nogil=True, **options)
+    with contextlib.suppress(RuntimeError):  # Numba finds no folder that it can write to
+        return cast(F, jit(cache=True))
+    config: Any = numba.config
+    usual = config.CACHE_DIR
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, **options)(function))
-    except RuntimeError:  # No folder for the cache is writable, so each run compiles anew.
+        config.CACHE_DIR = str(_private_folder())
+        return cast(F, jit(cache=True))
+    except (OSError, RuntimeError):
         _warn_of_no_cache()
-        return cast(F, numba.njit(nogil=True, **options)(function))
+        return cast(F, jit())
+    finally:
+        config.CACHE_DIR = usual
+
+
+def _private_folder() -> Path:
+    """Return a folder for a user with no home, such as the one that runs YARN's tasks.
+
+    Numba runs what it finds in its cache, so a folder that another user could fill is refused.
+    """
+    if sys.platform == "win32":
+        raise PermissionError
+    folder = LASTING_TMP / f"dwm-numba-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise PermissionError
+    return folder
 
 
 @functools.cache

@@ -75,6 +75,7 @@ class HadoopSettings(_Strict):
     python: str | None = None
     streaming_jar: str | None = None
     tasks: int = Field(default=64, ge=1)
+    tmp_dir: str | None = Field(default=None, pattern="^[^@]*$")
 
 
 class RunSettings(_Strict):

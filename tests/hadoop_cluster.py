@@ -3,6 +3,7 @@
     python tests/hadoop_cluster.py pytest -m hadoop
 
 Needs Linux, Java 17 and Maven. Apache's jars come from Maven Central, once, into ~/.cache.
+Its limits on memory are Hadoop's own defaults.
 Some of Hadoop's servers cannot be told where to listen, so the cluster and the command run in a
 network namespace that has only the loopback interface. All of it ends with the command.
 """
@@ -24,12 +25,18 @@ CACHE = Path.home() / ".cache/data-washing-machine" / f"hadoop-{'-'.join(JARS.va
 JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.net.preferIPv4Stack=true"
 OPENS = "--add-opens=java.base/java.lang=ALL-UNNAMED"
 SCHEDULERS = "org.apache.hadoop.yarn.server.resourcemanager.scheduler"
-DAEMONS = [
-    "hdfs.server.namenode.NameNode",
-    "hdfs.server.datanode.DataNode",
-    "yarn.server.resourcemanager.ResourceManager",
-    "yarn.server.nodemanager.NodeManager",
-]
+NAME_NODE = "hdfs.server.namenode.NameNode"
+DATA_NODE = "hdfs.server.datanode.DataNode"
+RESOURCE_MANAGER = "yarn.server.resourcemanager.ResourceManager"
+NODE_MANAGER = "yarn.server.nodemanager.NodeManager"
+# What each daemon logs when it is ready.
+READY = {
+    NAME_NODE: "NameNode RPC up",
+    DATA_NODE: "Successfully sent block report",
+    RESOURCE_MANAGER: "Transitioned to active state",
+    NODE_MANAGER: "Registered with ResourceManager",
+}
+# Apache's own script is only in its release archives. This one sets the same limit on arenas.
 LAUNCHER = """#!/bin/sh
 case "$1" in
   version) class=util.VersionInfo ;;
@@ -38,10 +45,12 @@ case "$1" in
   *) class=$1 ;;
 esac
 shift
-exec java {options} -cp "$HADOOP_CONF_DIR:{jars}/*" "org.apache.hadoop.$class" "$@"
+export MALLOC_ARENA_MAX=4
+exec java {options} $HADOOP_CLIENT_OPTS -cp "$HADOOP_CONF_DIR:{jars}/*" "org.apache.hadoop.$class" "$@"
 """
 LOGGING = """log4j.rootLogger=INFO,console
 log4j.logger.org.apache.hadoop.util.NativeCodeLoader=ERROR
+log4j.logger.org.apache.hadoop.hdfs.server.namenode.FSNamesystem.audit=WARN
 log4j.appender.console=org.apache.log4j.ConsoleAppender
 log4j.appender.console.target=System.err
 log4j.appender.console.layout=org.apache.log4j.PatternLayout
@@ -68,19 +77,21 @@ def fetch_jars():
         Path(folder, "jars").rename(CACHE)
 
 
-def site_files(home):
+def site_files(data, master="localhost"):
+    """The least that makes a cluster work, and makes it answer quickly."""
     return {
-        "core": {"fs.defaultFS": "hdfs://localhost:8020", "hadoop.tmp.dir": home / "data"},
-        "hdfs": {"dfs.replication": 1, "dfs.namenode.file.close.num-committed-allowed": 1},
+        "core": {
+            "fs.defaultFS": f"hdfs://{master}:8020",
+            "hadoop.tmp.dir": f"{data}/hadoop-${{user.name}}",
+        },
+        "hdfs": {"dfs.replication": 1, "dfs.namenode.edits.noeditlogchannelflush": "true"},
         "yarn": {
-            "yarn.resourcemanager.hostname": "localhost",
+            "yarn.resourcemanager.hostname": master,
             "yarn.resourcemanager.scheduler.class": f"{SCHEDULERS}.fifo.FifoScheduler",
             "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 100,
             "yarn.nodemanager.aux-services": "mapreduce_shuffle",
-            "yarn.nodemanager.log-dirs": home / "logs",
-            "yarn.nodemanager.vmem-check-enabled": "false",
+            "yarn.nodemanager.log-dirs": f"{data}/logs",
             "yarn.nodemanager.disk-health-checker.enable": "false",
-            "yarn.nodemanager.resource.memory-mb": 12288,
             "yarn.application.classpath": f"{CACHE}/*",
         },
         "mapred": {
@@ -88,25 +99,19 @@ def site_files(home):
             "mapreduce.application.classpath": f"{CACHE}/*",
             "mapreduce.map.maxattempts": 2,
             "mapreduce.reduce.maxattempts": 2,
-            "mapreduce.map.memory.mb": 2048,
-            "mapreduce.reduce.memory.mb": 2048,
-            "mapreduce.map.java.opts": JAVA,
-            "mapreduce.reduce.java.opts": JAVA,
-            "yarn.app.mapreduce.am.command-opts": f"-Xmx1g {JAVA}",
-            "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": 100,
         },
     }
 
 
-def install(home):
-    """Lay out a Hadoop home, and return the environment that finds it."""
+def install(home, sites):
+    """Lay out a Hadoop home, and return the variables that find it."""
     for folder in ("bin", "conf", "share"):
-        (home / folder).mkdir()
+        (home / folder).mkdir(parents=True)
     shutil.copy(next(CACHE.glob("hadoop-streaming-*.jar")), home / "share")
     (home / "bin/hadoop").write_text(LAUNCHER.format(options=f"{JAVA} {OPENS}", jars=CACHE))
     (home / "bin/hadoop").chmod(0o755)
     (home / "conf/log4j.properties").write_text(LOGGING)
-    for site, values in site_files(home).items():
+    for site, values in sites.items():
         entries = (
             f"<property><name>{k}</name><value>{v}</value></property>" for k, v in values.items()
         )
@@ -114,13 +119,31 @@ def install(home):
             f"<configuration>{''.join(entries)}</configuration>"
         )
     return {
-        **os.environ,
         "JAVA_HOME": os.getenv("JAVA_HOME") or str(Path(shutil.which("java")).resolve().parents[1]),
         "HADOOP_HOME": str(home),
         "HADOOP_CONF_DIR": str(home / "conf"),
         "PATH": f"{home / 'bin'}:{os.environ['PATH']}",
-        "DWM_TEST_HDFS": "hdfs://localhost:8020",
+        "DWM_TEST_HDFS": sites["core"]["fs.defaultFS"],
     }
+
+
+class Logged(subprocess.Popen):
+    """A process whose output goes to a file."""
+
+    def __init__(self, command, log, **options):
+        self.log = log
+        with log.open("w") as stream:
+            super().__init__(command, stdout=stream, stderr=stream, **options)
+
+    def says(self, sign):
+        return sign in self.log.read_text(errors="replace")
+
+    def wait_for(self, sign):
+        deadline = time.monotonic() + 180
+        while not self.says(sign):
+            if time.monotonic() > deadline or self.poll() is not None:
+                sys.exit(f"{self.log.read_text()[-4000:]}\n{self.log.stem} did not start.")
+            time.sleep(0.2)
 
 
 def raise_loopback():
@@ -134,20 +157,14 @@ def run_beside_cluster(command):
     raise_loopback()
     with tempfile.TemporaryDirectory(prefix="hadoop-") as name:
         home = Path(name)
-        env, log = install(home), home / "cluster.log"
-        with log.open("a") as stream:
-            quiet = {"env": env, "stdout": stream, "stderr": stream, "cwd": home}
-            subprocess.run(["hadoop", DAEMONS[0], "-format", "-force"], check=True, **quiet)
-            daemons = [subprocess.Popen(["hadoop", daemon], **quiet) for daemon in DAEMONS]
+        env = os.environ | install(home, site_files(home))
+        options = {"env": env, "cwd": home}
+        formatting = ["hadoop", NAME_NODE, "-format", "-force"]
+        subprocess.run(formatting, check=True, capture_output=True, **options)
+        daemons = [Logged(["hadoop", name], home / f"{name}.log", **options) for name in READY]
         try:
-            deadline = time.monotonic() + 180
-            signs = ("Registered with ResourceManager", "Successfully sent block report")
-            while not all(sign in log.read_text() for sign in signs):
-                if time.monotonic() > deadline or any(
-                    daemon.poll() is not None for daemon in daemons
-                ):
-                    sys.exit(f"{log.read_text()[-4000:]}\nThe cluster did not start.")
-                time.sleep(0.5)
+            for daemon, sign in zip(daemons, READY.values(), strict=True):
+                daemon.wait_for(sign)
             return subprocess.run(command, env=env).returncode
         finally:
             for daemon in daemons:
@@ -155,10 +172,17 @@ def run_beside_cluster(command):
                 daemon.wait()
 
 
-if __name__ == "__main__":
-    if os.getpid() == 1 and sys.argv[1] == "--isolated":
-        sys.exit(run_beside_cluster(sys.argv[2:]))
+def isolate():
+    """Start this script again in namespaces of its own, where all that it starts ends with it."""
+    if os.getpid() == 1 and sys.argv[1:2] == ["--isolated"]:
+        del sys.argv[1]
+        return
     fetch_jars()
-    isolate = ["unshare", "--net", "--uts", "--pid", "--mount-proc", "--fork", "--kill-child"]
-    isolate += ["--map-root-user"] if os.geteuid() else []
-    os.execvp("unshare", [*isolate, sys.executable, __file__, "--isolated", *sys.argv[1:]])
+    unshare = ["unshare", "--net", "--uts", "--pid", "--mount-proc", "--fork", "--kill-child"]
+    unshare += ["--map-root-user"] if os.geteuid() else []
+    os.execvp("unshare", [*unshare, sys.executable, sys.argv[0], "--isolated", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    isolate()
+    sys.exit(run_beside_cluster(sys.argv[1:]))

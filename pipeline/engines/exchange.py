@@ -31,7 +31,13 @@ from pipeline.storage.location import Location
 
 BYTES_IN_A_PIECE = 4 * 2**20
 # YARN's client would wait a quarter of an hour for a resource manager that is not there.
-IMPATIENT_YARN = {"yarn.resourcemanager.connect.max-wait.ms": "30000"}
+IMPATIENT_YARN = {
+    "yarn.resourcemanager.connect.max-wait.ms": "30000",
+    # That alone would allow one failover, which is too few to see an election out.
+    "yarn.client.failover-max-attempts": "30",
+    "yarn.client.failover-sleep-base-ms": "500",
+    "yarn.client.failover-sleep-max-ms": "2000",
+}
 
 
 class Piece(NamedTuple):

@@ -1,7 +1,9 @@
 """Submits one streaming job through mrjob, to a Hadoop cluster or to mrjob's local runner."""
 
+import errno
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,11 +12,25 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.engines.exchange import IMPATIENT_YARN, java_cause, worker_environment
-from pipeline.errors import WashError
+from pipeline.errors import Mistake, WashError
 from pipeline.planning.secrets import resolved, scrubbed
 from pipeline.settings import HadoopSettings
 
-JOB_SCRIPT = Path(__file__).with_name("hadoop_job.py")
+SCRIPTS = {"local": "hadoop_job.py", "hadoop": "hadoop_submit.py"}
+FIRST_CONTAINER_MB = 2048
+CONTAINER_SIZES = ("mapreduce.map.memory.mb", "mapreduce.reduce.memory.mb")
+# These JVMs only pass lines on, so they should start fast and not warm up.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ActiveProcessorCount=1"
+# YARN also limits the memory that is only reserved. Left alone, a task's JVM takes most of the
+# container for its heap and 1 GB for classes, Arrow 1 GB, and each thread 64 MB.
+SMALL_JVM = f"-Xmx400m -XX:CompressedClassSpaceSize=128m {QUICK_JVM}"
+SMALL_PYTHON = {
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MALLOC_ARENA_MAX": "1",
+    "OMP_NUM_THREADS": "1",
+    "TOKIO_WORKER_THREADS": "1",
+}
+OUTGROWN = re.compile(r"running .*beyond .* memory limit.*? Current usage: .*? virtual memory used")
 
 
 class Launcher:
@@ -26,6 +42,7 @@ class Launcher:
         self.python = settings.python or sys.executable
         self.conf = resolved("hadoop", "conf", settings.conf)
         self.env = resolved("hadoop", "env", settings.env)
+        self.container_mb = FIRST_CONTAINER_MB
 
     def __str__(self) -> str:
         if self.hadoop:
@@ -34,28 +51,65 @@ class Launcher:
 
     def launch(self, folder: Path, reducers: int) -> None:
         """Run the job whose `tasks.pickle` and `parts.txt` are in the folder."""
+        while (run := self._submit(folder, reducers)).returncode:
+            if not OUTGROWN.search(run.stderr) or self.conf.keys() & CONTAINER_SIZES:
+                raise self._failure(run.stderr)
+            self.container_mb *= 2  # until the job fits, or YARN refuses so large a container
+
+    def _submit(self, folder: Path, reducers: int) -> subprocess.CompletedProcess[str]:
         runner = "hadoop" if self.hadoop else "local"
         # The options go in a file, since other users can read a command line.
         options = {"runners": {runner: self._options(folder, reducers)}}
         (folder / "mrjob.conf").write_text(json.dumps(options))
-        command = [sys.executable, "-P", str(JOB_SCRIPT), "--runner", runner, "--no-cat-output"]
+        # Hadoop cannot ship a file whose path has a space, as that of our package may.
+        script = shutil.copy(Path(__file__).with_name(SCRIPTS[runner]), folder)
+        command = [sys.executable, "-P", str(script), "--runner", runner, "--no-cat-output"]
         command += ["--conf-path", f"{folder}/mrjob.conf", "--tasks", f"{folder}/tasks.pickle"]
         if reducers:
             command.append("--reduce")
         command.append(f"{folder}/parts.txt")
-        # Hadoop's local runner would take a file in the working directory for one that we ship.
-        empty = tempfile.mkdtemp(dir=folder)
-        run = subprocess.run(command, cwd=empty, input="", capture_output=True, errors="replace")
-        if run.returncode:
-            last_line = run.stderr.strip().rpartition("\n")[2]
-            cause = java_cause(run.stderr) or last_line.partition("Command")[0]
-            cause = scrubbed(cause, self.settings.conf, self.conf)
-            cause = scrubbed(cause, self.settings.env, self.env)
-            raise WashError(
-                f"A Hadoop job failed: {cause}\n"
-                "No worker reported an error. Check that the cluster is up, and that each node "
-                f"sees --out and has this package in {self.python}."
+        client = f"{QUICK_JVM} {os.getenv('HADOOP_CLIENT_OPTS', '')}"
+        return subprocess.run(
+            command,
+            # Hadoop's local runner would take a file in the working directory for one that we ship.
+            cwd=tempfile.mkdtemp(dir=folder),
+            env={**os.environ, "HADOOP_CLIENT_OPTS": client},
+            input="",
+            capture_output=True,
+            errors="replace",
+        )
+
+    def _failure(self, log: str) -> WashError:
+        if re.search(rf"subprocess failed with code {errno.EACCES}\b", log):
+            return Mistake(
+                "Hadoop runs tasks as another user, who may not enter the checkpoints in --out. "
+                "They hold records, so they stay private.\nGive --out an hdfs:// or s3:// address."
             )
+        cause = java_cause(log) or log.strip().rpartition("\n")[2].partition("Command")[0]
+        cure = (
+            "No worker reported an error. Check that the cluster is up, and that each node "
+            f"sees --out and has this package in {self.python}."
+        )
+        if outgrown := OUTGROWN.search(log):
+            cause = f"a task was {outgrown[0]}."
+            cure = f"Under hadoop: conf, raise {' and '.join(CONTAINER_SIZES)}, or leave them out."
+        elif re.search("max(imum)? ?(Container)?Capability|maximum allowed allocation", log):
+            cause = f"YARN refuses containers as large as the tasks need. {cause}"
+            cure = (
+                "Raise the cluster's yarn.scheduler.maximum-allocation-mb, or try a smaller "
+                f"{' and '.join(CONTAINER_SIZES)} under hadoop: conf."
+            )
+        elif "Could not mkdir" in log:
+            cause = f"its files cannot be put in {self._tmp_dir}. {java_cause(log.split('Traceback')[0])}"
+            cure = "Set hadoop: tmp_dir to a folder of the cluster that you may write to."
+        cause = scrubbed(cause, self.settings.conf, self.conf)
+        cause = scrubbed(cause, self.settings.env, self.env)
+        return WashError(f"A Hadoop job failed: {cause}\n{cure}")
+
+    @property
+    def _tmp_dir(self) -> str:
+        user = worker_environment()["HADOOP_USER_NAME"]
+        return self.settings.tmp_dir or f"hdfs:///user/{user}/tmp/mrjob"
 
     def _options(self, folder: Path, reducers: int) -> dict[str, Any]:
         options: dict[str, Any] = {
@@ -64,13 +118,19 @@ class Launcher:
             "check_input_paths": False,
             "read_logs": False,
             "local_tmp_dir": str(folder),
-            "cmdenv": {**worker_environment(), **self.env},
+            "cmdenv": {**worker_environment(), **SMALL_PYTHON, **self.env},
             "jobconf": {
                 **IMPATIENT_YARN,
                 "mapreduce.job.name": "Data Washing Machine",
                 "mapreduce.task.timeout": "0",  # a task is silent while it works on a part
                 "mapreduce.client.completion.pollinterval": "250",
                 "mapreduce.client.progressmonitor.pollinterval": "250",
+                "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": "250",
+                "yarn.app.mapreduce.am.command-opts": SMALL_JVM,
+                "mapreduce.map.java.opts": SMALL_JVM,
+                "mapreduce.reduce.java.opts": SMALL_JVM,
+                "mapreduce.task.io.sort.mb": "100",  # a site's own may not fit in that heap
+                **dict.fromkeys(CONTAINER_SIZES, str(self.container_mb)),
                 **self.conf,
                 "mapreduce.job.reduces": str(reducers),
             },
@@ -78,4 +138,5 @@ class Launcher:
         if self.hadoop:
             options["hadoop_bin"] = [self.hadoop]
             options["hadoop_streaming_jar"] = self.settings.streaming_jar
+            options["hadoop_tmp_dir"] = self._tmp_dir
         return options
