@@ -46,7 +46,8 @@ case "$1" in
 esac
 shift
 export MALLOC_ARENA_MAX=4
-exec java {options} $HADOOP_CLIENT_OPTS -cp "$HADOOP_CONF_DIR:{jars}/*" "org.apache.hadoop.$class" "$@"
+export CLASSPATH="$HADOOP_CONF_DIR:{jars}/*"
+exec java {options} $HADOOP_CLIENT_OPTS "org.apache.hadoop.$class" "$@"
 """
 LOGGING = """log4j.rootLogger=INFO,console
 log4j.logger.org.apache.hadoop.util.NativeCodeLoader=ERROR
@@ -91,6 +92,8 @@ def site_files(data, master="localhost"):
             "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 100,
             "yarn.nodemanager.aux-services": "mapreduce_shuffle",
             "yarn.nodemanager.log-dirs": f"{data}/logs",
+            # Otherwise it leaves its limits on memory to cgroups, even where it uses none.
+            "yarn.nodemanager.resource.memory.enforced": "false",
             "yarn.nodemanager.disk-health-checker.enable": "false",
             "yarn.application.classpath": f"{CACHE}/*",
         },

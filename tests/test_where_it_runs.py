@@ -55,15 +55,22 @@ def test_two_workers_in_a_pipeline_that_has_used_polars(table, method):
     assert "Traceback" not in run.stderr
 
 
-def test_loops_run_where_no_cache_is_writable():
+@pytest.mark.parametrize("is_open_to_others", [False, True])
+def test_a_user_with_no_home_keeps_loops_only_in_a_private_folder(is_open_to_others):
     Path("loop.py").write_text(LOOP)
     Path("__pycache__").touch()  # a file in a folder's place stops even root
     blocked = str(Path("__pycache__/cache").resolve())
     env = os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
-    command = [sys.executable, "-c", "import loop; print(loop.double(21))"]
+    folder = Path(f"dwm-numba-{os.getuid()}")
+    if is_open_to_others:
+        folder.mkdir()
+        folder.chmod(0o777)
+    here = "import pipeline.compiling as c; c.LASTING_TMP = c.Path.cwd()"
+    command = [sys.executable, "-c", f"{here}; import loop; print(loop.double(21))"]
     run = subprocess.run(command, env=env, capture_output=True, text=True)
     assert run.stdout == "42\n"
-    assert "NUMBA_CACHE_DIR" in run.stderr
+    assert ("NUMBA_CACHE_DIR" in run.stderr) == is_open_to_others
+    assert any(folder.rglob("*.nbc")) != is_open_to_others
 
 
 def test_the_lock_file_outlives_a_filelock_that_deletes_it(monkeypatch):

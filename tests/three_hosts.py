@@ -7,14 +7,16 @@ with no route out. Each has its own /tmp and homes, in memory, and can write now
 runs the driver and the masters, the other two run the tasks, and all three hold HDFS blocks. The
 driver, HDFS, YARN and Spark each have a user of their own. All of it ends with this script.
 
-Each engine runs twice. The first input is on HDFS. The second is a file that only the driver can
-see, and in that run a worker's network is cut while it runs a task.
+Each engine runs twice. The first input is a file that only the driver can see. The second is on
+HDFS, and in that run a worker's network is cut while it runs a task. It comes back only when the
+others have finished that phase.
 """
 
 import argparse
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -34,7 +36,8 @@ ADDRESSES = {"master": "192.0.2.1", "worker1": "192.0.2.2", "worker2": "192.0.2.
 USERS = {"analyst": 2000, "hdfs": 2001, "yarn": 2002, "spark": 2003}
 PRIVATE = ["/tmp", "/home", "/root", "/var/tmp", "/dev/shm"]
 HDFS, SPARK_MASTER = "hdfs://master:8020", "spark://master:7077"
-DATA = {"hdfs": f"{HDFS}/user/analyst/customers.csv", "driver": "/home/analyst/customers.csv"}
+DATA = {"driver": "/home/analyst/customers.csv", "hdfs": f"{HDFS}/user/analyst/customers.csv"}
+PLACES = {"driver": "on the driver", "hdfs": "on HDFS"}
 TASK_PROGRAMS = {"spark": "pyspark.daemon", "yarn": "--step-num"}
 
 # By default a cluster takes ten minutes or more to give up on a host.
@@ -148,7 +151,14 @@ class Host:
 
     def plug(self, is_in):
         """Without its bridge a host sees no fault, and its packets simply vanish."""
-        call("ip", "link", "set", "dev", self.name, *(["master", "switch"] if is_in else ["nomaster"]))
+        call(
+            "ip",
+            "link",
+            "set",
+            "dev",
+            self.name,
+            *(["master", "switch"] if is_in else ["nomaster"]),
+        )
 
     def command(self, user, *words):
         env = self.env | {"HOME": f"/home/{user}", "USER": user}
@@ -191,6 +201,8 @@ def build_hosts():
     call("ip", "link", "add", "name", "switch", "up", "type", "bridge")
     sites = hadoop.site_files("/tmp", "master")
     sites["hdfs"]["dfs.replication"] = 2
+    # A job does not fit on one such node, so its shuffle crosses the network.
+    sites["yarn"]["yarn.nodemanager.resource.memory-mb"] = 4096
     sites["mapred"] |= {"mapreduce.map.maxattempts": 4, "mapreduce.reduce.maxattempts": 4}
     env = hadoop.install(SETUP, {site: sites[site] | SHORT_WAITS[site] for site in sites})
     env |= {
@@ -238,17 +250,37 @@ def start_spark(master, *workers):
         daemon.wait_for("Successfully registered with master")
 
 
-def attempt(master, options, name, settings, cut=lambda driver: None):
+class Cut:
+    """Unplugs a worker that is running a task, and plugs it in again when the phase is over."""
+
+    def __init__(self, workers, engine, after):
+        self.workers, self.engine, self.after = workers, engine, after
+        self.lost, self.phase, self.phases_before = None, None, 0
+
+    def __call__(self, driver):
+        phases = re.findall(r"(?m)^(\w+).* \d+\.\d s", driver.log.read_text())
+        if not self.lost and self.after in phases:
+            if lost := next((one for one in self.workers if one.is_working(self.engine)), None):
+                lost.plug(False)
+                self.lost, self.phases_before = lost, len(phases)
+        elif self.lost and not self.phase and len(phases) > self.phases_before:
+            self.phase = phases[self.phases_before]
+            self.lost.plug(True)
+
+
+def attempt(master, options, name, settings, watch=None):
     """Run the task. Return the digests of its tables, and what went wrong, if anything."""
     task = [BIN / "luigi", "--module", "pipeline", options.task, "--settings", json.dumps(settings)]
     driver = master.start("analyst", *task, name=name)
     deadline = time.monotonic() + 60 * options.minutes
-    while driver.poll() is None:
+    while driver.returncode is None:
         if time.monotonic() > deadline:
             master.stop("analyst")
             return {}, f"it took over {options.minutes} minutes\n{driver.log.read_text()}"
-        cut(driver)
-        time.sleep(0.1)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            driver.wait(0.1)
+        if watch:
+            watch(driver)
     if driver.returncode:
         return {}, f"it ended with status {driver.returncode}\n{driver.log.read_text()}"
     inspect = ["env", f"PYTHONPATH={ROOT / 'tests'}", sys.executable, "-c", INSPECTION]
@@ -259,27 +291,23 @@ def attempt(master, options, name, settings, cut=lambda driver: None):
 def check(hosts, options, engine, place, expected):
     """Print the result of one run on the cluster, and return whether it passed."""
     master, *workers = hosts
-    must_cut, lost, started = place == options.cut, {}, time.monotonic()
-
-    def cut(driver):
-        if must_cut and not lost and driver.says(options.cut_after):
-            for worker in [worker for worker in workers if worker.is_working(engine)][:1]:
-                worker.plug(False)
-                lost[worker] = time.monotonic() - started
-
-    name = f"{engine}-{place}"
-    where = {"data": DATA[place], "out": f"{HDFS}/user/analyst/{name}", "parts": options.parts}
-    digests, fault = attempt(master, options, name, ENGINES[engine] | where, cut)
+    cut = Cut(workers, engine, options.cut_after) if place == options.cut else None
+    name, started = f"{engine}-{place}", time.monotonic()
+    settings = ENGINES[engine] | {"data": DATA[place], "out": f"{HDFS}/user/analyst/{name}"}
+    # Left to choose, Hadoop makes one part of a small input, which takes far fewer tasks.
+    if parts := options.parts or (cut and len(workers)):
+        settings["parts"] = parts
+    digests, fault = attempt(master, options, name, settings, cut)
     if unequal := sorted({table for table, _ in digests.items() ^ expected.items()}):
         fault = fault or f"these differ from the local run's: {', '.join(unequal)}"
-    if must_cut and not lost:
-        fault = fault or "no worker was cut, since none ran a task after --cut-after"
-    story = f"{options.task} on {engine}, input on {place}"
-    for worker, seconds in lost.items():
-        story += f", {worker.name} cut after {seconds:.0f} s"
-        worker.plug(True)
-    outcome = f"FAILED: {fault}" if fault else f"the same {len(digests)} tables as the local run"
-    print(f"{story}, {time.monotonic() - started:.0f} s: {outcome}", flush=True)
+    story = f"{options.task} on {engine}, input {PLACES[place]}"
+    if cut and cut.lost:
+        story += f", {cut.lost.name} cut in {cut.phase or 'the last phase'}"
+        cut.lost.plug(True)
+    elif cut:
+        fault = fault or f"no worker was cut, since none ran a task after {options.cut_after}"
+    outcome = f"FAILED: {fault}" if fault else f"tables as in the local run: {len(digests)}"
+    print(f"{story}, {time.monotonic() - started:.0f} s, {outcome}", flush=True)
     return not fault
 
 
@@ -309,8 +337,8 @@ def parse():
     add("--input", nargs="+", choices=DATA, default=list(DATA), help="where the input lies")
     add("--task", default="Wash")
     add("--records", type=int, default=2000)
-    add("--parts", type=int, default=2)
-    add("--cut", choices=[*DATA, "none"], default="driver", help="the input whose run is cut")
+    add("--parts", type=int, help="by default 2 in the run that is cut, else the engine's choice")
+    add("--cut", choices=[*DATA, "none"], default="hdfs", help="the input whose run is cut")
     add("--cut-after", default="Tokenize", help="the phase that the cut waits for")
     add("--minutes", type=float, default=30, help="when to take a run as hung")
     add("--logs", type=Path, help="a folder to keep the logs in")

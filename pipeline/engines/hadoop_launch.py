@@ -17,7 +17,9 @@ from pipeline.planning.secrets import resolved, scrubbed
 from pipeline.settings import HadoopSettings
 
 SCRIPTS = {"local": "hadoop_job.py", "hadoop": "hadoop_submit.py"}
-FIRST_CONTAINER_MB = 2048
+# The last still fits beside the job's master on a node of YARN's default size. A job that asked
+# for more might wait for ever.
+CONTAINERS_MB = (2048, 4096, 6144)
 CONTAINER_SIZES = ("mapreduce.map.memory.mb", "mapreduce.reduce.memory.mb")
 # These JVMs only pass lines on, so they should start fast and not warm up.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ActiveProcessorCount=1"
@@ -30,7 +32,8 @@ SMALL_PYTHON = {
     "OMP_NUM_THREADS": "1",
     "TOKIO_WORKER_THREADS": "1",
 }
-OUTGROWN = re.compile(r"running .*beyond .* memory limit.*? Current usage: .*? virtual memory used")
+OUTGROWN = re.compile(r"beyond .* memory limits?\. Current usage: .*? virtual memory used")
+TOO_LARGE = re.compile("more than the supported max container|greater than maximum allowed")
 
 
 class Launcher:
@@ -42,7 +45,8 @@ class Launcher:
         self.python = settings.python or sys.executable
         self.conf = resolved("hadoop", "conf", settings.conf)
         self.env = resolved("hadoop", "env", settings.env)
-        self.container_mb = FIRST_CONTAINER_MB
+        is_chosen = self.conf.keys() & CONTAINER_SIZES
+        self.container_mb, *self.larger_mb = CONTAINERS_MB[: 1 if is_chosen else None]
 
     def __str__(self) -> str:
         if self.hadoop:
@@ -52,9 +56,9 @@ class Launcher:
     def launch(self, folder: Path, reducers: int) -> None:
         """Run the job whose `tasks.pickle` and `parts.txt` are in the folder."""
         while (run := self._submit(folder, reducers)).returncode:
-            if not OUTGROWN.search(run.stderr) or self.conf.keys() & CONTAINER_SIZES:
+            if not (OUTGROWN.search(run.stderr) and self.larger_mb):
                 raise self._failure(run.stderr)
-            self.container_mb *= 2  # until the job fits, or YARN refuses so large a container
+            self.container_mb = self.larger_mb.pop(0)  # for the later jobs too
 
     def _submit(self, folder: Path, reducers: int) -> subprocess.CompletedProcess[str]:
         runner = "hadoop" if self.hadoop else "local"
@@ -80,31 +84,33 @@ class Launcher:
         )
 
     def _failure(self, log: str) -> WashError:
-        if re.search(rf"subprocess failed with code {errno.EACCES}\b", log):
+        if f"subprocess failed with code {errno.EACCES}\n" in log:
             return Mistake(
                 "Hadoop runs tasks as another user, who may not enter the checkpoints in --out. "
                 "They hold records, so they stay private.\nGive --out an hdfs:// or s3:// address."
             )
-        cause = java_cause(log) or log.strip().rpartition("\n")[2].partition("Command")[0]
-        cure = (
-            "No worker reported an error. Check that the cluster is up, and that each node "
-            f"sees --out and has this package in {self.python}."
-        )
-        if outgrown := OUTGROWN.search(log):
-            cause = f"a task was {outgrown[0]}."
-            cure = f"Under hadoop: conf, raise {' and '.join(CONTAINER_SIZES)}, or leave them out."
-        elif re.search("max(imum)? ?(Container)?Capability|maximum allowed allocation", log):
-            cause = f"YARN refuses containers as large as the tasks need. {cause}"
-            cure = (
-                "Raise the cluster's yarn.scheduler.maximum-allocation-mb, or try a smaller "
-                f"{' and '.join(CONTAINER_SIZES)} under hadoop: conf."
-            )
-        elif "Could not mkdir" in log:
-            cause = f"its files cannot be put in {self._tmp_dir}. {java_cause(log.split('Traceback')[0])}"
-            cure = "Set hadoop: tmp_dir to a folder of the cluster that you may write to."
+        cause, cure = self._explained(log)
         cause = scrubbed(cause, self.settings.conf, self.conf)
         cause = scrubbed(cause, self.settings.env, self.env)
         return WashError(f"A Hadoop job failed: {cause}\n{cure}")
+
+    def _explained(self, log: str) -> tuple[str, str]:
+        sizes = f"{' and '.join(CONTAINER_SIZES)} under hadoop: conf"
+        if outgrown := OUTGROWN.search(log):
+            return f"a task ran {outgrown[0]}.", f"Raise {sizes}."
+        if TOO_LARGE.search(log):
+            size = self.conf.get(CONTAINER_SIZES[0], self.container_mb)
+            cure = f"Raise its yarn.scheduler.maximum-allocation-mb, or try smaller {sizes}."
+            return f"YARN refuses containers of {size} MB.", cure
+        if refusal := re.search(r"^STDERR: (?:mkdir|put): (.+)", log, re.MULTILINE):
+            cure = "Set hadoop: tmp_dir to a folder of the cluster that you may write to."
+            return f"its files cannot be put in {self._tmp_dir}: {refusal[1]}", cure
+        verdict = re.search(r"failed with state \w+ due to: (.+)", log)
+        last_line = log.strip().rpartition("\n")[2].partition("Command")[0]
+        return java_cause(log) or (verdict[1] if verdict else last_line), (
+            "No worker reported an error. Check that the cluster is up, and that each node "
+            f"sees --out and has this package in {self.python}."
+        )
 
     @property
     def _tmp_dir(self) -> str:
