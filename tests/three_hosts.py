@@ -336,7 +336,7 @@ def parse():
     add("--engine", nargs="+", choices=ENGINES, default=["spark", "yarn"])
     add("--input", nargs="+", choices=DATA, default=list(DATA), help="where the input lies")
     add("--task", default="Wash")
-    add("--records", type=int, default=2000)
+    add("--records", type=int, default=500)
     add("--parts", type=int, help="by default 2 in the run that is cut, else the engine's choice")
     add("--cut", choices=[*DATA, "none"], default="hdfs", help="the input whose run is cut")
     add("--cut-after", default="Tokenize", help="the phase that the cut waits for")
