@@ -2,20 +2,17 @@
 
 import contextlib
 import functools
-import os
-import sys
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from pipeline.fingerprints import package_fingerprint
+from pipeline.storage.node_folders import private_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # Without Numba's runtime a function cannot make arrays, but it counts no references either.
 BARE = {"_nrt": False, "forceinline": True}
-LASTING_TMP = Path("/tmp")  # Hadoop points TMPDIR at a folder that ends with the task
 
 
 def compiled(function: F) -> F:
@@ -52,28 +49,13 @@ def _cached(function: F, options: dict[str, Any]) -> F:
     config: Any = numba.config
     usual = config.CACHE_DIR
     try:
-        config.CACHE_DIR = str(_private_folder())
+        config.CACHE_DIR = str(private_folder("numba"))  # for a user with no home, as on YARN
         return cast(F, jit(cache=True))
     except (OSError, RuntimeError):
         _warn_of_no_cache()
         return cast(F, jit())
     finally:
         config.CACHE_DIR = usual
-
-
-def _private_folder() -> Path:
-    """Return a folder for a user with no home, such as the one that runs YARN's tasks.
-
-    Numba runs what it finds in its cache, so a folder that another user could fill is refused.
-    """
-    if sys.platform == "win32":
-        raise PermissionError
-    folder = LASTING_TMP / f"dwm-numba-{os.getuid()}"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    status = folder.lstat()
-    if status.st_uid != os.getuid() or status.st_mode & 0o077:
-        raise PermissionError
-    return folder
 
 
 @functools.cache

@@ -381,4 +381,4 @@ def test_the_built_in_writers_conform(name):
 
 def test_an_unknown_format_is_refused_by_name(table):
     with pytest.raises(Mistake, match=r"no writer named 'parqet'\. Did you mean 'parquet'"):
-        wash(table, format="parqet")
+        link(table, format="parqet")

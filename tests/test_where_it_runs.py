@@ -65,7 +65,7 @@ def test_a_user_with_no_home_keeps_loops_only_in_a_private_folder(is_open_to_oth
     if is_open_to_others:
         folder.mkdir()
         folder.chmod(0o777)
-    here = "import pipeline.compiling as c; c.LASTING_TMP = c.Path.cwd()"
+    here = "import pipeline.storage.node_folders as c; c.LASTING_TMP = c.Path.cwd()"
     command = [sys.executable, "-c", f"{here}; import loop; print(loop.double(21))"]
     run = subprocess.run(command, env=env, capture_output=True, text=True)
     assert run.stdout == "42\n"

@@ -1,8 +1,11 @@
 """The mrjob script. Each input line lists parts, and each shuffled line is an Arrow batch."""
 
 import base64
+import errno
 import json
 import pickle
+import sys
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,7 +18,6 @@ Line = tuple[bytes, bytes]
 
 
 class Exchange(MRJob):
-    HADOOP_INPUT_FORMAT = "org.apache.hadoop.mapred.lib.NLineInputFormat"  # a mapper for each line
     INTERNAL_PROTOCOL = OUTPUT_PROTOCOL = BytesProtocol
 
     def configure_args(self) -> None:
@@ -61,4 +63,9 @@ class Exchange(MRJob):
 
 
 if __name__ == "__main__":
-    Exchange.run()
+    try:
+        Exchange.run()
+    except PermissionError:
+        # A task that is shut out of --out cannot leave a report there, but its status gets through.
+        traceback.print_exc()
+        sys.exit(errno.EACCES)

@@ -1,4 +1,4 @@
-"""Submits one streaming job through mrjob, to a Hadoop cluster or to mrjob's local runner."""
+"""Runs the mrjob script once, on a Hadoop cluster or on mrjob's local runner."""
 
 import errno
 import json
@@ -7,22 +7,19 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
-from typing import Any
 
 from pipeline.engines.exchange import IMPATIENT_YARN, java_cause, worker_environment
+from pipeline.engines.hadoop_streaming import QUICK_JVM, Finished, Streaming
 from pipeline.errors import Mistake, WashError
 from pipeline.planning.secrets import resolved, scrubbed
 from pipeline.settings import HadoopSettings
 
-SCRIPTS = {"local": "hadoop_job.py", "hadoop": "hadoop_submit.py"}
+JOB_SCRIPT = Path(__file__).with_name("hadoop_job.py")
 # The last still fits beside the job's master on a node of YARN's default size. A job that asked
 # for more might wait for ever.
 CONTAINERS_MB = (2048, 4096, 6144)
 CONTAINER_SIZES = ("mapreduce.map.memory.mb", "mapreduce.reduce.memory.mb")
-# These JVMs only pass lines on, so they should start fast and not warm up.
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ActiveProcessorCount=1"
 # YARN also limits the memory that is only reserved. Left alone, a task's JVM takes most of the
 # container for its heap and 1 GB for classes, Arrow 1 GB, and each thread 64 MB.
 SMALL_JVM = f"-Xmx400m -XX:CompressedClassSpaceSize=128m {QUICK_JVM}"
@@ -60,28 +57,37 @@ class Launcher:
                 raise self._failure(run.stderr)
             self.container_mb = self.larger_mb.pop(0)  # for the later jobs too
 
-    def _submit(self, folder: Path, reducers: int) -> subprocess.CompletedProcess[str]:
-        runner = "hadoop" if self.hadoop else "local"
+    def _submit(self, folder: Path, reducers: int) -> Finished:
+        tasks, parts = folder / "tasks.pickle", folder / "parts.txt"
+        steps, conf = ["--reduce"] if reducers else [], self._job_conf(reducers)
+        env = {**worker_environment(), **SMALL_PYTHON, **self.env}
+        if self.hadoop:
+            # Hadoop cannot ship a file whose path has a space, as that of our package may.
+            script = Path(shutil.copy(JOB_SCRIPT, folder))
+            task = [self.python, script.name, "--step-num=0", "--tasks", tasks.name, *steps]
+            user = worker_environment()["HADOOP_USER_NAME"]
+            tmp_dir = self.settings.tmp_dir or f"hdfs:///user/{user}/tmp/mrjob"
+            streaming = Streaming(self.hadoop, self.settings.streaming_jar, tmp_dir)
+            return streaming.run(task, [script, tasks], parts, conf, env)
+        options = {
+            "python_bin": [self.python],
+            "bootstrap_mrjob": False,  # it is installed beside us
+            "local_tmp_dir": str(folder),
+            "cmdenv": env,
+            "jobconf": conf,
+        }
         # The options go in a file, since other users can read a command line.
-        options = {"runners": {runner: self._options(folder, reducers)}}
-        (folder / "mrjob.conf").write_text(json.dumps(options))
-        # Hadoop cannot ship a file whose path has a space, as that of our package may.
-        script = shutil.copy(Path(__file__).with_name(SCRIPTS[runner]), folder)
-        command = [sys.executable, "-P", str(script), "--runner", runner, "--no-cat-output"]
-        command += ["--conf-path", f"{folder}/mrjob.conf", "--tasks", f"{folder}/tasks.pickle"]
-        if reducers:
-            command.append("--reduce")
-        command.append(f"{folder}/parts.txt")
-        client = f"{QUICK_JVM} {os.getenv('HADOOP_CLIENT_OPTS', '')}"
-        return subprocess.run(
-            command,
-            # Hadoop's local runner would take a file in the working directory for one that we ship.
-            cwd=tempfile.mkdtemp(dir=folder),
-            env={**os.environ, "HADOOP_CLIENT_OPTS": client},
-            input="",
-            capture_output=True,
-            errors="replace",
-        )
+        (folder / "mrjob.conf").write_text(json.dumps({"runners": {"local": options}}))
+        command = [sys.executable, "-P", str(JOB_SCRIPT), "--runner", "local", "--no-cat-output"]
+        command += [
+            "--conf-path",
+            f"{folder}/mrjob.conf",
+            "--tasks",
+            str(tasks),
+            *steps,
+            str(parts),
+        ]
+        return subprocess.run(command, cwd=folder, input="", capture_output=True, errors="replace")
 
     def _failure(self, log: str) -> WashError:
         if f"subprocess failed with code {errno.EACCES}\n" in log:
@@ -102,9 +108,6 @@ class Launcher:
             size = self.conf.get(CONTAINER_SIZES[0], self.container_mb)
             cure = f"Raise its yarn.scheduler.maximum-allocation-mb, or try smaller {sizes}."
             return f"YARN refuses containers of {size} MB.", cure
-        if refusal := re.search(r"^STDERR: (?:mkdir|put): (.+)", log, re.MULTILINE):
-            cure = "Set hadoop: tmp_dir to a folder of the cluster that you may write to."
-            return f"its files cannot be put in {self._tmp_dir}: {refusal[1]}", cure
         verdict = re.search(r"failed with state \w+ due to: (.+)", log)
         last_line = log.strip().rpartition("\n")[2].partition("Command")[0]
         return java_cause(log) or (verdict[1] if verdict else last_line), (
@@ -112,37 +115,19 @@ class Launcher:
             f"sees --out and has this package in {self.python}."
         )
 
-    @property
-    def _tmp_dir(self) -> str:
-        user = worker_environment()["HADOOP_USER_NAME"]
-        return self.settings.tmp_dir or f"hdfs:///user/{user}/tmp/mrjob"
-
-    def _options(self, folder: Path, reducers: int) -> dict[str, Any]:
-        options: dict[str, Any] = {
-            "python_bin": [self.python],
-            "bootstrap_mrjob": False,  # it is installed beside us
-            "check_input_paths": False,
-            "read_logs": False,
-            "local_tmp_dir": str(folder),
-            "cmdenv": {**worker_environment(), **SMALL_PYTHON, **self.env},
-            "jobconf": {
-                **IMPATIENT_YARN,
-                "mapreduce.job.name": "Data Washing Machine",
-                "mapreduce.task.timeout": "0",  # a task is silent while it works on a part
-                "mapreduce.client.completion.pollinterval": "250",
-                "mapreduce.client.progressmonitor.pollinterval": "250",
-                "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": "250",
-                "yarn.app.mapreduce.am.command-opts": SMALL_JVM,
-                "mapreduce.map.java.opts": SMALL_JVM,
-                "mapreduce.reduce.java.opts": SMALL_JVM,
-                "mapreduce.task.io.sort.mb": "100",  # a site's own may not fit in that heap
-                **dict.fromkeys(CONTAINER_SIZES, str(self.container_mb)),
-                **self.conf,
-                "mapreduce.job.reduces": str(reducers),
-            },
+    def _job_conf(self, reducers: int) -> dict[str, str]:
+        return {
+            **IMPATIENT_YARN,
+            "mapreduce.job.name": "Data Washing Machine",
+            "mapreduce.task.timeout": "0",  # a task is silent while it works on a part
+            "mapreduce.client.completion.pollinterval": "250",
+            "mapreduce.client.progressmonitor.pollinterval": "250",
+            "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": "250",
+            "yarn.app.mapreduce.am.command-opts": SMALL_JVM,
+            "mapreduce.map.java.opts": SMALL_JVM,
+            "mapreduce.reduce.java.opts": SMALL_JVM,
+            "mapreduce.task.io.sort.mb": "100",  # a site's own may not fit in that heap
+            **dict.fromkeys(CONTAINER_SIZES, str(self.container_mb)),
+            **self.conf,
+            "mapreduce.job.reduces": str(reducers),
         }
-        if self.hadoop:
-            options["hadoop_bin"] = [self.hadoop]
-            options["hadoop_streaming_jar"] = self.settings.streaming_jar
-            options["hadoop_tmp_dir"] = self._tmp_dir
-        return options

@@ -18,6 +18,7 @@ from typing import IO
 from filelock import FileLock
 
 from pipeline.fingerprints import fingerprint
+from pipeline.storage.node_folders import private_folder
 
 SECONDS_THAT_NOTES_ARE_KEPT = 24 * 60 * 60
 
@@ -30,15 +31,11 @@ def share_copies_on_this_node() -> None:
     global _notes
     if _notes or not Path("/proc/self/fd").exists():
         return
-    folder = Path(tempfile.gettempdir(), f"dwm-copies-{os.getuid()}")
     with contextlib.suppress(OSError):
-        folder.mkdir(mode=0o700, exist_ok=True)
-        status = folder.lstat()
-        if status.st_uid == os.getuid() and not status.st_mode & 0o077:
-            _notes = folder
-            for note in folder.iterdir():
-                if note.stat().st_mtime < time.time() - SECONDS_THAT_NOTES_ARE_KEPT:
-                    note.unlink()
+        _notes = private_folder("copies")
+        for note in _notes.iterdir():
+            if note.stat().st_mtime < time.time() - SECONDS_THAT_NOTES_ARE_KEPT:
+                note.unlink()
 
 
 def mapped_copy(write: Write, name: object = None) -> mmap.mmap:
