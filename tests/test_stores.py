@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from pipeline.storage.base import LostReplica
+from pipeline.storage.disk import Disk
 from pipeline.storage.location import Location
 
 pytestmark = pytest.mark.slow
@@ -83,3 +85,19 @@ def test_a_folder_is_moved_whole(remote):
     (remote / "old").move(remote / "new")
     assert remote.sizes() == {"new": None}
     assert (remote / "new").sizes() == sizes
+
+
+def test_a_write_that_meets_a_lost_node_is_tried_again_under_a_new_name(monkeypatch):
+    drafts, writer = [], Disk.writer
+
+    def unlucky(store, path):
+        drafts.append(path)
+        if len(drafts) < 3 or "never" in path:
+            raise LostReplica("No route to host")
+        return writer(store, path)
+
+    monkeypatch.setattr(Disk, "writer", unlucky)
+    (file := Location.of("file")).write(b"whole")
+    assert (file.read(), len(set(drafts))) == (b"whole", 3)
+    with pytest.raises(LostReplica):
+        Location.of("never").write(b"")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cloudpickle
 import polars as pl
 
-from pipeline.errors import WashError
+from pipeline.errors import Mistake, WashError
 from pipeline.flow.rows import Table
 from pipeline.storage.location import Location
 
@@ -22,17 +22,17 @@ class OutOfReach(NamedTuple):
 
 
 def answered(function: Callable[[], object]) -> Table:
-    """Call a function on a worker. A `WashError` is its answer too, since a retry cannot help."""
+    """Call a function on a worker. A `Mistake` is its answer too, since a retry cannot help."""
     try:
         answer = function()
-    except WashError as error:
+    except Mistake as error:
         answer = error
     return Table({"answer": [cloudpickle.dumps(answer)]}, {"answer": pl.Binary})
 
 
 def answer_in(table: Table) -> object:
     answer = pickle.loads(table.item())
-    if isinstance(answer, WashError):
+    if isinstance(answer, Mistake):
         raise answer
     if isinstance(answer, OutOfReach):
         _out_of_reach.add(answer.file)

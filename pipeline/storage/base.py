@@ -25,6 +25,10 @@ class StoreError(WashError, OSError):
     """A store refused a call or did not answer. Unlike other OSErrors, it shows no damaged file."""
 
 
+class LostReplica(StoreError):
+    """A write was sent to a node that is gone. A new file may be given other nodes."""
+
+
 @dataclass(frozen=True)
 class Access:
     """Whom a file lets read it, or a folder lets in, besides its owner."""

@@ -18,7 +18,7 @@ import pyarrow.fs as arrow
 from hdfs_native import Client, FileStatus, WriteOptions
 
 from pipeline.errors import Mistake
-from pipeline.storage.base import ENTERING, NOBODY, READING, Access, Store, StoreError
+from pipeline.storage.base import ENTERING, NOBODY, READING, Access, LostReplica, Store, StoreError
 from pipeline.storage.hadoop_site import site_settings, umask
 
 SECONDS_GIVEN_UP = 10.0
@@ -178,7 +178,7 @@ class _Writer:
         self.closed = False
 
     def write(self, content: bytes) -> int:
-        with self.store.explaining(self.path):
+        with self._sending():
             return self.file.write(content)
 
     def flush(self) -> None:
@@ -187,8 +187,20 @@ class _Writer:
     def close(self) -> None:
         self.closed = True
         io.RawIOBase.close(self.file)  # or else its finalizer would wait for a lost name node again
-        with self.store.explaining(self.path):
+        with self._sending():
             self.file.close()
+
+    @contextlib.contextmanager
+    def _sending(self) -> Iterator[None]:
+        """The client raises OSError for a connection, and RuntimeError for a refusal."""
+        try:
+            yield
+        except Exception as error:
+            is_lost = isinstance(error, OSError) and not isinstance(error, FileNotFoundError)
+            if is_lost:
+                raise LostReplica(f"{self.store.url}{self.path}: {_cause(error)}") from None
+            with self.store.explaining(self.path):
+                raise
 
 
 def _check_answers(url: str) -> None:

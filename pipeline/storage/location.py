@@ -16,12 +16,13 @@ import pyarrow as pa
 import pyarrow.fs as arrow
 import xxhash
 
-from pipeline.storage.base import UNFINISHED, Move, Store
+from pipeline.storage.base import UNFINISHED, LostReplica, Move, Store
 from pipeline.storage.stores import check_url, locate
 
 __all__ = ["UNFINISHED", "Location"]
 
 BYTES_IN_A_READ = 2**23  # each read of a remote file is a request
+TRIES_TO_WRITE = 8
 
 _digests: dict[str, dict[str, str]] = {}  # by address and stamp
 
@@ -147,8 +148,12 @@ class Location:
             draft.move(self)
 
     def write(self, content: bytes | memoryview) -> None:
-        with self.writing() as file:
-            file.write(content)
+        """HDFS goes on offering a lost node for ten minutes, so a write may take several tries."""
+        for tries_left in reversed(range(TRIES_TO_WRITE)):
+            with contextlib.suppress(*[LostReplica] if tries_left else []):
+                with self.writing() as file:
+                    file.write(content)
+                return
 
     def move(self, target: Location) -> None:
         self._store.move(self._path, target._path)
