@@ -3,6 +3,7 @@
 import pickle
 import threading
 
+from pipeline.engines import LIBRARIES
 from pipeline.engines.cluster import ClusterEngine
 from pipeline.engines.exchange import run_part
 from pipeline.errors import WashError
@@ -49,6 +50,7 @@ def imitate_a_cluster(monkeypatch):
     monkeypatch.setattr(
         "pipeline.engines.hadoop.HadoopEngine", lambda _, plugins: ImitatedCluster(plugins, jobs)
     )
+    monkeypatch.setitem(LIBRARIES, "hadoop", "pipeline")  # so that it needs no mrjob
     # Small tables then take the same ways as large ones.
     monkeypatch.setattr("pipeline.flow.flow.FEWEST_ROWS_WORTH_A_JOB", 0)
     monkeypatch.setattr("pipeline.flow.dispatch.LEAST_BYTES_WORTH_A_JOB", 1)

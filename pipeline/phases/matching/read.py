@@ -24,21 +24,23 @@ def read(
     sources: list[Source],
     settings: RunSettings,
     kept_ids: Sequence[str | None] | None = None,
+    ids_may_repeat: bool = False,
 ) -> InputTable:
     """Read the files. `kept_ids` are the previous result's id columns, which are tried first."""
     try:
-        return _read(work, Layout(sources, settings, kept_ids, work))
+        return _read(work, Layout(sources, settings, kept_ids, work), ids_may_repeat)
     except WronglyGuessedIds:
-        return _read(work, Layout(sources, settings, [*(kept_ids or ()), None], work))
+        without_guesses = Layout(sources, settings, [*(kept_ids or ()), None], work)
+        return _read(work, without_guesses, ids_may_repeat)
 
 
-def _read(work: Work, layout: Layout) -> InputTable:
+def _read(work: Work, layout: Layout, ids_may_repeat: bool) -> InputTable:
     unordered, sample, count, size = _as_records(work, layout)
     ordered = in_order(work, unordered, sample, size)
     lots_drawn = ordered.map(functools.partial(first_lots, greatest_lot_needed(count)))
     wanted = ordered, lots_drawn, ordered.map(_repeated_id)
     saved, drawn, repeats = work.save_all(*((rows, None) for rows in wanted))
-    if repeats.size:
+    if repeats.size and not ids_may_repeat:
         _refuse_repeated_id(pl.concat(repeats.tables()), layout)
     records = saved.numbered("record")
     about = {"input_bytes": size, "sample": sample_of(work, records, drawn), **layout.described()}
