@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 import yaml
-from helpers import CLASSIC, free_port, links, serving, snapshot, succeeds, summary
+from helpers import CLASSIC, free_port, links, serving, snapshot, succeeds, summary, tables
 
-from pipeline import WashError, link
+from pipeline import WashError, link, wash
 
 pytestmark = pytest.mark.spark
 TOKEN = "hunter-two"
@@ -80,9 +80,10 @@ def spark(server):
 
 
 def test_a_frame_brings_its_session_and_the_back_end(spark, table):
-    frame = spark.read.csv(str(table.resolve()), header=True)
-    result = link(frame, parts=2, **CLASSIC)
-    link(table, out="local", **CLASSIC)
+    frame = spark.read.csv(table.resolve().as_uri(), header=True)
+    result = wash(frame, parts=2)
+    wash(table, out="local")
+    assert tables("data-washed") == tables("local")
     assert result.links.sparkSession is spark
     found = [(row.id, row.cluster) for row in result.links.collect()]
     assert found == [(row["id"], row["cluster"]) for row in links("local")]
