@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from helpers import CLASSIC, free_port, links, serving, snapshot, succeeds, summary, tables
+from helpers import free_port, links, serving, snapshot, succeeds, summary, tables
 
 from pipeline import WashError, link, wash
 
