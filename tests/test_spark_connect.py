@@ -82,7 +82,7 @@ def spark(server):
 def test_a_frame_brings_its_session_and_the_back_end(spark, table):
     frame = spark.read.csv(table.resolve().as_uri(), header=True)
     result = wash(frame, parts=2)
-    wash(table, out="local")
+    wash({"data": table}, out="local")  # The workbook holds the name of the source.
     assert tables("data-washed") == tables("local")
     assert result.links.sparkSession is spark
     found = [(row.id, row.cluster) for row in result.links.collect()]
