@@ -267,6 +267,15 @@ def test_a_plugin_that_a_worker_lacks(table, engine, register):
         wash(table, closure="only-here", **engine)
 
 
+@on("mrjob")
+def test_a_reader_that_a_worker_lacks(table, engine, register):
+    from pipeline.api import Reader
+
+    register(type("OnlyHere", (Reader,), {"name": "only-here", "__module__": __name__}))
+    with pytest.raises(WashError, match=r"reader 'only-here' is from tests 1\.0, which a worker"):
+        wash(table, **engine)
+
+
 @pytest.mark.parametrize(("backend", "library"), [("spark", "pyspark"), ("hadoop", "mrjob")])
 def test_a_missing_extra(table, backend, library):
     Path("site").mkdir()
