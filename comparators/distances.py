@@ -1,8 +1,8 @@
-"""Compiled edit distances, in which swapping two adjacent letters is one edit."""
+"""A compiled edit distance, in which swapping two adjacent letters is one edit."""
 
 import numpy as np
 
-from pipeline.api import Array, compiled, inlined
+from pipeline.api import Array, inlined
 
 ONE = np.uint64(1)
 WORD_BITS = 64
@@ -30,21 +30,3 @@ def short_distance(masks: Array, length: int, letters: Array, first: int, end: i
         down = more & diagonal
         previous = equal
     return distance
-
-
-@compiled
-def long_distance(one: Array, other: Array) -> int:
-    """Return the same distance for texts of any length, by dynamic programming over three rows."""
-    width = len(other) + 1
-    before, above, row = np.empty(width), np.empty(width), np.empty(width)
-    for j in range(width):
-        row[j] = j
-    for i in range(len(one)):
-        before, above, row = above, row, before
-        row[0] = i + 1
-        for j in range(len(other)):
-            cost = min(above[j] + (one[i] != other[j]), above[j + 1] + 1, row[j] + 1)
-            if i > 0 and j > 0 and one[i] == other[j - 1] and one[i - 1] == other[j]:
-                cost = min(cost, before[j - 1] + 1)
-            row[j + 1] = cost
-    return int(row[width - 1])

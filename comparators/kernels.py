@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.api import Array, compiled
 
-from .distances import ONE, WORD_BITS, long_distance, short_distance
+from .distances import ONE, WORD_BITS, short_distance
 from .packing import PackedWords, TokenLists
 
 
@@ -167,7 +167,25 @@ def _similarities(
         if length <= WORD_BITS:
             distance = short_distance(masks, length, letters, first, end)
         else:
-            distance = long_distance(letters[start : start + length], letters[first:end])
+            distance = _long_distance(letters[start : start + length], letters[first:end])
         line[column] = 1 - distance / max(length, end - first)
     for at in range(min(length, WORD_BITS)):
         masks[letters[start + at]] = 0
+
+
+@compiled
+def _long_distance(one: Array, other: Array) -> int:
+    """Return what `short_distance` does, for texts of any length, with a table of three rows."""
+    width = len(other) + 1
+    before, above, row = np.empty(width), np.empty(width), np.empty(width)
+    for j in range(width):
+        row[j] = j
+    for i in range(len(one)):
+        before, above, row = above, row, before
+        row[0] = i + 1
+        for j in range(len(other)):
+            cost = min(above[j] + (one[i] != other[j]), above[j + 1] + 1, row[j] + 1)
+            if i > 0 and j > 0 and one[i] == other[j - 1] and one[i - 1] == other[j]:
+                cost = min(cost, before[j - 1] + 1)
+            row[j + 1] = cost
+    return int(row[width - 1])

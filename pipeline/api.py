@@ -1,6 +1,7 @@
 """All that a plugin's author imports."""
 
-from pipeline.compiling import compiled, compiled_bare, inlined
+from pipeline.compiling.decorators import compiled, compiled_bare, inlined
+from pipeline.compiling.precompiled import precompiled
 from pipeline.errors import Mistake, as_mistake, suggest
 from pipeline.flow.arrays import (
     Array,
@@ -130,6 +131,7 @@ __all__ = [
     "note_encoding",
     "open_text",
     "plugin_named",
+    "precompiled",
     "read_lines",
     "restored",
     "rewritten_where",

@@ -47,8 +47,7 @@ _LOWER_CASE = pl.first().str.to_lowercase().str.strip_chars()
 
 def normalized(cells: pl.Series, day_first: bool | None = None) -> pl.Series:
     """Lower-case the cells, remove accents, and standardise dates, phones and measures."""
-    cells = ungarbled(cells).to_frame().select(_LOWER_CASE).to_series()
-    cells = rewritten_where(cells, r"[&<'[^\x00-\x7f]]", _plain)
+    cells = _in_lower_case(rewritten_where(cells, r"[&<'[^\x00-\x7f]]", _plain))
     cells = rewritten_where(cells, _PLAIN_DATE_OR_PHONE, _without_hyphens)
     return rewritten_where(
         cells, _MAY_CHANGE, lambda some: _numeric(with_plain_dates(some, day_first))
@@ -66,16 +65,12 @@ def in_latin_letters(cells: pl.Series) -> pl.Series:
     return rewritten_where(cells, r"[\p{L}--\p{Latin}]", transliterated)
 
 
-def shortened(tokens: pl.Series, longest: int) -> pl.Series:
-    """Strip leading zeros from numbers, and cut each token to `longest` characters."""
-    tokens = rewritten_where(
-        tokens, r"^0\d+$", lambda some: some.str.strip_chars_start("0").replace("", "0")
-    )
-    return tokens.str.head(longest) if (tokens.str.len_bytes() > longest).any() else tokens
+def _in_lower_case(cells: pl.Series) -> pl.Series:
+    return cells.to_frame().select(_LOWER_CASE).to_series()
 
 
 def _plain(cells: pl.Series) -> pl.Series:
-    cells = rewritten_where(cells, r"[^\x00-\x7f]", _folded)
+    cells = rewritten_where(_in_lower_case(ungarbled(cells)), r"[^\x00-\x7f]", _folded)
     return rewritten_where(cells, "[&<]", _rewriter(MARKUP)).str.replace_all("'", "", literal=True)
 
 

@@ -20,29 +20,16 @@ from pipeline.api import (
     Tokenizer,
     Work,
     distinct,
-    indices,
     is_filler,
     plugin_named,
     runs,
 )
 
-from .spellings import in_latin_letters, normalized, shortened
+from .spellings import in_latin_letters, normalized
 
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
-TOKEN = (
-    rf"[{UNSPACED}]+(?: [{UNSPACED}]+)*"
-    r"|-?\d+(?:\.\d+)?°|\d+\.\d+[a-z]*\b"
-    rf"|[\p{{L}}\p{{N}}\p{{M}}--[{UNSPACED}]]+"
-)
-LONGEST_TOKEN = 40
 NULL_WORDS = ["null", "nan", "na", "nil"]
 
-_TEXT, _ROLE = pl.col("text"), pl.col("role")
 IS_FILLER = is_filler(pl.first())
-# Equal numbers with different roles are both kept, since a flat and its house may share one.
-_NUMBERED = _ROLE.to_physical() * _TEXT.str.contains(r"^\d")
-_KIND = _TEXT.hash() ^ pl.col("cell") + _NUMBERED.hash()
-IS_FIRST_OF_ITS_KIND = _ROLE.is_not_null() & _TEXT.is_not_null() & _KIND.is_first_distinct()
 
 
 class UniversalSettings(Settings):
@@ -69,28 +56,16 @@ class Universal(Tokenizer):
         return {"entity": work.entity, "roles": dict(work.roles), "habits": dict(work.habits)}
 
     def tokenize(self, cells: Table) -> Table:
+        from .copying import copies
+
         groups, kept = self._groups
         columns, group_numbers = self._columns
         group_of = group_numbers[cells["column"].cast(columns).to_physical().to_numpy()]
         # Most cells repeat another, so each distinct text is tokenized only once.
-        firsts, which = distinct(cells["text"].hash().to_numpy() ^ group_of)
-        order = np.argsort(group_of[firsts], kind="stable")
-        firsts, which = firsts[order], np.argsort(order)[which]
-        tokens = _tokens(cells["text"][firsts], group_of[firsts], groups, kept)
-
-        # Copy the tokens of each distinct text back to all the cells that have it.
-        cell = tokens["cell"].to_numpy()
-        counts = np.zeros(len(firsts), np.int64)
-        starts = np.zeros(len(firsts), np.int64)
-        borders = runs(cell)
-        starts[cell[borders[:-1]]] = borders[:-1]
-        counts[cell[borders[:-1]]] = np.diff(borders)
-        starts = starts[which]
-        counts = np.minimum(counts, self.settings.most_in_a_cell)[which]
-        own, rows = indices(starts, starts + counts), np.arange(len(which)).repeat(counts)
-        return Table(
-            [cells["record"][rows], cells["column"][rows], tokens["text"][own], tokens["role"][own]]
-        )
+        firsts, which = _distinct_by_group(cells["text"], group_of)
+        tokens = _tokens(cells["text"].gather(firsts), group_of[firsts], groups, kept)
+        cell, token = copies(tokens, which, self.settings.most_in_a_cell)
+        return cells["record", "column"].gather(cell).hstack(tokens["text", "role"].gather(token))
 
     @cached_property
     def _columns(self) -> tuple[pl.Enum, Array]:
@@ -115,12 +90,22 @@ class Universal(Tokenizer):
         return ordered, pl.Enum(sorted({*kept, "other"}))
 
 
+def _distinct_by_group(texts: pl.Series, group_of: Array) -> tuple[Array, Array]:
+    """Return a row for each distinct text of each group in turn, and which of those each row is."""
+    firsts, which = distinct(texts.hash().to_numpy() ^ group_of)
+    order, ranks = np.argsort(group_of[firsts], kind="stable"), np.empty_like(firsts)
+    ranks[order] = np.arange(len(order))
+    return firsts[order].astype(np.uint32), ranks[which]
+
+
 def _tokens(texts: pl.Series, group_of: Array, groups: list[ColumnGroup], kept: pl.Enum) -> Table:
-    """Return the `text` and `role` of each distinct token of each `cell`, which numbers the texts.
+    """Return the `text` and `role` of each token of each `cell`, which numbers the texts.
 
     They are in order of group. A call to Polars takes long beside the work on one record, so each
     step that is the same for all groups is done once.
     """
+    from .scanning import words
+
     if texts.is_empty():
         return Table(schema={"cell": pl.UInt32, "text": pl.String, "role": kept})
     borders = runs(group_of)
@@ -145,36 +130,19 @@ def _tokens(texts: pl.Series, group_of: Array, groups: list[ColumnGroup], kept: 
         is_null[rows] |= texts[rows].to_frame().select(IS_FILLER).to_series().to_numpy()
     if len(rows := np.flatnonzero(of_groups(group.habits["null_words"] for group in present))):
         is_null[rows] |= cells[rows].str.contains(rf"^\s*({'|'.join(NULL_WORDS)})\s*$").to_numpy()
-    rows = np.flatnonzero(~is_null).astype(np.uint32)
-    words = Table({"cell": rows, "text": cells[rows].str.extract_all(TOKEN)}).explode("text")
-    words = _character_pairs(words)
-    words = words[["cell"]].hstack([shortened(words["text"], LONGEST_TOKEN)])
+    found = words(cells.scatter(np.flatnonzero(is_null), "") if is_null.any() else cells)
 
-    starts = np.searchsorted(words["cell"].to_numpy(), borders)
+    starts = np.searchsorted(found["cell"].to_numpy(), borders)
     labelled = [
-        group.role.label(words[start:end], group.habits)
+        group.role.label(found[start:end], group.habits)
         for group, (start, end) in zip(present, pairwise(starts), strict=True)
     ]
     tokens: Table = pl.concat(
         one["cell", "text"].hstack([one["role"].cast(kept, strict=False)]) for one in labelled
     )
-    return tokens.filter(IS_FIRST_OF_ITS_KIND)
+    return tokens.drop_nulls().rechunk()
 
 
 def _spelled(cells: pl.Series, group: ColumnGroup) -> pl.Series:
     cells = group.role.spell(cells, group.habits)
     return in_latin_letters(cells) if group.habits["mixed_scripts"] else cells
-
-
-def _character_pairs(tokens: Table) -> Table:
-    """Replace each token in a script without spaces by its pairs of adjacent characters."""
-    if str(tokens["text"].max()) < "\x80":  # all start in ASCII
-        return tokens
-    text = pl.col("text")
-    unspaced = tokens["text"].str.contains(f"^[{UNSPACED}]")
-    if not unspaced.any():
-        return tokens
-    joined = tokens.with_columns(text.str.replace_all(" ", "", literal=True), unspaced=unspaced)
-    pairs = pl.when("unspaced").then(text.str.len_chars().clip(2) - 1).otherwise(1)
-    pair = pl.when("unspaced").then(text.str.slice(pl.col("at"), 2)).otherwise(text)
-    return joined.with_columns(at=pl.int_ranges(pairs)).explode("at").select("cell", pair)

@@ -6,7 +6,7 @@ on which other pairs were scored with it.
 
 import numpy as np
 
-from pipeline.api import Array, compiled_bare
+from pipeline.api import Array, precompiled
 
 
 def product(inputs: Array, weights: Array) -> Array:
@@ -31,7 +31,7 @@ def pooled(pair_features: Array, shares: Array) -> Array:
     return product(shares.T, by_field).reshape(shares.shape[1], pairs, width).transpose(1, 0, 2)
 
 
-@compiled_bare
+@precompiled
 def add_products(inputs: Array, weights: Array, outputs: Array) -> None:
     """Add `inputs @ weights` to `outputs`. The loop takes four rows at a time, for speed."""
     depth = len(weights)

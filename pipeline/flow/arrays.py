@@ -83,18 +83,23 @@ class Ragged(NamedTuple):
         _, offsets, content = flat.buffers()
         starts = np.frombuffer(offsets, np.int64, len(flat) + 1, 8 * flat.offset)
         values = np.frombuffer(content or b"", np.uint8, starts[-1]).view(dtype)
-        return cls(starts // values.itemsize, values).frozen()
+        return cls(starts // values.itemsize if values.itemsize > 1 else starts, values).frozen()
 
     def frozen(self) -> Self:
         """Make the arrays read-only. Numba would compile a loop again for writable ones."""
         self.starts.flags.writeable = self.values.flags.writeable = False
         return self
 
-    def column(self) -> pl.Series:
-        """Return the lists as a Binary column, which can be saved."""
+    def first(self, count: int) -> Self:
+        """Return only so many lists, for arrays that were made with room to spare."""
+        return type(self)(self.starts[: count + 1], self.values[: self.starts[count]])
+
+    def column(self, dtype: type[pl.Binary | pl.String] = pl.Binary) -> pl.Series:
+        """Return the lists as a column, which can be saved."""
         offsets = self.starts.astype(np.int64) * self.values.itemsize
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(self.values.view(np.uint8))]
-        return pl.Series(pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers))
+        kind = pa.large_string() if dtype is pl.String else pa.large_binary()
+        return pl.Series(pa.Array.from_buffers(kind, len(offsets) - 1, buffers))
 
 
 def memory_mapped(table: pl.DataFrame) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, compiled_bare, inlined, roots
+from pipeline.api import Array, inlined, precompiled, roots
 
 UNIT = 2**30  # scores are added as integers, so that their order cannot matter
 NONE = -1
@@ -75,7 +75,7 @@ def average_link(
     return roots(clusters.parent)
 
 
-@compiled_bare
+@precompiled
 def merge_all(clusters: ClusterArrays, edges: EdgeArrays, least: float, expected: float) -> None:
     for edge in range(len(edges.total)):
         for end in range(2 * edge, 2 * edge + 2):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, compiled_bare, inlined
+from pipeline.api import Array, Ragged, inlined, precompiled
 
 from .token_layout import (
     AMOUNT,
@@ -24,7 +24,7 @@ SLOT_OF_WORD = np.array([0, 1, 2, 3, 3, 3, 4], np.uint8)
 SLOT_OF_SHAPE = np.array([0, 5, 6, 7, 8, 9, 10, 10], np.uint8)
 
 
-@compiled_bare
+@precompiled
 def parse_tokens(texts: Ragged, records: Ragged, letters: Ragged) -> None:
     """Fill in the fields of the tokens in `records` that depend on their UTF-8 `texts`.
 

@@ -8,7 +8,7 @@ without clean sources, all neighbours are rivals.
 import math
 from typing import NamedTuple
 
-from pipeline.api import Array, compiled_bare, inlined
+from pipeline.api import Array, inlined, precompiled
 
 from .feature_names import NEIGHBOUR_FEATURES_OF_A_SIDE
 
@@ -53,7 +53,7 @@ class PairRecords(NamedTuple):
     source: Array
 
 
-@compiled_bare
+@precompiled
 def fill_neighbour_features(
     similarity: Array, score: Array, ends: PairRecords, neighbours: NeighbourLists, out: Array
 ) -> None:

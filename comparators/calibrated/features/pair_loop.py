@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, compiled_bare, inlined
+from pipeline.api import Array, Ragged, inlined, precompiled
 
 from ..alignment.aligner import AlignmentBuffer, align, load_record, prefetch
 from ..binary_search import index_of
@@ -37,7 +37,7 @@ class SumBuffer(NamedTuple):
     unmatched: Array  # by side and field: weight, count
 
 
-@compiled_bare
+@precompiled
 def measure(
     left: Array,
     right: Array,

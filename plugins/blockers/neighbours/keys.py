@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, Table, cell_places, compiled_bare, emphases, inlined, runs
+from pipeline.api import Array, Ragged, Table, cell_places, emphases, inlined, precompiled, runs
 
 from .index import LEVEL_BITS, LEVELS, LEVELS_TO_HALVE, RARITY_PRIOR, IndexLayout
 
@@ -51,7 +51,7 @@ def keys(table: Table, layout: IndexLayout) -> Ragged:
     return Ragged(out.starts, out.values[: out.starts[-1]])
 
 
-@compiled_bare
+@precompiled
 def fill_entries(
     tokens: TokenArrays, texts: Ragged, layout: IndexLayout, paired: Array, entries: Ragged
 ) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, Table, compiled_bare, inlined, runs
+from pipeline.api import Array, Ragged, Table, inlined, precompiled, runs
 
 from .index import LEVEL_BITS, LEVELS, LEVELS_TO_HALVE, RARITY_PRIOR, SIZE_SHIFT, IndexLayout
 
@@ -79,7 +79,7 @@ def nearest(
     return Table(dict(zip(["left", "right", "closeness"], out[:, :pairs], strict=True)))
 
 
-@compiled_bare
+@precompiled
 def search(
     records: Array,
     blocks: Ragged,

@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import sys
+import threading
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -13,6 +15,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # Without Numba's runtime a function cannot make arrays, but it counts no references either.
 BARE = {"_nrt": False, "forceinline": True}
+
+_helpers: list[Callable[..., Any]] = []  # those that Numba does not know yet
+_registering = threading.Lock()
 
 
 def compiled(function: F) -> F:
@@ -33,20 +38,30 @@ def inlined(function: F) -> F:
 
     It compiles sooner than a function of its own. Python code that calls it runs it uncompiled.
     """
-    from numba.extending import register_jitable
+    _helpers.append(function)
+    if "numba" in sys.modules:  # Otherwise no run may ever need it.
+        numba_with_helpers()
+    return function
 
-    return register_jitable(**OPTIONS, **BARE)(function)
+
+def numba_with_helpers() -> Any:
+    """Import Numba, and tell it of the `inlined` functions."""
+    import numba.extending
+
+    with _registering:
+        while _helpers:
+            numba.extending.register_jitable(**OPTIONS, **BARE)(_helpers.pop())
+    return numba
 
 
 def _cached(function: F, options: dict[str, Any]) -> F:
-    import numba
-
+    numba = numba_with_helpers()
     # Numba's cache would not notice a change in another file, so its name covers the package.
     function.__qualname__ += "_" + package_fingerprint(function.__module__.partition(".")[0])[:8]
     jit = functools.partial(numba.njit, function, nogil=True, **options)
     with contextlib.suppress(RuntimeError):  # Numba finds no folder that it can write to
         return cast(F, jit(cache=True))
-    config: Any = numba.config
+    config = numba.config
     usual = config.CACHE_DIR
     try:
         config.CACHE_DIR = str(private_folder("numba"))  # for a user with no home, as on YARN

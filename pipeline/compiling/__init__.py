@@ -1,0 +1,1 @@
+"""Turns the loops of plugins into machine code."""

@@ -1,0 +1,115 @@
+"""Loops that ship as LLVM bitcode, so that a run neither imports Numba nor waits for it.
+
+Bitcode serves any processor of one architecture. It is turned into machine code in about a second,
+and that is kept. If a package has no bitcode for a loop as it now is, Numba makes it.
+"""
+
+import contextlib
+import ctypes
+import functools
+import inspect
+import pkgutil
+import platform
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import xxhash
+
+from pipeline.compiling import llvm
+from pipeline.compiling.arguments import C_TYPES, Signature, described, flat_types, flatten
+from pipeline.fingerprints import fingerprint
+from pipeline.storage.location import Location
+from pipeline.storage.node_folders import private_folder
+
+F = TypeVar("F", bound=Callable[..., int | None])
+SHIPPED = "bitcode"  # the folder in the loop's top-level package
+
+
+def precompiled(function: F) -> F:
+    """Like `compiled_bare`, for a loop that only Python calls, and that raises no exception.
+
+    It takes contiguous arrays, numbers and named tuples of them, and returns an int or None.
+    """
+    return cast(F, Loop(cast(FunctionType, function)))
+
+
+class Loop:
+    def __init__(self, function: FunctionType) -> None:
+        self.function, self.package = function, function.__module__.partition(".")[0]
+        self.loaded: dict[Signature, Callable[..., int]] = {}
+        self._loading = threading.Lock()
+
+    def __call__(self, *arguments: Any) -> int:
+        flat: list[Any] = []
+        signature = flatten(arguments, flat)
+        with self._loading:
+            if signature not in self.loaded:
+                self.loaded[signature] = self._load(signature)
+        return self.loaded[signature](*flat)
+
+    def shipped_name(self, signature: Signature) -> str:
+        """Name the bitcode after all that it depends on."""
+        key = fingerprint(_sources(self.function), described(signature))
+        return f"{self.function.__name__}-{sys.platform}-{platform.machine()}-{key[:10]}.bc"
+
+    def bitcode(self, signature: Signature) -> bytes:
+        with contextlib.suppress(OSError):
+            shipped = pkgutil.get_data(self.package, f"{SHIPPED}/{self.shipped_name(signature)}")
+            if shipped and llvm.can_read(shipped):
+                return shipped
+        return llvm.bitcode_of(self.function, signature)
+
+    def _load(self, signature: Signature) -> Callable[..., int]:
+        name = (
+            f"{self.function.__name__}-{fingerprint(self.shipped_name(signature), llvm.host())}.o"
+        )
+        code = self._kept(name, lambda: llvm.machine_code(self.bitcode(signature)))
+        parameters = (C_TYPES[kind] for kind in flat_types(signature))
+        return ctypes.CFUNCTYPE(ctypes.c_int64, *parameters)(llvm.load(code))  # which frees the GIL
+
+    def _kept(self, name: str, make: Callable[[], bytes]) -> bytes:
+        """Return a file's content from the first folder that has it whole, or make and keep it."""
+        for folder in self._cache_folders():
+            with contextlib.suppress(OSError):
+                checksum, _, content = (folder / name).read().partition(b"\n")
+                if checksum == _checksum(content):
+                    return content
+        content = make()
+        for folder in self._cache_folders():
+            with contextlib.suppress(OSError):
+                folder.create()
+                (folder / name).write(_checksum(content) + b"\n" + content)
+                break
+        return content
+
+    def _cache_folders(self) -> Iterator[Location]:
+        yield Location.of(Path(inspect.getfile(self.function)).with_name("__pycache__"))
+        with contextlib.suppress(OSError):  # for a package that the user cannot write to
+            yield Location.of(private_folder("numba"))
+
+
+def _checksum(content: bytes) -> bytes:
+    return xxhash.xxh3_64_hexdigest(content).encode()
+
+
+@functools.cache
+def _sources(function: FunctionType) -> str:
+    """Hash a function's source with that of the helpers and constants that it names."""
+    names = sorted(function.__code__.co_names)
+    scopes = [function.__globals__]
+    scopes += [vars(one) for name in names if isinstance(one := scopes[0].get(name), ModuleType)]
+    found: list[object] = [inspect.getsource(function)]
+    for value in (scope[name] for scope in scopes for name in names if name in scope):
+        if isinstance(value, FunctionType) and not value.__module__.startswith("numpy"):
+            found.append(_sources(value))
+        elif isinstance(value, int | float | tuple | np.ndarray | np.generic):
+            numbers = np.asarray(value)
+            if numbers.dtype == float:  # whose last bits may differ from one processor to another
+                numbers = numbers.astype(np.float32)
+            found.append(numbers.tolist())
+    return fingerprint(found)
