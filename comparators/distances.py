@@ -19,7 +19,7 @@ def short_distance(masks: Array, length: int, letters: Array, first: int, end: i
     down = diagonal = previous = np.uint64(0)
     up = ~down
     distance = length
-    for at in range(first, end):
+    for at in range(np.uint64(first), np.uint64(end)):
         equal = masks[letters[at]]
         swapped = ((~diagonal & equal) << ONE) & previous
         diagonal = (((equal & up) + up) ^ up) | equal | down | swapped

@@ -158,7 +158,7 @@ class Stored(Rows):
     def empty(self) -> Table:
         """Return a table with these columns and no rows. Only a file's footer is read."""
         with (self.folder / self.files[0]).open_seekable() as file:
-            return self._viewed(pa.ipc.open_file(file).schema.empty_table(), 0)
+            return self._viewed(pa.Table.from_batches([], pa.ipc.open_file(file).schema), 0)
 
     def joined(self, function: Callable[[Table, Table], Table], others: Rows, key: str) -> Rows:
         """Call `function` with each part and the `others` whose `key` is in its range of keys.

@@ -11,10 +11,12 @@ import numpy as np
 from pipeline.api import Array, Ragged, inlined
 
 from ...distances import ONE, WORD_BITS, short_distance
+from ..indexing import indexes
 from .parsing import MINUS, POINT, ZERO
 from .token_layout import AMOUNT, BASE, COORDINATE, DATE, FULL, HASHES, MEASURE, TOKEN, WORD
 
 FUZZY_POSITIONS = 20  # tokens later in a cell than this match only if they are equal
+MARKS, UNMARKED = 2**11, -1
 POWERS = np.array([pow(BASE, length, HASHES) for length in range(FULL + 1)])
 
 
@@ -26,6 +28,7 @@ class AlignmentBuffer(NamedTuple):
     credit: Array  # from 0 to 1
     weight: Array  # the token's rarity, from 0 to 1
     hashes: Array
+    marks: Array  # for each side: a hash of its tokens, at the place given by the lowest bits
     starts: Array  # where the token starts in the array of all records' letters
     partner: Array  # for a token with partial credit, the index of the token that it matched
     # The rest are working lists of `_match_loosely`, about the tokens with no equal.
@@ -43,6 +46,7 @@ class AlignmentBuffer(NamedTuple):
             credit=np.zeros(size, np.float32),
             weight=np.zeros(size, np.float32),
             hashes=np.zeros(size, np.int64),
+            marks=np.full((2, MARKS), UNMARKED, np.int32),
             starts=np.zeros(size, np.int64),
             partner=np.zeros(size, np.int64),
             unmatched=np.zeros(size, np.int64),
@@ -63,8 +67,8 @@ def prefetch(records: Array, tokens: Ragged, letters: Ragged, pair: AlignmentBuf
         first = tokens.starts[records[at]]
         last = tokens.starts[records[at] + 1] - 1
         if first <= last:
-            for step in range(6):
-                touched ^= tokens.values[min(first + 5 * step // 2, last)]["hash"]
+            for step in range(5):
+                touched ^= tokens.values[min(first + 4 * step, last)]["hash"]
             touched ^= letters.values[letters.starts[records[at]]]
             touched ^= letters.values[letters.starts[records[at] + 1] - 1]
     pair.tried[0] = touched  # so that the compiler keeps the reads
@@ -75,57 +79,66 @@ def load_record(
     record: int, at: int, tokens: Ragged, letters: Ragged, pair: AlignmentBuffer
 ) -> int:
     """Copy a record's tokens into `pair` from index `at`, and return the index after the last."""
-    for index in range(tokens.starts[record], tokens.starts[record + 1]):
-        pair.tokens[at] = token = tokens.values[index]
-        pair.hashes[at] = token["hash"]
-        pair.starts[at] = letters.starts[record] + token["start"]
-        pair.credit[at] = 0
-        at += 1
-    return at
+    start, place = letters.starts[record], np.uint64(at)
+    for index in range(np.uint64(tokens.starts[record]), np.uint64(tokens.starts[record + 1])):
+        pair.tokens[place] = token = tokens.values[index]
+        pair.hashes[place] = token["hash"]
+        pair.starts[place] = start
+        start += token["length"]
+        place += ONE
+    return np.int64(place)  # type: ignore[return-value]
 
 
 @inlined
 def align(middle: int, end: int, letters: Array, pair: AlignmentBuffer) -> None:
     """Give each token of both records the credit of its best match in the other, in any column."""
     tokens, hashes, credit = pair.tokens, pair.hashes, pair.credit
-    seen = 0  # a bit for each hash, so that most searches need not start
-    for there in range(middle, end):
-        seen |= 1 << (hashes[there] & 63)
-    for at in range(middle):
-        if seen >> (hashes[at] & 63) & 1:
-            _credit_equals(hashes[at], at, at, middle, end, pair)
+    for at in indexes(0, end):
+        pair.marks[side_of(at, middle), np.uint64(hashes[at] & MARKS - 1)] = hashes[at]
+    for at in indexes(0, end):
+        credit[at] = _is_across(hashes[at], at, middle, end, pair)
 
     # Two adjacent tokens may be one in the other record, as in "mary ann" and "maryann".
-    for at in range(end - 1):
-        if (tokens[at + 1]["position"] > 0) & (credit[at] + credit[at + 1] < 2):
-            joined = (hashes[at] * POWERS[tokens[at + 1]["length"]] + hashes[at + 1]) & (HASHES - 1)
-            first, last = (middle, end) if at < middle else (0, middle)
-            _credit_equals(joined, at, at + 1, first, last, pair)
+    for second in indexes(1, end):
+        at = second - ONE
+        joined = (hashes[at] * POWERS[tokens[second]["length"]] + hashes[second]) & (HASHES - 1)
+        is_joined = _is_across(joined, at, middle, end, pair) & (tokens[second]["position"] > 0)
+        if is_joined and credit[at] + credit[second] < 2:
+            credit[at] = credit[second] = 1
+            for there in indexes(0, middle) if side_of(at, middle) else indexes(middle, end):
+                credit[there] = max(credit[there], np.float32(hashes[there] == joined))
+    for at in indexes(0, end):
+        pair.marks[side_of(at, middle), np.uint64(hashes[at] & MARKS - 1)] = UNMARKED
 
     _match_loosely(middle, end, letters, pair)
 
     # An inexact match weighs as its commoner spelling, since the rarer may be a typo.
-    for at in range(end):
-        spelling = pair.partner[at] if 0 < credit[at] < 1 else at
+    for at in indexes(0, end):
+        is_inexact = (credit[at] > 0) & (credit[at] < 1)
+        spelling = np.uint64(pair.partner[at]) if is_inexact else at
         rarity = min(tokens[at]["rarity"], tokens[spelling]["rarity"])
         pair.weight[at] = np.float32(rarity) / np.float32(FULL * tokens[at]["copies"])
 
 
 @inlined
-def _credit_equals(
-    wanted: int, one: int, other: int, first: int, last: int, pair: AlignmentBuffer
-) -> None:
-    """Give full credit to the tokens in `first:last` that have the hash `wanted`.
+def side_of(at: int, middle: int) -> int:
+    """Return 0 for a token of the left record, and 1 for one of the right.
 
-    If there are any, tokens `one` and `other` get it too. The loop uses `max` and not `if`, because
-    the CPU would often mispredict the branch.
+    Numba would compare a signed number with an unsigned one as floats.
     """
-    found = np.float32(0)
-    for there in range(np.uint64(first), np.uint64(last)):
-        equal = np.float32(pair.hashes[there] == wanted)
-        pair.credit[there], found = max(pair.credit[there], equal), max(found, equal)
-    pair.credit[one] = max(pair.credit[one], found)
-    pair.credit[other] = max(pair.credit[other], found)
+    return np.uint64(np.uint64(at) >= np.uint64(middle))  # type: ignore[return-value]
+
+
+@inlined
+def _is_across(wanted: int, at: int, middle: int, end: int, pair: AlignmentBuffer) -> bool:
+    """Return whether the record that does not have token `at` has a token with this hash."""
+    is_left = side_of(at, middle) == 0
+    marked = pair.marks[np.uint64(is_left), np.uint64(wanted & MARKS - 1)]
+    is_found = marked == wanted
+    if (marked != UNMARKED) & (marked != wanted):  # Another hash has taken the place.
+        for there in indexes(middle, end) if is_left else indexes(0, middle):
+            is_found |= pair.hashes[there] == wanted
+    return bool(is_found)
 
 
 @inlined
@@ -137,16 +150,20 @@ def _match_loosely(middle: int, end: int, letters: Array, pair: AlignmentBuffer)
     """
     tokens, credit, unmatched, worth_trying = pair.tokens, pair.credit, pair.unmatched, pair.tried
     split = count = 0
-    for at in range(end):
-        unmatched[count] = at
-        pair.letter_sets[count] = tokens[at]["letter_set"]
-        pair.lengths[count] = tokens[at]["length"]
-        pair.initials[count] = letters[pair.starts[at]]
+    for at in indexes(0, end):
+        unmatched[np.uint64(count)] = at
         count += (credit[at] < 1) & (tokens[at]["position"] < FUZZY_POSITIONS)
-        split = count if at < middle else split
-    for one in range(split):
+        split = split if side_of(at, middle) else count
+    if split in (0, count):
+        return
+    for one in indexes(0, count):
+        at = np.uint64(unmatched[one])
+        pair.letter_sets[one] = letter_set(at, letters, pair)
+        pair.lengths[one] = tokens[at]["length"]
+        pair.initials[one] = letters[np.uint64(pair.starts[at])]
+    for one in indexes(0, split):
         tries = 0
-        for other in range(np.uint64(split), np.uint64(count)):
+        for other in indexes(split, count):
             worth_trying[np.uint64(tries)] = other
             tries += _may_be_alike(one, other, pair)
         for tried in range(tries):
@@ -156,6 +173,18 @@ def _match_loosely(middle: int, end: int, letters: Array, pair: AlignmentBuffer)
                 credit[at], pair.partner[at] = earned, there
             if earned > credit[there]:
                 credit[there], pair.partner[there] = earned, at
+
+
+@inlined
+def letter_set(at: int, letters: Array, pair: AlignmentBuffer) -> int:
+    """Return a bit for each letter that a token has.
+
+    An amount has none, since close ones may share no digit. An empty set passes every filter.
+    """
+    found = 0
+    for letter in indexes(pair.starts[at], pair.starts[at] + token_length(at, pair)):
+        found |= 1 << np.int64(letters[letter] & 31)
+    return found if pair.tokens[at]["shape"] < AMOUNT else 0
 
 
 @inlined

@@ -33,7 +33,7 @@ def pack(table: Table, size: int, comparisons: Array | int = 0) -> Table:
         tokens[name] = np.minimum(counts, FULL)
 
     texts = Ragged.of(table["text"])
-    letters = Ragged(np.zeros_like(starts), np.empty(len(texts.values), np.uint8))
+    letters = Ragged(np.zeros_like(starts), np.empty(len(texts.values) + 1, np.uint8))
     parse_tokens(texts, Ragged(starts, tokens), letters)
     return Table(
         {

@@ -28,7 +28,8 @@ SLOT_OF_SHAPE = np.array([0, 5, 6, 7, 8, 9, 10, 10], np.uint8)
 def parse_tokens(texts: Ragged, records: Ragged, letters: Ragged) -> None:
     """Fill in the fields of the tokens in `records` that depend on their UTF-8 `texts`.
 
-    It also writes each text to `letters` with one byte for each character, in any script.
+    It also writes each text to `letters` with one byte for each character, in any script. Only
+    the first 255 are kept.
     """
     tokens = records.values
     end = 0
@@ -40,22 +41,18 @@ def parse_tokens(texts: Ragged, records: Ragged, letters: Ragged) -> None:
             start = end
             letter = 0
             stop = texts.starts[at + 1]
-            hashed = letter_set = 0
+            hashed = 0
             for byte in range(texts.starts[at], stop):
                 letter = letter << 8 | texts.values[byte]
                 if byte + 1 == stop or texts.values[byte + 1] >> 6 != 2:  # a character ends
                     short = letter if letter < 128 else 128 + letter % 127
                     hashed = (hashed * BASE + letter) & (HASHES - 1)
-                    letter_set |= 1 << (short & 31)
                     letters.values[end] = short
-                    end += 1
+                    end += end - start < FULL
                     letter = 0
-            token["start"] = start - letters.starts[record]
-            token["length"] = min(end - start, FULL)
+            token["length"] = end - start
             token["shape"] = shape = _shape(letters.values, start, end)
-            # Close amounts may share no digit. An empty set passes the aligner's filter.
             token["hash"] = hashed
-            token["letter_set"] = letter_set * (shape < AMOUNT)
             words = words if token["position"] else 0
             token["slot"] = SLOT_OF_SHAPE[shape] if shape != WORD else SLOT_OF_WORD[min(words, 6)]
             words += shape == WORD

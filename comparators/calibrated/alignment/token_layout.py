@@ -16,10 +16,8 @@ BASE, HASHES = 1_000_003, 2**31
 TOKEN = np.dtype(
     [
         ("hash", np.uint32),
-        ("letter_set", np.uint32),  # a bit for each letter that it has
-        ("start", np.uint32),  # the offset in its record's letters
         ("column", np.uint16),
-        ("length", np.uint8),
+        ("length", np.uint8),  # its letters follow those of the token before
         ("shape", np.uint8),
         ("slot", np.uint8),
         ("position", np.uint8),  # in its cell

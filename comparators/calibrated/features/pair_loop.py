@@ -7,8 +7,8 @@ import numpy as np
 
 from pipeline.api import Array, Ragged, inlined, precompiled
 
-from ..alignment.aligner import AlignmentBuffer, align, load_record, prefetch
-from ..binary_search import index_of
+from ..alignment.aligner import AlignmentBuffer, align, load_record, prefetch, side_of
+from ..indexing import index_of, indexes
 from ..levels.assignment import LevelBuffer, assign_levels
 from ..levels.comparisons import ComparisonSpec
 from . import pair_feature
@@ -89,14 +89,14 @@ def measure(
 @inlined
 def _weigh(middle: int, end: int, pair: AlignmentBuffer, cells: Array) -> float:
     """Fill in each cell's total and matched weight, and return the pair's similarity."""
-    for at in range(end):
+    for at in indexes(0, end):
         for side in range(2):
             column = pair.tokens[at]["column"]
             cells[side, column, 0] = cells[side, column, 1] = 0
     product = 1.0
     for side in range(2):
         earned, total = 0.0, 1e-9
-        for at in range(middle if side else 0, end if side else middle):
+        for at in indexes(middle if side else 0, end if side else middle):
             token = pair.tokens[at]
             weight = pair.weight[at]
             cells[side, token["column"], 0] += weight
@@ -120,20 +120,21 @@ def _linear_logit(
     unmatched = sums.unmatched
     balance = 0.0
     logit = np.float64(statistics.intercept)
-    for at in range(end):
+    for at in indexes(0, end):
         token = pair.tokens[at]
         weight = pair.weight[at]
-        side = int(at >= middle)
-        field = statistics.fields[token["column"], token["slot"]]
-        if pair.credit[at] > 0:
-            logit += statistics.coefficients[field, 0] * weight * pair.credit[at] / 2
-        elif sums.cells[1 - side, token["column"], 0] > 0:
-            unmatched[side, field, 0] += weight
-            unmatched[side, field, 1] += np.float32(1) / np.float32(token["copies"])
-            balance += weight if side else -weight
+        side = side_of(at, middle)
+        field = np.uint64(statistics.fields[token["column"], token["slot"]])
+        # Adding 0 is quicker than a branch, which the CPU would often mispredict.
+        logit += statistics.coefficients[field, 0] * weight * pair.credit[at] / 2
+        is_opposed = sums.cells[np.uint64(side == 0), token["column"], 0] > 0
+        missed = np.float32(is_opposed & (pair.credit[at] == 0))
+        unmatched[side, field, 0] += weight * missed
+        unmatched[side, field, 1] += missed / np.float32(token["copies"])
+        balance += (weight if side else -weight) * missed
 
     lighter = 0 if balance >= 0 else 1
-    for field in range(len(out)):
+    for field in indexes(0, len(out)):
         less, more = unmatched[lighter, field, 0], unmatched[1 - lighter, field, 0]
         out[field, pair_feature.CONFLICT] = conflict = min(less, more)
         out[field, pair_feature.CONFLICT_COUNT] = min(

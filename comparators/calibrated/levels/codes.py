@@ -1,6 +1,7 @@
 """Compiled loops that assign the comparison level of two codes, or of two dates.
 
-`left` and `right` are the indices of each record's first token in the comparison.
+`left` and `right` are the indices of each record's first token in the comparison. `spans` has, for
+each record, that index and the one after its last such token.
 """
 
 import numpy as np
@@ -11,16 +12,14 @@ from ...distances import ONE, WORD_BITS, short_distance
 from ..alignment import token_layout
 from ..alignment.aligner import AlignmentBuffer, token_length
 from ..alignment.parsing import ZERO
+from ..indexing import indexes
 from .comparisons import BLANK, DIFFERENT, EQUAL, NEAR, SLIP
 
 
 @inlined
 def compare_codes(
     comparison: int,
-    left: int,
-    right: int,
-    middle: int,
-    end: int,
+    spans: Array,
     letters: Array,
     pair: AlignmentBuffer,
     texts: Array,
@@ -34,24 +33,23 @@ def compare_codes(
     lacking = 0
     for side in range(2):
         is_lacking = False
-        for at in range(right if side else left, end if side else middle):
+        for at in indexes(spans[side, 0], spans[side, 1]):
             if tokens[at]["comparison"] == comparison:
                 is_found = False
-                for there in range(left if side else right, middle if side else end):
-                    is_found |= (
-                        pair.hashes[there] == pair.hashes[at]
-                        and tokens[there]["comparison"] == comparison
-                    )
+                for there in indexes(spans[1 - side, 0], spans[1 - side, 1]):
+                    is_equal = pair.hashes[there] == pair.hashes[at]
+                    is_found |= is_equal & (tokens[there]["comparison"] == comparison)
                 is_lacking |= not is_found
         lacking += is_lacking
     if lacking < 2:
         return NEAR if lacking else EQUAL
+    left, right = spans[0, 0], spans[1, 0]
     if tokens[left]["shape"] == tokens[right]["shape"] == token_layout.SHORT_NUMBER:
         one = _number(letters, pair.starts[left], token_length(left, pair))
         other = _number(letters, pair.starts[right], token_length(right, pair))
         if 20 * abs(one - other) < one + other:  # A large building has several numbers.
             return SLIP
-    edits, length = edit_distance(comparison, middle, end, letters, pair, texts)
+    edits, length = edit_distance(comparison, spans, letters, pair, texts)
     return EQUAL if edits == 0 else SLIP if edits <= min(2, (length + 6) // 8) else DIFFERENT
 
 
@@ -87,34 +85,41 @@ def compare_dates(left: int, right: int, letters: Array, pair: AlignmentBuffer) 
 @inlined
 def _number(letters: Array, start: int, length: int) -> int:
     value = 0
-    for at in range(start, start + length):
+    for at in indexes(start, start + length):
         value = 10 * value + letters[at] - ZERO
     return value
 
 
 @inlined
 def edit_distance(
-    comparison: int, middle: int, end: int, letters: Array, pair: AlignmentBuffer, texts: Array
+    comparison: int, spans: Array, letters: Array, pair: AlignmentBuffer, texts: Array
 ) -> tuple[int, int]:
     """Return the edit distance between the records' joined tokens, and the longer one's length.
 
     If the lengths differ by more than 2, that difference stands in for the distance.
     """
-    left = right = 0
-    for at in range(end):
-        if pair.tokens[at]["comparison"] == comparison:
-            for letter in range(pair.starts[at], pair.starts[at] + token_length(at, pair)):
-                if at < middle and left < WORD_BITS:
-                    texts[left] = letters[letter]
-                    left += 1
-                elif at >= middle and right < WORD_BITS:
-                    texts[WORD_BITS + right] = letters[letter]
-                    right += 1
+    left = _join(comparison, spans[0], letters, pair, texts, 0)
+    right = _join(comparison, spans[1], letters, pair, texts, WORD_BITS)
     if abs(left - right) > 2:
         return abs(left - right), max(left, right)
-    for at in range(left):
+    for at in indexes(0, left):
         pair.masks[texts[at]] |= ONE << np.uint64(at)
     edits = short_distance(pair.masks, left, texts, WORD_BITS, WORD_BITS + right)
-    for at in range(left):
+    for at in indexes(0, left):
         pair.masks[texts[at]] = 0
     return edits, max(left, right)
+
+
+@inlined
+def _join(
+    comparison: int, span: Array, letters: Array, pair: AlignmentBuffer, texts: Array, to: int
+) -> int:
+    """Write one record's letters in a comparison to `texts`, and return their number."""
+    count = 0
+    for at in indexes(span[0], span[1]):
+        if pair.tokens[at]["comparison"] == comparison:
+            length = min(token_length(at, pair), WORD_BITS - count)
+            for letter in range(length):
+                texts[np.uint64(to + count + letter)] = letters[np.uint64(pair.starts[at] + letter)]
+            count += length
+    return count

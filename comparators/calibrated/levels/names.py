@@ -3,9 +3,9 @@
 from pipeline.api import Array, inlined
 
 from ..alignment import token_layout
-from ..alignment.aligner import AlignmentBuffer, spelling_credit, token_length
+from ..alignment.aligner import AlignmentBuffer, letter_set, spelling_credit, token_length
 from ..alignment.parsing import ZERO
-from ..binary_search import index_of
+from ..indexing import index_of, indexes
 from .codes import edit_distance
 from .comparisons import CODE, DIFFERENT, EQUAL, NEAR, SLIP, ComparisonSpec
 
@@ -20,8 +20,7 @@ SHORT_NAME, FEW_LETTERS = 4, 12  # words, and letters
 @inlined
 def compare_names(
     comparison: int,
-    left: int,
-    right: int,
+    spans: Array,
     middle: int,
     end: int,
     letters: Array,
@@ -34,32 +33,39 @@ def compare_names(
     counts as `NEAR` or `SLIP`.
     """
     tokens, level = pair.tokens, DIFFERENT
-    for at in range(left, middle):
+    for at in range(spans[0, 0], spans[0, 1]):
         if tokens[at]["comparison"] == comparison:
-            for there in range(right, end):
+            for there in range(spans[1, 0], spans[1, 1]):
                 if tokens[there]["comparison"] == comparison:
                     level = min(level, _two_names(at, there, letters, pair, spec))
     if level <= NEAR:
         return level
 
-    found_left = found_right = False
-    for at in range(end):
-        if tokens[at]["comparison"] == comparison and pair.credit[at] > 0.5:
-            # A word with full credit and no equal was found joined to its neighbour.
-            is_found = False
-            is_joined = pair.credit[at] == 1
-            for there in range(middle if at < middle else 0, end if at < middle else middle):
-                is_equal = pair.hashes[there] == pair.hashes[at]
-                other_comparison = tokens[there]["comparison"]
-                is_joined &= not is_equal
-                is_partner = is_equal or (pair.credit[at] < 1 and there == pair.partner[at])
-                is_free = (
-                    spec.styles[other_comparison] < CODE and not spec.is_address[other_comparison]
-                )
-                is_found |= is_partner and other_comparison != comparison and is_free
-            found_left |= (is_found or is_joined) and at < middle
-            found_right |= (is_found or is_joined) and at >= middle
-    return NEAR if found_left and found_right else SLIP if found_left or found_right else level
+    sides_found = 0
+    for side in range(2):
+        is_found = False
+        for at in range(spans[side, 0], spans[side, 1]):
+            if tokens[at]["comparison"] == comparison and pair.credit[at] > 0.5:
+                is_found |= _is_elsewhere(at, middle, end, pair, spec)
+        sides_found += is_found
+    return NEAR if sides_found == 2 else SLIP if sides_found else level
+
+
+@inlined
+def _is_elsewhere(
+    at: int, middle: int, end: int, pair: AlignmentBuffer, spec: ComparisonSpec
+) -> bool:
+    """Return whether the other record has a word in another name, or joined to its neighbour."""
+    is_found = False
+    is_joined = pair.credit[at] == 1  # if it has full credit and no equal
+    for there in range(middle if at < middle else 0, end if at < middle else middle):
+        is_equal = pair.hashes[there] == pair.hashes[at]
+        comparison = pair.tokens[there]["comparison"]
+        is_joined &= not is_equal
+        is_partner = is_equal or (pair.credit[at] < 1 and there == pair.partner[at])
+        is_free = spec.styles[comparison] < CODE and not spec.is_address[comparison]
+        is_found |= is_partner and comparison != pair.tokens[at]["comparison"] and is_free
+    return bool(is_found or is_joined)
 
 
 @inlined
@@ -86,12 +92,13 @@ def _two_names(
         and ending != letters[first + max_length - 2]
     )
     both = min(one, other) * token_layout.HASHES + max(one, other)
+    own_letters, other_letters = letter_set(at, letters, pair), letter_set(there, letters, pair)
     if not is_gendered and index_of(spec.synonyms, both) >= 0:
         # Ian is short for John, but has so little of it that brothers have the two.
-        shared = pair.tokens[at]["letter_set"] & pair.tokens[there]["letter_set"]
+        shared = own_letters & other_letters
         return NEAR if common or shared & (shared - 1) else SLIP
     credit = spelling_credit(short, long, True, letters, pair)
-    same_letters = pair.tokens[at]["letter_set"] == pair.tokens[there]["letter_set"]
+    same_letters = own_letters == other_letters
     if credit == 0:
         return SLIP if same_letters and common and min_length > 3 else DIFFERENT
     frequency = min(pair.tokens[at]["frequency"], pair.tokens[there]["frequency"])
@@ -123,6 +130,7 @@ def _is_known(word: int, spec: ComparisonSpec) -> bool:
 @inlined
 def compare_words(
     comparison: int,
+    spans: Array,
     middle: int,
     end: int,
     letters: Array,
@@ -140,7 +148,7 @@ def compare_words(
     words = replaced = loosely_found = 0
     for side in range(2):
         weight, whole = 0.0, 1e-9
-        for at in range(middle if side else 0, end if side else middle):
+        for at in range(spans[side, 0], spans[side, 1]):
             partner = pair.partner[at] if 0 < pair.credit[at] < 1 else at
             rarity = min(tokens[at]["rarity"], tokens[partner]["rarity"])
             nats = spec.nats[rarity] * (tokens[at]["comparison"] == comparison)
@@ -158,23 +166,24 @@ def compare_words(
     # Short names that differ in exactly one real word belong to two variants.
     if replaced == loosely_found == 2 and words <= 2 * SHORT_NAME:
         return DIFFERENT
-    edits, length = edit_distance(comparison, middle, end, letters, pair, texts)
+    edits, length = edit_distance(comparison, spans, letters, pair, texts)
     if edits <= 1 and length > 4:
         return NEAR
-    is_mistyped = (edits <= 2 and length > 4) or _has_like_letters(comparison, middle, end, pair)
+    is_mistyped = (edits <= 2 and length > 4) or _has_like_letters(comparison, spans, letters, pair)
     return DIFFERENT if is_mostly_missed and not is_mistyped else SLIP
 
 
 @inlined
-def _has_like_letters(comparison: int, middle: int, end: int, pair: AlignmentBuffer) -> bool:
+def _has_like_letters(comparison: int, spans: Array, letters: Array, pair: AlignmentBuffer) -> bool:
     """Return whether two short values use the same letters but for one, in any order."""
-    left = right = length = 0
-    for at in range(end):
-        if pair.tokens[at]["comparison"] == comparison:
-            left |= pair.tokens[at]["letter_set"] * (at < middle)
-            right |= pair.tokens[at]["letter_set"] * (at >= middle)
-            length += token_length(at, pair)
-    unshared = left ^ right
+    unshared = length = 0
+    for side in range(2):
+        used = 0
+        for at in range(spans[side, 0], spans[side, 1]):
+            if pair.tokens[at]["comparison"] == comparison:
+                used |= letter_set(at, letters, pair)
+                length += token_length(at, pair)
+        unshared ^= used
     return unshared & (unshared - 1) == 0 and length <= 2 * FEW_LETTERS
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, Table, runs
+from pipeline.api import Array, Ragged, Table, inlined, precompiled, runs
 
 LEVEL_BITS, LEVELS_TO_HALVE = 6, 4
 LEVELS = 2**LEVEL_BITS
@@ -38,9 +38,9 @@ class IndexLayout(NamedTuple):
         return cls(size, bits + LEVEL_BITS, 2**bits - 1, scramble, pow(scramble, -1, 2**bits))
 
 
-def record_of(entries: Array, layout: IndexLayout) -> Array:
-    """Return the record number in each entry."""
-    return (entries >> LEVEL_BITS).astype(np.uint32) * layout.unscramble & layout.record_mask
+@inlined
+def record_of(entry: int, layout: IndexLayout) -> int:
+    return (entry >> LEVEL_BITS & layout.record_mask) * layout.unscramble & layout.record_mask
 
 
 def distinct_entries(entries: Array) -> Array:
@@ -65,13 +65,25 @@ def references(entries: Array, offset: int, layout: IndexLayout) -> Table:
     The search follows these, and so never looks a key up. `offset` is the position of these entries
     in the whole index.
     """
-    starts = runs(entries >> layout.key_shift)
-    sizes = np.diff(starts)
-    is_shared = sizes > 1
-    entries = entries[is_shared.repeat(sizes)]
-    starts, sizes = starts[:-1][is_shared], sizes[is_shared]
-    with_levels = _reference(starts + offset, sizes).repeat(sizes) | entries & LEVELS - 1
-    return Table({"record": record_of(entries, layout), "block": with_levels})
+    records, blocks = np.empty(len(entries), np.uint32), np.empty(len(entries), np.int64)
+    count = fill_references(entries, offset, layout, records, blocks)
+    return Table({"record": records[:count], "block": blocks[:count]})
+
+
+@precompiled
+def fill_references(
+    entries: Array, offset: int, layout: IndexLayout, records: Array, blocks: Array
+) -> int:
+    count = start = 0
+    for end in range(1, len(entries) + 1):
+        if end < len(entries) and (entries[end] ^ entries[start]) >> layout.key_shift == 0:
+            continue
+        for at in range(start, end):
+            records[count] = record_of(entries[at], layout)
+            blocks[count] = _reference(start + offset, end - start) | entries[at] & LEVELS - 1
+            count += end - start > 1
+        start = end
+    return count
 
 
 def looked_up(entries: Array, records: Array, index: Array, layout: IndexLayout) -> Table:
@@ -89,6 +101,7 @@ def looked_up(entries: Array, records: Array, index: Array, layout: IndexLayout)
     return Table({"record": records[firsts][is_shared], "block": blocks[is_shared]})
 
 
+@inlined
 def _reference(starts: Array, sizes: Array) -> Array:
     blocks: Array = np.minimum(sizes, MAX_BLOCK_SIZE) << SIZE_SHIFT | starts << LEVEL_BITS
     return blocks

@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from pipeline.api import Array, Blocker, Ragged, Rows, Settings, Stored, Table, Work, runs
 
+from . import person_keys, word_keys
 from .index import (
     BUCKET_SHIFT,
     BUCKETS,
@@ -19,8 +20,13 @@ from .index import (
     looked_up,
     references,
 )
+from .search import nearest
 
 BUCKET = pl.col("entry") // 2**BUCKET_SHIFT
+# A table needs so many people, and so many tokens for each, to get the keys of `person_keys`.
+LEAST_PEOPLE, LEAST_TOKENS = 60_000, 6
+
+Keys = Callable[[Table, IndexLayout], Ragged]
 
 
 class NeighbourSettings(Settings):
@@ -37,11 +43,19 @@ class Neighbours(Blocker):
     name = "neighbours"
     settings: NeighbourSettings
 
+    def fit(self, work: Work) -> JsonValue:
+        """Choose the kind of key once, so that added rows and look-ups get the same."""
+        is_large = work.size >= LEAST_PEOPLE and work.tokens.size >= LEAST_TOKENS * work.size
+        of_people = is_large and work.entity == "person" and "role" in work.tokens.empty().columns
+        return {"keys": "person" if of_people else "word"}
+
     def index(self, work: Work) -> Stored:
         def list_blocks(part: Table) -> Table:
             return buckets(distinct_entries(part["entry"].to_numpy()))
 
-        side = _entries(work.tokens, IndexLayout.of(work.size)).by_range(BUCKET, BUCKETS)
+        side = _entries(work.tokens, self._keys, IndexLayout.of(work.size)).by_range(
+            BUCKET, BUCKETS
+        )
         return work.save(work.group(list_blocks, side), key="bucket")
 
     def extend(self, work: Work, added: Stored, earlier_size: int) -> Stored:
@@ -56,7 +70,7 @@ class Neighbours(Blocker):
 
         sides = (
             work.indexed.by_range("bucket", BUCKETS),
-            _entries(added, layout).by_range(BUCKET, BUCKETS),
+            _entries(added, self._keys, layout).by_range(BUCKET, BUCKETS),
         )
         return work.save(work.group(merged, *sides), key="bucket")
 
@@ -69,7 +83,12 @@ class Neighbours(Blocker):
         return self._search(work).look_up
 
     def _search(self, work: Work) -> "Search":
-        return Search(work.indexed, IndexLayout.of(work.size), _source_starts(work), self.settings)
+        layout = IndexLayout.of(work.size)
+        return Search(work.indexed, self._keys, layout, _source_starts(work), self.settings)
+
+    @property
+    def _keys(self) -> Keys:
+        return person_keys.keys if self.model["keys"] == "person" else word_keys.keys
 
 
 @dataclass
@@ -77,6 +96,7 @@ class Search:
     """Searches the index, which each process maps into memory when it first needs it."""
 
     indexed: Stored
+    keys: Keys
     layout: IndexLayout
     sources: Array
     settings: NeighbourSettings
@@ -86,15 +106,11 @@ class Search:
         return references(Ragged.of(part["entries"], np.int64).values, offset, self.layout)
 
     def nearest(self, blocks: Table) -> Table:
-        from .search import nearest
-
         limits = self.settings.nearest, self.settings.budget
         return nearest(blocks, self._whole.values, self.layout, self.sources, *limits)
 
     def look_up(self, tokens: Table) -> Table:
-        from .keys import keys
-
-        starts, entries = keys(tokens, self.layout)
+        starts, entries = self.keys(tokens, self.layout)
         record = tokens["record"].to_numpy()
         owners = record[runs(record)[:-1]].repeat(np.diff(starts))
         found = self.nearest(looked_up(entries, owners, self._whole.values, self.layout))
@@ -112,13 +128,8 @@ def _first_of_each_pair(one: Array, other: Array) -> Array:
     return np.unique(one.astype(np.uint64) << 32 | other, return_index=True)[1]
 
 
-def _entries(tokens: Rows, layout: IndexLayout) -> Rows:
-    def entries(part: Table) -> Table:
-        from .keys import keys
-
-        return Table({"entry": np.sort(keys(part, layout).values)})
-
-    return tokens.map(entries)
+def _entries(tokens: Rows, keys: Keys, layout: IndexLayout) -> Rows:
+    return tokens.map(lambda part: Table({"entry": np.sort(keys(part, layout).values)}))
 
 
 def _source_starts(work: Work) -> Array:

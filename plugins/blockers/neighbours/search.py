@@ -9,9 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, Table, inlined, precompiled, runs
+from pipeline.api import Array, Ragged, Table, inlined, precompiled
 
-from .index import LEVEL_BITS, LEVELS, LEVELS_TO_HALVE, RARITY_PRIOR, SIZE_SHIFT, IndexLayout
+from .index import (
+    LEVEL_BITS,
+    LEVELS,
+    LEVELS_TO_HALVE,
+    RARITY_PRIOR,
+    SIZE_SHIFT,
+    IndexLayout,
+    record_of,
+)
 
 # In a block larger than WINDOW, a record reads only the entries around its own, and the first HUBS.
 # All records read those, which connects a large group of copies.
@@ -51,11 +59,7 @@ def nearest(
     large cluster, in which a member's nearest are only its closest copies. `sources` holds the
     first record of each clean source, and `budget` limits the entries that a record reads.
     """
-    rows = np.arange(references.height)
-    order = np.sort(references["record"].to_numpy().astype(np.int64) << 31 | rows)
-    starts = runs(order >> 31)
-    blocks = Ragged(starts, references["block"].to_numpy()[order & 2**31 - 1])
-    records = order[starts[:-1]] >> 31
+    records, blocks = _by_record(references)
     # The range of records that each is never paired with: itself, or its whole clean source.
     excluded = np.stack([records, records + 1], axis=1)
     if len(sources):
@@ -77,6 +81,25 @@ def nearest(
     out = np.empty((3, len(records) * (count + FAR_NEIGHBOURS)), np.uint32)
     pairs = search(records, blocks, excluded, index, layout, count, budget, buffer, out)
     return Table(dict(zip(["left", "right", "closeness"], out[:, :pairs], strict=True)))
+
+
+def _by_record(references: Table) -> tuple[Array, Ragged]:
+    """Return the records that have references, and the blocks of each."""
+    record, block = references["record"].to_numpy(), references["block"].to_numpy()
+    first = record.min() if len(record) else np.uint32(0)
+    counts = np.bincount(record - first)
+    ends, blocks = counts.cumsum(), np.empty(len(block), np.int64)
+    distribute(record.astype(np.uint32, copy=False), int(first), block, ends - counts, blocks)
+    present = np.flatnonzero(counts)
+    return present + int(first), Ragged(np.append(0, ends[present]), blocks)
+
+
+@precompiled
+def distribute(records: Array, first: int, blocks: Array, places: Array, out: Array) -> None:
+    """Put each block at the next of its record's `places`, as a counting sort does."""
+    for at in range(len(records)):
+        out[places[records[at] - first]] = blocks[at]
+        places[records[at] - first] += 1
 
 
 @precompiled
@@ -109,7 +132,7 @@ def search(
         kept = 0
         far = 0
         for slot in range(np.uint64(1), np.uint64(seen + 1)):
-            other = (buffer.others[slot] >> LEVEL_BITS) * layout.unscramble & layout.record_mask
+            other = record_of(buffer.others[slot], layout)
             is_excluded = (excluded[number, 0] <= other) & (other < excluded[number, 1])
             closeness = buffer.sums[slot] * (1 - is_excluded)
             buffer.others[slot] = other

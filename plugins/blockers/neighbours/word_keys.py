@@ -1,6 +1,6 @@
-"""Computes each record's blocking keys.
+"""Blocking keys for any table, which need no knowledge of its columns.
 
-The keys are its tokens, adjacent tokens joined, the two halves of each rare token (one of which
+They are a record's tokens, adjacent tokens joined, the two halves of each rare token (one of which
 survives a typo), pairs of common tokens, and the whole record.
 """
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from pipeline.api import Array, Ragged, Table, cell_places, emphases, inlined, precompiled, runs
 
-from .index import LEVEL_BITS, LEVELS, LEVELS_TO_HALVE, RARITY_PRIOR, IndexLayout
+from .entries import entry, hashed, level_of, record_bits
+from .index import RARITY_PRIOR, IndexLayout
 
 # A more frequent token is a key only together with another, or if its record has no rarer one.
 MAX_FREQUENCY = 400
@@ -47,12 +48,14 @@ def keys(table: Table, layout: IndexLayout) -> Ragged:
     )
     capacity = 4 * table.height + PAIRED_TOKENS**2 // 2 * len(tokens.starts)
     out = Ragged(np.zeros_like(tokens.starts), np.empty(capacity, np.int64))
-    fill_entries(tokens, Ragged.of(table["text"]), layout, np.empty(PAIRED_TOKENS, np.int64), out)
-    return Ragged(out.starts, out.values[: out.starts[-1]])
+    fill_word_entries(
+        tokens, Ragged.of(table["text"]), layout, np.empty(PAIRED_TOKENS, np.int64), out
+    )
+    return out.first(len(out.starts) - 1)
 
 
 @precompiled
-def fill_entries(
+def fill_word_entries(
     tokens: TokenArrays, texts: Ragged, layout: IndexLayout, paired: Array, entries: Ragged
 ) -> None:
     """Write each record's `entries`. `paired` is a scratch buffer."""
@@ -61,70 +64,51 @@ def fill_entries(
     letters = texts.values
     for number in range(len(tokens.starts) - 1):
         first, last = tokens.starts[number], tokens.starts[number + 1]
-        record_bits = (tokens.record[first] * layout.scramble & layout.record_mask) << LEVEL_BITS
+        record = record_bits(tokens.record[first], layout)
         total_weight = 0.0
         rarest = tokens.frequency[first]
         whole = 0x2545F4914F6CDD1D
         for at in range(first, last):
             rarity = math.log(1 + (layout.size + RARITY_PRIOR) / tokens.frequency[at])
             total_weight += tokens.emphasis[at] * rarity
-            tokens.hash[at] = _hash(letters, texts.starts[at], texts.starts[at + 1], 0)
+            tokens.hash[at] = hashed(letters, texts.starts[at], texts.starts[at + 1], 0)
             rarest = min(rarest, tokens.frequency[at])
             whole ^= tokens.hash[at]
 
         for at in range(first, last):
-            level = _level(total_weight / tokens.emphasis[at])
+            level = level_of(total_weight / tokens.emphasis[at])
             frequency = tokens.frequency[at]
             start, end = texts.starts[at], texts.starts[at + 1]
             if frequency <= max(MAX_FREQUENCY, rarest):
-                out[count] = _entry(tokens.hash[at], record_bits, level, layout)
+                out[count] = entry(tokens.hash[at], record, level, layout)
                 count += 1
             if tokens.position[at] >= TOKENS_WITH_VARIANTS:
                 continue
             in_one_cell = at + 1 < last and tokens.position[at + 1] > 0
             if in_one_cell and min(frequency, tokens.frequency[at + 1]) <= MAX_FREQUENCY:
-                key = _hash(letters, start, texts.starts[at + 2], 0)
-                out[count] = _entry(key, record_bits, level + JOINED, layout)
+                key = hashed(letters, start, texts.starts[at + 2], 0)
+                out[count] = entry(key, record, level + JOINED, layout)
                 count += 1
             if end - start > HALF and frequency <= MAX_FREQUENCY_TO_HALVE:
                 half = max(HALF, (end - start) // 2)
                 for key in (
-                    _hash(letters, start, start + half, 1),
-                    _hash(letters, end - half, end, 2),
+                    hashed(letters, start, start + half, 1),
+                    hashed(letters, end - half, end, 2),
                 ):
-                    out[count] = _entry(key, record_bits, level + HALVED, layout)
+                    out[count] = entry(key, record, level + HALVED, layout)
                     count += 1
 
         # Two common tokens may be rare together.
-        level = _level(total_weight)
+        level = level_of(total_weight)
         for one in range(_rarest_common(tokens, first, last, paired)):
             for other in range(one):
                 key = paired[one] ^ paired[other]
-                out[count] = _entry(key, record_bits, level + PAIRED, layout)
+                out[count] = entry(key, record, level + PAIRED, layout)
                 count += 1
         # The whole record is a key too, so that exact copies always meet.
-        out[count] = _entry(whole, record_bits, level, layout)
+        out[count] = entry(whole, record, level, layout)
         count += 1
         entries.starts[number + 1] = count
-
-
-@inlined
-def _hash(letters: Array, start: int, end: int, kind: int) -> int:
-    value = np.uint64(kind + 1)  # unsigned, since a signed overflow is undefined
-    for at in range(start, end):
-        value = (value ^ value >> np.uint64(29) ^ letters[at]) * np.uint64(0x2545F4914F6CDD1D)
-    return np.int64((value ^ value >> np.uint64(32)) >> np.uint64(1))  # type: ignore[return-value]
-
-
-@inlined
-def _level(weight_ratio: float) -> int:
-    """Return the level of a key, given its record's total weight divided by its own."""
-    return max(0, int(LEVELS_TO_HALVE * math.log2(weight_ratio) + 0.5))
-
-
-@inlined
-def _entry(key: int, record_bits: int, level: int, layout: IndexLayout) -> int:
-    return key >> layout.key_shift << layout.key_shift | record_bits | min(level, LEVELS - 1)
 
 
 @inlined
