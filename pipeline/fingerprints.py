@@ -4,11 +4,14 @@ import functools
 import hashlib
 import inspect
 import json
+import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from zipimport import zipimporter
 
 import polars as pl
+import xxhash
 
 from pipeline.storage.location import Location
 
@@ -36,11 +39,13 @@ def package_fingerprint(name: str) -> str:
         return Location.of(module.__loader__.archive).digest()
     folders = [Path(folder) for folder in getattr(module, "__path__", [])]
     files = {
-        file.relative_to(folder).as_posix(): file
-        for folder in folders
-        for file in folder.rglob("*")
-        if "__pycache__" not in file.parts
+        file.relative_to(folder).as_posix(): file for folder in folders for file in _files(folder)
     } or {name: Path(getattr(module, "__file__", None) or "")}
-    return fingerprint(
-        {key: Location.of(file).digest() for key, file in files.items() if file.is_file()}
-    )
+    contents = {key: file.read_bytes() for key, file in files.items() if file.is_file()}
+    return fingerprint({key: xxhash.xxh3_128_hexdigest(one) for key, one in contents.items()})
+
+
+def _files(package: Path) -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(package):
+        subfolders[:] = (name for name in subfolders if name != "__pycache__")
+        yield from (Path(folder, name) for name in names)

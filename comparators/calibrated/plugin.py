@@ -58,11 +58,11 @@ class Calibrated(Comparator):
         from .fitting.sample import PairSample
 
         sample = PairSample.of(work, self.sampled_records)
-        table_model = learn(work, sample)
-        bounds = None  # Later rounds reuse each pair's floor and ceiling from the first.
-        if work.round == 1:
-            comparisons = Comparisons.of(work)
-            bounds = Bounds.fit(comparisons, sample.compared(table_model, comparisons))
+        # Later rounds reuse each pair's floor and ceiling from the first.
+        table_model, bounds = work.together(
+            lambda: learn(work, sample),
+            lambda: sample.compared and Bounds.fit(Comparisons.of(work), sample.compared),
+        )
         # Between clean sources, being each other's best match is evidence too.
         if work.clean_sources:
             pairs = sample.pairs.with_columns(count=sample.counts())

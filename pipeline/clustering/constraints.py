@@ -13,9 +13,10 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from pipeline.api import TOLERANCE, Clusters, Rows, Stored, Table, Work
+from pipeline.api import TOLERANCE, Array, Clusters, Rows, Stored, Table, Work, indices, runs
 from pipeline.clustering.decisions import Decision, as_table
 from pipeline.clustering.members import named
 
@@ -50,7 +51,8 @@ class Constraints:
     def labels(self, records: pl.Series) -> Table:
         """Return the cannot-links that verdicts and rules put on these records."""
         labels = _each_pair_apart(as_table(self.decisions).filter(~pl.col("same")), VERDICT)
-        labels = labels.filter(pl.col("record").is_in(records.implode()))
+        if labels.height:
+            labels = labels.filter(pl.col("record").is_in(records.implode()))
         if not self.rules:
             return labels
         ruled = self.rules.find(records).filter(pl.col("leader").is_null())
@@ -78,6 +80,8 @@ class Constraints:
         if self.differences:
             decisive = _decisive_pairs(clusters, batch.pairs, self.differences)
             labels = pl.concat([labels, _each_pair_apart(decisive, DIFFERENCE)])
+        if labels.is_empty():
+            return clusters, Table(schema=CLASHES)
         values = labels.join(clusters, on="record").unique(["cluster", "rule", "group", "value"])
         clashing = values.filter(pl.struct("cluster", "rule", "group").is_duplicated())
         if clashing.is_empty():
@@ -128,17 +132,27 @@ def _decisive_pairs(clusters: Table, scores: Table, differences: Differences) ->
     Pairs that were never scored count too, or a sparse record could bridge two people. In a large
     cluster, those are only the pairs of its first members.
     """
-    members = clusters.select("record", "cluster").sort("record")
-    members = members.filter(pl.len().over("cluster") > 1)
-    first = members.filter(pl.int_range(pl.len()).over("cluster") < MEMBERS_HELD_AGAINST_ALL)
-    pairs = first.rename({"record": "left"}).join(members.rename({"record": "right"}), on="cluster")
-    pairs = pairs.filter(pl.col("left") < pl.col("right"))["left", "right"]
+    ordered = np.sort(_packed(clusters["cluster"], clusters["record"]))
+    starts, members = runs(ordered >> 32), ordered.astype(np.uint32)
+    sizes, rows = np.diff(starts), np.arange(len(members))
+    is_first = rows - starts[:-1].repeat(sizes) < MEMBERS_HELD_AGAINST_ALL
+    ends = np.where(is_first, starts[1:].repeat(sizes), rows + 1)
+    pairs = _packed(members.repeat(ends - rows - 1), members[indices(rows + 1, ends)])
 
-    left, right = scores.select(pl.col("left", "right").replace_strict(*members, default=None))
-    inner = scores.filter(left == right)
-    unscored = pairs.join(inner, on=["left", "right"], how="anti")
-    suspects = pl.concat([unscored, inner.filter(pl.col("score") < 0.5)["left", "right"]])
+    scored = _packed(scores["left"], scores["right"])
+    unscored = np.setdiff1d(pairs, scored, assume_unique=True)
+    weak = scores.filter(pl.col("score") < 0.5)["left", "right"]
+    cluster_of = pl.all().replace_strict(clusters["record"], clusters["cluster"], default=None)
+    left, right = weak.select(cluster_of)
+    ends_of_unscored = {"left": unscored >> 32, "right": unscored & 2**32 - 1}
+    suspects = pl.concat([Table(ends_of_unscored).cast(pl.UInt32), weak.filter(left == right)])
     return suspects.filter(differences(suspects)["decisive"])
+
+
+def _packed(high: Array | pl.Series, low: Array | pl.Series) -> Array:
+    """Return two columns of record numbers as one, which sorts as both would."""
+    packed: Array = np.asarray(high, np.uint64) << 32 | np.asarray(low, np.uint64)
+    return packed
 
 
 def _rebuilt(

@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import functools
 import inspect
+import linecache
 import pkgutil
 import platform
 import sys
@@ -103,7 +104,7 @@ def _sources(function: FunctionType) -> str:
     names = sorted(function.__code__.co_names)
     scopes = [function.__globals__]
     scopes += [vars(one) for name in names if isinstance(one := scopes[0].get(name), ModuleType)]
-    found: list[object] = [inspect.getsource(function)]
+    found: list[object] = [_lines(function)]
     for value in (scope[name] for scope in scopes for name in names if name in scope):
         if isinstance(value, FunctionType) and not value.__module__.startswith("numpy"):
             found.append(_sources(value))
@@ -113,3 +114,10 @@ def _sources(function: FunctionType) -> str:
                 numbers = numbers.astype(np.float32)
             found.append(numbers.tolist())
     return fingerprint(found)
+
+
+def _lines(function: FunctionType) -> list[str]:
+    """Like `inspect.getsource`, which would take a twentieth of a second for all loops."""
+    code = function.__code__
+    last = max(end or 0 for _, end, _, _ in code.co_positions())
+    return linecache.getlines(code.co_filename, function.__globals__)[code.co_firstlineno : last]

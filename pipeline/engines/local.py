@@ -47,7 +47,10 @@ class LocalEngine:
             pool.shutdown(cancel_futures=True)
 
     def together(self, functions: Sequence[Callable[[], T]]) -> list[T]:
-        return [function() for function in functions]
+        if len(functions) < 2 or self.cores == 1:
+            return [function() for function in functions]
+        with ThreadPoolExecutor(self.cores) as pool:
+            return list(pool.map(lambda function: function(), functions))
 
 
 @dataclass

@@ -12,6 +12,7 @@ from pipeline.flow.copies import mapped_copy
 
 Array = NDArray[Any]
 LEAST_BYTES_MAPPED = 2**16
+MOST_GAPS = 4  # for each number, in an array that the numbers index
 
 
 def spans(keys: Array, wanted: Array) -> tuple[Array, Array]:
@@ -46,8 +47,7 @@ def roots(parents: Array) -> Array:
 def union_find(left: pl.Series, right: pl.Series) -> pl.DataFrame:
     """Return each linked `record` with its `cluster`: the least record connected to it."""
     both = pl.concat([left, right]).to_numpy()
-    firsts, ends = distinct(both)
-    records = both[firsts]
+    records, ends = _ranked(both)
     one, other = np.split(ends, 2)
     root = np.arange(len(records))
     while len(one):
@@ -56,6 +56,17 @@ def union_find(left: pl.Series, right: pl.Series) -> pl.DataFrame:
         apart = root[one] != root[other]
         one, other = root[one[apart]], root[other[apart]]
     return pl.DataFrame({"record": records, "cluster": records[root]})
+
+
+def _ranked(numbers: Array) -> tuple[Array, Array]:
+    """Return the distinct numbers in order, and the rank of each number among them."""
+    if numbers.max(initial=0) > MOST_GAPS * len(numbers):
+        firsts, ranks = distinct(numbers)
+        return numbers[firsts], ranks
+    is_present = np.zeros(numbers.max(initial=0) + 1, bool)
+    is_present[numbers] = True
+    ranks = is_present.cumsum(dtype=np.int64) - 1
+    return is_present.nonzero()[0].astype(numbers.dtype), ranks.take(numbers)
 
 
 def distinct(values: Array) -> tuple[Array, Array]:

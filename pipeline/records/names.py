@@ -6,9 +6,8 @@ from typing import Any
 import polars as pl
 
 from pipeline.api import Mistake, Rows, Stored, Table, Work, cells_of
+from pipeline.workspace.previous_run import as_text
 from pipeline.workspace.verdicts import Columns
-
-LONGEST_KEPT, BETWEEN_CELLS = 200, "\x1f"
 
 
 def record_name(several_sources: bool) -> pl.Expr:
@@ -45,8 +44,7 @@ def identifier(work: Work, columns: Sequence[str] | None = None) -> Callable[[Ta
 
     def identities(records: Table) -> Table:
         cells = cells_of(records)
-        heads = [cells[column].str.head(LONGEST_KEPT) for column in chosen]
-        text = pl.concat_str(heads or pl.lit(""), separator=BETWEEN_CELLS)
+        text = as_text(cells[column] for column in chosen)
         given_id = pl.when("has_id").then("id")
         return records.select("record", "source", given_id, name=name, text=text)
 

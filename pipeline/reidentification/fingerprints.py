@@ -8,8 +8,8 @@ import hashlib
 
 import polars as pl
 
-from pipeline.records.names import BETWEEN_CELLS
 from pipeline.reidentification.shared_columns import CELLS, joined
+from pipeline.workspace.previous_run import BETWEEN_CELLS
 
 CONTENT = joined(CELLS)  # ignores blank cells, and the order and names of columns
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work, in_sample
-from pipeline.records.names import BETWEEN_CELLS
+from pipeline.workspace.previous_run import BETWEEN_CELLS
 from pipeline.workspace.verdicts import Columns
 
 SAMPLE = 500

@@ -76,15 +76,11 @@ def write_draft(graph: Graph, cleans: bool) -> Summary:
 
 
 def _entities_writing(file: Location, work: Work, graph: Graph, model: SavedModel) -> Writing:
-    entities, records, identify = graph.entities.outcome(), work.records, identifier(work)
+    entities, records = graph.entities.outcome(), work.records
 
     def rows() -> Iterator[Table]:
         for part in records.tables():
-            yield (
-                entities.rows.find(part["record"])
-                .with_columns(identify(part))
-                .hstack(as_saved(part))
-            )
+            yield entities.rows.find(part["record"]).with_columns(as_saved(part))
         for part in entities.rows.starting_at(records.size).tables():
             yield part.filter(pl.col("record") >= records.size)
 
@@ -97,6 +93,7 @@ def _entities_writing(file: Location, work: Work, graph: Graph, model: SavedMode
         "basis": graph.basis,
         **{name: getattr(entities, name) for name in HANDED_ON},
         "columns": known_columns(work),
+        "fields": [work.columns.index(name) for name in work.used_columns],
         "verdicts": [
             one.model_dump() | {"example": learned.get((one.left, one.right), one.example)}
             for one in verdicts

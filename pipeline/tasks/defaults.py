@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 import warnings
 from itertools import pairwise
@@ -44,6 +45,8 @@ def apply_if_ours(argv: list[str]) -> None:
             config.set(section, name, value)
     warnings.filterwarnings("ignore", ".*rpc_retry_wait")  # Luigi reads it, but calls it unused
     warnings.filterwarnings("ignore", module="openpyxl")  # It warns of styles, which we ignore.
+    # Our matrices are small, and the threads of BLAS would spin on the cores that the engine needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # Scanning imported modules would take a sixth of a short run.
     atexit.register(gc.freeze)  # This saves another scan at exit.
     sys.excepthook = quiet_interrupt

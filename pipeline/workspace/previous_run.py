@@ -30,6 +30,13 @@ REMEMBERED = {
 SCHEMA = {"source": pl.String(), "id": pl.String(), "text": pl.String(), **REMEMBERED}
 AS_GIVEN = {"line": pl.UInt32(), "row_number": pl.String(), "added": pl.Boolean()}  # and `cells`
 MODEL = f"{PRODUCT} model"
+LONGEST_KEPT, BETWEEN_CELLS = 200, "\x1f"
+
+
+def as_text(cells: Iterable[pl.Series | pl.Expr]) -> pl.Expr:
+    """Join cells into the `text` by which a record is known again."""
+    heads = [cell.str.head(LONGEST_KEPT) for cell in cells]
+    return pl.concat_str(heads or pl.lit(""), separator=BETWEEN_CELLS)
 
 
 class PreviousRun(BaseModel, frozen=True):
@@ -48,6 +55,7 @@ class PreviousRun(BaseModel, frozen=True):
     layouts: tuple[Columns, ...]  # the columns from which any of the fingerprints were made
     version: int  # the highest version of any entity
     has_verdicts: bool
+    fields: tuple[int, ...] | None = None  # of `cells`, for `columns`; format 1 has `text` instead
     other_salts: tuple[str, ...] = ()  # of fingerprints that came from a result that it replaced
     ancestors: tuple[str, ...] = ()  # the names of the results that handed their ids on to it
 
@@ -62,7 +70,11 @@ class PreviousRun(BaseModel, frozen=True):
     def rows(self) -> Rows:
         """Return each `row` with the columns of SCHEMA. Those that format 1 lacks are null."""
         schema = {"row": pl.UInt32(), **SCHEMA}
-        rows = self._row_groups(list(SCHEMA))
+        rows = self._row_groups([*SCHEMA, "line", "cells"])
+        if self.fields is not None:
+            cells = (pl.col("cells").struct.field(str(field)) for field in self.fields)
+            text = pl.when(pl.col("line").is_not_null()).then(as_text(cells))
+            rows = rows.map(lambda part: part.with_columns(text=text).drop("line", "cells"))
         return rows.map(lambda part: part.match_to_schema(schema, missing_columns="insert"))
 
     def records(self) -> Rows:
@@ -121,6 +133,7 @@ def write_previous_run(
     description = {"format": FORMAT, "name": fingerprint(about), **about}
     cells = pl.Struct(dict.fromkeys(map(str, range(columns)), pl.String))
     types = {**SCHEMA, **AS_GIVEN, "cells": cells}
+    del types["text"]
     schema = Table(schema=types).to_arrow().schema
     options = {"use_dictionary": ["source"], "write_statistics": False, "write_page_checksum": True}
     with (

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from pipeline.api import TOLERANCE, Closure, Clusters, Settings, Table
 
+from .merging import NONE, average_link
+
 
 class AverageSettings(Settings):
     expected_pairs: float = Field(default=3.0, gt=0)
@@ -19,21 +21,15 @@ class AverageLink(Closure):
     settings: AverageSettings
 
     def refine(self, components: Clusters) -> Table:
-        from .merging import NONE, average_link
-
         members = components.table["record"]
         pairs = components.pairs
-        numbered = members.to_frame().with_row_index()
-        left, right = (
-            pairs.select(record=end).join(numbered, "record", maintain_order="left")["index"]
-            for end in ("left", "right")
-        )
+        left, right = (np.searchsorted(members.to_numpy(), pairs[end]) for end in ("left", "right"))
         rivals = np.full(len(members), NONE)
         cannot_link = components.rivals
         rivals[members.search_sorted(cannot_link["record"])] = cannot_link["rival"].rank("dense")
         labels = average_link(
-            left.to_numpy(),
-            right.to_numpy(),
+            left,
+            right,
             pairs["score"].to_numpy(),
             rivals,
             components.threshold - TOLERANCE,

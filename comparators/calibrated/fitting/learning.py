@@ -27,13 +27,13 @@ def learn(work: Work, sample: PairSample) -> TableModel:
     tokens = sample.tokens()
     fields, token_statistics = _fields(tokens.filter(sample.is_sampled("record")), work.columns)
     model = TableModel(len(work.columns), fields)
-    similarity = records.measure(pairs, model).similarity
-    pairs = pairs.with_columns(similarity=similarity)
+    similarity = pairs["similarity"].to_numpy()
     clusters = sample.neighbourhood.clusters
     duplicate, near_miss = _example_weights(clusters, pairs, similarity)
 
     # The m probabilities: how often a token of one record is also in its match.
-    counts = records.measure(pairs, model, match_probabilities=duplicate).token_counts
+    likely, weights = pairs.filter(duplicate > 0), duplicate[duplicate > 0]
+    counts = records.measure(likely, model, match_probabilities=weights).token_counts
     field = model.statistics.fields[tokens["column"], tokens["slot"]]
     survived, could = (np.bincount(field, row, len(fields)) for row in counts)
     tokens = tokens.select("record", token="hash", survived=counts[0], could=counts[1])

@@ -1,6 +1,6 @@
 """A sample of records with all their candidate pairs, from which the comparator learns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
@@ -9,7 +9,7 @@ from pipeline.api import Array, Table, Work
 
 from ..features.neighbours import NeighbourFeatures, pairs_to_score, records_of
 from ..features.records import PackedRecords
-from ..features.table_model import TableModel
+from ..features.table_model import OTHER_FIELDS, TableModel
 from ..levels.comparisons import Comparisons
 from ..levels.fellegi_sunter import ComparedSample
 
@@ -22,9 +22,10 @@ TOKEN_FIELDS = ("hash", "column", "slot", "length", "cell_length", "rarity", "fr
 class PairSample:
     random: pl.Series  # the records that were drawn at random
     clustered: pl.Series  # extra records that are known to have duplicates
-    pairs: Table
+    pairs: Table  # with their `similarity`
     records: PackedRecords
     neighbourhood: NeighbourFeatures  # which knows only these records
+    compared: ComparedSample | None = None  # in the first round
 
     @classmethod
     def of(cls, work: Work, records: int) -> Self:
@@ -44,7 +45,17 @@ class PairSample:
             work, touching, random, work.prepared
         )
         loaded = PackedRecords.among(packed, pl.concat([records_of(pairs), random]))
-        return cls(random, clustered, pairs.sort("left", "right"), loaded, neighbourhood)
+        sample = cls(random, clustered, pairs.sort("left", "right"), loaded, neighbourhood)
+        return sample if work.round > 1 else sample._measured(work)
+
+    def _measured(self, work: Work) -> Self:
+        plain = TableModel(len(work.columns), [OTHER_FIELDS])
+        found = self.records.measure(self.pairs, plain, comparisons=Comparisons.of(work))
+        results = found.levels, found.information, found.similarity
+        pairs = self.pairs.with_columns(similarity=found.similarity)
+        return replace(
+            self, pairs=pairs, compared=ComparedSample(*results, self.counts(), self.size)
+        )
 
     @property
     def size(self) -> int:
@@ -65,12 +76,6 @@ class PairSample:
         first = self.random.head(len(self.random) * wanted // (self.pairs.height + 1) + 1)
         kept = pl.concat([first, self.clustered]).implode()
         return self.pairs.filter(pl.any_horizontal(pl.col("left", "right").is_in(kept)))
-
-    def compared(self, table_model: TableModel, comparisons: Comparisons) -> ComparedSample:
-        results = self.records.measure(self.pairs, table_model, comparisons=comparisons)
-        return ComparedSample(
-            results.levels, results.information, results.similarity, self.counts(), self.size
-        )
 
     def tokens(self) -> Table:
         """Return one row for each token of the loaded records, with its `record`."""

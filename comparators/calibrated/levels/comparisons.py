@@ -175,6 +175,7 @@ def _hashed(synonyms: tuple[tuple[str, str], ...]) -> Array:
     return np.unique(np.array([one * HASHES + other for one, other in hashes], np.int64))
 
 
+@functools.cache
 def _hash(word: str) -> int:
     """Return the hash that `parse_tokens` gives a token with this text."""
     hashed = 0

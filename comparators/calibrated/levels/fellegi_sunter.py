@@ -16,6 +16,7 @@ from .comparisons import BLANK, EQUAL, LEVELS, OMITTED, Comparisons
 PRIOR_M = np.array([0, 0.85, 0.08, 0.02, 0.05, 0])  # the prior m probability of each level
 PRIOR_PAIRS, ITERATIONS = 5, 6
 DISTINCTIVE = 5.0  # the minimum information in an equal email, phone or the like, in nats
+ABSENT = np.float32(-1e9)  # the weight of a comparison that says nothing, until they are summed
 MIN_DUPLICATES = 0.01  # the prior assumes at least this many duplicates for each record
 
 
@@ -37,20 +38,19 @@ def match_weights(
     The weights are natural logarithms of Bayes factors.
     """
     groups: dict[tuple[bool, str], Array] = {}
-    for number, comparison in enumerate(comparisons.listed):
-        level = levels[:, number]
-        nats = information[:, number]
-        if (
-            comparison.is_distinctive
-        ):  # A customer with many orders makes their own email look common.
-            nats = np.maximum(nats, DISTINCTIVE * (level == EQUAL), dtype=np.float32)
-        weight = log_m[number].astype(np.float32).take(level) + nats
-        weight[(level == BLANK) & (nats == 0)] = np.nan
+    by_comparison = np.ascontiguousarray(levels.T), np.ascontiguousarray(information.T)
+    for comparison, rates, level, nats in zip(
+        comparisons.listed, log_m, *by_comparison, strict=True
+    ):
+        if comparison.is_distinctive:  # A customer's many orders make their own email look common.
+            nats = np.maximum(nats, np.float32(DISTINCTIVE) * (level == EQUAL))
+        weight = rates.astype(np.float32).take(level) + nats
+        weight += ABSENT * ((level == BLANK) & (nats == 0))
         key = not comparison.is_independent, comparison.group
-        groups[key] = np.fmax(groups[key], weight) if key in groups else weight
+        groups[key] = np.maximum(groups[key], weight) if key in groups else weight
     sums = np.zeros((2, len(levels)), np.float32)
     for (is_rest, _), weight in groups.items():
-        sums[int(is_rest)] += np.where(np.isnan(weight), 0, weight)
+        sums[int(is_rest)] += weight * (weight > ABSENT / 2)
     return sums[0], sums[1]
 
 

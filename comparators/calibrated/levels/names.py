@@ -5,7 +5,7 @@ from pipeline.api import Array, inlined
 from ..alignment import token_layout
 from ..alignment.aligner import AlignmentBuffer, letter_set, spelling_credit, token_length
 from ..alignment.parsing import ZERO
-from ..indexing import index_of, indexes
+from ..indexing import index_of
 from .codes import edit_distance
 from .comparisons import CODE, DIFFERENT, EQUAL, NEAR, SLIP, ComparisonSpec
 

@@ -25,7 +25,7 @@ def links(work: Work, entities: Entities, decisions: Sequence[Decision]) -> Link
     name = record_name(work.has_several_sources).alias("name")
 
     def place(part: Table, partners: Table) -> Table:
-        part = part.join(_strongest(partners), on="record", how="left", maintain_order="left")
+        part = part.hstack(_strongest(part["record"], partners))
         cluster = final_cluster(clusters, part["record"])
         together = cluster == final_cluster(clusters, part["partner"])
         confidence = pl.when(together).then("score").otherwise(1 - pl.col("score").fill_null(0))
@@ -59,14 +59,15 @@ def _partners(scores: Table) -> Table:
     return pl.concat(scores.select("score", record=a, partner=b) for a, b in ends)
 
 
-def _strongest(partners: Table) -> Table:
+def _strongest(records: pl.Series, partners: Table) -> list[pl.Series]:
     """Return each record's best `score`, and the `partner` that gives it. The least wins a tie."""
-    record, score = partners["record"].to_numpy(), partners["score"].to_numpy()
-    index = record - record.min(initial=2**32 - 1)
-    best = np.full(index.max(initial=0) + 1, -1.0)
-    np.maximum.at(best, index, score)
-    strongest = partners.filter(score == best[index])
-    return strongest.group_by("record").agg(pl.first("score"), pl.min("partner"))
+    row = partners["record"].to_numpy() - (records[0] if len(records) else 0)
+    score, best = partners["score"].to_numpy(), np.full(len(records), -1.0)
+    np.maximum.at(best, row, score)
+    is_best, partner = score == best[row], np.full(len(records), 2**32 - 1, np.uint32)
+    np.minimum.at(partner, row[is_best], partners["partner"].to_numpy()[is_best])
+    columns = pl.Series("score", best), pl.Series("partner", partner)
+    return [column.set(columns[0] < 0, None) for column in columns]
 
 
 def _by_row_number(work: Work, placed: Rows) -> Rows:

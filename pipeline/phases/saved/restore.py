@@ -23,7 +23,9 @@ def as_saved(records: Table) -> Table:
     groups = (cells_of(records, home) for home in ("cells", "carried") if home in records)
     cells = [column for group in groups for column in group.values()]
     return records.select(
+        "source",
         "line",
+        id=pl.when("has_id").then("id"),
         row_number=pl.when(~pl.col("has_id")).then("id"),
         added="added",
         cells=Table([column.alias(str(n)) for n, column in enumerate(cells)]).to_struct(),
