@@ -43,6 +43,7 @@ setup(
         "pipeline": ["py.typed"],
         "pipeline.results": ["report.html", "report.css", "report.js"],
         "pipeline.serve": ["static/*", "templates/*"],
+        **{package: ["bitcode/*"] for package in BUILT_INS},
         "dwm_comparators.calibrated": ["networks.npz"],
     },
     install_requires=[
@@ -63,7 +64,8 @@ setup(
         "jinja2>=3.1",
         "luigi>=3.8",
         "nicknames>=1",
-        "numba>=0.61,<0.70",
+        "llvmlite>=0.45",
+        "numba>=0.62,<0.70",
         "numpy>=2",
         "odfdo>=3.27",
         "openpyxl>=3.1",

@@ -25,6 +25,8 @@ from pipeline.api import (
     runs,
 )
 
+from .copying import copies
+from .scanning import words
 from .spellings import in_latin_letters, normalized
 
 NULL_WORDS = ["null", "nan", "na", "nil"]
@@ -56,8 +58,6 @@ class Universal(Tokenizer):
         return {"entity": work.entity, "roles": dict(work.roles), "habits": dict(work.habits)}
 
     def tokenize(self, cells: Table) -> Table:
-        from .copying import copies
-
         groups, kept = self._groups
         columns, group_numbers = self._columns
         group_of = group_numbers[cells["column"].cast(columns).to_physical().to_numpy()]
@@ -104,8 +104,6 @@ def _tokens(texts: pl.Series, group_of: Array, groups: list[ColumnGroup], kept: 
     They are in order of group. A call to Polars takes long beside the work on one record, so each
     step that is the same for all groups is done once.
     """
-    from .scanning import words
-
     if texts.is_empty():
         return Table(schema={"cell": pl.UInt32, "text": pl.String, "role": kept})
     borders = runs(group_of)

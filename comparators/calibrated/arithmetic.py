@@ -11,13 +11,9 @@ from pipeline.api import Array, precompiled
 
 def product(inputs: Array, weights: Array) -> Array:
     outputs = np.zeros((len(inputs), weights.shape[1]), np.float32)
-    add_products(_plain(inputs), _plain(weights), outputs)
+    inputs, weights = (np.ascontiguousarray(one, np.float32) for one in (inputs, weights))
+    add_products(inputs, weights, outputs)
     return outputs
-
-
-def _plain(values: Array) -> Array:
-    """Numba would compile the loop again for another type or layout, or for a read-only array."""
-    return values.astype(np.float32, "C", copy=not values.flags.writeable)
 
 
 def pooled(pair_features: Array, shares: Array) -> Array:

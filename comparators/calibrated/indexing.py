@@ -1,14 +1,19 @@
 """Quick ways through arrays, for compiled loops."""
 
+from collections.abc import Callable
+from typing import Any, cast
+
 import numpy as np
 
 from pipeline.api import Array, inlined
 
+# Numba checks a signed index for being negative, which slows a short loop.
+unsigned = cast(Callable[[Any], int], np.uint64)
+
 
 @inlined
 def indexes(start: int, end: int) -> range:
-    """Return a range of unsigned numbers. Numba would check a signed index for being negative."""
-    return range(np.uint64(start), np.uint64(end))
+    return range(unsigned(start), unsigned(end))
 
 
 @inlined

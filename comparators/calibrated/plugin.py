@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -19,6 +18,7 @@ from pydantic import JsonValue
 from pipeline.api import Array, Comparator, LookUp, Match, Pairs, Rows, Table, Work
 
 from .alignment.packing import pack
+from .explaining import matches
 from .features.neighbours import (
     NeighbourFeatures,
     by_rank,
@@ -26,14 +26,16 @@ from .features.neighbours import (
     pairs_to_score,
     records_of,
 )
+from .features.records import PackedRecords
 from .features.table_model import OTHER_FIELDS, TableModel
+from .fitting.learning import learn
+from .fitting.sample import PairSample
 from .levels.bounds import BOUNDS, Bounds
 from .levels.comparisons import Comparisons
+from .scoring.look_up import CandidateScorer
 from .scoring.network import Network, shipped_networks
+from .scoring.on_demand import OnDemand
 from .scoring.scorer import FirstScorer, Rescorer, Scorer
-
-if TYPE_CHECKING:
-    from .features.records import PackedRecords
 
 PAIRS_FOR_SHORTCUTS = 10_000
 PAIRS_IN_A_BATCH = 50_000
@@ -54,14 +56,12 @@ class Calibrated(Comparator):
 
     def fit(self, work: Work) -> JsonValue:
         """Learn the table's model from a sample, and in the first round the score bounds too."""
-        from .fitting.learning import learn
-        from .fitting.sample import PairSample
-
         sample = PairSample.of(work, self.sampled_records)
         # Later rounds reuse each pair's floor and ceiling from the first.
-        table_model, bounds = work.together(
+        table_model, bounds, _ = work.together(
             lambda: learn(work, sample),
             lambda: sample.compared and Bounds.fit(Comparisons.of(work), sample.compared),
+            lambda: work.engine.is_local and _record_loader(work)(),  # while a core is idle
         )
         # Between clean sources, being each other's best match is evidence too.
         if work.clean_sources:
@@ -111,13 +111,9 @@ class Calibrated(Comparator):
     def on_demand(
         self, work: Work, around: Callable[[pl.Series], Table]
     ) -> Callable[[Table], Array]:
-        from .scoring.on_demand import OnDemand
-
         return OnDemand(self._fitted_scorer(work), work.prepared, around).scores
 
     def look_up(self, work: Work) -> Callable[[LookUp], Table]:
-        from .scoring.look_up import CandidateScorer
-
         fitted = self._fitted_scorer(work)
         assert isinstance(fitted, FirstScorer)
         return CandidateScorer.of(fitted, _record_loader(work), work.clean_sources).scores
@@ -152,8 +148,6 @@ class Calibrated(Comparator):
         return threshold / 100, 1 - (1 - threshold) / 100
 
     def align(self, pair: Pairs) -> list[Match]:
-        from .explaining import matches
-
         return matches(pair)
 
     def network(self, round: int) -> Network:
@@ -195,8 +189,6 @@ def _record_loader(work: Work) -> Callable[[], PackedRecords]:
     packed, size = work.prepared, work.size
 
     def records() -> PackedRecords:
-        from .features.records import PackedRecords
-
         return PackedRecords.mapped(packed, size)
 
     return records

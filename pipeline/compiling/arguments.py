@@ -69,7 +69,7 @@ def taking_flat_values(loop: Callable[..., int | None], signature: Signature) ->
 
     It is made from source, since Numba needs a parameter for each value.
     """
-    from numba import carray
+    from numba import carray  # type: ignore[attr-defined]
 
     parameters = [f"value_{number}" for number in range(len(flat_types(signature)))]
     unused, scope = iter(parameters), {"loop": loop, "carray": carray, "__name__": __name__}

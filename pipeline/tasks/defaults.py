@@ -1,14 +1,13 @@
 """Luigi's settings for `luigi --module pipeline`. They never touch anyone else's pipeline."""
 
-import atexit
-import gc
-import os
 import sys
 import warnings
 from itertools import pairwise
 from types import TracebackType
 
 from luigi.configuration import get_config
+
+from pipeline.tasks.tuning import tune_this_process
 
 DEFAULTS = {
     # Luigi's lock is on the command line's spelling. Ours is on the result folder.
@@ -45,10 +44,7 @@ def apply_if_ours(argv: list[str]) -> None:
             config.set(section, name, value)
     warnings.filterwarnings("ignore", ".*rpc_retry_wait")  # Luigi reads it, but calls it unused
     warnings.filterwarnings("ignore", module="openpyxl")  # It warns of styles, which we ignore.
-    # Our matrices are small, and the threads of BLAS would spin on the cores that the engine needs.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(100_000)  # Scanning imported modules would take a sixth of a short run.
-    atexit.register(gc.freeze)  # This saves another scan at exit.
+    tune_this_process()
     sys.excepthook = quiet_interrupt
 
 

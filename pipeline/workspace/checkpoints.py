@@ -29,7 +29,8 @@ class Checkpoint:
         return True
 
     def manifest(self) -> dict[str, Any]:
-        return dict(json.loads((self.folder / MANIFEST).read()))
+        """Return all that it says but the outcome."""
+        return _without_outcome((self.folder / MANIFEST).read())
 
     def input_key(self) -> str | None:
         """Return the hash of the input that it was made from, or None if it is not whole."""
@@ -56,11 +57,17 @@ class Checkpoint:
         (self.folder / MANIFEST).write(json.dumps(manifest).encode())
 
     def outcome(self, kind: type[T]) -> T:
-        manifest = self.manifest()
+        manifest = json.loads((self.folder / MANIFEST).read())
         if rows := manifest["rows"]:
             manifest["outcome"]["rows"] = {**rows, "folder": self.folder / rows["folder"]}
         outcome: T = _adapter(kind).validate_python(manifest["outcome"])
         return outcome
+
+
+@functools.lru_cache(maxsize=256)
+def _without_outcome(manifest: bytes) -> dict[str, Any]:
+    """Luigi asks for each target many times, and a fitted model is slow to parse."""
+    return {key: value for key, value in json.loads(manifest).items() if key != "outcome"}
 
 
 _adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)

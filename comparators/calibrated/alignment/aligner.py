@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.api import Array, Ragged, inlined
 
 from ...distances import ONE, WORD_BITS, short_distance
-from ..indexing import indexes
+from ..indexing import indexes, unsigned
 from .parsing import MINUS, POINT, ZERO
 from .token_layout import AMOUNT, BASE, COORDINATE, DATE, FULL, HASHES, MEASURE, TOKEN, WORD
 
@@ -79,13 +79,13 @@ def load_record(
     record: int, at: int, tokens: Ragged, letters: Ragged, pair: AlignmentBuffer
 ) -> int:
     """Copy a record's tokens into `pair` from index `at`, and return the index after the last."""
-    start, place = letters.starts[record], np.uint64(at)
-    for index in range(np.uint64(tokens.starts[record]), np.uint64(tokens.starts[record + 1])):
+    start, place = letters.starts[record], unsigned(at)
+    for index in range(unsigned(tokens.starts[record]), unsigned(tokens.starts[record + 1])):
         pair.tokens[place] = token = tokens.values[index]
         pair.hashes[place] = token["hash"]
         pair.starts[place] = start
         start += token["length"]
-        place += ONE
+        place += unsigned(1)
     return np.int64(place)  # type: ignore[return-value]
 
 
@@ -94,13 +94,13 @@ def align(middle: int, end: int, letters: Array, pair: AlignmentBuffer) -> None:
     """Give each token of both records the credit of its best match in the other, in any column."""
     tokens, hashes, credit = pair.tokens, pair.hashes, pair.credit
     for at in indexes(0, end):
-        pair.marks[side_of(at, middle), np.uint64(hashes[at] & MARKS - 1)] = hashes[at]
+        pair.marks[side_of(at, middle), unsigned(hashes[at] & MARKS - 1)] = hashes[at]
     for at in indexes(0, end):
         credit[at] = _is_across(hashes[at], at, middle, end, pair)
 
     # Two adjacent tokens may be one in the other record, as in "mary ann" and "maryann".
     for second in indexes(1, end):
-        at = second - ONE
+        at = second - unsigned(1)
         joined = (hashes[at] * POWERS[tokens[second]["length"]] + hashes[second]) & (HASHES - 1)
         is_joined = _is_across(joined, at, middle, end, pair) & (tokens[second]["position"] > 0)
         if is_joined and credit[at] + credit[second] < 2:
@@ -108,14 +108,14 @@ def align(middle: int, end: int, letters: Array, pair: AlignmentBuffer) -> None:
             for there in indexes(0, middle) if side_of(at, middle) else indexes(middle, end):
                 credit[there] = max(credit[there], np.float32(hashes[there] == joined))
     for at in indexes(0, end):
-        pair.marks[side_of(at, middle), np.uint64(hashes[at] & MARKS - 1)] = UNMARKED
+        pair.marks[side_of(at, middle), unsigned(hashes[at] & MARKS - 1)] = UNMARKED
 
     _match_loosely(middle, end, letters, pair)
 
     # An inexact match weighs as its commoner spelling, since the rarer may be a typo.
     for at in indexes(0, end):
         is_inexact = (credit[at] > 0) & (credit[at] < 1)
-        spelling = np.uint64(pair.partner[at]) if is_inexact else at
+        spelling = unsigned(pair.partner[at]) if is_inexact else at
         rarity = min(tokens[at]["rarity"], tokens[spelling]["rarity"])
         pair.weight[at] = np.float32(rarity) / np.float32(FULL * tokens[at]["copies"])
 
@@ -126,14 +126,14 @@ def side_of(at: int, middle: int) -> int:
 
     Numba would compare a signed number with an unsigned one as floats.
     """
-    return np.uint64(np.uint64(at) >= np.uint64(middle))  # type: ignore[return-value]
+    return unsigned(unsigned(at) >= unsigned(middle))
 
 
 @inlined
 def _is_across(wanted: int, at: int, middle: int, end: int, pair: AlignmentBuffer) -> bool:
     """Return whether the record that does not have token `at` has a token with this hash."""
     is_left = side_of(at, middle) == 0
-    marked = pair.marks[np.uint64(is_left), np.uint64(wanted & MARKS - 1)]
+    marked = pair.marks[unsigned(is_left), unsigned(wanted & MARKS - 1)]
     is_found = marked == wanted
     if (marked != UNMARKED) & (marked != wanted):  # Another hash has taken the place.
         for there in indexes(middle, end) if is_left else indexes(0, middle):
@@ -151,20 +151,20 @@ def _match_loosely(middle: int, end: int, letters: Array, pair: AlignmentBuffer)
     tokens, credit, unmatched, worth_trying = pair.tokens, pair.credit, pair.unmatched, pair.tried
     split = count = 0
     for at in indexes(0, end):
-        unmatched[np.uint64(count)] = at
+        unmatched[unsigned(count)] = at
         count += (credit[at] < 1) & (tokens[at]["position"] < FUZZY_POSITIONS)
         split = split if side_of(at, middle) else count
     if split in (0, count):
         return
     for one in indexes(0, count):
-        at = np.uint64(unmatched[one])
+        at = unsigned(unmatched[one])
         pair.letter_sets[one] = letter_set(at, letters, pair)
         pair.lengths[one] = tokens[at]["length"]
-        pair.initials[one] = letters[np.uint64(pair.starts[at])]
+        pair.initials[one] = letters[unsigned(pair.starts[at])]
     for one in indexes(0, split):
         tries = 0
         for other in indexes(split, count):
-            worth_trying[np.uint64(tries)] = other
+            worth_trying[unsigned(tries)] = other
             tries += _may_be_alike(one, other, pair)
         for tried in range(tries):
             at, there = unmatched[one], unmatched[worth_trying[tried]]

@@ -4,6 +4,7 @@ import numpy as np
 
 from pipeline.api import Array, Ragged, Table, cell_places, emphases, runs
 
+from .parsing import parse_tokens
 from .token_layout import FULL, TOKEN, smoothed_size
 
 
@@ -13,8 +14,6 @@ def pack(table: Table, size: int, comparisons: Array | int = 0) -> Table:
     `table` has one row for each token, `size` is the number of records in the whole input, and
     `comparisons` holds the index of each token's comparison.
     """
-    from .parsing import parse_tokens
-
     starts = runs(table["record"].to_numpy())
     position, length = cell_places(table)
     frequency = table["frequency"].to_numpy()

@@ -10,6 +10,7 @@ import polars as pl
 from pipeline.api import Array, Rows, Stored, Table, Work, runs, spans
 
 from .feature_names import NEIGHBOUR_FEATURES, NEIGHBOUR_FEATURES_OF_A_SIDE
+from .neighbour_loop import NeighbourLists, PairRecords, fill_neighbour_features
 
 MAX_NEIGHBOURS = 32
 MARGIN = NEIGHBOUR_FEATURES.index("lesser margin over any rival")
@@ -80,8 +81,6 @@ class NeighbourFeatures:
 
         Both tables need `similarity` and `prescore`, and `neighbours` must come from `by_rank`.
         """
-        from .neighbour_loop import NeighbourLists, PairRecords, fill_neighbour_features
-
         records = pl.concat([pairs["left"], pairs["right"]])
         starts, stops = spans(neighbours["record"].to_numpy(), records.to_numpy())
         both = PairRecords(starts, stops, *self._identities(records))

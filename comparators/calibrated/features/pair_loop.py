@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.api import Array, Ragged, inlined, precompiled
 
 from ..alignment.aligner import AlignmentBuffer, align, load_record, prefetch, side_of
-from ..indexing import index_of, indexes
+from ..indexing import index_of, indexes, unsigned
 from ..levels.assignment import LevelBuffer, assign_levels
 from ..levels.comparisons import ComparisonSpec
 from . import pair_feature
@@ -124,10 +124,10 @@ def _linear_logit(
         token = pair.tokens[at]
         weight = pair.weight[at]
         side = side_of(at, middle)
-        field = np.uint64(statistics.fields[token["column"], token["slot"]])
+        field = unsigned(statistics.fields[token["column"], token["slot"]])
         # Adding 0 is quicker than a branch, which the CPU would often mispredict.
         logit += statistics.coefficients[field, 0] * weight * pair.credit[at] / 2
-        is_opposed = sums.cells[np.uint64(side == 0), token["column"], 0] > 0
+        is_opposed = sums.cells[unsigned(side == 0), token["column"], 0] > 0
         missed = np.float32(is_opposed & (pair.credit[at] == 0))
         unmatched[side, field, 0] += weight * missed
         unmatched[side, field, 1] += missed / np.float32(token["copies"])

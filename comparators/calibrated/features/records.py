@@ -1,6 +1,8 @@
 """Packed records, and the Python entry to the compiled loops that measure their pairs."""
 
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,12 +18,15 @@ from .pair_feature import PAIR_FEATURE_COUNT
 from .pair_loop import Measurements, SumBuffer, measure
 from .table_model import TableModel
 
+FEWEST_SHARED = 3_000
+
 
 @dataclass(frozen=True)
 class PackedRecords:
     tokens: Ragged
     letters: Ragged
     numbers: Array | None = None  # the sorted record numbers, or None if all records are here
+    threads: int = 1  # among which many pairs are shared out
 
     @classmethod
     def mapped(cls, packed: Stored, size: int) -> Self:
@@ -51,6 +56,16 @@ class PackedRecords:
         `match_probabilities` adds the token counts, and `comparisons` adds the levels. A caller
         that passes a `buffer` can read the last pair's alignment from it.
         """
+        if self.threads > 1 and pairs.height >= FEWEST_SHARED and match_probabilities is None:
+            alone = partial(
+                replace(self, threads=1).measure,
+                table_model=table_model,
+                with_features=with_features,
+                comparisons=comparisons,
+            )
+            with ThreadPoolExecutor(self.threads) as pool:
+                shares = pool.map(alone, pairs.iter_slices(pairs.height // self.threads + 1))
+                return Measurements(*map(np.concatenate, zip(*shares, strict=True)))
         sides = [pairs[side].to_numpy().astype(np.int64) for side in ("left", "right")]
         if self.numbers is not None:
             sides = [np.searchsorted(self.numbers, side) for side in sides]

@@ -15,6 +15,7 @@ import numpy as np
 from pipeline.api import Array
 
 from ..alignment.token_layout import LEADING_SLOTS, SLOTS
+from ..arithmetic import pooled
 from . import pair_feature
 from .feature_names import PATTERNS
 
@@ -120,8 +121,6 @@ class TableModel:
         many pairs agree in name alone, people in this table move house; if few do, they are
         namesakes.
         """
-        from ..arithmetic import pooled
-
         leading = np.array([column >= 0 and slot < LEADING_SLOTS for column, slot in self.fields])
         sums = pooled(pair_features, np.stack([leading, ~leading], axis=1).astype(np.float32))
         agreed = sums[:, :, pair_feature.AGREED]

@@ -1,5 +1,6 @@
 """Learns a table's statistics from a sample of its pairs, without labels."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import polars as pl
 from pipeline.api import Array, Stored, Table, Work
 
 from ..alignment.token_layout import FULL, SLOTS, WORD_SLOTS
+from ..arithmetic import product
 from ..features import feature_names, pair_feature
 from ..features.feature_names import PATTERNS, RANKS, SHIFTS
 from ..features.neighbours import by_rank, from_both_sides
@@ -43,7 +45,9 @@ def learn(work: Work, sample: PairSample) -> TableModel:
 
     # The field features: how each field agrees in a typical match, and in a near miss.
     sums = records.measure(pairs, model, with_features=True).pair_features
-    typical = np.stack([np.tensordot(b, sums, 1) / (b.sum() + 1) for b in (duplicate, near_miss)])
+    shares = np.stack([weights / (weights.sum() + 1) for weights in (duplicate, near_miss)])
+    flat = sums.reshape(len(sums), math.prod(sums.shape[1:]))
+    typical = product(shares, flat).reshape(2, *sums.shape[1:]).astype(float)
     same_column = np.array([[one == other for one, _ in fields] for other, _ in fields])
     field_features = token_statistics | {
         "survival": field_m,

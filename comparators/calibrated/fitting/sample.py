@@ -15,6 +15,7 @@ from ..levels.fellegi_sunter import ComparedSample
 
 MIN_CLUSTERED = 200
 MAX_PAIRS = 40_000
+MOST_THREADS = 4
 TOKEN_FIELDS = ("hash", "column", "slot", "length", "cell_length", "rarity", "frequency")
 
 
@@ -45,6 +46,7 @@ class PairSample:
             work, touching, random, work.prepared
         )
         loaded = PackedRecords.among(packed, pl.concat([records_of(pairs), random]))
+        loaded = replace(loaded, threads=min(pl.thread_pool_size(), MOST_THREADS))
         sample = cls(random, clustered, pairs.sort("left", "right"), loaded, neighbourhood)
         return sample if work.round > 1 else sample._measured(work)
 

@@ -9,7 +9,7 @@ from pipeline.api import Array, inlined
 
 from ...distances import WORD_BITS
 from ..alignment.aligner import AlignmentBuffer, side_of
-from ..indexing import indexes
+from ..indexing import indexes, unsigned
 from .codes import compare_codes, compare_dates, is_dated
 from .comparisons import (
     BLANK,
@@ -71,7 +71,7 @@ def assign_levels(
             sums[side, comparison, TOTAL] = sums[side, comparison, MATCHED] = 0
             spans[comparison, side, 1] = 0
     for from_the_end in range(end):
-        at = np.uint64(end - 1 - from_the_end)
+        at = unsigned(end - 1 - from_the_end)
         token = pair.tokens[at]
         credit = pair.credit[at]
         side = side_of(at, middle)
@@ -82,7 +82,7 @@ def assign_levels(
         spans[comparison, side, 0] = at
         spans[comparison, side, 1] = max(spans[comparison, side, 1], end - from_the_end)
         if credit > 0:
-            nats = credit * _nats(at, np.uint64(pair.partner[at]) if credit < 1 else at, pair, spec)
+            nats = credit * _nats(at, unsigned(pair.partner[at]) if credit < 1 else at, pair, spec)
             if spec.is_one_value[comparison]:
                 information[comparison] = max(information[comparison], nats)
             else:

@@ -12,7 +12,7 @@ from ...distances import ONE, WORD_BITS, short_distance
 from ..alignment import token_layout
 from ..alignment.aligner import AlignmentBuffer, token_length
 from ..alignment.parsing import ZERO
-from ..indexing import indexes
+from ..indexing import indexes, unsigned
 from .comparisons import BLANK, DIFFERENT, EQUAL, NEAR, SLIP
 
 
@@ -120,6 +120,6 @@ def _join(
         if pair.tokens[at]["comparison"] == comparison:
             length = min(token_length(at, pair), WORD_BITS - count)
             for letter in range(length):
-                texts[np.uint64(to + count + letter)] = letters[np.uint64(pair.starts[at] + letter)]
+                texts[unsigned(to + count + letter)] = letters[unsigned(pair.starts[at] + letter)]
             count += length
     return count

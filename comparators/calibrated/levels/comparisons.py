@@ -116,11 +116,10 @@ class Comparisons:
                 comparison.role,
             )
         )
-        synonyms = tuple(pair for name, _ in columns for pair in role_named(name).synonyms())
         return cls(
             work.entity,
             [REST, *listed[: MAX_COMPARISONS - 1]],
-            _hashed(synonyms),
+            _synonyms(tuple(name for name, _ in columns)),
             work.size,
             work.entity_overruled,
         )
@@ -169,9 +168,10 @@ def _nats(size: int) -> Array:
 
 
 @functools.lru_cache(maxsize=16)
-def _hashed(synonyms: tuple[tuple[str, str], ...]) -> Array:
-    """Return the two hashes of each pair of synonyms as one number, in order."""
-    hashes = [sorted(map(_hash, pair)) for pair in synonyms]
+def _synonyms(roles: tuple[str, ...]) -> Array:
+    """Return the two hashes of each pair of these roles' synonyms as one number, in order."""
+    pairs = (pair for name in roles for pair in plugin_named("role", name).synonyms())
+    hashes = [sorted(map(_hash, pair)) for pair in pairs]
     return np.unique(np.array([one * HASHES + other for one, other in hashes], np.int64))
 
 

@@ -163,4 +163,4 @@ def _joined(one: Ragged, its_rows: Array, other: Ragged, other_rows: Array) -> R
     ]
     lengths = np.concatenate([[0], *(ends - starts for _, starts, ends in spans)])
     values = np.concatenate([lists.values[indices(starts, ends)] for lists, starts, ends in spans])
-    return Ragged(lengths.cumsum(), values).frozen()
+    return Ragged(lengths.cumsum(), values)

@@ -17,6 +17,7 @@ import numpy as np
 from pipeline.api import Array, Table
 
 from ..alignment.token_layout import LEADING_SLOTS
+from ..arithmetic import pooled, product
 from ..features import feature_names, pair_feature
 from ..features.table_model import TableModel
 from ..logits import probabilities
@@ -90,8 +91,6 @@ class Network:
     def probabilities(
         self, pairs: Table, pair_features: Array, context: Array, table_model: TableModel
     ) -> Array:
-        from ..arithmetic import pooled, product
-
         exact = Arithmetic(np, product, pooled)
 
         def member_logits(member: Weights, rows: Array | slice) -> Array:

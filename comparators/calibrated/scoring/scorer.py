@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -12,6 +11,7 @@ import polars as pl
 from pipeline.api import Array, Table
 
 from ..features.neighbours import MARGIN, NeighbourFeatures
+from ..features.records import PackedRecords
 from ..features.table_model import TableModel
 from ..levels.bounds import BOUNDS, Bounds, bounded
 from ..logits import logits_of, probabilities
@@ -26,9 +26,6 @@ from .cascade import (
 )
 from .linear import blend, fit_linear, fit_logistic
 from .network import Network
-
-if TYPE_CHECKING:
-    from ..features.records import PackedRecords
 
 MIN_SIMILARITY, IDENTICAL = 0.1, 0.9999
 HOPELESS = 0.005  # A pair with a lower ceiling scores 0.

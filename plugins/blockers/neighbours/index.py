@@ -8,7 +8,7 @@ records are next to it in a block.
 A reference to a block packs the block's size, its start in the index, and a level.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -102,6 +102,6 @@ def looked_up(entries: Array, records: Array, index: Array, layout: IndexLayout)
 
 
 @inlined
-def _reference(starts: Array, sizes: Array) -> Array:
-    blocks: Array = np.minimum(sizes, MAX_BLOCK_SIZE) << SIZE_SHIFT | starts << LEVEL_BITS
-    return blocks
+def _reference(start: Any, size: Any) -> Any:
+    """Pack the place of a block, or of each of an array of blocks."""
+    return np.minimum(size, MAX_BLOCK_SIZE) << SIZE_SHIFT | start << LEVEL_BITS

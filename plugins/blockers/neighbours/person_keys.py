@@ -66,7 +66,8 @@ def keys(table: Table, layout: IndexLayout) -> Ragged:
     choice = Choice(*np.empty((4, np.diff(tokens.starts).max(initial=0)), np.int64))
     capacity = table.height + PAIRED_TOKENS**2 // 2 * len(tokens.starts)
     out = Ragged(np.zeros_like(tokens.starts), np.empty(capacity, np.int64))
-    fill_person_entries(tokens, _roles(tuple(table["role"].dtype.categories)), layout, choice, out)
+    roles = _roles(tuple(table["role"].dtype.categories))  # type: ignore[attr-defined]
+    fill_person_entries(tokens, roles, layout, choice, out)
     return out.first(len(out.starts) - 1)
 
 

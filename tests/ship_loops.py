@@ -1,0 +1,42 @@
+"""Writes the bitcode of the precompiled loops into their packages. Run it after changing one."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import pipeline
+from dwm_plugins.blockers.neighbours import plugin as blocker
+from pipeline.compiling.precompiled import SHIPPED, Loop
+
+EXAMPLE = Path(__file__).parents[1] / "examples/customers.csv"
+
+
+def wanted_files():
+    """Map each file that should be shipped to its loop, and the types that a run calls it with."""
+    usual = blocker.LEAST_PEOPLE
+    try:
+        for blocker.LEAST_PEOPLE in (usual, 0):
+            with tempfile.TemporaryDirectory() as out:
+                pipeline.link(EXAMPLE, out=out)
+                pipeline.Matcher(out).match({"name": "Ann Lee"})
+    finally:
+        blocker.LEAST_PEOPLE = usual
+    ours = [module for name, module in list(sys.modules.items()) if name.startswith("dwm_")]
+    loops = {one for module in ours for one in vars(module).values() if isinstance(one, Loop)}
+    assert all(loop.loaded for loop in loops), "a loop was not called"
+    folders = {loop: Path(sys.modules[loop.package].__path__[0], SHIPPED) for loop in loops}
+    return {
+        folders[loop] / loop.shipped_name(types): (loop, types)
+        for loop in loops
+        for types in loop.loaded
+    }
+
+
+if __name__ == "__main__":
+    wanted = wanted_files()
+    for file, (loop, types) in wanted.items():
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(loop.bitcode(types))
+    for file in wanted:
+        for other in set(file.parent.iterdir()) - wanted.keys():
+            other.unlink()
