@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import os
 import secrets
@@ -21,6 +22,7 @@ from pipeline.storage.location import Location
 OFFLINE = ["quic", "gpu", "background-networking", "component-update", "sync"]
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each core has its own tests to run
+gc.set_threshold(100_000)  # Scanning all the imported modules and collected tests is slow.
 # Spark's JVMs live for seconds here, so they should start fast, not warm up.
 os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 settings.register_profile(

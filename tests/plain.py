@@ -6,9 +6,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 
+import polars as pl
 from rapidfuzz.distance import OSA
 
 from dwm_comparators.calibrated.features import pair_feature
+from dwm_tokenizers import scanning
 
 SHAPES = {
     "word": r"\D+",
@@ -193,3 +195,19 @@ def average_link(scores, least, expected, rivals):
     ):
         clusters = [cluster for cluster in clusters if cluster not in best] + [best[0] | best[1]]
     return clusters
+
+
+def words(cell):
+    """Polars runs the pattern, since `re` knows no scripts."""
+    unspaced = scanning.UNSPACED_SCRIPTS
+    pattern = (
+        rf"[{unspaced}]+(?: [{unspaced}]+)*|-?\d+(?:\.\d+)?°"
+        rf"|\d+\.\d+[a-z]*\b|[\p{{L}}\p{{N}}\p{{M}}--[{unspaced}]]+"
+    )
+    for word in pl.Series([cell.replace("²", "ª")]).str.extract_all(pattern)[0]:
+        word = word.replace("ª", "²")  # which is a letter to us, but no word character to `\b`
+        if pl.Series([word]).str.contains(f"^[{unspaced}]")[0]:
+            joined = word.replace(" ", "")
+            yield from (joined[at : at + 2] for at in range(max(1, len(joined) - 1)))
+        else:
+            yield ((word.lstrip("0") or "0") if word.isdecimal() else word)[:40]

@@ -1,4 +1,4 @@
-"""Writes the bitcode of the precompiled loops into their packages. Run it after changing one."""
+"""Writes the machine code of the precompiled loops into their packages. Run it after a change."""
 
 import sys
 import tempfile
@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pipeline
 from dwm_plugins.blockers.neighbours import plugin as blocker
+from pipeline.compiling.llvm import USUAL_PROCESSOR, target
 from pipeline.compiling.precompiled import SHIPPED, Loop
 
 EXAMPLE = Path(__file__).parents[1] / "examples/customers.csv"
+SHIPPED_FOR = "linux x86_64", USUAL_PROCESSOR, ""
 
 
 def wanted_files():
@@ -26,17 +28,18 @@ def wanted_files():
     assert all(loop.loaded for loop in loops), "a loop was not called"
     folders = {loop: Path(sys.modules[loop.package].__path__[0], SHIPPED) for loop in loops}
     return {
-        folders[loop] / loop.shipped_name(types): (loop, types)
+        folders[loop] / loop.file_name(types): (loop, types)
         for loop in loops
         for types in loop.loaded
     }
 
 
 if __name__ == "__main__":
+    assert target() == SHIPPED_FOR, f"Run it on {SHIPPED_FOR}."
     wanted = wanted_files()
     for file, (loop, types) in wanted.items():
         file.parent.mkdir(exist_ok=True)
-        file.write_bytes(loop.bitcode(types))
+        file.write_bytes(loop.machine_code(types))
     for file in wanted:
         for other in set(file.parent.iterdir()) - wanted.keys():
             other.unlink()

@@ -6,7 +6,7 @@ import numpy as np
 import plain
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from dwm_comparators.calibrated import arithmetic
@@ -24,8 +24,9 @@ from dwm_comparators.calibrated.features.table_model import (
     TableModel,
 )
 from dwm_comparators.calibrated.scoring import cascade
-from dwm_plugins.blockers.neighbours import index, keys, search
+from dwm_plugins.blockers.neighbours import index, person_keys, search, word_keys
 from dwm_plugins.closures import merging
+from dwm_tokenizers.scanning import words
 from pipeline.api import Ragged
 
 ONE_FIELD = TableModel(2, [OTHER_FIELDS], coefficients=np.array([1, 2, 3, 4, 5]))
@@ -172,7 +173,7 @@ people = st.lists(
 def entries_of(records):
     """The layout, the entries, and each one's key, record and weight."""
     layout = index.IndexLayout.of(len(records))
-    entries = keys.keys(token_table(records), layout).values
+    entries = word_keys.keys(token_table(records), layout).values
     weights = 0.5 ** (entries % index.LEVELS / index.LEVELS_TO_HALVE)
     parts = entries >> layout.key_shift, index.record_of(entries, layout), weights
     return layout, entries, list(zip(*(part.tolist() for part in parts), strict=True))
@@ -224,3 +225,43 @@ def test_average_link_agrees_with_the_plain_version(seed):
 def test_one_link_does_not_chain_two_groups():
     scores = {two: 0.99 for group in (range(4), range(4, 8)) for two in combinations(group, 2)}
     assert average_link(scores | {(3, 4): 0.95}, 0.5, 3, {}) == [[0, 1, 2, 3], [4, 5, 6, 7]]
+
+
+@given(st.lists(st.text("ab0019 -._°é٣²東京都ก\U00020000\U0001f600", max_size=12), max_size=4))
+@example(["1.5kg 1.5x2 1.5_ -3.25° -4 007 00 0a", "東 京 都  京", "é" * 50, "0" * 45 + "1"])
+def test_cells_are_cut_as_the_pattern_says(cells):
+    expected = [(at, word) for at, cell in enumerate(cells) for word in plain.words(cell)]
+    assert words(pl.Series(cells, dtype=pl.String)).rows() == expected
+
+
+def shared_person_keys(one, other):
+    """Each record is a text of tokens such as `ann:given_name:900`, with role and frequency."""
+    tokens = [
+        (record, role, text, role, int(frequency))
+        for record, written in enumerate([one, other])
+        for text, role, frequency in (token.split(":") for token in written.split())
+    ]
+    roles = pl.Enum(sorted({token[1] for token in tokens}))
+    kinds = {"record": pl.UInt32, "column": roles, "text": str, "role": roles, "frequency": int}
+    layout = index.IndexLayout.of(1_000_000)
+    starts, entries = person_keys.keys(pl.DataFrame(tokens, kinds, orient="row"), layout)
+    left, right = np.split(entries >> layout.key_shift, [starts[1]])
+    return len(set(left) & set(right))
+
+
+ADDRESS = "elm:street:90 rd:street_word:99999 ely:town:95 4411:postcode:80 12:house_number:70"
+ANN = f"annabel:given_name:900 leeming:family_name:800 19710309:birth_date:400 {ADDRESS}"
+
+
+@pytest.mark.parametrize(
+    ("other", "shared"),
+    [
+        (ANN, 16),
+        ("annabel:given_name:900 leeming:family_name:800 oak:street:30", 1),
+        ("annabell:given_name:1 19710309:birth_date:400", 1),
+        ("leeming:given_name:800 annabel:family_name:900 19710309:birth_date:400", 3),
+        ("annabel:given_name:900 stone:family_name:500 rd:street_word:99999", 0),
+    ],
+)
+def test_people_share_a_key_for_each_two_facts_even_if_their_address_is_rarer(other, shared):
+    assert shared_person_keys(ANN, other) == shared

@@ -1,7 +1,6 @@
-"""Loops that are loaded as machine code, and the bitcode that ships with the built-in ones."""
+"""Loops that are loaded as machine code, and the code that ships with the built-in ones."""
 
 import os
-import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -9,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from llvmlite import binding
-from ship_loops import EXAMPLE, wanted_files
+from ship_loops import EXAMPLE, SHIPPED_FOR, wanted_files
 
 from pipeline.api import precompiled
+from pipeline.compiling.llvm import target
 
 on_the_shipped_platform = pytest.mark.skipif(
-    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="no bitcode ships for it"
+    target() != SHIPPED_FOR, reason="no machine code ships for this processor"
 )
 
 LOOP = """
@@ -89,15 +88,10 @@ def test_machine_code_is_kept_until_a_constant_changes_or_it_is_damaged():
 
 
 @on_the_shipped_platform
-def test_the_shipped_bitcode_is_that_of_the_loops_and_suits_any_processor():
+def test_the_shipped_code_is_that_of_the_loops_as_they_are():
     wanted = wanted_files()
     shipped = {file for folder in {one.parent for one in wanted} for file in folder.iterdir()}
     assert shipped == wanted.keys(), "Run `python tests/ship_loops.py`."
-    oldest = binding.Target.from_default_triple().create_target_machine("x86-64", opt=0)
-    for file in shipped:
-        module = binding.parse_bitcode(file.read_bytes())
-        assert "target-features" not in str(module)
-        assert oldest.emit_object(module)
 
 
 @on_the_shipped_platform

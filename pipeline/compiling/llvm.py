@@ -1,6 +1,8 @@
-"""From a Python function to LLVM bitcode with Numba, and on to machine code with llvmlite alone."""
+"""Makes machine code with Numba, and loads it with llvmlite alone, which is quick to import."""
 
 import functools
+import platform
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -8,11 +10,14 @@ from pipeline.compiling.arguments import Signature, flat_types, taking_flat_valu
 from pipeline.compiling.decorators import OPTIONS, inlined, numba_with_helpers
 
 ENTRY = "entry"
+# Code for this level serves Intel's and AMD's processors since about 2015.
+USUAL_PROCESSOR = "x86-64-v3"
+ITS_FEATURES = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave")
 _engines: list[Any] = []  # Each owns the memory of one loop's code.
 
 
-def bitcode_of(loop: Callable[..., int | None], signature: Signature) -> bytes:
-    """Compile the loop, and keep only what its C entry point needs."""
+def machine_code(loop: Callable[..., int | None], signature: Signature) -> bytes:
+    """Return an object file with only what the loop's entry point needs."""
     entry = taking_flat_values(inlined(loop), signature)
     numba, binding = numba_with_helpers(), _binding()
     types = {"address": numba.types.voidptr, "integer": numba.int64, "float": numba.float64}
@@ -27,20 +32,7 @@ def bitcode_of(loop: Callable[..., int | None], signature: Signature) -> bytes:
     builder.getModulePassManager().run(module, builder)
     if needed := [one.name for one in module.functions if one.name.startswith(("Py", "numba_"))]:
         raise TypeError(f"{loop.__name__} needs Python, for {needed}. Use `compiled` for it.")
-    return bytes(module.as_bitcode())
-
-
-def can_read(bitcode: bytes) -> bool:
-    """LLVM reads the bitcode of its earlier releases, but not always that of later ones."""
-    try:
-        _binding().parse_bitcode(bitcode)
-    except RuntimeError:
-        return False
-    return True
-
-
-def machine_code(bitcode: bytes) -> bytes:
-    return bytes(_machine().emit_object(_binding().parse_bitcode(bitcode)))
+    return bytes(_machine().emit_object(module))
 
 
 def load(code: bytes) -> int:
@@ -53,14 +45,17 @@ def load(code: bytes) -> int:
 
 
 @functools.cache
-def host() -> tuple[str, str]:
-    """Return this processor's name and features."""
-    return _binding().get_host_cpu_name(), _binding().get_host_cpu_features().flatten()
+def target() -> tuple[str, str, str]:
+    """Return the system, the processor and the further features that code is made for here."""
+    system, features = f"{sys.platform} {platform.machine()}", _binding().get_host_cpu_features()
+    if all(map(features.get, ITS_FEATURES)):
+        return system, USUAL_PROCESSOR, ""
+    return system, _binding().get_host_cpu_name(), features.flatten()
 
 
 def _machine() -> Any:
-    target = _binding().Target.from_triple(_binding().get_process_triple())
-    return target.create_target_machine(*host(), opt=3, jit=True)
+    architecture = _binding().Target.from_triple(_binding().get_process_triple())
+    return architecture.create_target_machine(*target()[1:], opt=3, jit=True)
 
 
 @functools.cache

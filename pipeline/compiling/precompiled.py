@@ -1,7 +1,7 @@
-"""Loops that ship as LLVM bitcode, so that a run neither imports Numba nor waits for it.
+"""Loops that are kept as machine code, so that a run neither imports Numba nor waits for it.
 
-Bitcode serves any processor of one architecture. It is turned into machine code in about a second,
-and that is kept. If a package has no bitcode for a loop as it now is, Numba makes it.
+A package may ship that code. If it has none for a loop as it now is, or for this processor, Numba
+makes it once.
 """
 
 import contextlib
@@ -10,8 +10,6 @@ import functools
 import inspect
 import linecache
 import pkgutil
-import platform
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -28,7 +26,7 @@ from pipeline.storage.location import Location
 from pipeline.storage.node_folders import private_folder
 
 F = TypeVar("F", bound=Callable[..., int | None])
-SHIPPED = "bitcode"  # the folder in the loop's top-level package
+SHIPPED = "machine_code"  # the folder in the loop's top-level package
 
 
 def precompiled(function: F) -> F:
@@ -53,40 +51,34 @@ class Loop:
                 self.loaded[signature] = self._load(signature)
         return self.loaded[signature](*flat)
 
-    def shipped_name(self, signature: Signature) -> str:
-        """Name the bitcode after all that it depends on."""
-        key = fingerprint(_sources(self.function), described(signature))
-        return f"{self.function.__name__}-{sys.platform}-{platform.machine()}-{key[:10]}.bc"
+    def file_name(self, signature: Signature) -> str:
+        """Name the machine code after all that it depends on."""
+        key = fingerprint(_sources(self.function), described(signature), llvm.target())
+        return f"{self.function.__name__}-{key[:12]}.o"
 
-    def bitcode(self, signature: Signature) -> bytes:
+    def machine_code(self, signature: Signature) -> bytes:
+        name = self.file_name(signature)
         with contextlib.suppress(OSError):
-            shipped = pkgutil.get_data(self.package, f"{SHIPPED}/{self.shipped_name(signature)}")
-            if shipped and llvm.can_read(shipped):
+            if shipped := pkgutil.get_data(self.package, f"{SHIPPED}/{name}"):
                 return shipped
-        return llvm.bitcode_of(self.function, signature)
-
-    def _load(self, signature: Signature) -> Callable[..., int]:
-        name = (
-            f"{self.function.__name__}-{fingerprint(self.shipped_name(signature), llvm.host())}.o"
-        )
-        code = self._kept(name, lambda: llvm.machine_code(self.bitcode(signature)))
-        parameters = (C_TYPES[kind] for kind in flat_types(signature))
-        return ctypes.CFUNCTYPE(ctypes.c_int64, *parameters)(llvm.load(code))  # which frees the GIL
-
-    def _kept(self, name: str, make: Callable[[], bytes]) -> bytes:
-        """Return a file's content from the first folder that has it whole, or make and keep it."""
         for folder in self._cache_folders():
             with contextlib.suppress(OSError):
-                checksum, _, content = (folder / name).read().partition(b"\n")
-                if checksum == _checksum(content):
-                    return content
-        content = make()
+                checksum, _, code = (folder / name).read().partition(b"\n")
+                if checksum == _checksum(code):
+                    return code
+        code = llvm.machine_code(self.function, signature)
         for folder in self._cache_folders():
             with contextlib.suppress(OSError):
                 folder.create()
-                (folder / name).write(_checksum(content) + b"\n" + content)
+                (folder / name).write(_checksum(code) + b"\n" + code)
                 break
-        return content
+        return code
+
+    def _load(self, signature: Signature) -> Callable[..., int]:
+        """A call through ctypes frees the interpreter's lock."""
+        parameters = (C_TYPES[kind] for kind in flat_types(signature))
+        address = llvm.load(self.machine_code(signature))
+        return ctypes.CFUNCTYPE(ctypes.c_int64, *parameters)(address)
 
     def _cache_folders(self) -> Iterator[Location]:
         yield Location.of(Path(inspect.getfile(self.function)).with_name("__pycache__"))

@@ -183,7 +183,7 @@ def letter_set(at: int, letters: Array, pair: AlignmentBuffer) -> int:
     """
     found = 0
     for letter in indexes(pair.starts[at], pair.starts[at] + token_length(at, pair)):
-        found |= 1 << np.int64(letters[letter] & 31)
+        found |= 1 << int(np.int64(letters[letter] & 31))
     return found if pair.tokens[at]["shape"] < AMOUNT else 0
 
 
