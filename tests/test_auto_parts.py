@@ -26,7 +26,7 @@ from dwm_comparators.calibrated.features.table_model import (
 from dwm_comparators.calibrated.scoring import cascade
 from dwm_plugins.blockers.neighbours import index, person_keys, search, word_keys
 from dwm_plugins.closures import merging
-from dwm_tokenizers.scanning import words
+from dwm_tokenizers import scanning
 from pipeline.api import Ragged
 
 ONE_FIELD = TableModel(2, [OTHER_FIELDS], coefficients=np.array([1, 2, 3, 4, 5]))
@@ -231,7 +231,7 @@ def test_one_link_does_not_chain_two_groups():
 @example(["1.5kg 1.5x2 1.5_ -3.25° -4 007 00 0a", "東 京 都  京", "é" * 50, "0" * 45 + "1"])
 def test_cells_are_cut_as_the_pattern_says(cells):
     expected = [(at, word) for at, cell in enumerate(cells) for word in plain.words(cell)]
-    assert words(pl.Series(cells, dtype=pl.String)).rows() == expected
+    assert scanning.words(pl.Series(cells, dtype=pl.String)).rows() == expected
 
 
 def shared_person_keys(one, other):
