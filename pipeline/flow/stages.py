@@ -46,44 +46,43 @@ class Stage:
         """
         made = {id(self.origin): self.origin.read(part, *map(pl.concat, sides))}
         sides.clear()  # which frees the pieces
-
-        def table_of(rows: Rows) -> Table:
-            if id(rows) not in made:
-                assert isinstance(rows, Mapped)
-                made[id(rows)] = rows.function(table_of(rows.source))
-                if len(self.outlets) == 1:
-                    del made[id(rows.source)]
-            return made[id(rows)]
-
         for rows, onward in self.outlets:
             if isinstance(onward, Sink):
-                onward.write(part, table_of(rows))
+                onward.write(part, self._table_of(rows, made))
             else:
-                yield onward, *onward.side.arrange(table_of(rows), onward.parts)
-        made.clear()
+                yield onward, *onward.side.arrange(self._table_of(rows, made), onward.parts)
+
+    def _table_of(self, rows: Rows, made: dict[int, Table]) -> Table:
+        if id(rows) not in made:
+            assert isinstance(rows, Mapped)
+            made[id(rows)] = rows.function(self._table_of(rows.source, made))
+            if len(self.outlets) == 1:
+                del made[id(rows.source)]
+        return made[id(rows)]
 
 
 def stages_of(outputs: Sequence[Output]) -> list[Stage]:
     """Return the stages of a job, each after those that feed it."""
     stages: dict[int, Stage] = {}
-
-    def stage_of(rows: Rows) -> Stage:
-        while isinstance(rows, Mapped):
-            rows = rows.source
-        if id(rows) in stages:
-            return stages[id(rows)]
-        sides = rows.sides if isinstance(rows, Grouped) else []
-        feeders = [stage_of(side.rows) for side in sides]
-        # From one part to one part, the rows need not leave their task.
-        levels = (one.level + (one.parts > 1 or rows.parts > 1) for one in feeders)
-        stage = stages[id(rows)] = Stage(len(stages), rows, max(levels, default=0))
-        for number, (feeder, side) in enumerate(zip(feeders, sides, strict=True)):
-            feeder.outlets.append((side.rows, Inlet(stage.number, number, side, rows.parts)))
-        return stage
-
     for rows, sink in outputs:
-        stage_of(rows).outlets.append((rows, sink))
+        _stage_of(rows, stages).outlets.append((rows, sink))
     return list(stages.values())
+
+
+def _stage_of(rows: Rows, stages: dict[int, Stage]) -> Stage:
+    """A closure that called itself would keep all that the job has mapped, in a cycle."""
+    while isinstance(rows, Mapped):
+        rows = rows.source
+    if id(rows) in stages:
+        return stages[id(rows)]
+    sides = rows.sides if isinstance(rows, Grouped) else []
+    feeders = [_stage_of(side.rows, stages) for side in sides]
+    # From one part to one part, the rows need not leave their task.
+    levels = (one.level + (one.parts > 1 or rows.parts > 1) for one in feeders)
+    stage = stages[id(rows)] = Stage(len(stages), rows, max(levels, default=0))
+    for number, (feeder, side) in enumerate(zip(feeders, sides, strict=True)):
+        feeder.outlets.append((side.rows, Inlet(stage.number, number, side, rows.parts)))
+    return stage
 
 
 def slices(table: Table, starts: list[int]) -> list[Table]:

@@ -24,6 +24,7 @@ from pipeline.storage.location import UNFINISHED, Location
 
 MOST_GAPS_A_ROW = 256
 LEAST_ROWS_MAPPED = 2**13
+MOST_CHUNKS = 4
 
 
 def _checksum(content: Any) -> str:
@@ -197,14 +198,16 @@ class Stored(Rows):
     def get(self, column: str, keys: pl.Series) -> pl.Series:
         """Return `column` for each key, or null if it has no row. Keys must be unique here."""
         ends, narrow = self._dense_ends(), self.select(column)
-        if ends is None or keys.null_count() == len(keys):
-            found = narrow.find(keys)
-            wanted = keys.cast(found.dtypes[0]).to_frame(key := found.columns[0])
-            return wanted.join(found, on=key, how="left", maintain_order="left")[column]
-        reach = np.searchsorted(ends[1:-1], np.array([keys.min(), keys.max()]), "right")
-        parts = range(reach[0], reach[1] + 1)
-        values = pl.concat([narrow._padded(part, ends)[column] for part in parts], rechunk=False)
-        return values.gather(keys - ends[parts[0]], null_on_oob=True)
+        if ends is not None and keys.null_count() < len(keys):
+            first, last = np.searchsorted(ends[1:-1], np.array([keys.min(), keys.max()]), "right")
+            if last - first < MOST_CHUNKS:
+                parts = (narrow._padded(part, ends)[column] for part in range(first, last + 1))
+                return pl.concat(parts, rechunk=False).gather(keys - ends[first], null_on_oob=True)
+            if (kind := narrow._shard(first)[column].dtype).is_numeric() or kind == pl.Boolean:
+                return narrow._all_padded(ends)[column].gather(keys, null_on_oob=True)
+        found = narrow.find(keys)
+        wanted = keys.cast(found.dtypes[0]).to_frame(key := found.columns[0])
+        return wanted.join(found, on=key, how="left", maintain_order="left")[column]
 
     def has(self, keys: pl.Series) -> pl.Series:
         """Return whether each key has a row. Keys must be unique in this data set."""
@@ -216,12 +219,15 @@ class Stored(Rows):
     def positions(self, keys: pl.Series) -> pl.Series:
         """Return how many rows have a lesser key than each of these."""
         assert self.key is not None
-        wanted, lesser = keys.to_numpy(), np.zeros(len(keys), np.uint64)
-        for part, (least, greatest) in enumerate(self.bounds):
-            lesser[wanted > greatest] += self.sizes[part]
-            if len(here := np.flatnonzero((least < wanted) & (wanted <= greatest))):
+        order = np.argsort(keys.to_numpy())
+        wanted, lesser = keys.to_numpy()[order], np.zeros(len(keys), np.uint64)
+        whole_parts = np.zeros(len(keys) + 1, np.uint64)  # the rows of those that end before a key
+        for part, (start, end) in enumerate(np.searchsorted(wanted, self.bounds, "right")):
+            whole_parts[end] += self.sizes[part]
+            if start < end:
                 known = self.select(self.key)._shard(part)[self.key].to_numpy()
-                lesser[here] += np.searchsorted(known, wanted[here]).astype(np.uint64)
+                lesser[start:end] += np.searchsorted(known, wanted[start:end]).astype(np.uint64)
+        lesser[order] = lesser + whole_parts.cumsum()[:-1]
         return pl.Series(lesser)
 
     def ragged(self, column: str, end: int, dtype: DTypeLike = np.uint8) -> Ragged:
@@ -259,21 +265,28 @@ class Stored(Rows):
 
     def _padded(self, part: int, ends: list[int]) -> Table:
         """Return a part padded with null rows, so that a key's offset is its row number."""
-
-        first, count = ends[part], ends[part + 1] - ends[part]
+        count = ends[part + 1] - ends[part]
         if self.sizes[part] == count:
             return self._shard(part)
+        name = self.files[part], self.columns, self.key, ends[part]
+        return self._kept(name, count, lambda: self._with_gaps(part, ends))
 
-        def padded() -> Table:
-            table, rows = self._shard(part), np.full(count, self.sizes[part], np.uint32)
-            rows[table.to_series().to_numpy() - first] = np.arange(table.height)
-            return table.select(pl.last().gather(rows, null_on_oob=True))
+    def _all_padded(self, ends: list[int]) -> Table:
+        """Return all parts so, as one chunk. Polars would copy many chunks for each look-up."""
+        parts = (self._with_gaps(part, ends) for part in range(self.parts))
+        return self._kept((self.files, self.columns, self.key), ends[-1], lambda: pl.concat(parts))
 
+    def _with_gaps(self, part: int, ends: list[int]) -> Table:
+        table = self._shard(part)
+        rows = np.full(ends[part + 1] - ends[part], table.height, np.uint32)
+        rows[table.to_series().to_numpy() - ends[part]] = np.arange(table.height)
+        return table.select(pl.last().gather(rows, null_on_oob=True))
+
+    def _kept(self, name: object, rows: int, make: Callable[[], Table]) -> Table:
         def load() -> Table:
-            is_small = count < LEAST_ROWS_MAPPED
-            return padded() if is_small else mapped_table(padded, [self.folder.address, name])
+            is_small = rows < LEAST_ROWS_MAPPED
+            return make().rechunk() if is_small else mapped_table(make, [self.folder.address, name])
 
-        name = self.files[part], self.columns, self.key, first
         return cached(self.folder, name, load)
 
     def _shard(self, part: int) -> Table:

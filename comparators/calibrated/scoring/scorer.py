@@ -178,17 +178,18 @@ class Rescorer(Scorer):
         similarity, score = (
             pairs[name].to_numpy(writable=True) for name in ("similarity", "score")
         )
-        previous = self._previous_results(pairs)
-        is_kept = is_clear(
-            blend(previous, table_model.keep_coefficients), similarity, table_model.keep_cutoffs
+        rows = np.flatnonzero(
+            (similarity >= MIN_SIMILARITY) & (pairs["ceiling"] > HOPELESS).to_numpy()
         )
-        ceiling = pairs["ceiling"].to_numpy()
-        rows = np.flatnonzero(~is_kept & (similarity >= MIN_SIMILARITY) & (ceiling > HOPELESS))
-        rows = rows[~self.neighbourhood.any_settled(pairs.gather(rows))]
+        rows = rows[~self.neighbourhood.any_settled(pairs["left", "right"].gather(rows))]
+        previous = self._previous_results(pairs.gather(rows))
+        keeping = blend(previous, table_model.keep_coefficients)
+        is_open = ~is_clear(keeping, similarity[rows], table_model.keep_cutoffs)
+        rows = rows[is_open]
 
         logits = records.measure(pairs.gather(rows), table_model).logit
         prescores = score.astype(np.float32)
-        blended = blend([logits, *(values[rows] for values in previous)], table_model.blend)
+        blended = blend([logits, *(values[is_open] for values in previous)], table_model.blend)
         bounds = pairs.select(BOUNDS).gather(rows)
         prescores[rows] = bounded(probabilities(logits), bounds)
         score[rows] = bounded(self._if_clear(blended, similarity[rows]), bounds)
