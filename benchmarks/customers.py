@@ -34,7 +34,9 @@ def customers(
 ) -> Iterator[Customer]:
     """Without end, a person's records in turn. Relatives share a family name and a home."""
     chance, counts = random.Random(seed), list(copies)
-    given, family, roads, towns = (_words(chance, size) for size in (2_000, 60_000, 10_000, 800))
+    given, family, roads, towns = (
+        invented_words(chance, size) for size in (2_000, 60_000, 10_000, 800)
+    )
 
     def home() -> list[str]:
         return [f"{chance.randint(1, 400)} {roads()} {chance.choice(list(ROADS))}", towns()]
@@ -81,6 +83,17 @@ def save_speed_table(path: Path, size: int, seed: int = 1) -> Path:
     return save(path, shuffled(), columns=SPEED_COLUMNS)
 
 
+def with_few_duplicates(size: int, seed: int = 1) -> list[Customer]:
+    """One record of each person, and for 2% of the people a second."""
+    chance, chosen = random.Random(seed), []
+    for _, records in itertools.groupby(customers(seed), lambda row: row.entity):
+        first, *others = records
+        chosen += [first, *others[:1]] if chance.random() < 0.032 else [first]  # of 5 in 8
+        if len(chosen) >= size:
+            break
+    return chance.sample(chosen, size)
+
+
 def truth_of(path: Path) -> Path:
     return path.with_stem(f"{path.stem}-truth")
 
@@ -107,7 +120,7 @@ def record_id(number: int, prefix: str = "c") -> str:
     return f"{prefix}{number * 2654435761 % 2**32}"
 
 
-def _words(chance: random.Random, size: int) -> Callable[[], str]:
+def invented_words(chance: random.Random, size: int) -> Callable[[], str]:
     """Draws of invented words, a few of them common and most of them rare."""
     syllables = [a + b for a in [*"bcdfghjklmnprstvz", "br", "ch", "st"] for b in "aeiou"]
     words = [

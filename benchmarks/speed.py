@@ -19,7 +19,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from customers import save_speed_table, truth_of
+from customers import SPEED_COLUMNS, save, save_speed_table, truth_of, with_few_duplicates
+from listings import save_listings
 from measuring import LUIGI, Usage, measure
 from shapes import SHAPES, Rows, chain
 
@@ -37,12 +38,11 @@ class Bench:
     def __init__(self, folder: Path, tables: Path, public_sets: Path | None, shrink: int) -> None:
         self.folder, self.out = folder, folder / "out"
         self.tables, self.public_sets, self.shrink = tables, public_sets, shrink
-        self._link(self._customers(1_000), task="Wash")  # so that no timed run has to compile
+        self._link(self._customers(1_000), task="Wash")  # so that no timed run reads cold files
 
     def small(self) -> None:
-        cold = ["env", f"NUMBA_CACHE_DIR={self.folder / 'compiled'}"]
-        first, *rest = (self._link(self._customers(1_000), before=cold).wall for _ in range(6))
-        print(f"{self._records()}: {statistics.median(rest):.1f} s, and {first:.1f} s at first")
+        walls = [self._link(self._customers(1_000)).wall for _ in range(5)]
+        print(f"{self._records()}: {statistics.median(walls):.1f} s")
 
     def splink(self) -> None:
         for size in (100_000, MILLION):
@@ -109,6 +109,15 @@ class Bench:
                 f"for {self._records()} in {self._summary()['clusters']:,} clusters",
             )
 
+    def kinds(self) -> None:
+        size, usual = MILLION // self.shrink, self._link(self._customers(MILLION)).wall
+        print(f"{self._records()} of people: {usual:.1f} s")
+        few = save(self.folder / "few.csv", with_few_duplicates(size), columns=SPEED_COLUMNS)
+        for name, data in (("2% duplicates", few), ("listings", save_listings(self.folder, size))):
+            wall = self._link(data).wall
+            scores = _listed(_scores(self.out / "links.csv", data))
+            print(f"{name}: {wall:.1f} s, {wall / usual:.2f} times as long, {scores}")
+
     def scale(self) -> None:
         for size in (MILLION, 10 * MILLION):
             data = self._customers(size)
@@ -125,8 +134,8 @@ class Bench:
         data = self._customers(5 * MILLION)
         free = self._link(data)
         shutil.move(self.out / "links.csv", self.folder / "links.csv")
-        tight = self._link(data, "--memory", "2GB")
-        print(f"{self._records()}: {_medians([free])}; with --memory 2GB, {_medians([tight])}")
+        tight = self._link(data, "--memory", "1GB")
+        print(f"{self._records()}: {_medians([free])}; with --memory 1GB, {_medians([tight])}")
         if not filecmp.cmp(self.out / "links.csv", self.folder / "links.csv", shallow=False):
             sys.exit("The links differ.")
         print("The links are the same.")

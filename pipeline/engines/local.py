@@ -1,6 +1,8 @@
 """The local engine: a thread for each core, with shuffles that spill to disk if they must."""
 
+import mmap
 import threading
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,10 +12,13 @@ from typing import TypeVar
 
 import polars as pl
 
-from pipeline.flow.arrays import memory_mapped
+from pipeline.flow.arrays import LEAST_BYTES_MAPPED, table_in, write_as_one_batch
+from pipeline.flow.copies import mapped_copy
 from pipeline.flow.flow import Progress
 from pipeline.flow.rows import Table
 from pipeline.flow.stages import Inlet, Output, Stage, slices, stages_of
+
+SHARE_FOR_SHUFFLES = 1 / 8  # The rest is for what is looked up, and for the parts in hand.
 
 T = TypeVar("T")
 Sent = list[tuple[Inlet, list[Table]]]  # a task's rows for each part of each of its shuffles
@@ -33,8 +38,8 @@ class LocalEngine:
 
     def run(self, outputs: Sequence[Output], progress: Progress) -> None:
         stages, pool, done = stages_of(outputs), ThreadPoolExecutor(self.cores), 0
-        # Half of the budget is left for the parts that are being worked on.
-        shuffles, tasks = _Shuffles(self.memory // 2), sum(stage.parts for stage in stages)
+        shuffles = _Shuffles(int(SHARE_FOR_SHUFFLES * self.memory))
+        tasks = sum(stage.parts for stage in stages)
         try:
             for stage in stages:
                 # A new thread would compile every regular expression again, which small jobs feel.
@@ -59,12 +64,18 @@ class _Shuffles:
     waiting: dict[tuple[int, int, int], list[Table]] = field(  # by stage, side and part
         default_factory=lambda: defaultdict(list)
     )
+    spilled: list[weakref.ref[mmap.mmap]] = field(default_factory=list)
     counting: threading.Lock = field(default_factory=threading.Lock)
 
     def run(self, stage: Stage, part: int) -> Sent:
         sides = [self.waiting.pop((stage.number, side, part)) for side in range(stage.sides)]
         sent = stage.run(part, sides)
-        return [(inlet, slices(self._held(table), starts)) for inlet, table, starts in sent]
+        held = [(inlet, slices(self._held(table), starts)) for inlet, table, starts in sent]
+        # A file lasts until its last piece is read, and the others would stay in this process.
+        for spilled in self.spilled:
+            if (content := spilled()) is not None:
+                content.madvise(mmap.MADV_DONTNEED)
+        return held
 
     def deliver(self, sent: Sent) -> None:
         while sent:
@@ -76,4 +87,8 @@ class _Shuffles:
         with self.counting:
             self.room -= int(table.estimated_size())
             fits = self.room >= 0
-        return table if fits else memory_mapped(table)
+        if fits or table.estimated_size() < LEAST_BYTES_MAPPED:
+            return table
+        content = mapped_copy(partial(write_as_one_batch, table))
+        self.spilled.append(weakref.ref(content))
+        return table_in(content)

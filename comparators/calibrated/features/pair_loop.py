@@ -1,7 +1,7 @@
 """Compiled loops that align pairs and sum the result into their features."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,13 @@ class Measurements(NamedTuple):
     information: Array  # the information in what agrees, in nats, shaped like `levels`
 
 
+class Dismissed(NamedTuple):
+    """A pair that is under both of these limits gets no levels."""
+
+    logit: float = -math.inf
+    similarity: float = -math.inf
+
+
 class SumBuffer(NamedTuple):
     """A scratch buffer for `measure`, reused for each pair."""
 
@@ -49,6 +56,7 @@ def measure(
     sums: SumBuffer,
     spec: ComparisonSpec,
     level_buffer: LevelBuffer,
+    dismissed: Dismissed,
     results: Measurements,
 ) -> None:
     """Align each pair of `left` and `right` records, and write the results to `results`.
@@ -68,7 +76,7 @@ def measure(
         if with_features:
             _add_network_features(middle, end, pair, statistics, sums.cells, out)
         results.logit[number] = _linear_logit(middle, end, pair, statistics, sums, out)
-        if len(results.levels):
+        if len(results.levels) and not is_dismissed(results, number, dismissed):
             levels = results.levels[number]
             information = results.information[number]
             assign_levels(
@@ -84,6 +92,11 @@ def measure(
                 token = tokens.starts[right[number] if side else left[number]] + at - side * middle
                 results.token_counts[0, token] += match_probabilities[number] * credit
                 results.token_counts[1, token] += match_probabilities[number]
+
+
+@inlined
+def is_dismissed(results: Measurements, rows: Any, limits: Dismissed) -> Any:
+    return (results.logit[rows] < limits.logit) & (results.similarity[rows] < limits.similarity)
 
 
 @inlined

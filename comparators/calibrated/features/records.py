@@ -15,7 +15,7 @@ from ..alignment.token_layout import TOKEN
 from ..levels.assignment import LevelBuffer
 from ..levels.comparisons import NO_COMPARISONS, Comparisons
 from .pair_feature import PAIR_FEATURE_COUNT
-from .pair_loop import Measurements, SumBuffer, measure
+from .pair_loop import Dismissed, Measurements, SumBuffer, measure
 from .table_model import TableModel
 
 FEWEST_SHARED = 3_000
@@ -49,6 +49,7 @@ class PackedRecords:
         match_probabilities: Array | None = None,
         buffer: AlignmentBuffer | None = None,
         comparisons: Comparisons | None = None,
+        dismissed: Dismissed | None = None,
     ) -> Measurements:
         """Align the `left` and `right` record of each pair, and return the measurements.
 
@@ -62,6 +63,7 @@ class PackedRecords:
                 table_model=table_model,
                 with_features=with_features,
                 comparisons=comparisons,
+                dismissed=dismissed,
             )
             with ThreadPoolExecutor(self.threads) as pool:
                 shares = pool.map(alone, pairs.iter_slices(pairs.height // self.threads + 1))
@@ -102,6 +104,7 @@ class PackedRecords:
             sums,
             spec,
             LevelBuffer.allocate(len(spec.styles)),
+            dismissed or Dismissed(),
             results,
         )
         return results

@@ -11,6 +11,7 @@ import polars as pl
 from pipeline.api import Array, Table
 
 from ..features.neighbours import MARGIN, NeighbourFeatures
+from ..features.pair_loop import Dismissed, Measurements, is_dismissed
 from ..features.records import PackedRecords
 from ..features.table_model import TableModel
 from ..levels.bounds import BOUNDS, Bounds, bounded
@@ -29,6 +30,7 @@ from .network import Network
 
 MIN_SIMILARITY, IDENTICAL = 0.1, 0.9999
 HOPELESS = 0.005  # A pair with a lower ceiling scores 0.
+HOPELESS_LOGIT = -4.6  # So does one that the linear model gives under 1%.
 PAIRS_IN_A_SLICE = 1_000  # so that the network's arrays fit in the CPU cache
 RIDGE = 0.1
 
@@ -134,10 +136,13 @@ class FirstScorer(Scorer):
     def prescore(self, pairs: Table, records: PackedRecords) -> Table:
         if self.table_model.least_closeness:
             pairs = pairs.filter(pl.col("closeness") >= self.table_model.least_closeness)
-        results = records.measure(pairs, self.table_model, comparisons=self.bounds.comparisons)
+        comparisons, dismissed = self.bounds.comparisons, self._dismissed
+        results = records.measure(
+            pairs, self.table_model, comparisons=comparisons, dismissed=dismissed
+        )
         similarity = results.similarity
         possible = similarity >= MIN_SIMILARITY
-        bounds = self.bounds.of(results.levels, results.information)
+        bounds = self._bounds_of(results, ~is_dismissed(results, slice(None), dismissed))
         score = bounded(self._if_clear(results.logit, similarity), bounds)
         score = np.where(possible & (bounds["ceiling"].to_numpy() > HOPELESS), score, 0)
         scores = [
@@ -146,6 +151,24 @@ class FirstScorer(Scorer):
             pl.Series("score", score, nan_to_null=True),
         ]
         return pairs["left", "right"].hstack([*bounds, *scores])
+
+    def _bounds_of(self, results: Measurements, has_levels: Array) -> Table:
+        """A pair without levels has a ceiling of 0."""
+        if has_levels.all():
+            return self.bounds.of(results.levels, results.information)
+        found = self.bounds.of(results.levels[has_levels], results.information[has_levels])
+        limits = np.zeros((len(BOUNDS), len(has_levels)), np.float32)
+        for row, name in zip(limits, BOUNDS, strict=True):
+            row[has_levels] = found[name].to_numpy()
+        return Table(dict(zip(BOUNDS, limits, strict=True)))
+
+    @property
+    def _dismissed(self) -> Dismissed:
+        """The clear non-matches that are so unlikely that they score 0, whatever their levels."""
+        if not len(self.table_model.linear_cutoffs):
+            return Dismissed()
+        logit, similarity = self.table_model.linear_cutoffs[0].tolist()
+        return Dismissed(min(logit, HOPELESS_LOGIT), similarity)
 
     def with_shortcuts(self, pairs: Table, neighbours: Table, records: PackedRecords) -> TableModel:
         similarity, network_scores = self._score_sample(pairs, neighbours, records)
