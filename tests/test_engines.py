@@ -27,7 +27,7 @@ from people import HEADER, people, write_csv
 
 from pipeline import Join, WashError, link, match, query, wash
 from pipeline.engines import engine_for
-from pipeline.flow.stored import Sink
+from pipeline.flow.sink import Sink
 from pipeline.planning.plan import make_plan
 from pipeline.protocols.work import Work
 from pipeline.storage.location import Location

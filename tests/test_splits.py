@@ -12,7 +12,7 @@ from test_reading import text
 from pipeline import Mistake, link
 from pipeline.engines.local import LocalEngine
 from pipeline.flow.flow import Flow
-from pipeline.flow.stored import Sink
+from pipeline.flow.sink import Sink
 from pipeline.reading import loading
 from pipeline.reading.layouts import Layout
 from pipeline.reading.sources import find_sources

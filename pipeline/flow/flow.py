@@ -11,8 +11,9 @@ import polars as pl
 
 from pipeline.flow import dispatch
 from pipeline.flow.rows import Grouped, Made, Rows, Side, Table
+from pipeline.flow.sink import Sink
 from pipeline.flow.stages import Output
-from pipeline.flow.stored import Sink, Stored
+from pipeline.flow.stored import Stored
 from pipeline.storage.location import Location
 
 BYTES_IN_A_PART = 6 * 2**20

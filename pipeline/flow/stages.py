@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from pipeline.flow.rows import Grouped, Mapped, Rows, Side, Table
-from pipeline.flow.stored import Sink
+from pipeline.flow.sink import Sink
 
 Output = tuple[Rows, Sink]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pipeline.errors import Mistake
 from pipeline.flow.flow import Flow
 from pipeline.flow.rows import Table
-from pipeline.flow.stored import Sink
+from pipeline.flow.sink import Sink
 from pipeline.protocols.readers import Note
 from pipeline.reading.files import File, opened
 from pipeline.reading.tables import TextSplit

@@ -28,7 +28,9 @@ class TextRange:
             content = file.read(self.end - self.start)
         with as_mistake(f"{self.location} is not valid {self.codec}.", UnicodeError):
             text = content.decode(self.codec, self.errors)
-        return io.StringIO(text if self.start else text.removeprefix("\ufeff"), newline="")
+        # A StringIO would hold four bytes for each character.
+        in_utf8 = (text if self.start else text.removeprefix("\ufeff")).encode()
+        return io.TextIOWrapper(io.BytesIO(in_utf8), "utf-8", newline="")
 
 
 def text_ranges(

@@ -1,18 +1,14 @@
 """Writes all the files of a Link or a Wash into the draft of the result folder."""
 
-from collections.abc import Iterator, Mapping
-
 import polars as pl
 
 from pipeline.api import Table, Work
 from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import scratch_flow
-from pipeline.phases.identity.entities import HANDED_ON
-from pipeline.phases.learning.teach import examples_by_pair
-from pipeline.phases.saved.restore import as_saved
 from pipeline.planning.plan import Plan
 from pipeline.reading.sources import stem
 from pipeline.records.names import as_given, identifier, known_columns
+from pipeline.results.entities import entities_writing
 from pipeline.results.model import saved_model
 from pipeline.results.report import REPORT, write_report
 from pipeline.results.settings_file import PARMS, SETTINGS, wants_parms, write_settings
@@ -23,8 +19,6 @@ from pipeline.results.writing import Content, Writing, table_writings, write_fil
 from pipeline.review.workbook import Question, write_review
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import ENTITIES, Summary
-from pipeline.workspace.previous_run import write_previous_run
-from pipeline.workspace.saved_model import SavedModel
 from pipeline.workspace.verdicts import Identity
 
 
@@ -53,7 +47,7 @@ def write_draft(graph: Graph, cleans: bool) -> Summary:
     write_settings(draft, graph)
     with scratch_flow(plan) as flow:
         work = graph.finished.work(flow)
-        writings = [_entities_writing(draft / ENTITIES, work, graph, saved_model(graph, cleans))]
+        writings = [entities_writing(draft / ENTITIES, work, graph, saved_model(graph, cleans))]
         for name, make in tables(plan, cleans).items():
             writings += table_writings(draft, name, make(graph), plan)
         if plan.settings.link_index:
@@ -73,39 +67,6 @@ def write_draft(graph: Graph, cleans: bool) -> Summary:
     if cleans:
         write_report(draft / REPORT, graph, summary)
     return summary
-
-
-def _entities_writing(file: Location, work: Work, graph: Graph, model: SavedModel) -> Writing:
-    entities, records = graph.entities.outcome(), work.records
-
-    def rows() -> Iterator[Table]:
-        for part in records.tables():
-            yield entities.rows.find(part["record"]).with_columns(as_saved(part))
-        for part in entities.rows.starting_at(records.size).tables():
-            yield part.filter(pl.col("record") >= records.size)
-
-    verdicts = graph.verdicts.outcome().verdicts if graph.has_verdicts else []
-    learned: Mapping[object, object] = {}
-    if untaught := graph.untaught:
-        learned = dict(examples_by_pair(untaught.examples.outcome()).items())
-    about = {
-        "clusters": graph.final_clusters.checkpoint.folder.name,
-        "basis": graph.basis,
-        **{name: getattr(entities, name) for name in HANDED_ON},
-        "columns": known_columns(work),
-        "fields": [work.columns.index(name) for name in work.used_columns],
-        "verdicts": [
-            one.model_dump() | {"example": learned.get((one.left, one.right), one.example)}
-            for one in verdicts
-        ],
-    }
-    columns = sum(home in ("cells", "carried") for home, _ in work.header.values())
-
-    def write() -> list[Location]:
-        write_previous_run(file, rows(), columns, about, model.model_dump_json())
-        return [file]
-
-    return write
 
 
 def _write_review(draft: Location, work: Work, graph: Graph) -> list[str]:

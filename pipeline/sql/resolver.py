@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from pipeline.api import PAIR, TOLERANCE, Table, union_find
-from pipeline.flow.stored import Sink
+from pipeline.flow.sink import Sink
 from pipeline.protocols.outcomes import Saved
 from pipeline.sql.matching import Clusterer, Matcher, candidates_of
 from pipeline.storage.location import Location

@@ -159,7 +159,7 @@ class Job(Request):
         return self.latest is not None and self.latest.graph.run in RUNS
 
 
-class Addition(Job):
+class TableJob(Job):
     """A task whose one table may stand beside those of a Wash of the same input."""
 
     table_name: str

@@ -11,12 +11,12 @@ from pipeline.graph.declarations import Graph
 from pipeline.planning.plan import Plan
 from pipeline.settings import Layer
 from pipeline.tasks.defaults import NAMESPACE
-from pipeline.tasks.job import Addition
+from pipeline.tasks.job import TableJob
 from pipeline.tasks.request import flag
 from pipeline.workspace.folder import Summary
 
 
-class Join(Addition):
+class Join(TableJob):
     """Find exactly the pairs of similar cells, in one file or between two: pairs.csv."""
 
     task_namespace = NAMESPACE

@@ -15,7 +15,7 @@ from pipeline.results.writing import Content
 from pipeline.settings import Layer
 from pipeline.storage.location import Location
 from pipeline.tasks.defaults import NAMESPACE
-from pipeline.tasks.job import Addition
+from pipeline.tasks.job import TableJob
 from pipeline.tasks.request import flag
 from pipeline.workspace.folder import ResultFolder, Summary
 from pipeline.workspace.saved_model import read_saved_result
@@ -23,7 +23,7 @@ from pipeline.workspace.saved_model import read_saved_result
 HOW_TO_RUN = {"backend", "memory", "parts", "spark", "hadoop"}
 
 
-class Match(Addition):
+class Match(TableJob):
     """Find each row's best match in a reference, which stays as it is: matches.csv."""
 
     task_namespace = NAMESPACE

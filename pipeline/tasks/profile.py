@@ -8,11 +8,11 @@ from pipeline.graph.declarations import Graph
 from pipeline.planning.plan import Plan
 from pipeline.results.writing import read_ours
 from pipeline.tasks.defaults import NAMESPACE
-from pipeline.tasks.job import Addition
+from pipeline.tasks.job import TableJob
 from pipeline.workspace.folder import Summary
 
 
-class Profile(Addition):
+class Profile(TableJob):
     """Describe each column, and rank the columns for grouping records: profile.csv."""
 
     task_namespace = NAMESPACE

@@ -20,7 +20,7 @@ from pipeline.results.draft import draft_of_one_table
 from pipeline.results.writing import Content, read_ours
 from pipeline.settings import READING, Layer
 from pipeline.tasks.defaults import NAMESPACE
-from pipeline.tasks.job import Addition
+from pipeline.tasks.job import TableJob
 from pipeline.tasks.request import flag
 from pipeline.workspace.folder import Summary
 
@@ -42,7 +42,7 @@ INHERITED = {
 }
 
 
-class Query(Addition):
+class Query(TableJob):
     """Answer SQL about the entities, resolving only those that the answer needs: answers.csv."""
 
     task_namespace = NAMESPACE

@@ -10,7 +10,7 @@ class DoubtSettings(Settings):
     rounds: int = Field(default=2, ge=1, le=10)
     """After this round every cluster is accepted."""
 
-    margin: float = Field(default=0.01, ge=0, le=0.5)
+    margin: float = Field(default=0.05, ge=0, le=0.5)
     """A score is sure if it is this close to 1 inside a cluster, or to 0 between two."""
 
 

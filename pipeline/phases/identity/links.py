@@ -55,7 +55,7 @@ def links(work: Work, entities: Entities, decisions: Sequence[Decision]) -> Link
 
 
 def _partners(scores: Table) -> Table:
-    ends = [("left", "right"), ("right", "left")]
+    ends, scores = [("left", "right"), ("right", "left")], scores.filter(pl.col("score") > 0)
     return pl.concat(scores.select("score", record=a, partner=b) for a, b in ends)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from pipeline.api import Mistake, Rows, Stored, Table, Work, cells_of
 from pipeline.flow.rows import Made
-from pipeline.flow.stored import Sink
+from pipeline.flow.sink import Sink
 from pipeline.protocols.outcomes import InputTable
 from pipeline.reading.files import NO_ID_COLUMN, File, WronglyGuessedIds
 from pipeline.reading.layouts import Layout

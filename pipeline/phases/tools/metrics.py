@@ -9,7 +9,7 @@ import polars as pl
 
 from pipeline.api import Mistake, Table, Work
 from pipeline.clustering.members import final_cluster
-from pipeline.flow.stored import Sink
+from pipeline.flow.sink import Sink
 from pipeline.protocols.outcomes import Outcome, Saved
 from pipeline.protocols.readers import Dialect, NoHeader
 from pipeline.reading.tables import read_table

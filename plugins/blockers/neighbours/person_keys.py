@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, Table, inlined, plugin_named, precompiled, runs
+from pipeline.api import Array, Ragged, Role, Table, inlined, plugin_named, precompiled, runs
 
 from .entries import entry, hashed, level_of, record_bits
 from .index import IndexLayout
@@ -19,8 +19,9 @@ MAX_SHARE = 20  # A token that more than one in so many records have is not pair
 PAIRED_TOKENS = 6
 STEM = 4  # in bytes, or twice as many outside ASCII
 TOKEN_WEIGHT = 7  # what a usual token adds to its record's weight
-# In levels: a pair weighs more than a rare token, and an address, which a family shares, less.
-PAIRED, OF_AN_ADDRESS = -4, 5
+# In levels, from that of a rare token: a pair weighs more, and so does a rare phone or the like.
+# An address, which a family shares, weighs less.
+PAIRED, DISTINCTIVE, OF_AN_ADDRESS = -4, -4, 4
 # Tokens are paired in order of rank, and the rarest first. A fact's next token ranks lower.
 IDENTIFYING, NEXT_OF_A_FACT, OTHER, NEVER = (rank << 40 for rank in (0, 2, 3, 2**16))
 ADDRESS = -1  # the number of that fact
@@ -43,6 +44,7 @@ class Roles(NamedTuple):
 
     group: Array  # a negative number, or 0 for a role whose columns are each a fact of their own
     rank: Array
+    shift: Array  # of the level of a token that is a key by itself
 
 
 class Choice(NamedTuple):
@@ -82,7 +84,14 @@ def _roles(names: tuple[str, ...]) -> Roles:
     return Roles(
         np.array([-groups.index(role.group) for role in roles]),
         np.array([IDENTIFYING if does else OTHER for does in leads]),
+        np.array([_shift(role) for role in roles]),
     )
+
+
+def _shift(role: Role) -> int:
+    if role.group == "address":
+        return 2 * OF_AN_ADDRESS
+    return DISTINCTIVE if role.is_distinctive else 0
 
 
 @precompiled
@@ -100,7 +109,8 @@ def fill_person_entries(
         for at in range(length):
             key = _describe(first + at, at, tokens, roles, layout, choice)
             whole ^= key
-            out[count] = entry(key, record, level + 2 * _lighter(at, choice), layout)
+            shift = roles.shift[tokens.role[first + at]]
+            out[count] = entry(key, record, level + shift, layout)
             count += tokens.frequency[first + at] <= MAX_RARE
 
         for rank in range(_choose(length, choice)):

@@ -1,0 +1,85 @@
+"""Writes the parts of a data set."""
+
+from __future__ import annotations
+
+import functools
+import io
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from pipeline.errors import WashError
+from pipeline.flow.cache import verified_stamps
+from pipeline.flow.checksums import checksum, is_intact
+from pipeline.flow.rows import Table
+from pipeline.flow.stored import Stored
+from pipeline.storage.location import UNFINISHED, Location
+
+
+@dataclass(frozen=True)
+class Sink:
+    """The folder to which a job writes its parts.
+
+    A file's name has its part number, size, key range and checksum. When the job is over, one file
+    is chosen for each part, so retried or speculative tasks add no row twice.
+    """
+
+    folder: Location
+    key: str | None = None
+
+    @classmethod
+    def within(cls, parent: Location, key: str | None = None) -> Sink:
+        folder = parent / secrets.token_hex(6)
+        folder.create()
+        return cls(folder, key)
+
+    def write(self, part: int, table: Table) -> str:
+        """Write a part, and return the name of its file."""
+        if self.key and not table[self.key].is_sorted():
+            table = table.sort(self.key, maintain_order=True)
+        keys = table[self.key].gather([0, -1]) if self.key and table.height else [0, -1]
+        stem = "_".join(map(str, ("part", f"{part:05}", table.height, *keys)))
+        write = functools.partial(table.rechunk().write_ipc, record_batch_size=2**31)
+        if self.folder.is_local:  # it will be mapped into memory as it is
+            draft = self.folder / f"{secrets.token_hex(6)}{UNFINISHED}"
+            write(draft.address)
+            file = self.folder / f"{stem}_{checksum(draft.mapped())}.arrow"
+            draft.move(file)
+            verified_stamps(self.folder)[file.name] = file.stamp
+        else:
+            write(buffer := io.BytesIO(), compression="lz4")
+            content = buffer.getbuffer()
+            file = self.folder / f"{stem}_{checksum(content)}.arrow"
+            file.write(content)
+        return file.name
+
+    def adopt(self, part: int, file: Location) -> None:
+        """Make a file of another data set this one's part. A local one is shared, not copied."""
+        _, _, rest = file.name.split("_", 2)
+        target = self.folder / f"part_{part:05}_{rest}"
+        if file.is_local:
+            file.link(target)
+        else:
+            file.move(target)
+
+    def intact_parts(self) -> Iterator[Table]:
+        """Yield every file here whose checksum is still right."""
+        for file in self.folder.children():
+            if is_intact(file, content := file.mapped()):
+                yield Table(pa.ipc.open_file(content).read_all())
+
+    def stored(self, parts: int) -> Stored:
+        """Return the finished data set. Only the files' names are read."""
+        names = (name for name in self.folder.sizes() if name.endswith(".arrow"))
+        chosen = {int(name.split("_")[1]): name for name in names}
+        if len(chosen) != parts:
+            raise WashError(f"The workers wrote {len(chosen)} of {parts} parts to {self.folder}.")
+        return self.listed([chosen[part] for part in range(parts)])
+
+    def listed(self, files: Sequence[str]) -> Stored:
+        """Return the data set whose parts are these files of the folder."""
+        numbers = [list(map(int, name.split("_")[2:5])) for name in files]
+        sizes, bounds = tuple(size for size, _, _ in numbers), tuple((a, b) for _, a, b in numbers)
+        return Stored(self.folder, tuple(files), sizes, bounds, self.key)

@@ -1,0 +1,49 @@
+"""Writes entities.parquet, from which the next run starts."""
+
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from pipeline.api import Table, Work
+from pipeline.graph.declarations import Graph
+from pipeline.phases.identity.entities import HANDED_ON
+from pipeline.phases.learning.teach import examples_by_pair
+from pipeline.phases.saved.restore import as_saved
+from pipeline.records.names import known_columns
+from pipeline.results.writing import Writing
+from pipeline.storage.location import Location
+from pipeline.workspace.previous_run import write_previous_run
+from pipeline.workspace.saved_model import SavedModel
+
+
+def entities_writing(file: Location, work: Work, graph: Graph, model: SavedModel) -> Writing:
+    entities, records = graph.entities.outcome(), work.records
+
+    def rows() -> Iterator[Table]:
+        for part in records.tables():
+            yield entities.rows.find(part["record"]).with_columns(as_saved(part))
+        for part in entities.rows.starting_at(records.size).tables():
+            yield part.filter(pl.col("record") >= records.size)
+
+    verdicts = graph.verdicts.outcome().verdicts if graph.has_verdicts else []
+    learned: Mapping[object, object] = {}
+    if untaught := graph.untaught:
+        learned = dict(examples_by_pair(untaught.examples.outcome()).items())
+    about = {
+        "clusters": graph.final_clusters.checkpoint.folder.name,
+        "basis": graph.basis,
+        **{name: getattr(entities, name) for name in HANDED_ON},
+        "columns": known_columns(work),
+        "fields": [work.columns.index(name) for name in work.used_columns],
+        "verdicts": [
+            one.model_dump() | {"example": learned.get((one.left, one.right), one.example)}
+            for one in verdicts
+        ],
+    }
+    columns = sum(home in ("cells", "carried") for home, _ in work.header.values())
+
+    def write() -> list[Location]:
+        write_previous_run(file, rows(), columns, about, model.model_dump_json())
+        return [file]
+
+    return write
