@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
+from pipeline.flow.arrays import runs
 from pipeline.flow.rows import Rows, Table
 from pipeline.protocols.plugin import Plugin
 from pipeline.protocols.work import Work
@@ -57,18 +59,17 @@ class Rule(Plugin):
             picks = pl.Series(map(self.pick, filled["value"].to_list()), dtype=pl.String)
             holders = own.group_by("cluster", "value").min()
             return filled.with_columns(value=picks).join(holders, ["cluster", "value"], how="left")
-        filled = own.drop_nulls("value")
-        if not filled["cluster"].is_sorted():
-            filled = filled.sort("cluster", maintain_order=True)
-        cluster, value = pl.col("cluster"), pl.col("value")
-        changes = filled.filter(cluster == cluster.shift(), value != value.shift())
-        disputed = cluster.is_in(changes["cluster"].implode())
-        rows = members.select((disputed & value.is_not_null()).arg_true()).to_series()
-        candidates = members.gather(rows)
+        rows = np.flatnonzero(own["value"].is_not_null().to_numpy())
+        clusters = own["cluster"].to_numpy()
+        rows = rows[np.argsort(clusters[rows], kind="stable")]
+        starts, values = runs(clusters[rows]), own["value"].gather(rows)
+        changes = np.cumsum(values.ne_missing(values.shift()).to_numpy())
+        is_disputed = changes[starts[:-1]] != changes[starts[1:] - 1]
+        candidates = members.gather(rows[is_disputed.repeat(np.diff(starts))])
         keys = candidates.select(**{str(n): k for n, k in enumerate(self.preferences(candidates))})
         ranked = candidates[own.columns].hstack(keys)
         order = ["cluster", *keys.columns, "record"]
         descending = [name in keys.columns for name in order]
         ranked = ranked.sort(order, descending=descending, nulls_last=True)
-        best_first = pl.concat([filled.filter(~disputed), ranked[own.columns]])
-        return best_first.filter(cluster.ne_missing(cluster.shift()))
+        best = ranked[own.columns].gather(runs(ranked["cluster"].to_numpy())[:-1])
+        return pl.concat([own.gather(rows[starts[:-1][~is_disputed]]), best])

@@ -24,7 +24,8 @@ def restored(cells: pl.Series) -> pl.Series:
 
 
 def _formulas(cells: pl.Series) -> pl.Series:
-    rows = cells.str.contains(_SUSPECT).arg_true()
+    rows = ((cells < "A") | (cells > "~")).arg_true()  # A first letter soon rules most out.
+    rows = rows.filter(cells.gather(rows).str.contains(_SUSPECT))
     if rows.is_empty():  # the usual case, which avoids compiling the slow second pattern
         return rows
     return rows.filter(~cells.gather(rows).str.contains(rf"^'*({_HARMLESS})$"))

@@ -64,8 +64,10 @@ def filled_columns(records: Table, header: Mapping[str, Sequence[Any]]) -> dict[
 
 
 def or_null(cells: pl.Series) -> pl.Series:
-    text = pl.first()
-    return cells.to_frame().select(pl.when(text.str.contains(r"\S")).then(text)).to_series()
+    is_filled = (cells >= "!") & (cells < "\x7f")  # by its first character, as most are
+    if len(rows := (~is_filled & (cells != "")).arg_true()):
+        is_filled.scatter(rows, cells.gather(rows).str.contains(r"\S"))
+    return cells.set(~is_filled, None)
 
 
 def in_given_order(work: Work, rows: Rows) -> Stored:

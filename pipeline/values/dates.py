@@ -21,6 +21,8 @@ _NAMED_DATES = [
     rf"{_MONTH}[ /-]{_DAY}(?:, ?|[ /-]){_NAMED_YEAR}{_EDGE}",
     rf"{_EDGE}{_NAMED_YEAR}(?:\. |[/-]){_MONTH}[ /-]{_DAY}{_EDGE}",
 ]
+_MAY_HAVE_A_DATE = "[0-9]{4}|[0-9][/.-]|[ /-][0-9]{2}$|[年년]"
+_MAY_LACK_A_DAY = "^[^0-9]*([0-9]+[^0-9]+)?[0-9]+ ?[月월]?$"
 _MAY_NAME_A_MONTH = (
     r"[0-9](st|nd|rd|th|er|º|o)?[ /.-]{0,2}(de |of )?[^\x00-@]{3,12}[ ,./-]{0,3}(del? )?[0-9]{4}"
     r"|[^\x00-@]{3}\.?[ /-][0-9]{1,2}(st|nd|rd|th)?[ ,/-]{1,2}[0-9]{4}"
@@ -61,13 +63,23 @@ def with_plain_dates(cells: pl.Series, day_first: bool | None) -> pl.Series:
     with dots has its day first if it can. A year of two digits counts only in a cell that holds
     nothing else. Unless `day_first` is known, it also needs slashes, since 1.2.10 may be a version.
     """
+    return rewritten_where(cells, _MAY_HAVE_A_DATE, partial(_in_any_form, day_first=day_first))
+
+
+def _in_any_form(cells: pl.Series, day_first: bool | None) -> pl.Series:
     between = "/" if day_first is None else "[/.-]"
     short = rf"^[0-9]{{1,2}}({between}[0-9]{{1,2}}{between}|[ /-]{_WORD}\.?[ /-])[0-9]{{2}}$"
-    cells = rewritten_where(cells, short, partial(_with_century, day_first=day_first))
+    if cells.str.contains("^[0-9]{1,2}[ /.-].+[ /.-][0-9]{2}$").any():  # `short` compiles slowly
+        cells = rewritten_where(cells, short, partial(_with_century, day_first=day_first))
     cells = rewritten_where(cells, _MAY_NAME_A_MONTH, _named)
     cells = rewritten_where(cells, "[年년]", _east_asian)
+    cells = rewritten_where(cells, "^[0-9]{4}-[0-9]{2}-[0-9]{2}$", _without_hyphens)
     numeric = r"[0-9](\. ?|[/-])[0-9]{1,2}(\. ?|[/-])[0-9]"
     return rewritten_where(cells, numeric, partial(_numeric, day_first=day_first))
+
+
+def _without_hyphens(cells: pl.Series) -> pl.Series:
+    return cells.str.replace_all("-", "", literal=True)
 
 
 def as_date(text: pl.Expr, day_first: bool) -> pl.Expr:
@@ -113,10 +125,12 @@ def parse_dates(cells: pl.Series, day_first: bool, first_year: int = FIRST_YEAR)
 
 def _parse_any_form(cells: pl.Series, day_first: bool) -> pl.Series:
     text = cells.cast(pl.String).str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
-    days = _with_first_day(text.str.replace(_TIME, "").str.replace(_WEEKDAY, ""))
+    has_times = text.str.contains(":", literal=True).any()
+    days = (text.str.replace(_TIME, "") if has_times else text).str.replace(_WEEKDAY, "")
+    days = rewritten_where(days, _MAY_LACK_A_DAY, _with_first_day)
     digits = with_plain_dates(days, day_first).str.extract(r"^([1-9][0-9]{7})(?:\.| ?\u0433\.?)?$")
     dates = digits.str.strptime(pl.Datetime("us"), "%Y%m%d", strict=False)
-    return (dates + _since_midnight(text)).alias(cells.name)
+    return (dates + _since_midnight(text) if has_times else dates).alias(cells.name)
 
 
 def _numeric(cells: pl.Series, day_first: bool | None) -> pl.Series:

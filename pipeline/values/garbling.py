@@ -28,7 +28,7 @@ MAY_BE_GARBLED = "|".join([CONTROLS, *map(_garbled_in, MISREADINGS)])
 
 def ungarbled(cells: pl.Series) -> pl.Series:
     """Repair garbled cells. A pattern finds the few suspects, and ftfy decides on each."""
-    is_beyond_ascii = cells.str.contains(r"[^\x00-\x7f]")
+    is_beyond_ascii = cells.str.len_bytes() != cells.str.len_chars()
     if not is_beyond_ascii.any():
         return cells
     rows = is_beyond_ascii.arg_true()

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from pipeline.flow.arrays import Array, Ragged
 from pipeline.flow.rows import Table
 from pipeline.values.amounts import amount_readings, as_number
 from pipeline.values.cells import folded, rewritten_where
@@ -11,6 +12,10 @@ from pipeline.values.dates import with_plain_dates
 LONGEST_ABBREVIATION, SHORTEST_PHONE = 4, 7
 _AMOUNT = r"^[^0-9]{0,5}[0-9][0-9.,' ]*[^0-9]{0,5}$"
 _YEAR_LAST = r"(^| )[0-9]{1,2}[/.-][0-9]{1,2}[/.-][0-9]{2}"
+_WHOLE_NUMBER = "^[1-9][0-9]{0,17}$"  # which can be the same only as the same digits
+_UNABBREVIATED_WORD = rf"^([a-z]{{{LONGEST_ABBREVIATION + 1},}}|[0-9]+|[!-~]+@[!-~]+)$"
+_BITS = np.zeros(256, np.uint64)  # one for each plain letter and digit
+_BITS[list(b"abcdefghijklmnopqrstuvwxyz0123456789")] = 1 << np.arange(36)
 
 
 def same_phone(one: pl.Series, other: pl.Series) -> pl.Series:
@@ -30,13 +35,18 @@ def same_value(one: pl.Series, other: pl.Series) -> pl.Series:
     a, b = _folded(one), _folded(other)
     same = _same_words(with_plain_dates(a, False), with_plain_dates(b, False))
     # Where a date could be read in two ways, one that agrees is enough.
-    if len(rows := (a.str.contains(_YEAR_LAST) | b.str.contains(_YEAR_LAST)).arg_true()):
+    if len(rows := (~same & (a.str.contains(_YEAR_LAST) | b.str.contains(_YEAR_LAST))).arg_true()):
         swapped = _same_words(*(with_plain_dates(cells.gather(rows), True) for cells in (a, b)))
-        same.scatter(rows, same.gather(rows) | swapped)
-    if len(rows := (one.str.contains(_AMOUNT) & other.str.contains(_AMOUNT)).arg_true()):
+        same.scatter(rows, swapped)
+    rows = _both_match(one, other, _AMOUNT).arg_true()
+    if len(rows := rows.filter(~_both_match(one.gather(rows), other.gather(rows), _WHOLE_NUMBER))):
         amounts = _same_amount(one.gather(rows), other.gather(rows))
         same.scatter(rows, amounts.fill_null(same.gather(rows)))
     return same
+
+
+def _both_match(one: pl.Series, other: pl.Series, pattern: str) -> pl.Series:
+    return one.str.contains(pattern) & other.str.contains(pattern)
 
 
 def _folded(cells: pl.Series) -> pl.Series:
@@ -57,15 +67,35 @@ def _same_amount(one: pl.Series, other: pl.Series) -> pl.Series:
 
 
 def _same_words(one: pl.Series, other: pl.Series) -> pl.Series:
+    """Compare by the cheapest test that decides, since few pairs need to be split into words."""
+    a, b = _characters(one), _characters(other)
+    same, shared = np.zeros(len(one), bool), a & b
+    if len(rows := np.flatnonzero(a == b)):
+        bare, bare2 = (cells.gather(rows).str.replace_all(r"[\W_]+", "") for cells in (one, other))
+        same[rows] = (bare == bare2).to_numpy()
+    # An abbreviation has no letter that its full form lacks.
+    rows = np.flatnonzero(~same & ((shared == a) | (shared == b)))
+    rows = rows[~_both_match(one.gather(rows), other.gather(rows), _UNABBREVIATED_WORD).to_numpy()]
+    if len(rows):
+        same[rows] = _same_or_abbreviated(one.gather(rows), other.gather(rows)).to_numpy()
+    return pl.Series(same)
+
+
+def _characters(cells: pl.Series) -> Array:
+    """Return the set of each cell's plain letters and digits, as bits."""
+    starts, codes = Ragged.of(cells.replace("", " "))  # NumPy cannot reduce an empty stretch.
+    found: Array = np.bitwise_or.reduceat(_BITS.take(codes), starts[:-1])
+    return found
+
+
+def _same_or_abbreviated(one: pl.Series, other: pl.Series) -> pl.Series:
     from rapidfuzz import process
     from rapidfuzz.distance import LCSseq
 
     texts, a, b = Table({"a": one, "b": other}), pl.col("a"), pl.col("b")
-    bare_a, bare_b = (text.str.replace_all(r"[\W_]+", "") for text in (a, b))
     words_a, words_b = (text.str.extract_all(r"\S+@\S+|\w+") for text in (a, b))
-    words = texts.select(a=words_a, b=words_b, same=bare_a == bare_b)
+    words = texts.select(a=words_a, b=words_b)
     own = words.select(
-        "same",
         a=a.list.set_difference(b).list.join(""),
         b=b.list.set_difference(a).list.join(""),
         shares=a.list.set_intersection(b).list.len() > 0,
@@ -74,7 +104,7 @@ def _same_words(one: pl.Series, other: pl.Series) -> pl.Series:
     short, long = pl.when(is_shorter).then(a).otherwise(b), pl.when(is_shorter).then(b).otherwise(a)
     same, may_abbreviate, shorts, longs = own.select(
         # What one has and the other lacks may be a middle initial.
-        pl.col("same") | (pl.col("shares") & (short == "") & long.str.contains(r"^[a-z]?$")),
+        pl.col("shares") & (short == "") & long.str.contains(r"^[a-z]?$"),
         may_abbreviate=short.str.contains(rf"^[a-z]{{1,{LONGEST_ABBREVIATION}}}$")
         & (long.str.len_chars() > short.str.len_chars() + 1)
         & (short.str.head(1) == long.str.head(1))

@@ -1,6 +1,7 @@
 """Recognises real words and names, which are never typos, by pyspellchecker's word lists."""
 
 import functools
+import threading
 
 import polars as pl
 
@@ -17,6 +18,7 @@ LANGUAGE_PATTERNS = {
     "pt": r"[ãõ]|\b(rua|ltda)\b",
     "ru": r"\p{Cyrillic}",
 }
+_LOADING = threading.Lock()  # so that parts which run at once do not each load the lists
 
 
 def languages(work: Work) -> tuple[str, ...]:
@@ -36,7 +38,10 @@ def is_real(words: pl.Series, languages: tuple[str, ...]) -> pl.Series:
     """Return whether each lower-case word is known in one of the languages."""
     if words.is_empty():
         return pl.Series(dtype=pl.Boolean)
-    return words.is_in(_known(languages).implode())
+    with _LOADING:
+        known = _known(languages)
+    # The words are far fewer than the known ones, so their set is the quicker one to build.
+    return words.is_in(known.filter(known.is_in(words.implode())).implode())
 
 
 @functools.lru_cache(maxsize=1)

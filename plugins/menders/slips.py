@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from pipeline.api import Mender, Rows, Settings, Stored, Table, Work, cells_of, distinct
+from pipeline.api import Array, Mender, Rows, Settings, Stored, Table, Work, cells_of, distinct
 
 from .dates import impossible_dates
 from .dictionary import is_real, languages
@@ -69,7 +69,8 @@ class Slips(Mender):
             return corrected(near.filter(~is_real(near["word"], table_languages)))
 
         def slips(part: Table) -> Table:
-            cells = _differing(repaired(part.filter(sure)), used)
+            members, restored = part.filter(sure), garbled(part)
+            cells = _differing(repaired(members) if restored.height else members, used)
             spellings = _spellings(cells)
             disputed = spellings.filter(_is_in_a_run(pl.col("group")))
             corrections = [
@@ -77,7 +78,7 @@ class Slips(Mender):
                 _rare(respaced(disputed), counts),
                 typos(disputed),
                 impossible_dates(disputed.filter(column.is_in(birth_dates))),
-                garbled(part),
+                restored,
             ]
             changes = pl.concat(one["record", "column", "value", "reason"] for one in corrections)
             return changes.unique(["record", "column"], keep="first")
@@ -86,32 +87,33 @@ class Slips(Mender):
 
 
 def _differing(members: Table, columns: list[str]) -> Table:
-    """Return the filled cells of each cluster's columns in which its members differ."""
+    """Return the filled cells of each cluster's columns in which its members differ, by `group`."""
     cluster = members["cluster"].rle_id().to_numpy()
     by_name = cells_of(members)
     follows = np.diff(cluster, prepend=-1) == 0  # whether the row before is of the same cluster
-    names = pl.Enum(list(by_name))
 
-    def of_column(name: str) -> Table:
+    def rows_of(name: str) -> Array:
         texts = by_name[name]
         differs = np.zeros(members.height, bool)
         differs[cluster[follows & texts.ne_missing(texts.shift()).to_numpy()]] = name in columns
-        cells = members["record", "source", "cluster"].with_columns(text=texts)
-        return cells.filter((texts != "") & pl.Series(differs[cluster])).with_columns(
-            column=pl.lit(name)
-        )
+        return np.flatnonzero(differs[cluster] & (texts != "").to_numpy())
 
-    return pl.concat(map(of_column, by_name), rechunk=True).cast({"column": names})
+    found = [rows_of(name) for name in by_name]
+    rows, column = np.concatenate(found), np.arange(len(found)).repeat([*map(len, found)])
+    names = pl.Series(list(by_name), dtype=pl.Enum(list(by_name)))
+    return members["record", "source", "cluster"][rows].with_columns(
+        text=pl.concat(by_name.values()).gather(column * members.height + rows),
+        column=names.gather(column),
+        group=column * members.height + cluster[rows],
+    )
 
 
 def _spellings(cells: Table) -> Table:
-    """Return the first cell with each spelling and its `votes`, sorted by group."""
-    cells = cells.with_columns(
-        group=pl.col("cluster").cast(pl.UInt64) * 2**32 + pl.col("column").to_physical(),
-        folded=pl.col("text").str.to_lowercase(),
-    )
-    firsts, which = distinct((cells["folded"].hash() ^ cells["group"].hash()).to_numpy())
-    return cells.gather(firsts).with_columns(votes=np.bincount(which)).sort("group")
+    """Return the first cell with each spelling and its `votes`, in the order of the cells."""
+    folded = cells["text"].str.to_lowercase()
+    firsts, which = distinct((folded.hash() ^ cells["group"].hash()).to_numpy())
+    votes = np.bincount(firsts[which], minlength=cells.height)
+    return cells.with_columns(folded=folded, votes=votes).filter(votes > 0)
 
 
 def _is_in_a_run(value: pl.Expr) -> pl.Expr:
@@ -120,6 +122,8 @@ def _is_in_a_run(value: pl.Expr) -> pl.Expr:
 
 def _rare(suspects: Table, counts: Stored) -> Table:
     """Keep the suspects whose word is rare enough in its column to be a misspelling."""
+    if suspects.is_empty():
+        return suspects
     wrong, right = counted(counts, *((suspects[n], suspects["column"]) for n in ("word", "word2")))
     long = pl.col("word2").str.len_chars() >= MIN_LENGTH_WITHOUT_MAJORITY
     outvoted = (pl.col("votes2") > 1) | (long & (right >= MIN_FREQUENCY_WITHOUT_MAJORITY))
@@ -129,5 +133,7 @@ def _rare(suspects: Table, counts: Stored) -> Table:
 
 def _plausible_moves(moves: Table, counts: Stored) -> Table:
     """Drop all moves of a record if one of its values is commoner in its present column."""
+    if moves.is_empty():
+        return moves
     away, home = counted(counts, *((moves["word"], moves[n]) for n in ("away", "column")))
     return moves.filter(~pl.col("record").is_in(moves["record"].filter(away > home).implode()))

@@ -9,9 +9,10 @@ The tables that this package passes around have these rows:
   correct words often differ in that way.
 """
 
+import numpy as np
 import polars as pl
 
-from pipeline.api import Table, is_filler
+from pipeline.api import Table, distinct, is_filler
 
 from .words import LETTERS
 
@@ -26,7 +27,10 @@ def misplaced(cells: Table, spellings: Table) -> Table:
     lone = spellings.filter(
         pl.col("votes") == 1, value.is_in(usual.select(value).to_series().implode())
     )
-    cells = cells.filter(pl.col("cluster").is_in(lone["cluster"].implode()))
+    if lone.is_empty():
+        return _no_corrections(lone)
+    is_concerned = pl.col("cluster").is_in(lone["cluster"].implode())
+    cells, usual = cells.filter(is_concerned), usual.filter(is_concerned)
     held = cells.with_columns(folded=pl.col("text").str.to_lowercase())
     homes = held.join(usual, on=["cluster", "column", "folded"], how="semi")
     homes = homes.select("cluster", "source", "folded", home="column").unique()
@@ -52,9 +56,11 @@ def misplaced(cells: Table, spellings: Table) -> Table:
 
 def respaced(spellings: Table) -> Table:
     """Return the suspects that differ from another member's cell only in their spaces."""
-    squeezed = pl.col("folded").str.replace_all(" ", "", literal=True)
-    spellings = spellings.with_columns(squeezed=squeezed.hash() ^ pl.col("group").hash())
-    alike = spellings.filter(pl.col("squeezed").is_duplicated())
+    squeezed = spellings["folded"].str.replace_all(" ", "", literal=True)
+    _, which = distinct((squeezed.hash() ^ spellings["group"].hash()).to_numpy())
+    alike = spellings.with_columns(squeezed=which).filter(np.bincount(which)[which] > 1)
+    if alike.is_empty():
+        return _no_corrections(alike)
     pairs = alike.filter(votes=1).join(alike, on=["group", "squeezed"], suffix="2")
     numbers, numbers2 = (pl.col(name).str.extract_all(r"\d+") for name in ("folded", "folded2"))
     pairs = pairs.filter(pl.col("folded") != pl.col("folded2"), numbers == numbers2)
@@ -75,6 +81,10 @@ def respaced(spellings: Table) -> Table:
         reason=pl.lit("split or joined"),
     )
     return suspects.drop_nulls().filter(~pl.struct("record", "column").is_duplicated())
+
+
+def _no_corrections(cells: Table) -> Table:
+    return cells.clear().select("record", "column", value="text", reason="text")
 
 
 def in_the_same_case(right: pl.Expr) -> pl.Expr:

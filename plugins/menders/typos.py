@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Table, as_date, distinct, folded
+from pipeline.api import Array, Table, as_date, distinct, folded, indices, runs
 
 from .suspects import in_the_same_case
 from .words import LETTERS, words
@@ -18,39 +18,62 @@ def near_words(spellings: Table) -> Table:
     A word with two equally common candidates is left out.
     """
     spellings = spellings.filter(pl.col("text").str.len_bytes() <= MAX_CELL_BYTES)
-    disputed = _disputed_words(spellings.sort("group", -pl.col("votes"), "record"))
-    firsts = disputed.filter("first")
-    firsts = firsts.filter(pl.len().over("group") <= MAX_SPELLINGS)
-    length, length2 = (pl.col(name).str.len_chars().cast(pl.Int32) for name in ("word", "word2"))
-    pairs = firsts.filter(votes=1).join(firsts, on="group", suffix="2")
-    pairs = pairs.filter(
-        pl.col("record") != pl.col("record2"),
-        (length - length2).abs() <= 1,
-        length2 >= MIN_WORD_LENGTH,
+    by_votes = spellings["group"].to_numpy() * 2**32 - spellings["votes"].to_numpy()
+    spellings = spellings[np.argsort(by_votes, kind="stable")]
+    disputed = _disputed_words(spellings)
+    row, votes, first = (disputed[name].to_numpy() for name in ("row", "votes", "first"))
+    one, other = _alike_in_length(disputed)
+    is_near = edits(disputed["word"].gather(one), disputed["word"].gather(other)) == 1
+    # A word is no typo for one that its own cell has too.
+    is_own = np.isin(row[one] * len(row) + other, row * len(row) + first, kind="sort")
+    one, other = one[is_near & ~is_own], other[is_near & ~is_own]
+
+    most = np.zeros(len(row))
+    np.maximum.at(most, one, votes[other])
+    is_best = votes[other] == most[one]
+    is_chosen = is_best & (np.bincount(one, is_best)[one] == 1)
+    mine, theirs = (
+        disputed["written", "word", "votes"][side].hstack(
+            spellings["record", "column", "text"][row[side]]
+        )
+        for side in (one[is_chosen], other[is_chosen])
     )
-    pairs = pairs.filter(edits(pairs["word"], pairs["word2"]) == 1)
-    own = disputed.filter(~pl.col("first")).select("record", "column", word2="word")
-    pairs = pairs.join(own, on=own.columns, how="anti")
-    each = ["record", "column", "word"]
-    pairs = pairs.filter(pl.col("votes2") == pl.max("votes2").over(each))
-    return pairs.filter(~pl.struct(each).is_duplicated()).with_columns(variant=_is_variant())
+    return mine.hstack(theirs.rename("{}2".format)).with_columns(variant=_is_variant())
 
 
 def _disputed_words(spellings: Table) -> Table:
-    """Return each `word` that not all of its group has, with its `votes`.
+    """Return each `word` that not all of its `group` has, with its `votes` and its cell's `row`.
 
-    `first` marks a word's first row in its group.
+    `first` is the position of the word's first occurrence in its group.
     """
     written = words(spellings["text"]).filter(pl.col("word").str.len_chars() >= MIN_WORD_LENGTH - 1)
-    spellings = spellings.with_columns(all=pl.sum("votes").over("group"))
-    rows = spellings["record", "group", "column", "text", "votes", "all"].gather(written["row"])
-    rows = rows.with_columns(written=written["word"], word=written["word"].str.to_lowercase())
-    firsts, which = distinct((rows["word"].hash() ^ rows["group"].hash()).to_numpy())
-    rows = rows.with_columns(
-        votes=np.bincount(which, rows["votes"])[which],
-        first=firsts[which] == np.arange(len(which)),
+    written = written[np.argsort(written["row"].to_numpy(), kind="stable")]
+    row, word = written["row"].to_numpy().astype(np.int64), written["word"].str.to_lowercase()
+    groups, voters = spellings["group"].rle_id(), spellings["votes"].to_numpy()
+    group = groups.gather(row)
+    firsts, which = distinct((word.hash() ^ group.hash()).to_numpy())
+    votes = np.bincount(which, voters[row])[which]
+    is_disputed = votes != np.bincount(groups.to_numpy(), voters)[group.to_numpy()]
+    first = np.cumsum(is_disputed)[firsts[which]] - 1
+    found = {"written": written["word"], "word": word, "votes": votes, "first": first}
+    return Table({"row": row, "group": group, **found}).filter(is_disputed)
+
+
+def _alike_in_length(disputed: Table) -> tuple[Array, Array]:
+    """Pair each word with one vote with the other cells' words that are about as long."""
+    row, group, votes, first = (
+        disputed[name].to_numpy() for name in ("row", "group", "votes", "first")
     )
-    return rows.filter(pl.col("votes") != pl.col("all"))
+    firsts = np.flatnonzero(first == np.arange(len(first)))
+    starts = runs(group[firsts])
+    sizes = np.diff(starts)
+    start, size = starts[:-1].repeat(sizes), sizes.repeat(sizes)
+    size *= (votes[firsts] == 1) & (size <= MAX_SPELLINGS)
+    one, other = firsts.repeat(size), firsts[indices(start, start + size)]
+    length = disputed["word"].str.len_chars().to_numpy().astype(np.int32)
+    is_alike = (abs(length[one] - length[other]) <= 1) & (length[other] >= MIN_WORD_LENGTH)
+    kept = is_alike & (row[one] != row[other])
+    return one[kept], other[kept]
 
 
 def _is_variant() -> pl.Expr:
@@ -76,23 +99,33 @@ def corrected(pairs: Table) -> Table:
     numbers = pairs.filter(is_number, pl.col("votes2") > 1, ~with_prefix)
     typos = _in_similar_cells(_without_accents_and_dates(_outside_codes(pairs.filter(~is_number))))
     cell = ["record", "column"]
-    piece = rf"{LETTERS}|\w+|\W+"
-    lettered = (
+    typos = typos.select(*cell, "text", "written", right=in_the_same_case(pl.col("written2")))
+    corrections = pl.concat([numbers.select(*cell, value="text2"), _rewritten(typos)])
+    return corrections.with_columns(reason=pl.lit("typo"))
+
+
+def _rewritten(typos: Table) -> Table:
+    """Return each cell's `value`, with the `right` word for each one that is `written` wrongly."""
+    cell, text, written = ["record", "column"], pl.col("text"), pl.col("written")
+    mended = text.str.replace_all(written, pl.col("right"), literal=True)
+    is_alone = (
+        pl.col("record").cast(pl.UInt64) * 2**32 + pl.col("column").to_physical()
+    ).is_unique()
+    is_plain = typos.select(is_alone & (text.str.count_matches(written, literal=True) == 1))
+    plain = typos.filter(is_plain.to_series()).select(*cell, value=mended)
+    if plain.height == typos.height:
+        return plain
+    typos = typos.filter(~is_plain.to_series())
+    by_pieces = (
         typos.unique(cell)
-        .select(*cell, written=pl.col("text").str.extract_all(piece))
+        .select(*cell, written=text.str.extract_all(rf"{LETTERS}|\w+|\W+"))
         .explode("written")
-        .join(
-            typos.select(*cell, "written", right=in_the_same_case(pl.col("written2"))),
-            on=[*cell, "written"],
-            how="left",
-            maintain_order="left",
-        )
+        .join(typos, on=[*cell, "written"], how="left", maintain_order="left")
         .group_by(cell)
         .agg(value=pl.coalesce("right", "written"))
         .with_columns(pl.col("value").list.join(""))
     )
-    corrections = pl.concat([numbers.select(*cell, value="text2"), lettered])
-    return corrections.with_columns(reason=pl.lit("typo"))
+    return pl.concat([plain, by_pieces])
 
 
 def _outside_codes(pairs: Table) -> Table:

@@ -1,8 +1,9 @@
 """Splits cells into words, and counts each word's frequency in its column."""
 
+import numpy as np
 import polars as pl
 
-from pipeline.api import Stored, Table, Work, cells_of
+from pipeline.api import Ragged, Stored, Table, Work, cells_of, distinct
 
 # Only scripts with upper and lower case. In the others, one edit makes another word.
 LETTERS = r"\b[\p{Lu}\p{Ll}][\p{Lu}\p{Ll}\p{M}]*"
@@ -15,24 +16,47 @@ def words(texts: pl.Series) -> Table:
     rows = texts.to_frame("word").with_row_index("row")
     text = pl.col("word")
     is_number = texts.str.contains(PHONE_OR_ID)
-    numbers = rows.filter(is_number)
-    lettered = rows.filter(~is_number).with_columns(text.str.extract_all(LETTERS)).explode("word")
-    return pl.concat([lettered.drop_nulls(), numbers.with_columns(text.str.replace_all(r"\D", ""))])
+    is_ascii = texts.str.len_bytes() == texts.str.len_chars()
+    lettered = _ascii_words(rows.filter(~is_number & is_ascii))
+    if (others := rows.filter(~is_number & ~is_ascii)).height:
+        others = others.with_columns(text.str.extract_all(LETTERS)).explode("word").drop_nulls()
+        lettered = pl.concat([lettered, others])
+    numbers = rows.filter(is_number).with_columns(text.str.replace_all(r"\D+", ""))
+    return pl.concat([lettered, numbers])
+
+
+def _ascii_words(rows: Table) -> Table:
+    """Find what `LETTERS` would in ASCII text, several times as fast."""
+    texts, blank = rows["word"], pl.Series([""])
+    codes = Ragged.of(pl.concat([blank, texts, blank]).str.join(" ")).values
+    is_letter = (codes | 0x20) - ord("a") < 26  # Lesser bytes wrap around.
+    edges = np.flatnonzero(is_letter[1:] != is_letter[:-1]) + 1
+    if not len(edges):
+        return rows.clear()
+    starts, ends = edges[::2], np.cumsum(texts.str.len_bytes().to_numpy() + 1, dtype=np.int64)
+    found = {
+        "row": rows["row"].to_numpy().repeat(np.diff(np.searchsorted(starts, ends), prepend=0)),
+        "word": Ragged(edges, codes).column(pl.String).gather_every(2),
+    }
+    before = codes[starts - 1]
+    return Table(found).filter((before - ord("0") > 9) & (before != ord("_")))
 
 
 def word_counts(work: Work, columns: list[str]) -> Stored:
     """Count the words that occur more than once in each of these columns."""
 
     def count(part: Table) -> Table:
-        counts = [Table(schema={"key": pl.UInt64, "len": pl.UInt32})]
-        for number, (name, cells) in enumerate(cells_of(part).items()):
-            if name not in columns:
-                continue
-            texts = cells.filter(cells != "").to_frame("text").group_by("text").len()
-            split = words(texts["text"].str.to_lowercase())
-            key = _key(split["word"], number)
-            counts.append(Table({"key": key, "len": texts["len"].gather(split["row"])}))
-        return pl.concat(counts).group_by("key").sum()
+        cells = cells_of(part)
+        numbers = np.flatnonzero([name in columns for name in cells]).astype(np.uint64)
+        texts = pl.concat([pl.Series(dtype=pl.String), *(cells[n] for n in cells if n in columns)])
+        column = numbers.repeat(part.height)
+        firsts, which = distinct(texts.hash().to_numpy() ^ column)
+        split = words(texts.gather(firsts).str.to_lowercase())
+        rows = split["row"].to_numpy()
+        keys = _key(split["word"], pl.Series(column[firsts][rows])).to_numpy()
+        times = np.bincount(which)[rows]
+        firsts, which = distinct(keys)
+        return Table({"key": keys[firsts], "len": np.bincount(which, times).astype(np.uint32)})
 
     def total(part: Table) -> Table:
         return part.group_by("key").sum().filter(pl.col("len") > 1)
@@ -52,5 +76,5 @@ def counted(counts: Stored, *asked: tuple[pl.Series, pl.Series]) -> list[pl.Seri
     return [frequencies.slice(number * length, length) for number in range(len(keys))]
 
 
-def _key(word: pl.Series, column: pl.Series | int) -> pl.Series:
+def _key(word: pl.Series, column: pl.Series) -> pl.Series:
     return (word.hash() ^ column) & (KEYS - 1)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 from pydantic import Field
 
@@ -13,6 +14,7 @@ from pipeline.api import (
     Work,
     as_number,
     cells_of,
+    distinct,
     is_filler,
     suggest,
 )
@@ -31,14 +33,25 @@ class Agreement(Rule):
     needs_cells = False
 
     def preferences(self, members: Table) -> list[pl.Expr]:
-        bare = (
-            pl.when(VALUE.str.contains(AMOUNT))
-            .then(VALUE.str.replace_all(" ", "", literal=True))
-            .otherwise(VALUE.str.to_lowercase().str.replace_all(r"\W", ""))
-        )
-        is_initial = VALUE.str.contains(r"^[A-Za-z]\.?$")
-        votes = [pl.len().over(one.hash() ^ pl.col("cluster").hash()) for one in (bare, VALUE)]
-        return [IS_REAL, votes[0], ~is_initial, votes[1]]
+        values, cluster = members["value"], members["cluster"].rank("dense")
+        is_initial = values.str.contains(r"^[A-Za-z]\.?$").to_numpy()
+        firsts, spelling = distinct((values.hash() ^ cluster.hash()).to_numpy())
+        exact_votes = np.bincount(spelling)[spelling]
+        # Between two spellings, and with no initial, the exact votes come to the same.
+        numbers, votes = cluster.to_numpy(), exact_votes.copy()
+        is_open = (np.bincount(numbers[firsts]) > 2) | (np.bincount(numbers, is_initial) > 0)
+        if len(rows := np.flatnonzero(is_open[numbers])):
+            bare = _bare(values.gather(rows))
+            _, meaning = distinct((bare.hash() ^ cluster.gather(rows).hash()).to_numpy())
+            votes[rows] = np.bincount(meaning)[meaning]
+        return [IS_REAL, *(pl.lit(pl.Series(key)) for key in (votes, ~is_initial, exact_votes))]
+
+
+def _bare(values: pl.Series) -> pl.Series:
+    words = values.str.to_lowercase().str.replace_all(r"\W", "")
+    return values.str.replace_all(" ", "", literal=True).zip_with(
+        values.str.contains(AMOUNT), words
+    )
 
 
 class MostFrequent(ReadingRule):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from pipeline.api import Mender, Stored, Table, Work, cells_of
@@ -85,8 +86,14 @@ def clean(work: Work, corrections: Saved) -> Saved:
 
 
 def with_corrections(records: Table, corrections: Stored) -> Table:
-    rows = records.select("record").with_row_index("row")
-    changes = corrections.select("column", "new").find(rows["record"]).join(rows, on="record")
+    changes = corrections.select("column", "new").find(records["record"])
+    if changes.is_empty():
+        return records
+    numbers = records["record"].to_numpy()
+    order = np.argsort(numbers)
+    changes = changes.with_columns(
+        row=order[numbers[order].searchsorted(changes["record"].to_numpy())]
+    )
     cells = cells_of(records)
     for (column,), some in changes.partition_by("column", as_dict=True).items():
         cells[column] = cells[column].clone().scatter(*some.sort("row")["row", "new"])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pipeline.api import Mistake, Rule, Table, Work, cells_of, distinct, runs, suggest
+from pipeline.api import Array, Mistake, Rule, Table, Work, cells_of, distinct, runs, suggest
 from pipeline.phases.cleaning.clean import with_corrections
 from pipeline.protocols.outcomes import Saved
 from pipeline.records.addresses import addresses
@@ -121,13 +121,24 @@ def _best_address(clusters: pl.Series, columns: list[tuple[pl.Series, pl.Series]
     """
     equal = [(cells == chosen.gather(clusters)) & (cells != "") for cells, chosen in columns]
     cells, chosen = columns[0]
-    alike, rows = equal[0].clone(), (~equal[0] & (cells != "")).arg_true()
-    if len(rows):
-        alike.scatter(rows, same_value(cells.gather(rows), chosen.gather(clusters.gather(rows))))
+    cluster, is_equal = clusters.to_numpy(), equal[0].to_numpy()
     others = np.sum([one.to_numpy() for one in equal[1:]], axis=0)
     filled = np.sum([(cells != "").to_numpy() for cells, _ in columns], axis=0)
-    keys = -filled, ~equal[0].to_numpy(), -others, ~alike.to_numpy(), clusters.to_numpy()
-    return pl.Series(np.lexsort(keys)[runs(clusters.to_numpy())[:-1]], dtype=pl.UInt32)
+    starts = runs(cluster)[:-1]
+    # Another spelling can win only if it has more of the other values than any exact one.
+    to_beat = np.maximum.reduceat(np.where(is_equal, others, -1), starts)[cluster]
+    alike, rows = is_equal.copy(), np.flatnonzero((others > to_beat) & (cells != "").to_numpy())
+    if len(rows):
+        alike[rows] = same_value(cells.gather(rows), chosen.gather(cluster[rows])).to_numpy()
+    base = len(columns) + 1
+    fit = ((alike * base + others) * base + is_equal) * base + filled
+    return pl.Series(_descending(fit, cluster)[starts], dtype=pl.UInt32)
+
+
+def _descending(numbers: Array, clusters: Array) -> Array:
+    """Return the order of rows by cluster, then from the greatest number. Ties keep theirs."""
+    places = clusters.astype(np.int64) * (numbers.max(initial=0) + 1) - numbers
+    return np.argsort(places, kind="stable")
 
 
 def _most_typical_first(members: Table) -> Table:
@@ -141,7 +152,8 @@ def _most_typical_first(members: Table) -> Table:
         lengths = cells.str.len_bytes().to_numpy()
         votes += np.bincount(spelling)[spelling] * (lengths > 0)
         length += lengths
-    return members.gather(np.lexsort((-length, -votes, members["cluster"].to_numpy())))
+    _, typicality = np.unique(votes * 2**32 + length, return_inverse=True)
+    return members.gather(_descending(typicality, members["cluster"].to_numpy()))
 
 
 def _chosen(rule: Rule, members: Table, clusters: int) -> tuple[pl.Series, pl.Series]:
