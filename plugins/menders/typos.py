@@ -24,9 +24,11 @@ def near_words(spellings: Table) -> Table:
     row, votes, first = (disputed[name].to_numpy() for name in ("row", "votes", "first"))
     one, other = _alike_in_length(disputed)
     is_near = edits(disputed["word"].gather(one), disputed["word"].gather(other)) == 1
+    one, other = one[is_near], other[is_near]
     # A word is no typo for one that its own cell has too.
-    is_own = np.isin(row[one] * len(row) + other, row * len(row) + first, kind="sort")
-    one, other = one[is_near & ~is_own], other[is_near & ~is_own]
+    held = (row * len(row) + first)[first != np.arange(len(row))]
+    is_own = pl.Series(row[one] * len(row) + other).is_in(pl.Series(held).implode()).to_numpy()
+    one, other = one[~is_own], other[~is_own]
 
     most = np.zeros(len(row))
     np.maximum.at(most, one, votes[other])

@@ -37,10 +37,11 @@ class OnDemand:
 
     def _prescore(self, pairs: Table) -> Table:
         new = pairs.join(pl.concat(self.known), on=PAIR, how="anti") if self.known else pairs
-        self.known = [
-            pl.concat([*self.known, self.scorer.prescore(new, self._records(new))], rechunk=True)
-        ]
+        if new.height or not self.known:
+            prescored = self.scorer.prescore(new, self._records(new))
+            self.known = [pl.concat([*self.known, prescored], rechunk=True)]
         return self.known[0].join(pairs, on=PAIR, how="semi")
 
     def _records(self, pairs: Table) -> PackedRecords:
-        return PackedRecords.among(self.packed.find(records_of(pairs)), records_of(pairs))
+        records = records_of(pairs)
+        return PackedRecords.among(self.packed.find(records), records)

@@ -101,8 +101,9 @@ def _shortlist(
             other=pl.max_horizontal(left, right),
             likeliest=likeliest,
         ).filter(is_doubted | is_disputed | ((left == right) & is_large))
-        is_open = implied_answers(pairs, decisions, clusters).is_null()
-        pairs = _without(pairs.filter(is_open), skipped)
+        if decisions:
+            pairs = pairs.filter(implied_answers(pairs, decisions, clusters).is_null())
+        pairs = _without(pairs, skipped)
         match = _match_probability(pairs["likeliest"], threshold)
         together = pairs["one"] == pairs["other"]
         wrong = ((1 - match).zip_with(together, match) * UNIT).cast(pl.Int64)
@@ -190,6 +191,8 @@ def _not_ruled(work: Work, questions: Table, constraints: Constraints) -> Table:
 
 
 def _without(pairs: Table, unwanted: Table) -> Table:
+    if unwanted.is_empty():
+        return pairs
     return pairs.join(unwanted, on=PAIR, how="anti", maintain_order="left")
 
 
