@@ -65,6 +65,9 @@ class Rule(Plugin):
         starts, values = runs(clusters[rows]), own["value"].gather(rows)
         changes = np.cumsum(values.ne_missing(values.shift()).to_numpy())
         is_disputed = changes[starts[:-1]] != changes[starts[1:] - 1]
+        agreed = own.gather(rows[starts[:-1][~is_disputed]])
+        if not is_disputed.any():
+            return agreed
         candidates = members.gather(rows[is_disputed.repeat(np.diff(starts))])
         keys = candidates.select(**{str(n): k for n, k in enumerate(self.preferences(candidates))})
         ranked = candidates[own.columns].hstack(keys)
@@ -72,4 +75,4 @@ class Rule(Plugin):
         descending = [name in keys.columns for name in order]
         ranked = ranked.sort(order, descending=descending, nulls_last=True)
         best = ranked[own.columns].gather(runs(ranked["cluster"].to_numpy())[:-1])
-        return pl.concat([own.gather(rows[starts[:-1][~is_disputed]]), best])
+        return pl.concat([agreed, best])

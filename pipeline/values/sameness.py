@@ -6,7 +6,7 @@ import polars as pl
 from pipeline.flow.arrays import Array, Ragged
 from pipeline.flow.rows import Table
 from pipeline.values.amounts import amount_readings, as_number
-from pipeline.values.cells import folded, rewritten_where
+from pipeline.values.cells import folded
 from pipeline.values.dates import with_plain_dates
 
 LONGEST_ABBREVIATION, SHORTEST_PHONE = 4, 7
@@ -32,12 +32,13 @@ def same_value(one: pl.Series, other: pl.Series) -> pl.Series:
 
     A date or an amount is the same in any of its spellings.
     """
-    a, b = _folded(one), _folded(other)
-    same = _same_words(with_plain_dates(a, False), with_plain_dates(b, False))
+    both = _folded(pl.concat([one, other], rechunk=True))
+    same = _same_words(*_halves(with_plain_dates(both, False)))
     # Where a date could be read in two ways, one that agrees is enough.
-    if len(rows := (~same & (a.str.contains(_YEAR_LAST) | b.str.contains(_YEAR_LAST))).arg_true()):
-        swapped = _same_words(*(with_plain_dates(cells.gather(rows), True) for cells in (a, b)))
-        same.scatter(rows, swapped)
+    has_date, has_date2 = _halves(both.str.contains(_YEAR_LAST))
+    if len(rows := (~same & (has_date | has_date2)).arg_true()):
+        dated = both.gather(pl.concat([rows, rows + len(one)]))
+        same.scatter(rows, _same_words(*_halves(with_plain_dates(dated, True))))
     rows = _both_match(one, other, _AMOUNT).arg_true()
     if len(rows := rows.filter(~_both_match(one.gather(rows), other.gather(rows), _WHOLE_NUMBER))):
         amounts = _same_amount(one.gather(rows), other.gather(rows))
@@ -45,15 +46,20 @@ def same_value(one: pl.Series, other: pl.Series) -> pl.Series:
     return same
 
 
+def _halves(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    return cells[: len(cells) // 2], cells[len(cells) // 2 :]
+
+
 def _both_match(one: pl.Series, other: pl.Series, pattern: str) -> pl.Series:
     return one.str.contains(pattern) & other.str.contains(pattern)
 
 
 def _folded(cells: pl.Series) -> pl.Series:
-    def fold(some: pl.Series) -> pl.Series:
-        return some.to_frame().select(folded(pl.first())).to_series().str.normalize("NFC")
-
-    return rewritten_where(cells.str.to_lowercase(), r"[^\x00-\x7f]", fold)
+    cells = cells.str.to_lowercase()
+    if len(rows := (cells.str.len_bytes() != cells.str.len_chars()).arg_true()):
+        some = cells.gather(rows).to_frame().select(folded(pl.first())).to_series()
+        cells.scatter(rows, some.str.normalize("NFC"))
+    return cells
 
 
 def _same_amount(one: pl.Series, other: pl.Series) -> pl.Series:

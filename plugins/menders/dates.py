@@ -4,11 +4,14 @@ import polars as pl
 
 from pipeline.api import Table, as_date, is_filler
 
+from .suspects import no_corrections
 from .typos import edits
 
 
 def impossible_dates(spellings: Table) -> Table:
     """Correct each invalid date that is one edit from the only valid date in its cluster."""
+    if spellings.is_empty():
+        return no_corrections(spellings)
     text = pl.col("text")
     spellings = spellings.filter(~is_filler(text)).with_columns(date=as_date(text, day_first=True))
     wrong = spellings.filter(pl.col("date").is_null(), text.str.contains("^[^?*_xX]+$"), votes=1)

@@ -28,7 +28,7 @@ def misplaced(cells: Table, spellings: Table) -> Table:
         pl.col("votes") == 1, value.is_in(usual.select(value).to_series().implode())
     )
     if lone.is_empty():
-        return _no_corrections(lone)
+        return no_corrections(lone)
     is_concerned = pl.col("cluster").is_in(lone["cluster"].implode())
     cells, usual = cells.filter(is_concerned), usual.filter(is_concerned)
     held = cells.with_columns(folded=pl.col("text").str.to_lowercase())
@@ -60,7 +60,7 @@ def respaced(spellings: Table) -> Table:
     _, which = distinct((squeezed.hash() ^ spellings["group"].hash()).to_numpy())
     alike = spellings.with_columns(squeezed=which).filter(np.bincount(which)[which] > 1)
     if alike.is_empty():
-        return _no_corrections(alike)
+        return no_corrections(alike)
     pairs = alike.filter(votes=1).join(alike, on=["group", "squeezed"], suffix="2")
     numbers, numbers2 = (pl.col(name).str.extract_all(r"\d+") for name in ("folded", "folded2"))
     pairs = pairs.filter(pl.col("folded") != pl.col("folded2"), numbers == numbers2)
@@ -83,7 +83,7 @@ def respaced(spellings: Table) -> Table:
     return suspects.drop_nulls().filter(~pl.struct("record", "column").is_duplicated())
 
 
-def _no_corrections(cells: Table) -> Table:
+def no_corrections(cells: Table) -> Table:
     return cells.clear().select("record", "column", value="text", reason="text")
 
 

@@ -5,7 +5,7 @@ import polars as pl
 
 from pipeline.api import Array, Table, as_date, distinct, folded, indices, runs
 
-from .suspects import in_the_same_case
+from .suspects import in_the_same_case, no_corrections
 from .words import LETTERS, words
 
 MIN_WORD_LENGTH, MAX_CELL_BYTES, MAX_SPELLINGS = 4, 300, 50
@@ -22,7 +22,7 @@ def near_words(spellings: Table) -> Table:
     spellings = spellings[np.argsort(by_votes, kind="stable")]
     disputed = _disputed_words(spellings)
     row, votes, first = (disputed[name].to_numpy() for name in ("row", "votes", "first"))
-    one, other = _alike_in_length(disputed)
+    one, other = _alike(disputed)
     is_near = edits(disputed["word"].gather(one), disputed["word"].gather(other)) == 1
     one, other = one[is_near], other[is_near]
     # A word is no typo for one that its own cell has too.
@@ -61,8 +61,8 @@ def _disputed_words(spellings: Table) -> Table:
     return Table({"row": row, "group": group, **found}).filter(is_disputed)
 
 
-def _alike_in_length(disputed: Table) -> tuple[Array, Array]:
-    """Pair each word with one vote with the other cells' words that are about as long."""
+def _alike(disputed: Table) -> tuple[Array, Array]:
+    """Pair each word with one vote with the other cells' words that may be one edit away."""
     row, group, votes, first = (
         disputed[name].to_numpy() for name in ("row", "group", "votes", "first")
     )
@@ -72,9 +72,12 @@ def _alike_in_length(disputed: Table) -> tuple[Array, Array]:
     start, size = starts[:-1].repeat(sizes), sizes.repeat(sizes)
     size *= (votes[firsts] == 1) & (size <= MAX_SPELLINGS)
     one, other = firsts.repeat(size), firsts[indices(start, start + size)]
-    length = disputed["word"].str.len_chars().to_numpy().astype(np.int32)
-    is_alike = (abs(length[one] - length[other]) <= 1) & (length[other] >= MIN_WORD_LENGTH)
-    kept = is_alike & (row[one] != row[other])
+    word = disputed["word"].str
+    length = word.len_chars().to_numpy().astype(np.int32)
+    head, tail = (letter.hash().to_numpy() for letter in (word.head(1), word.tail(1)))
+    kept = (row[one] != row[other]) & (length[other] >= MIN_WORD_LENGTH)
+    kept &= abs(length[one] - length[other]) <= 1
+    kept &= (head[one] == head[other]) | (tail[one] == tail[other])  # No edit changes both ends.
     return one[kept], other[kept]
 
 
@@ -95,6 +98,8 @@ def _is_variant() -> pl.Expr:
 
 def corrected(pairs: Table) -> Table:
     """Return a correction for each cell in which these near words are typos."""
+    if pairs.is_empty():
+        return no_corrections(pairs)
     mine, theirs = pl.col("word"), pl.col("word2")
     is_number = mine.str.contains(r"^\d")
     with_prefix = mine.str.ends_with(theirs) | theirs.str.ends_with(mine)  # such as a country code
