@@ -46,6 +46,9 @@ def golden(
     conventions = detect_conventions(work, sorted(set(parsed.values())), day_first, decimal_comma)
     for name, other in parsed.items():
         fitted[name].convention = conventions.by_column[other]
+    # The default rule takes its columns at once, unless it could tell them apart.
+    alike = [n for n in merged if not (n in rules or n in parsed or default.needs_cells)]
+    batches = [*([name] for name in merged if name not in alike), *([alike] if alike else [])]
     roles = work.roles
     restrictions = {name: is_restriction(name, roles.get(name, "other")) for name in merged}
     # A column with a rule of its own keeps its value, and the rest of its address follows it.
@@ -69,13 +72,14 @@ def golden(
             record=pl.int_range(pl.len(), dtype=pl.UInt32),
             cells=Table(cells).to_struct(),
         )
-        chosen, narrow = {}, members.drop("cells")
-        for name, rule in fitted.items():
-            given = members if rule.needs_cells else narrow
-            offered = given.with_columns(value=or_null(cells[name]))
+        offered = {name: or_null(cells[name]) for name in merged}
+        for name in merged:
             if name not in rules and (test := restrictions[name]) is not None:
-                offered = _only_restrictions(offered, test)
-            chosen[name] = _chosen(rule, offered, found.height)
+                offered[name] = _only_restrictions(members["cluster"], offered[name], test)
+        chosen: dict[str, tuple[pl.Series, pl.Series]] = {}
+        for names in batches:
+            batch = {name: offered[name] for name in names}
+            chosen |= _chosen(fitted[names[0]], members, batch, found.height)
         for address, following in followers:
             wanted = [(cells[name], chosen[name][0]) for name in address]
             rows = _best_address(members["cluster"], wanted)
@@ -106,11 +110,13 @@ def _parsed_columns(work: Work, rules: Mapping[str, Rule]) -> dict[str, str]:
     return parsed
 
 
-def _only_restrictions(members: Table, is_restriction: pl.Expr) -> Table:
+def _only_restrictions(
+    clusters: pl.Series, values: pl.Series, is_restriction: pl.Expr
+) -> pl.Series:
     """In a cluster that has an opt-out, blank all other values, so that it survives."""
-    restricts = members.select(is_restriction.fill_null(False)).to_series()
-    restricted = members["cluster"].is_in(members["cluster"].filter(restricts).implode())
-    return members.with_columns(members["value"].set(restricted & ~restricts, None))
+    restricts = values.to_frame("value").select(is_restriction.fill_null(False)).to_series()
+    restricted = clusters.is_in(clusters.filter(restricts).implode())
+    return values.set(restricted & ~restricts, None)
 
 
 def _best_address(clusters: pl.Series, columns: list[tuple[pl.Series, pl.Series]]) -> pl.Series:
@@ -156,10 +162,26 @@ def _most_typical_first(members: Table) -> Table:
     return members.gather(_descending(typicality, members["cluster"].to_numpy()))
 
 
-def _chosen(rule: Rule, members: Table, clusters: int) -> tuple[pl.Series, pl.Series]:
-    """Apply a rule, and return each cluster's value and the member that has it."""
-    chosen = rule.merge(members).cast({"record": pl.UInt32})
-    rows = np.full(clusters, chosen.height, np.uint32)
+def _chosen(
+    rule: Rule, members: Table, columns: Mapping[str, pl.Series], clusters: int
+) -> dict[str, tuple[pl.Series, pl.Series]]:
+    """Apply a rule, and return for each column each cluster's value and the member that has it.
+
+    The rule sees one long column, in which each of these has clusters and records of its own.
+    """
+    turns = np.arange(len(columns), dtype=np.uint32)
+    given = members if rule.needs_cells else members.drop("cells")
+    stacked = pl.concat([given] * len(columns), rechunk=True).with_columns(
+        cluster=np.add.outer(turns * clusters, members["cluster"].to_numpy()).ravel(),
+        record=pl.int_range(pl.len(), dtype=pl.UInt32),
+        value=pl.concat(columns.values(), rechunk=True),
+    )
+    chosen = rule.merge(stacked).cast({"record": pl.UInt32}).rechunk()
+    rows = np.full(clusters * len(columns), chosen.height, np.uint32)
     rows[chosen["cluster"].to_numpy()] = np.arange(chosen.height)
     values, records = (chosen[name].gather(rows, null_on_oob=True) for name in ("value", "record"))
-    return values.fill_null(""), records
+    values, records = values.fill_null(""), records % members.height
+    return {
+        name: (values.slice(turn * clusters, clusters), records.slice(turn * clusters, clusters))
+        for turn, name in enumerate(columns)
+    }
