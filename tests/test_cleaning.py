@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from people import HEADER, people, write_csv
 
+from dwm_plugins.menders.words import LETTERS, words
 from pipeline import Mistake, wash
 from pipeline.api import Rule
 from pipeline.reading.formulas import inert, restored
@@ -139,6 +140,14 @@ def test_references_and_real_words_are_no_typos():
         "Sony XBSA-40",
     ]
     assert washed(header, usual, usual, other).table("corrections").is_empty()
+
+
+@given(st.lists(st.text("aZé@[`{_09/: -", max_size=6), max_size=5))
+def test_words_are_those_of_their_pattern(cells):
+    texts = pl.Series(cells, dtype=pl.String)
+    found = words(texts).sort("row", maintain_order=True).rows()
+    expected = texts.str.extract_all(LETTERS).to_list()
+    assert found == [(row, word) for row, some in enumerate(expected) for word in some]
 
 
 def test_a_date_of_birth_is_mended_only_if_it_is_impossible():

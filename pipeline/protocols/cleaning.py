@@ -28,7 +28,10 @@ class Rule(Plugin):
     kind = "rule"
 
     needs_cells = True
-    """Whether it looks at the members' other columns. In a wide table they are slow to pass on."""
+    """Whether it looks at the members' other columns. In a wide table they are slow to pass on.
+
+    If it does not, and `reads` no column, one batch may hold the values of several columns.
+    """
 
     convention: Convention | None = None
     """How the column that `reads` names writes its dates or amounts. It is set before `merge`."""

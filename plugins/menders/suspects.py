@@ -2,9 +2,10 @@
 
 The tables that this package passes around have these rows:
 
-- A cell has `record`, `source`, `cluster`, `column` and `text`.
-- A spelling is the first cell with some lower-case text (`folded`) in a `group`, which is one
-  column of one cluster. `votes` counts the cells that have this text.
+- A cell has `record`, `source`, `cluster`, `column`, `text` and `group`, which is one column of
+  one cluster.
+- A spelling is the first cell with some lower-case text (`folded`) in a group. `votes` counts the
+  cells that have this text.
 - A suspect has the wrong `word`, and the right `word2` with its `votes2`. It is a `variant` if two
   correct words often differ in that way.
 """

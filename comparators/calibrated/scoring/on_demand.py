@@ -19,17 +19,16 @@ class OnDemand:
     packed: Stored
     around: Callable[[pl.Series], Table]  # returns all candidate pairs of the given records
     known: list[Table] = field(default_factory=list)  # a cache of prescored pairs
+    loaded: tuple[Array, PackedRecords] | None = None  # the last records that were looked up
 
     def scores(self, pairs: Table) -> Array:
         prescored = self._prescore(pairs)
         scores = prescored["score"].to_numpy(writable=True)
         if (unsure := prescored.filter(np.isnan(scores))).height:
-            wanted = records_of(unsure)
+            wanted, records = records_of(unsure), self._records(unsure)
             neighbours = from_both_sides(self._prescore(self.around(wanted)))
             neighbours = by_rank(neighbours.filter(pl.col("record").is_in(wanted.implode())))
-            scores[np.isnan(scores)] = self.scorer.score_with_network(
-                unsure, neighbours, self._records(unsure)
-            )
+            scores[np.isnan(scores)] = self.scorer.score_with_network(unsure, neighbours, records)
         ordered = pairs.join(
             prescored.with_columns(score=scores), PAIR, how="left", maintain_order="left"
         )
@@ -44,4 +43,9 @@ class OnDemand:
 
     def _records(self, pairs: Table) -> PackedRecords:
         records = records_of(pairs)
-        return PackedRecords.among(self.packed.find(records), records)
+        if self.loaded is None or not np.isin(records.to_numpy(), self.loaded[0]).all():
+            self.loaded = (
+                records.to_numpy(),
+                PackedRecords.among(self.packed.find(records), records),
+            )
+        return self.loaded[1]

@@ -61,7 +61,7 @@ def weigh(work: Work, comparator: Comparator, threshold: float, driver: Engine) 
 
     def links(records: Table, tokens: Table) -> pl.Series:
         some = excerpt.with_rows(records=keyed(records), tokens=keyed(tokens))
-        return _scores(some, comparator, pairs, around) >= threshold - TOLERANCE
+        return _scores(some, comparator, pairs, around, tokens["record"]) >= threshold - TOLERANCE
 
     before, weights = links(records, tokens), []
     for column, names in weighed:
@@ -109,9 +109,11 @@ def _blanked(records: Table, names: list[str]) -> Table:
     )
 
 
-def _scores(work: Work, comparator: Comparator, pairs: Table, around: Table) -> pl.Series:
+def _scores(
+    work: Work, comparator: Comparator, pairs: Table, around: Table, tokenized: pl.Series
+) -> pl.Series:
     """Score the pairs. One that is skipped, or has a record with no tokens left, gets -1."""
-    has_tokens = pl.all_horizontal(pl.col(PAIR).is_in(work.tokens.read(0)["record"].implode()))
+    has_tokens = pl.all_horizontal(pl.col(PAIR).is_in(tokenized.unique().implode()))
     possible, around = pairs.filter(has_tokens), around.filter(has_tokens)
     if possible.is_empty():
         return pl.repeat(-1.0, pairs.height, eager=True)
