@@ -21,6 +21,7 @@ _NAMED_DATES = [
     rf"{_MONTH}[ /-]{_DAY}(?:, ?|[ /-]){_NAMED_YEAR}{_EDGE}",
     rf"{_EDGE}{_NAMED_YEAR}(?:\. |[/-]){_MONTH}[ /-]{_DAY}{_EDGE}",
 ]
+# These are quick to compile and to search for, and keep most cells from the patterns that are not.
 _MAY_HAVE_A_DATE = "[0-9]{4}|[0-9][/.-]|[ /-][0-9]{2}$|[年년]"
 _MAY_LACK_A_DAY = "^[^0-9]*([0-9]+[^0-9]+)?[0-9]+ ?[月월]?$"
 _MAY_NAME_A_MONTH = (

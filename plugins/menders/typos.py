@@ -34,13 +34,13 @@ def near_words(spellings: Table) -> Table:
     np.maximum.at(most, one, votes[other])
     is_best = votes[other] == most[one]
     is_chosen = is_best & (np.bincount(one, is_best)[one] == 1)
-    mine, theirs = (
-        disputed["written", "word", "votes"][side].hstack(
-            spellings["record", "column", "text"][row[side]]
-        )
-        for side in (one[is_chosen], other[is_chosen])
-    )
-    return mine.hstack(theirs.rename("{}2".format)).with_columns(variant=_is_variant())
+
+    def described(rows: Array) -> Table:
+        cells = spellings["record", "column", "text"].gather(row[rows])
+        return cells.hstack(disputed["written", "word", "votes"].gather(rows))
+
+    theirs = described(other[is_chosen]).rename("{}2".format)
+    return described(one[is_chosen]).hstack(theirs).with_columns(variant=_is_variant())
 
 
 def _disputed_words(spellings: Table) -> Table:

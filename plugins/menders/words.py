@@ -29,7 +29,7 @@ def _ascii_words(rows: Table) -> Table:
     """Find what `LETTERS` would in ASCII text, several times as fast."""
     texts, blank = rows["word"], pl.Series([""])
     codes = Ragged.of(pl.concat([blank, texts, blank]).str.join(" ")).values
-    is_letter = (codes | 0x20) - ord("a") < 26  # Lesser bytes wrap around.
+    is_letter = (codes | 0x20) - ord("a") < 26  # The bit gives lower case, and lesser bytes wrap.
     edges = np.flatnonzero(is_letter[1:] != is_letter[:-1]) + 1
     if not len(edges):
         return rows.clear()
@@ -38,7 +38,7 @@ def _ascii_words(rows: Table) -> Table:
         "row": rows["row"].to_numpy().repeat(np.diff(np.searchsorted(starts, ends), prepend=0)),
         "word": Ragged(edges, codes).column(pl.String).gather_every(2),
     }
-    before = codes[starts - 1]
+    before = codes[starts - 1]  # Letters that follow a digit or an underscore start no word.
     return Table(found).filter((before - ord("0") > 9) & (before != ord("_")))
 
 
