@@ -43,7 +43,7 @@ setup(
         "pipeline": ["py.typed"],
         "pipeline.results": ["report.html", "report.css", "report.js"],
         "pipeline.serve": ["static/*", "templates/*"],
-        **{package: ["machine_code/*"] for package in BUILT_INS},
+        "": ["machine_code/*"],
         "dwm_comparators.calibrated": ["networks.npz"],
     },
     install_requires=[

@@ -1,5 +1,6 @@
-"""Writes the machine code of the precompiled loops into their packages. Run it after a change."""
+"""Writes the machine code of the precompiled loops beside their modules. Run it after a change."""
 
+import inspect
 import sys
 import tempfile
 from pathlib import Path
@@ -26,7 +27,7 @@ def wanted_files():
     ours = [module for name, module in list(sys.modules.items()) if name.startswith("dwm_")]
     loops = {one for module in ours for one in vars(module).values() if isinstance(one, Loop)}
     assert all(loop.loaded for loop in loops), "a loop was not called"
-    folders = {loop: Path(sys.modules[loop.package].__path__[0], SHIPPED) for loop in loops}
+    folders = {loop: Path(inspect.getfile(loop.function)).with_name(SHIPPED) for loop in loops}
     return {
         folders[loop] / loop.file_name(types): (loop, types)
         for loop in loops

@@ -95,6 +95,12 @@ def test_the_shipped_code_is_that_of_the_loops_as_they_are():
 
 
 @on_the_shipped_platform
-def test_a_wash_does_not_load_numba():
-    wash = f"import pipeline, sys; pipeline.wash({str(EXAMPLE)!r}, out='out')"
-    assert run(f"{wash}; print('numba' in sys.modules)")[-1] == "False"
+def test_a_first_wash_does_not_load_numba():
+    program = f"""
+import pipeline, sys
+from pipeline.compiling.precompiled import Loop
+Loop._cache_folders = lambda loop: []
+pipeline.wash({str(EXAMPLE)!r}, out='out')
+print('numba' in sys.modules)
+"""
+    assert run(program)[-1] == "False"

@@ -26,7 +26,7 @@ from pipeline.storage.location import Location
 from pipeline.storage.node_folders import private_folder
 
 F = TypeVar("F", bound=Callable[..., int | None])
-SHIPPED = "machine_code"  # the folder in the loop's top-level package
+SHIPPED = "machine_code"  # the folder beside the loop's module
 
 
 def precompiled(function: F) -> F:
@@ -39,7 +39,7 @@ def precompiled(function: F) -> F:
 
 class Loop:
     def __init__(self, function: FunctionType) -> None:
-        self.function, self.package = function, function.__module__.partition(".")[0]
+        self.function = function
         self.loaded: dict[Signature, Callable[..., int]] = {}
         self._loading = threading.Lock()
 
@@ -59,7 +59,7 @@ class Loop:
     def machine_code(self, signature: Signature) -> bytes:
         name = self.file_name(signature)
         with contextlib.suppress(OSError):
-            if shipped := pkgutil.get_data(self.package, f"{SHIPPED}/{name}"):
+            if shipped := pkgutil.get_data(self.function.__module__, f"{SHIPPED}/{name}"):
                 return shipped
         for folder in self._cache_folders():
             with contextlib.suppress(OSError):
