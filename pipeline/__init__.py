@@ -6,6 +6,21 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import Mistake, WashError
 
+if TYPE_CHECKING:
+    from pipeline.matcher import Matcher
+    from pipeline.python.explanation import Explanation
+    from pipeline.python.functions import explain, join, link, match, profile, query, wash
+    from pipeline.python.result import Result
+    from pipeline.tasks.encode import Encode
+    from pipeline.tasks.explain import Explain
+    from pipeline.tasks.join import Join
+    from pipeline.tasks.listing import Plugins
+    from pipeline.tasks.match import Match
+    from pipeline.tasks.profile import Profile
+    from pipeline.tasks.query import Query
+    from pipeline.tasks.serve import Serve
+    from pipeline.tasks.wash import Link, Wash
+
 __all__ = [
     "Encode",
     "Explain",
@@ -31,42 +46,48 @@ __all__ = [
     "wash",
 ]
 
-# Luigi needs the tasks registered at import. Plugins and workers must not pay for importing it.
-if TYPE_CHECKING or "luigi" in sys.modules:
-    from pipeline.tasks.defaults import apply_if_ours
-
-    apply_if_ours(sys.argv)
-
-    from pipeline.public import (
-        Encode,
-        Explain,
-        Explanation,
-        Join,
-        Link,
-        Match,
-        Matcher,
-        Plugins,
-        Profile,
-        Query,
-        Result,
-        Serve,
-        Wash,
-        explain,
-        join,
-        link,
-        match,
-        profile,
-        query,
-        wash,
-    )
-    from pipeline.tasks.usage import show_help_if_asked
-
-    show_help_if_asked(
-        sys.argv, [Wash, Link, Match, Explain, Query, Profile, Join, Encode, Serve, Plugins]
-    )
+# Each name's module is imported on first use, so that plugins and workers do not pay for Luigi.
+_TASKS = {
+    "Encode": "tasks.encode",
+    "Explain": "tasks.explain",
+    "Join": "tasks.join",
+    "Link": "tasks.wash",
+    "Match": "tasks.match",
+    "Plugins": "tasks.listing",
+    "Profile": "tasks.profile",
+    "Query": "tasks.query",
+    "Serve": "tasks.serve",
+    "Wash": "tasks.wash",
+}
+_FUNCTIONS = ["explain", "join", "link", "match", "profile", "query", "wash"]
+_MODULES = {
+    **_TASKS,
+    **dict.fromkeys(_FUNCTIONS, "python.functions"),
+    "Explanation": "python.explanation",
+    "Matcher": "matcher",
+    "Result": "python.result",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.public"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def _register_tasks(argv: list[str]) -> None:
+    """Luigi knows only imported tasks, and parses the flags of all of them several times."""
+    from pipeline.tasks.defaults import apply_if_ours, is_ours
+
+    apply_if_ours(argv)
+    named = [word for word in argv if word in _TASKS and is_ours(argv)]
+    tasks = [__getattr__(name) for name in named or _TASKS]
+    if named and "--help" in argv and "--help-all" not in argv:
+        from pipeline.tasks.usage import print_help
+
+        print_help(tasks[0])
+        sys.exit()
+
+
+if "luigi" in sys.modules:
+    _register_tasks(sys.argv)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from hadoop_cluster import SHORT_LIVED
 from helpers import ROOT
 from hypothesis import HealthCheck, settings
 from people import people, write_csv
@@ -23,8 +24,7 @@ OFFLINE = ["quic", "gpu", "background-networking", "component-update", "sync"]
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each core has its own tests to run
 gc.set_threshold(100_000)  # Scanning all the imported modules and collected tests is slow.
-# Spark's JVMs live for seconds here, so they should start fast, not warm up.
-os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+os.environ["SPARK_SUBMIT_OPTS"] = os.environ["SPARK_LAUNCHER_OPTS"] = SHORT_LIVED
 settings.register_profile(
     "seeded",
     derandomize=True,

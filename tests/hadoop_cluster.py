@@ -21,8 +21,12 @@ from pathlib import Path
 
 JARS = {"hadoop-minicluster": "3.5.0", "hadoop-streaming": "3.4.2"}
 CACHE = Path.home() / ".cache/data-washing-machine" / f"hadoop-{'-'.join(JARS.values())}"
-# These JVMs live for seconds, so they should start fast, not warm up.
-JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Djava.net.preferIPv4Stack=true"
+# The tests' JVMs live for seconds, so they should start fast, not warm up or verify their jars.
+SHORT_LIVED = (
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "
+    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
+JAVA = f"{SHORT_LIVED} -Djava.net.preferIPv4Stack=true"
 OPENS = "--add-opens=java.base/java.lang=ALL-UNNAMED"
 SCHEDULERS = "org.apache.hadoop.yarn.server.resourcemanager.scheduler"
 NAME_NODE = "hdfs.server.namenode.NameNode"
@@ -100,6 +104,9 @@ def site_files(data, master="localhost"):
         "mapred": {
             "mapreduce.framework.name": "yarn",
             "mapreduce.application.classpath": f"{CACHE}/*",
+            "mapreduce.admin.map.child.java.opts": JAVA,
+            "mapreduce.admin.reduce.child.java.opts": JAVA,
+            "yarn.app.mapreduce.am.admin-command-opts": f"{JAVA} {OPENS}",
             "mapreduce.map.maxattempts": 2,
             "mapreduce.reduce.maxattempts": 2,
         },

@@ -6,6 +6,7 @@ is named after its arguments, so it is never reused after anything upstream of i
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NoReturn, TypeVar, get_type_hints
@@ -94,7 +95,7 @@ class Phase(Generic[T]):
 
     def outcome(self) -> T:
         """Read what the phase returned from its checkpoint."""
-        kind: type[T] = get_type_hints(self.call.function)["return"]
+        kind: type[T] = _returned_by(self.call.function)
         return self.checkpoint.outcome(kind)
 
 
@@ -132,6 +133,11 @@ def lineage(
     for phase in phases:
         visit(phase)
     return list(found.values())
+
+
+@functools.cache
+def _returned_by(function: Callable[..., object]) -> Any:
+    return get_type_hints(function)["return"]
 
 
 def _leaves(argument: object) -> Iterator[object]:

@@ -34,15 +34,19 @@ class Run:
     ) -> None:
         self.graph, self.steps, self.at_end = graph, steps, at_end
         self.phases: dict[str, Phase[Outcome]] = {}  # by the names of their checkpoints
+        self.tasks: dict[str, PhaseTask] = {}  # Luigi is slow to find a task by its parameters.
         RUNS[graph.run] = self
         for name in PHASE_NAMES:
             _task_class(name)  # Luigi finds a task's class by its name.
 
     def task(self, phase: Phase[Outcome]) -> PhaseTask:
         checkpoint = phase.checkpoint.folder.name
-        self.phases.setdefault(checkpoint, phase)
-        where = {"out": str(phase.plan.out), "run_name": self.graph.run}
-        return _task_class(phase.name)(**where, round=phase.inputs.round, checkpoint=checkpoint)
+        if checkpoint not in self.tasks:
+            self.phases.setdefault(checkpoint, phase)
+            where = {"out": str(phase.plan.out), "run_name": self.graph.run}
+            kind, round = _task_class(phase.name), phase.inputs.round
+            self.tasks[checkpoint] = kind(**where, round=round, checkpoint=checkpoint)
+        return self.tasks[checkpoint]
 
     def phase(self, checkpoint: str) -> Phase[Outcome]:
         """Find a phase. One that a forked worker has asked for is found by retracing its steps."""

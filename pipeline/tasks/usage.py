@@ -1,28 +1,15 @@
 """`--help` for our tasks. Luigi's own lists each flag twice, as `--data` and as `--Wash-data`."""
 
 import argparse
-import sys
-from collections.abc import Iterable
 
 import luigi
 import luigi.interface
 
-from pipeline.tasks.defaults import is_ours
 from pipeline.tasks.request import Request
 from pipeline.tasks.serve import Serve
 
 
-def show_help_if_asked(argv: list[str], tasks: Iterable[type[Request | Serve]]) -> None:
-    """Print the help and exit, if the command line asks for that of one of these tasks."""
-    if not is_ours(argv) or "--help" not in argv or "--help-all" in argv:
-        return
-    by_name = {task.__name__: task for task in tasks}
-    if name := next((word for word in argv if word in by_name), None):
-        _parser(by_name[name]).print_help()
-        sys.exit()
-
-
-def _parser(task: type[Request | Serve]) -> argparse.ArgumentParser:
+def print_help(task: type[Request | Serve]) -> None:
     usage = f"luigi --module pipeline {task.__name__} [flags]"
     parser = argparse.ArgumentParser(usage=usage, description=task.__doc__, add_help=False)
     common = dict(Request.get_params()).keys() - task.own_flags
@@ -40,4 +27,4 @@ def _parser(task: type[Request | Serve]) -> argparse.ArgumentParser:
             group.add_argument(
                 f"--{name.replace('_', '-')}", action=action, help=parameter.description
             )
-    return parser
+    parser.print_help()

@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -15,28 +15,35 @@ MANIFEST = "manifest.json"
 T = TypeVar("T", bound=Outcome)
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Checkpoint:
+    """It remembers having been found whole, since a run asks often and S3 is slow to answer."""
+
     folder: Location
+    _whole_manifest: bytes | None = field(default=None, compare=False, repr=False)
 
     def is_whole(self) -> bool:
+        if self._whole_manifest:
+            return True
         try:
-            manifest = self.manifest()
+            manifest = _without_outcome(content := self._read())
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return False
-        if rows := manifest["rows"]:
-            return bool(manifest["bytes"].items() <= (self.folder / rows["folder"]).sizes().items())
-        return True
+        rows = manifest["rows"]
+        if not rows or manifest["bytes"].items() <= (self.folder / rows["folder"]).sizes().items():
+            self._whole_manifest = content
+        return bool(self._whole_manifest)
 
     def manifest(self) -> dict[str, Any]:
         """Return all that it says but the outcome."""
-        return _without_outcome((self.folder / MANIFEST).read())
+        return _without_outcome(self._read())
 
     def input_key(self) -> str | None:
         """Return the hash of the input that it was made from, or None if it is not whole."""
         return self.manifest().get("input") if self.is_whole() else None
 
     def begin(self) -> None:
+        self._whole_manifest = None
         self.folder.remove()
         self.folder.create()
 
@@ -54,19 +61,23 @@ class Checkpoint:
                 (rows.folder / left_by_a_retry).remove()
             manifest["rows"] = {**vars(rows), "folder": rows.folder.name, "columns": None}
             manifest["bytes"] = {name: sizes[name] for name in rows.files}
-        (self.folder / MANIFEST).write(json.dumps(manifest).encode())
+        (self.folder / MANIFEST).write(content := json.dumps(manifest).encode())
+        self._whole_manifest = content
 
     def outcome(self, kind: type[T]) -> T:
-        manifest = json.loads((self.folder / MANIFEST).read())
+        manifest = json.loads(self._read())
         if rows := manifest["rows"]:
             manifest["outcome"]["rows"] = {**rows, "folder": self.folder / rows["folder"]}
         outcome: T = _adapter(kind).validate_python(manifest["outcome"])
         return outcome
 
+    def _read(self) -> bytes:
+        return self._whole_manifest or (self.folder / MANIFEST).read()
+
 
 @functools.lru_cache(maxsize=256)
 def _without_outcome(manifest: bytes) -> dict[str, Any]:
-    """Luigi asks for each target many times, and a fitted model is slow to parse."""
+    """A fitted model is slow to parse."""
     return {key: value for key, value in json.loads(manifest).items() if key != "outcome"}
 
 
