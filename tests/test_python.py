@@ -19,7 +19,7 @@ from pipeline import Mistake, explain, join, link, profile, query, wash
 from pipeline.python.types import ColumnType, common_type
 from pipeline.reading.tables import as_text
 from pipeline.tasks.processes import run_here
-from pipeline.tasks.usage import show_help_if_asked
+from pipeline.tasks.usage import print_help
 
 NAMES = ["Ada Augusta Lovelace", "Ada Augusta Lovelace", "Alan Mathison Turing"]
 NOON = dt.datetime(2020, 1, 2, 12, 30, 5, 120_000)
@@ -312,8 +312,7 @@ def test_a_cluster_of_row_numbers_is_named_as_in_the_links():
 @pytest.mark.parametrize("name", ["Link", "Explain", "Query", "Profile", "Join", "Encode"])
 def test_help_lists_each_flag_once(name, capsys):
     task = getattr(pipeline, name)
-    with pytest.raises(SystemExit):
-        show_help_if_asked(["luigi", "--module", "pipeline", name, "--help"], [task])
+    print_help(task)
     listed = re.findall(r"(?m)^  --([\w-]+)", capsys.readouterr().out)
     flags = [flag.replace("_", "-") for flag, _ in task.get_params()]
     assert sorted(listed) == sorted([*flags, "local-scheduler", "module", "help", "help-all"])
