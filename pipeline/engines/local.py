@@ -1,19 +1,18 @@
 """The local engine: a thread for each core, with shuffles that spill to disk if they must."""
 
-import mmap
 import threading
-import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
 import polars as pl
 
-from pipeline.flow.arrays import LEAST_BYTES_MAPPED, table_in, write_as_one_batch
-from pipeline.flow.copies import mapped_copy
+from pipeline.engines.paging import paging_out_beyond
+from pipeline.flow.arrays import memory_mapped
 from pipeline.flow.flow import Progress
 from pipeline.flow.rows import Table
 from pipeline.flow.stages import Inlet, Output, Stage, slices, stages_of
@@ -40,7 +39,8 @@ class LocalEngine:
         stages, pool, done = stages_of(outputs), ThreadPoolExecutor(self.cores), 0
         shuffles = _Shuffles(int(SHARE_FOR_SHUFFLES * self.memory))
         tasks = sum(stage.parts for stage in stages)
-        try:
+        with paging_out_beyond(self.memory), ExitStack() as stack:
+            stack.callback(pool.shutdown, cancel_futures=True)
             for stage in stages:
                 # A new thread would compile every regular expression again, which small jobs feel.
                 each: Callable[..., Iterable[Sent]] = pool.map if stage.parts > 1 else map
@@ -48,8 +48,6 @@ class LocalEngine:
                     shuffles.deliver(sent)
                     done += 1
                     progress(done / tasks)
-        finally:
-            pool.shutdown(cancel_futures=True)
 
     def together(self, functions: Sequence[Callable[[], T]]) -> list[T]:
         if len(functions) < 2 or self.cores == 1:
@@ -64,18 +62,12 @@ class _Shuffles:
     waiting: dict[tuple[int, int, int], list[Table]] = field(  # by stage, side and part
         default_factory=lambda: defaultdict(list)
     )
-    spilled: list[weakref.ref[mmap.mmap]] = field(default_factory=list)
     counting: threading.Lock = field(default_factory=threading.Lock)
 
     def run(self, stage: Stage, part: int) -> Sent:
         sides = [self.waiting.pop((stage.number, side, part)) for side in range(stage.sides)]
         sent = stage.run(part, sides)
-        held = [(inlet, slices(self._held(table), starts)) for inlet, table, starts in sent]
-        # A file lasts until its last piece is read, and the others would stay in this process.
-        for spilled in self.spilled:
-            if (content := spilled()) is not None:
-                content.madvise(mmap.MADV_DONTNEED)
-        return held
+        return [(inlet, slices(self._held(table), starts)) for inlet, table, starts in sent]
 
     def deliver(self, sent: Sent) -> None:
         while sent:
@@ -87,8 +79,4 @@ class _Shuffles:
         with self.counting:
             self.room -= int(table.estimated_size())
             fits = self.room >= 0
-        if fits or table.estimated_size() < LEAST_BYTES_MAPPED:
-            return table
-        content = mapped_copy(partial(write_as_one_batch, table))
-        self.spilled.append(weakref.ref(content))
-        return table_in(content)
+        return table if fits else memory_mapped(table)

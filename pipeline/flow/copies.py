@@ -24,6 +24,7 @@ SECONDS_THAT_NOTES_ARE_KEPT = 24 * 60 * 60
 
 Write = Callable[[IO[bytes]], object]
 _notes: Path | None = None  # the folder of notes, in a process that shares its copies
+_copies = weakref.WeakValueDictionary[int, mmap.mmap]()
 
 
 def share_copies_on_this_node() -> None:
@@ -53,6 +54,13 @@ def mapped_copy(write: Write, name: object = None) -> mmap.mmap:
     return content
 
 
+def page_out_copies() -> None:
+    """Hand all copies' pages back to the system's cache, from which they return when read."""
+    for reference in _copies.valuerefs():
+        if (content := reference()) is not None:
+            content.madvise(mmap.MADV_DONTNEED)
+
+
 def _written(write: Write) -> IO[bytes]:
     file = tempfile.TemporaryFile(prefix="dwm-")  # noqa: SIM115
     write(file)
@@ -61,7 +69,9 @@ def _written(write: Write) -> IO[bytes]:
 
 
 def _mapped(file: IO[bytes]) -> mmap.mmap:
-    return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    _copies[id(content)] = content
+    return content
 
 
 def _held_by_another(note: Path) -> IO[bytes] | None:

@@ -10,6 +10,8 @@ M_ARENA_MAX = -8  # from glibc's malloc.h
 ENVIRONMENT = {
     # Our matrices are small, and the threads of BLAS would spin on the cores that the engine needs.
     "OPENBLAS_NUM_THREADS": "1",
+    # With AVX-512, NumPy sorts four times as slowly on AMD's Zen 4.
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
     "POLARS_THP": "1",  # Huge pages save a quarter of the time spent in the kernel.
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
