@@ -12,7 +12,7 @@ from pipeline.api import Blocker
 from pipeline.graph.calls import Call, Inputs, Phase
 from pipeline.graph.control import Replan, Steps, matched, taught
 from pipeline.graph.declarations import PHASE_NAMES, Graph, phase
-from pipeline.graph.saved import reopened, saved_records, with_saved_model
+from pipeline.graph.saved import has_saved_models, reopened, saved_records, with_saved_model
 from pipeline.phases.adding import cleaning, entities, matching, tokens
 from pipeline.phases.adding.drift import Drift, drift
 from pipeline.phases.adding.files import read_additions, read_removals
@@ -280,7 +280,7 @@ def _updated(graph: Graph, rows: Amendment, cleans: bool) -> Steps[Any]:
         return reason
     touched = replace(addition.indexed.having(block=addition.block), scope=addition.scope)
     while True:
-        if not touched.has_saved_models:
+        if not has_saved_models(touched):
             return "the saved model has seen no duplicates like those of the new rows"
         yield [touched.judge]
         if touched.judge.outcome().next_threshold is None:

@@ -15,7 +15,7 @@ from pipeline.api import Corrector, Role
 from pipeline.clustering.constraints import Constraints, Differences
 from pipeline.clustering.decisions import Decision
 from pipeline.engines.local import LocalEngine
-from pipeline.graph.calls import Call, Inputs, Phase, lineage
+from pipeline.graph.calls import Call, Inputs, Phase
 from pipeline.phases.cleaning.clean import clean, gather, mend
 from pipeline.phases.cleaning.conflicts import conflicts
 from pipeline.phases.cleaning.golden import Golden, golden
@@ -48,7 +48,6 @@ from pipeline.phases.tools.profile import profile
 from pipeline.planning.plan import Choice, Plan
 from pipeline.protocols.outcomes import CountedTokens, InputTable, Outcome, Saved, Understanding
 from pipeline.registry import installed
-from pipeline.workspace.checkpoints import Checkpoint
 
 T = TypeVar("T", bound=Outcome)
 PHASE_NAMES = {"Fit"}  # `phase` adds the others
@@ -328,32 +327,10 @@ class Graph:
             phases.append(self.pairs)
         return phases
 
-    # For a saved result
-
     def having(self, **phases: Phase[Any] | None) -> Self:
         """Return a graph in which these phases stand in for those of the same names."""
         given = {name: phase for name, phase in phases.items() if phase}
         return replace(self, given={**self.given, **given})
-
-    def finished_phases(self) -> dict[str, Phase[Outcome]]:
-        """Return, by name, the phases that this graph has been asked for and that have run."""
-        used = {name: one for name, one in vars(self).items() if name.title() in PHASE_NAMES}
-        phases = {name: one for name, one in {**self.given, **used}.items() if name != "scope"}
-        return {name: one for name, one in sorted(phases.items()) if one.checkpoint.is_whole()}
-
-    def made_of(self, cleans: bool) -> list[Phase[Outcome]]:
-        """Return the phases of the result, without those that only led to a stand-in."""
-        return lineage(self.result_phases(cleans), self._starts)
-
-    @property
-    def has_saved_models(self) -> bool:
-        """Whether this round can be matched without fitting any plugin."""
-        return all(phase.name != "Fit" for phase in lineage([self.judge], self._starts))
-
-    @property
-    def _starts(self) -> set[Checkpoint]:
-        given = [*self.given.values(), *(self.untaught.given.values() if self.untaught else ())]
-        return {phase.checkpoint for phase in given}
 
     # The life cycle of a plugin
 

@@ -10,9 +10,9 @@ from typing import Any, get_args, get_type_hints
 
 from pipeline.errors import Mistake, explaining_storage
 from pipeline.fingerprints import core_fingerprint
-from pipeline.graph.calls import Call, Inputs, KeptPhase, Phase
+from pipeline.graph.calls import Call, Inputs, KeptPhase, Phase, lineage
 from pipeline.graph.control import Steps, matched
-from pipeline.graph.declarations import Graph
+from pipeline.graph.declarations import PHASE_NAMES, Graph
 from pipeline.graph.runner import follow, if_checkpointed
 from pipeline.graph.taught import TaughtGraph
 from pipeline.phases.fit import Fitted
@@ -97,6 +97,28 @@ def _outcome_type(attribute: str) -> type[Outcome]:
 def _saved(plan: Plan) -> SavedResult:
     assert plan.saved is not None
     return plan.saved
+
+
+def finished_phases(graph: Graph) -> dict[str, Phase[Outcome]]:
+    """Return, by name, the phases that the graph has been asked for and that have run."""
+    used = {name: one for name, one in vars(graph).items() if name.title() in PHASE_NAMES}
+    phases = {name: one for name, one in {**graph.given, **used}.items() if name != "scope"}
+    return {name: one for name, one in sorted(phases.items()) if one.checkpoint.is_whole()}
+
+
+def made_of(graph: Graph, cleans: bool) -> list[Phase[Outcome]]:
+    """Return the phases of the result, without those that only led to a stand-in."""
+    return lineage(graph.result_phases(cleans), _stand_ins(graph))
+
+
+def has_saved_models(graph: Graph) -> bool:
+    """Return whether the graph's round can be matched without fitting any plugin."""
+    return all(phase.name != "Fit" for phase in lineage([graph.judge], _stand_ins(graph)))
+
+
+def _stand_ins(graph: Graph) -> set[Checkpoint]:
+    given = [*graph.given.values(), *(graph.untaught.given.values() if graph.untaught else ())]
+    return {phase.checkpoint for phase in given}
 
 
 def whole_result(graph: Graph) -> Steps[Graph]:

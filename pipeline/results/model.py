@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 from pipeline.fingerprints import core_fingerprint
 from pipeline.graph.calls import Phase, lineage
 from pipeline.graph.declarations import Graph
+from pipeline.graph.saved import finished_phases, made_of
 from pipeline.phases.adding.rows import Amended
 from pipeline.protocols.outcomes import InputTable, Outcome, Understanding
 from pipeline.results.settings_file import given_settings
@@ -47,12 +48,12 @@ def saved_model(graph: Graph, cleans: bool) -> SavedModel:
 
 def kept_checkpoints(graph: Graph, cleans: bool) -> set[str]:
     """Name those of the result itself. What led to a stand-in may hold erased records."""
-    phases = [*graph.made_of(cleans), *(one for stage in _stages(graph) for one in stage.values())]
+    phases = [*made_of(graph, cleans), *(one for stage in _stages(graph) for one in stage.values())]
     return {phase.checkpoint.folder.name for phase in phases}
 
 
 def _stages(graph: Graph) -> list[dict[str, Phase[Outcome]]]:
-    return [one.finished_phases() for one in (graph.untaught, graph) if one]
+    return [finished_phases(one) for one in (graph.untaught, graph) if one]
 
 
 def _models(graph: Graph, cleans: bool) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pipeline.graph.calls import Phase, lineage
 from pipeline.graph.declarations import Graph
+from pipeline.graph.saved import made_of
 from pipeline.phases.learning.estimate import Estimate
 from pipeline.phases.matching.understand import all_roles
 from pipeline.protocols.outcomes import Outcome
@@ -20,7 +21,7 @@ def summarize(graph: Graph, cleans: bool) -> Summary:
     """Summarize a Link or a Wash from the graph of its last round."""
     plan, given, phases = graph.plan, graph.plan.settings, lineage(graph.result_phases(cleans))
     table, understanding = graph.read.outcome(), graph.understand.outcome()
-    sizes, outcomes = graph.links.outcome().sizes, [one.outcome() for one in graph.made_of(cleans)]
+    sizes, outcomes = graph.links.outcome().sizes, [one.outcome() for one in made_of(graph, cleans)]
     doubts = [doubt for outcome in outcomes for doubt in outcome.doubts]
     summary = {
         "task": "Wash" if cleans else "Link",
