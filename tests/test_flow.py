@@ -1,12 +1,18 @@
 """Look-ups in stored data sets, against dictionaries."""
 
+import sys
+import time
+
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.api import distinct
+from pipeline.engines.paging import paging_out_beyond
+from pipeline.flow.arrays import concat_on_disk
 
 KINDS = {"key": pl.UInt32, "value": pl.Binary}
 keys = st.integers(0, 30)
@@ -64,3 +70,20 @@ def test_positions_and_among_agree_with_a_sorted_list(work, stored, cuts, wanted
     assert rows.positions(asked).to_list() == [sum(key < one for key in stored) for one in wanted]
     found = work.collect(rows.among(work.load([asked.to_frame("key")])))
     assert found["key"].to_list() == sorted(stored & set(wanted))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells how much is mapped")
+def test_mapped_copies_leave_a_process_that_outgrows_its_memory():
+    numbers = concat_on_disk([np.arange(2**23)], np.int64)
+    assert numbers.sum() == 2**22 * (2**23 - 1)
+    process, deadline = psutil.Process(), time.monotonic() + 30
+    with_the_copy = process.memory_info().shared
+
+    def is_paged_out():
+        return process.memory_info().shared < with_the_copy - numbers.nbytes // 2
+
+    with paging_out_beyond(2**20):
+        while not is_paged_out() and time.monotonic() < deadline:
+            time.sleep(0.01)
+    assert is_paged_out()
+    assert numbers.sum() == 2**22 * (2**23 - 1)

@@ -24,7 +24,9 @@ def restored(cells: pl.Series) -> pl.Series:
 
 
 def _formulas(cells: pl.Series) -> pl.Series:
-    rows = ((cells < "A") | (cells > "~")).arg_true()  # A first letter soon rules most out.
+    # Comparing is quicker than any pattern, and rules out all that start with a letter or a digit.
+    is_plain = ((cells >= "A") & (cells < "~")) | ((cells >= "0") & (cells < ":"))
+    rows = (~is_plain).arg_true()
     rows = rows.filter(cells.gather(rows).str.contains(_SUSPECT))
     if rows.is_empty():  # the usual case, which avoids compiling the slow second pattern
         return rows
