@@ -1,6 +1,7 @@
 """Entity ids and verdicts outlive wrong files, trials, old workbooks and the last release."""
 
 import base64
+import json
 import shutil
 import zipfile
 from pathlib import Path
@@ -17,6 +18,8 @@ from test_steward import ADA, ALAN, GRACE, answer, changes, entities, month, ver
 from pipeline import Mistake, link, query, wash
 from pipeline.engines.local import LocalEngine
 from pipeline.reidentification.fingerprints import fingerprints_of
+from pipeline.storage.location import Location
+from pipeline.workspace.previous_run import read_previous_run
 
 
 def run(data="t.csv", **settings):
@@ -353,3 +356,16 @@ def test_a_folder_of_format_1_opens_whole():
     pair = next(openpyxl.load_workbook("unanswered.xlsx").active.iter_rows(2, 2, 4, 5, True))
     link("february.csv", out="out", verdicts=decide("unanswered.xlsx", pair, "same"))
     assert together(*pair)
+
+
+def test_a_result_that_keeps_each_records_text_opens():
+    """Format 2 may have `text` beside `cells`, in place of the `fields` that make it."""
+    run(write_csv("t.csv", people(60)[0]))
+    file = "out/entities.parquet"
+    texts = pl.concat(read_previous_run(Location.of("out")).rows().tables())["text"]
+    metadata = pq.read_metadata(file).metadata
+    about = json.loads(metadata[b"data-washing-machine"])
+    del about["fields"]
+    rows = pq.read_table(file).append_column("text", texts.to_arrow())
+    pq.write_table(rows.replace_schema_metadata({"data-washing-machine": json.dumps(about)}), file)
+    assert pl.concat(read_previous_run(Location.of("out")).rows().tables())["text"].equals(texts)

@@ -87,3 +87,8 @@ def test_mapped_copies_leave_a_process_that_outgrows_its_memory():
             time.sleep(0.01)
     assert is_paged_out()
     assert numbers.sum() == 2**22 * (2**23 - 1)
+
+
+def test_a_numbered_data_set_of_many_parts_says_which_keys_it_has(work):
+    rows = work.load(pl.DataFrame({"n": [1, 2], "text": ["a", "b"]}) for _ in range(8))
+    assert rows.numbered("record").has(pl.Series([0, 15, 16])).to_list() == [True, True, False]

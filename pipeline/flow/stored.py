@@ -195,7 +195,8 @@ class Stored(Rows):
         table = self._shard(part)
         rows = np.full(ends[part + 1] - ends[part], table.height, np.uint32)
         rows[table.to_series().to_numpy() - ends[part]] = np.arange(table.height)
-        return table.select(pl.last().gather(rows, null_on_oob=True))
+        (column,) = self.columns or table.columns[:1]
+        return table[column].gather(rows, null_on_oob=True).to_frame()
 
     def _kept(self, name: object, rows: int, make: Callable[[], Table]) -> Table:
         def load() -> Table:

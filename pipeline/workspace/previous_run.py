@@ -55,7 +55,9 @@ class PreviousRun(BaseModel, frozen=True):
     layouts: tuple[Columns, ...]  # the columns from which any of the fingerprints were made
     version: int  # the highest version of any entity
     has_verdicts: bool
-    fields: tuple[int, ...] | None = None  # of `cells`, for `columns`; format 1 has `text` instead
+    fields: tuple[int, ...] | None = (
+        None  # of `cells`, for `columns`; an older file has `text`
+    )
     other_salts: tuple[str, ...] = ()  # of fingerprints that came from a result that it replaced
     ancestors: tuple[str, ...] = ()  # the names of the results that handed their ids on to it
 
@@ -74,8 +76,12 @@ class PreviousRun(BaseModel, frozen=True):
         if self.fields is not None:
             cells = (pl.col("cells").struct.field(str(field)) for field in self.fields)
             text = pl.when(pl.col("line").is_not_null()).then(as_text(cells))
-            rows = rows.map(lambda part: part.with_columns(text=text).drop("line", "cells"))
-        return rows.map(lambda part: part.match_to_schema(schema, missing_columns="insert"))
+            rows = rows.map(lambda part: part.with_columns(text=text))
+        return rows.map(
+            lambda part: part.match_to_schema(
+                schema, missing_columns="insert", extra_columns="ignore"
+            )
+        )
 
     def records(self) -> Rows:
         """Return the present records as they were given. Format 1 did not keep them."""
