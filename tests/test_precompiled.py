@@ -1,6 +1,7 @@
 """Loops that are loaded as machine code, and the code that ships with the built-in ones."""
 
 import os
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -57,6 +58,25 @@ def test_a_loop_takes_arrays_numbers_and_named_tuples():
     values.flags.writeable = False
     assert add_rows(Scaled(values, 0.5), 1, out) == 2
     assert out.tolist() == [3, 4]
+
+
+def test_a_loop_goes_to_a_worker_by_its_name():
+    assert pickle.loads(pickle.dumps(add_rows)) is add_rows
+
+
+def test_loops_in_a_script_that_differ_only_in_what_they_enclose():
+    program = """
+from pipeline.api import precompiled
+
+def multiplier(factor):
+    @precompiled
+    def times(number) -> int:
+        return factor * number
+    return times
+
+print(multiplier(2)(10), multiplier(3)(10))
+"""
+    assert run(program) == ["20", "30"]
 
 
 def test_an_array_with_gaps_is_refused():

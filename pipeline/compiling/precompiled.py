@@ -9,6 +9,8 @@ import ctypes
 import functools
 import inspect
 import linecache
+import marshal
+import os
 import pkgutil
 import threading
 from collections.abc import Callable, Iterator
@@ -39,6 +41,7 @@ def precompiled(function: F) -> F:
 
 class Loop:
     def __init__(self, function: FunctionType) -> None:
+        functools.update_wrapper(self, function)
         self.function = function
         self.loaded: dict[Signature, Callable[..., int]] = {}
         self._loading = threading.Lock()
@@ -51,6 +54,10 @@ class Loop:
                 self.loaded[signature] = self._load(signature)
         return self.loaded[signature](*flat)
 
+    def __reduce__(self) -> str:
+        """A worker imports the loop by its name, as it would a function."""
+        return self.function.__qualname__
+
     def file_name(self, signature: Signature) -> str:
         """Name the machine code after all that it depends on."""
         key = fingerprint(_sources(self.function), described(signature), llvm.target())
@@ -58,7 +65,7 @@ class Loop:
 
     def machine_code(self, signature: Signature) -> bytes:
         name = self.file_name(signature)
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, ValueError):  # A script is in no package.
             if shipped := pkgutil.get_data(self.function.__module__, f"{SHIPPED}/{name}"):
                 return shipped
         for folder in self._cache_folders():
@@ -81,6 +88,8 @@ class Loop:
         return ctypes.CFUNCTYPE(ctypes.c_int64, *parameters)(address)
 
     def _cache_folders(self) -> Iterator[Location]:
+        if chosen := os.getenv("NUMBA_CACHE_DIR"):
+            yield Location.of(chosen)
         yield Location.of(Path(inspect.getfile(self.function)).with_name("__pycache__"))
         with contextlib.suppress(OSError):  # for a package that the user cannot write to
             yield Location.of(private_folder("numba"))
@@ -97,7 +106,9 @@ def _sources(function: FunctionType) -> str:
     scopes = [function.__globals__]
     scopes += [vars(one) for name in names if isinstance(one := scopes[0].get(name), ModuleType)]
     found: list[object] = [_lines(function)]
-    for value in (scope[name] for scope in scopes for name in names if name in scope):
+    named = [scope[name] for scope in scopes for name in names if name in scope]
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    for value in (*named, *enclosed, *(function.__defaults__ or ())):
         if isinstance(value, FunctionType) and not value.__module__.startswith("numpy"):
             found.append(_sources(value))
         elif isinstance(value, int | float | tuple | np.ndarray | np.generic):
@@ -112,4 +123,5 @@ def _lines(function: FunctionType) -> list[str]:
     """Like `inspect.getsource`, which would take a twentieth of a second for all loops."""
     code = function.__code__
     last = max(end or 0 for _, end, _, _ in code.co_positions())
-    return linecache.getlines(code.co_filename, function.__globals__)[code.co_firstlineno : last]
+    lines = linecache.getlines(code.co_filename, function.__globals__)[code.co_firstlineno : last]
+    return lines or [marshal.dumps(code).hex()]  # for what was typed at a prompt
