@@ -265,3 +265,8 @@ ANN = f"annabel:given_name:900 leeming:family_name:800 19710309:birth_date:400 {
 )
 def test_people_share_a_key_for_each_two_facts_even_if_their_address_is_rarer(other, shared):
     assert shared_person_keys(ANN, other) == shared
+
+
+def test_a_name_is_paired_however_common_it_is():
+    name = "minjun:given_name:900 kim:family_name:200000"
+    assert shared_person_keys(f"{name} 19710309:birth_date:400 {ADDRESS}", name) == 1

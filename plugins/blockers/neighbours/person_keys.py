@@ -15,7 +15,7 @@ from .entries import entry, hashed, level_of, record_bits
 from .index import IndexLayout
 
 MAX_RARE = 20  # the greatest frequency of a token that is a key by itself
-MAX_SHARE = 20  # A token that more than one in so many records have is not paired.
+MAX_SHARE = 20  # A token that more than one in so many records have is not paired, unless a name.
 PAIRED_TOKENS = 6
 STEM = 4  # in bytes, or twice as many outside ASCII
 TOKEN_WEIGHT = 7  # what a usual token adds to its record's weight
@@ -45,6 +45,7 @@ class Roles(NamedTuple):
     group: Array  # a negative number, or 0 for a role whose columns are each a fact of their own
     rank: Array
     shift: Array  # of the level of a token that is a key by itself
+    is_name: Array
 
 
 class Choice(NamedTuple):
@@ -85,6 +86,7 @@ def _roles(names: tuple[str, ...]) -> Roles:
         np.array([-groups.index(role.group) for role in roles]),
         np.array([IDENTIFYING if does else OTHER for does in leads]),
         np.array([_shift(role) for role in roles]),
+        np.array(["person" in role.names for role in roles]),
     )
 
 
@@ -105,13 +107,15 @@ def fill_person_entries(
         first, length = tokens.starts[number], tokens.starts[number + 1] - tokens.starts[number]
         record = record_bits(tokens.record[first], layout)
         level = level_of(TOKEN_WEIGHT * length)
+        is_sought = tokens.record[first] >= layout.size  # The index may count its tokens as rarer.
         whole = 0x2545F4914F6CDD1D
         for at in range(length):
             key = _describe(first + at, at, tokens, roles, layout, choice)
             whole ^= key
             shift = roles.shift[tokens.role[first + at]]
             out[count] = entry(key, record, level + shift, layout)
-            count += tokens.frequency[first + at] <= MAX_RARE
+            # The entry is kept by moving on, which is faster than a branch.
+            count += is_sought | (tokens.frequency[first + at] <= MAX_RARE)
 
         for rank in range(_choose(length, choice)):
             one = choice.chosen[rank]
@@ -142,7 +146,9 @@ def _describe(
     choice.stem[at] = hashed(letters, start, stem_end, 0) if is_word else key
     choice.fact[at] = roles.group[role] if roles.group[role] else np.int64(tokens.column[token])
     # A rare word may be a typo of a common one, but a rare number is key enough by itself.
-    is_paired = (is_word or frequency > MAX_RARE) and frequency * MAX_SHARE < layout.size
+    is_telling = roles.is_name[role] or frequency * MAX_SHARE < layout.size
+    is_paired = is_telling and (is_word or frequency > MAX_RARE)
+    # The low bits of the hash break ties in the same way in every record.
     choice.cost[at] = roles.rank[role] + (frequency << 8 | key & 255) if is_paired else NEVER
     return key
 
