@@ -39,11 +39,6 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail where a test would be skipped")
 
 
-def pytest_xdist_auto_num_workers():
-    """One more than there are cores, since many tests wait for a process or a server."""
-    return len(os.sched_getaffinity(0)) + 1
-
-
 def pytest_runtest_setup(item):
     has = importlib.util.find_spec
     lacks = {
