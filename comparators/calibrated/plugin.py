@@ -57,11 +57,17 @@ class Calibrated(Comparator):
     def fit(self, work: Work) -> JsonValue:
         """Learn the table's model from a sample, and in the first round the score bounds too."""
         sample = PairSample.of(work, self.sampled_records)
-        # Later rounds reuse each pair's floor and ceiling from the first.
+
+        def fit_bounds() -> Bounds | None:
+            """Later rounds compare no roles: they reuse each pair's floor and ceiling."""
+            return Bounds.fit(Comparisons.of(work), sample.compared) if sample.compared else None
+
+        def map_records_while_a_core_is_idle() -> None:
+            if work.engine.is_local:
+                _record_loader(work)()
+
         table_model, bounds, _ = work.together(
-            lambda: learn(work, sample),
-            lambda: sample.compared and Bounds.fit(Comparisons.of(work), sample.compared),
-            lambda: work.engine.is_local and _record_loader(work)(),  # while a core is idle
+            lambda: learn(work, sample), fit_bounds, map_records_while_a_core_is_idle
         )
         # Between clean sources, being each other's best match is evidence too.
         if work.clean_sources:

@@ -52,8 +52,10 @@ class LocalEngine:
     def together(self, functions: Sequence[Callable[[], T]]) -> list[T]:
         if len(functions) < 2 or self.cores == 1:
             return [function() for function in functions]
+        first, *others = functions
         with ThreadPoolExecutor(self.cores) as pool:
-            return list(pool.map(lambda function: function(), functions))
+            answers = pool.map(lambda function: function(), others)
+            return [first(), *answers]  # Only this thread is stopped by Ctrl-C.
 
 
 @dataclass

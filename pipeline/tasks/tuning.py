@@ -10,17 +10,18 @@ M_ARENA_MAX = -8  # from glibc's malloc.h
 ENVIRONMENT = {
     # Our matrices are small, and the threads of BLAS would spin on the cores that the engine needs.
     "OPENBLAS_NUM_THREADS": "1",
-    # With AVX-512, NumPy sorts four times as slowly on AMD's Zen 4.
-    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
     "POLARS_THP": "1",  # Huge pages save a quarter of the time spent in the kernel.
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
+AVX_512 = "X86_V4 AVX512_ICL AVX512_SPR"  # with which NumPy sorts four times as slowly on Zen 4
 
 
 def tune_this_process() -> None:
     """Call it before NumPy, Polars and Arrow are imported. The user's own variables stand."""
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
+    if "NPY_ENABLE_CPU_FEATURES" not in os.environ:  # NumPy refuses both.
+        os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", AVX_512)
     if "MALLOC_ARENA_MAX" not in os.environ:
         # With an arena for each thread, what one job has freed would seldom serve the next.
         with contextlib.suppress(AttributeError, OSError, TypeError):  # where there is no glibc

@@ -22,7 +22,7 @@ def near_words(spellings: Table) -> Table:
     spellings = spellings[np.argsort(by_votes, kind="stable")]
     disputed = _disputed_words(spellings)
     row, votes, first = (disputed[name].to_numpy() for name in ("row", "votes", "first"))
-    one, other = _alike(disputed)
+    one, other = _alike(disputed)  # rows of `disputed`, whose `row` is one of `spellings`
     is_near = edits(disputed["word"].gather(one), disputed["word"].gather(other)) == 1
     one, other = one[is_near], other[is_near]
     # A word is no typo for one that its own cell has too.

@@ -36,6 +36,7 @@ def _ascii_words(rows: Table) -> Table:
     starts, ends = edges[::2], np.cumsum(texts.str.len_bytes().to_numpy() + 1, dtype=np.int64)
     found = {
         "row": rows["row"].to_numpy().repeat(np.diff(np.searchsorted(starts, ends), prepend=0)),
+        # The edges cut the text into words and gaps in turn.
         "word": Ragged(edges, codes).column(pl.String).gather_every(2),
     }
     before = codes[starts - 1]  # Letters that follow a digit or an underscore start no word.

@@ -136,7 +136,7 @@ def _best_address(clusters: pl.Series, columns: list[tuple[pl.Series, pl.Series]
     alike, rows = is_equal.copy(), np.flatnonzero((others > to_beat) & (cells != "").to_numpy())
     if len(rows):
         alike[rows] = same_value(cells.gather(rows), chosen.gather(cluster[rows])).to_numpy()
-    base = len(columns) + 1
+    base = len(columns) + 1  # The four criteria are the digits of one number, which sorts fast.
     fit = ((alike * base + others) * base + is_equal) * base + filled
     return pl.Series(_descending(fit, cluster)[starts], dtype=pl.UInt32)
 
