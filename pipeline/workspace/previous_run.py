@@ -55,9 +55,7 @@ class PreviousRun(BaseModel, frozen=True):
     layouts: tuple[Columns, ...]  # the columns from which any of the fingerprints were made
     version: int  # the highest version of any entity
     has_verdicts: bool
-    fields: tuple[int, ...] | None = (
-        None  # of `cells`, for `columns`; an older file has `text`
-    )
+    fields: tuple[int, ...] | None = None  # of `cells`, for `columns`; an older file has `text`
     other_salts: tuple[str, ...] = ()  # of fingerprints that came from a result that it replaced
     ancestors: tuple[str, ...] = ()  # the names of the results that handed their ids on to it
 
