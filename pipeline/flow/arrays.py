@@ -1,6 +1,5 @@
 """NumPy helpers for sorted columns, and memory-mapped tables."""
 
-import mmap
 from collections.abc import Callable, Iterable
 from typing import IO, Any, NamedTuple, Self
 
@@ -123,16 +122,11 @@ def memory_mapped(table: pl.DataFrame) -> pl.DataFrame:
 
 def mapped_table(make: Callable[[], pl.DataFrame], name: object = None) -> pl.DataFrame:
     """Keep a table in a temporary file. A node's workers share one that has a `name`."""
-    return table_in(mapped_copy(lambda file: write_as_one_batch(make(), file), name))
 
+    def write(file: IO[bytes]) -> None:
+        make().rechunk().write_ipc(file, record_batch_size=2**31)
 
-def write_as_one_batch(table: pl.DataFrame, file: IO[bytes]) -> None:
-    table.rechunk().write_ipc(file, record_batch_size=2**31)
-
-
-def table_in(content: mmap.mmap) -> pl.DataFrame:
-    """View a mapped Arrow file as a table."""
-    return pl.DataFrame(pa.ipc.open_file(pa.py_buffer(content)).read_all())
+    return pl.DataFrame(pa.ipc.open_file(pa.py_buffer(mapped_copy(write, name))).read_all())
 
 
 def concat_on_disk(pieces: Iterable[Array], dtype: DTypeLike) -> Array:
