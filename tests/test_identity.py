@@ -107,6 +107,45 @@ def test_twins_stay_apart_and_are_asked_about():
     assert ("a", "b") in [(row[header.index("left")], row[header.index("right")]) for row in asked]
 
 
+@pytest.mark.parametrize(
+    ("born", "together"),
+    [("1994-02-17", True), ("1994-07-02", True), ("1994-07-20", False), ("1982-07-12", False)],
+)
+def test_birth_dates_of_namesakes(born, together):
+    rows = (["James", "Quillon", day, *HOME] for day in ("1994-02-07", born))
+    assert among_others(*rows) == ({"ab"} if together else {"a", "b"})
+
+
+def test_a_name_and_an_email_outweigh_unknown_columns():
+    office, rows = Office(7), []
+    for person, _ in households(150):
+        email = f"{office.word().lower()}@mail.example"
+        for _ in range(1 + (len(rows) % 20 == 0)):
+            rows.append([f"r{len(rows)}", *person[:2], email, office.street(), *office.words(2)])
+    header = [*PERSON[:3], "email", "street", "x", "y"]
+    assert fused_and_recall(rows, header, [row[3] for row in rows]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("authors", "volume", "together"),
+    [
+        ("Quillon, Ada and Byron, Tom", "26", True),
+        ("Quillon, A. and Byron, T.", "48", False),
+        ("Marsh, K.", "26", False),
+    ],
+)
+def test_a_title_in_another_volume_or_by_others_is_another_work(authors, volume, together):
+    office, title = Office(8), "Complement inhibition after renal transplantation in children"
+    rows = [
+        [f"r{n}", " ".join(office.words(7)), office.word(), "Kidney Letters", office.number(2)]
+        for n in range(100)
+    ]
+    rows += [["a", title, "Quillon, A. and Byron, T.", "Kidney Letters", "26"]]
+    rows += [["b", title, authors, "Kidney Letters", volume]]
+    link(write_csv("t.csv", rows, ["id", "title", "authors", "journal", "volume"]), out="out")
+    assert (frozenset("ab") in clusters()) == together
+
+
 def test_one_tax_number_at_two_addresses_is_asked_about():
     office = Office(3)
     rows = [[n, f"{office.word()} Ltd", office.street(), office.number(9)] for n in range(80)]

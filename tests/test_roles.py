@@ -84,6 +84,17 @@ def tokens(rows, header, **settings):
     return {line.split(",")[0]: line.split(",")[2].split() for line in lines}
 
 
+@pytest.mark.parametrize(
+    ("digits", "roles"), [([2, 3, 4], ["house_number", "street"]), ([2], ["other", "other"])]
+)
+def test_bare_street_names_are_known_by_the_numbers_before_them(digits, roles):
+    office, people = Office(2), members()
+    columns = {"first name": people["given_name"], "last name": people["family_name"]}
+    columns["x"] = [office.number(office.choice(digits)) for _ in range(120)]
+    _, found = understood({**columns, "y": office.words(120)})
+    assert [found["x"], found["y"]] == roles
+
+
 def test_a_date_in_three_columns_is_one_date():
     rows = [
         ["a", "Ada", 10, "Dec", 1915],

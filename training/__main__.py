@@ -4,7 +4,7 @@ import argparse
 import functools
 import multiprocessing
 import os
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +15,13 @@ from training.examples import Examples, examples
 from training.fitting import fit
 
 MEMBERS = 3
-STEPS_FOR_A_TABLE = 4
+STEPS_FOR_A_TABLE = 3
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--tables", type=int, default=1000)
+    parser.add_argument("--tables", type=int, default=2500)
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     options = parser.parse_args()
     seeds = range(options.seed * 10**6, options.seed * 10**6 + options.tables)
@@ -29,12 +29,14 @@ def main() -> None:
 
     # Second-round examples need a first-round network, so a provisional one is fitted early.
     (first,) = gather(seeds[:early], None)
-    more, later = gather(seeds[early:], from_stacked(fit(first, options.seed, 1, steps // 3)))
+    more, later = gather(seeds[early:], from_stacked(fit(first, options.seed, 1, steps // 5)))
     stages = {"first": first + more, "later": later}
+    with ThreadPoolExecutor() as pool:
+        fitted = pool.map(lambda tables: fit(tables, options.seed, MEMBERS, steps), stages.values())
     weights = {
         f"{stage}/{name}": values.astype(np.float16)
-        for stage, tables in stages.items()
-        for name, values in fit(tables, options.seed, MEMBERS, steps).items()
+        for stage, network in zip(stages, fitted, strict=True)
+        for name, values in network.items()
     }
     np.savez_compressed(options.out, allow_pickle=False, features=feature_names.ALL, **weights)
 

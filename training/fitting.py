@@ -14,6 +14,7 @@ from training.examples import Examples
 
 CHANNELS, GATE, WIDE, NARROW = 6, 32, 64, 32
 TABLES_IN_A_STEP, PAIRS_IN_A_STEP = 24, 24
+LEARNING_RATE, WEIGHT_DECAY = 0.02, 0.03
 # Real tables differ from invented ones, so noise keeps the network from relying on exact values.
 FIELD_NOISE, CONTEXT_NOISE, TABLE_NOISE, PAIR_NOISE = 0.06, 0.04, 0.1, 0.12
 TABLE_FEATURE_COUNT = len(TABLE_FEATURES)  # the last columns of the context
@@ -26,10 +27,7 @@ DIFFERENTIABLE = Arithmetic(
 def fit(tables: list[Examples], seed: int, members: int, steps: int) -> dict[str, Array]:
     """Fit an ensemble of `members` networks, and return their weights stacked by layer."""
     data = {name: np.stack([table[name] for table in tables]) for name in tables[0]}
-    schedule = optax.warmup_cosine_decay_schedule(0, 6e-3, steps // 20, steps)
-    optimizer = optax.chain(
-        optax.clip_by_global_norm(1.0), optax.adamw(schedule, weight_decay=0.04)
-    )
+    optimizer = _optimizer(steps)
 
     def step(weights: Any, state: Any, batch: Any) -> tuple[Any, Any, Any]:
         loss, gradient = jax.value_and_grad(_loss)(weights, batch)
@@ -52,6 +50,13 @@ def fit(tables: list[Examples], seed: int, members: int, steps: int) -> dict[str
         )
         fitted.append(weights)
     return {name: np.stack([weights[name] for weights in fitted]) for name in fitted[0]}
+
+
+def _optimizer(steps: int) -> Any:
+    """Muon reaches a lower loss here than Adam does in three times as many steps."""
+    schedule = optax.warmup_cosine_decay_schedule(0, LEARNING_RATE, steps // 20, steps)
+    muon = optax.contrib.muon(schedule, weight_decay=WEIGHT_DECAY)
+    return optax.chain(optax.clip_by_global_norm(1.0), muon)
 
 
 def _initial(data: Examples, rng: np.random.Generator) -> dict[str, Array]:

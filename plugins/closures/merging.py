@@ -13,7 +13,7 @@ from pipeline.api import Array, inlined, precompiled, roots
 
 UNIT = 2**30  # scores are added as integers, so that their order cannot matter
 NONE = -1
-CROWDED = 4  # beyond this cluster size, the expected number of scores grows only as a square root
+CROWDED = 7  # beyond this cluster size, the expected number of scores grows only as a square root
 
 
 class ClusterArrays(NamedTuple):

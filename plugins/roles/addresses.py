@@ -1,11 +1,13 @@
 """The roles of an address. All but the house and flat numbers count as one piece of evidence."""
 
+from itertools import pairwise
 from typing import ClassVar
 
 import polars as pl
 
 from pipeline.api import Column, Entity, Habits, Identifies, Role, Sample, Table
 
+from .given_names import name_columns
 from .labels import TEXT, after, before, first_of, so_far, spellings
 
 STREET_WORDS = spellings(
@@ -50,6 +52,21 @@ _PART_OF_A_STREET = first_of(
 )
 
 
+def _bare_addresses(table: Sample) -> dict[str, str]:
+    """Find house numbers and then street names that lack a word such as Road, among people."""
+    if table.has("street") or not (table.has("family_name", "person_name") or name_columns(table)):
+        return {}
+    for number, street in pairwise(table.columns):
+        are_unknown = {table.roles[number.name], table.roles[street.name]} == {"other"}
+        # Ages are smaller, and years and postcodes all have one length.
+        lengths = [number.share(rf"^\d{{{digits}}}$") for digits in (3, 4)]
+        are_numbers = min(lengths) > 0.05 and number.share(r"^\d{1,5} ?\p{L}?$") > 0.8
+        are_names = street.share(r"\p{L}{3}") > 0.6 and street.values.n_unique() > 20
+        if are_unknown and are_numbers and are_names:
+            return {number.name: "house_number", street.name: "street"}
+    return {}
+
+
 class Street(Role):
     """A street, perhaps with the numbers of a house and a flat, or a whole address."""
 
@@ -86,6 +103,7 @@ class Street(Role):
             and column.share(r"^\d+ \p{Lu}") > 0.7
         )
         by_values = (numbered > 0.5 and worded > 0.25) or worded > 0.6 or (short and beside_town)
+        by_values |= _bare_addresses(table).get(column.name) == self.name
         return max(super().claim(column, table), 0.52 if by_values else 0.0)
 
     def spell(self, cells: pl.Series, habits: Habits) -> pl.Series:
@@ -134,10 +152,9 @@ class HouseNumber(Role):
             table.roles.get(other.name) == "street" and other.share(r"\d") < 0.3
             for other in table.beside(column)
         )
-        return max(
-            super().claim(column, table),
-            0.53 if beside and column.share(r"^\d{1,4} ?\p{L}?$") > 0.8 else 0.0,
-        )
+        by_values = beside and column.share(r"^\d{1,4} ?\p{L}?$") > 0.8
+        by_values |= _bare_addresses(table).get(column.name) == self.name
+        return max(super().claim(column, table), 0.53 if by_values else 0.0)
 
 
 class Unit(Role):

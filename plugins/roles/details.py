@@ -140,15 +140,14 @@ class Author(Role):
     )
     admits = r"\p{L}"
     suggests: ClassVar = {"work": 4}
+    identifies: ClassVar = {"work": Identifies(shared=1, differs=0.2, slips=0.6)}
 
 
 class Publication(Role):
-    """Where a work appeared: its journal, volume, pages or album."""
+    """Where a work appeared: its journal, issue, pages or album."""
 
     name = "publication"
-    headers = (
-        "journal, =venue, booktitle, =volume, =issue, =pages, publisher, album, zeitschrift, verlag"
-    )
+    headers = "journal, =venue, booktitle, =issue, =pages, publisher, album, zeitschrift, verlag"
     suggests: ClassVar = {"work": 1}
     columns_differ = True
 
@@ -157,6 +156,24 @@ class Publication(Role):
         return with_numerals(tokens, lone_letters=True).select(
             "cell", "text", role=pl.lit(self.name)
         )
+
+
+class Volume(Role):
+    """The volume of a journal or a set. A talk and the paper on it have one title, in two."""
+
+    name = "volume"
+    headers = "=volume, =vol, volume number, =band, =jahrgang, =tome, =tomo, =volumen, =том"
+    admits = r"\d"
+    identifies: ClassVar = {"work": Identifies(shared=1, differs=0.01)}
+    compared_as = "code"
+    parts = ("publication",)
+
+    def claim(self, column: Column, table: Sample) -> float:
+        """Elsewhere a volume is a quantity."""
+        return super().claim(column, table) if table.has("author", "publication") else 0.0
+
+    def label(self, tokens: Table, habits: Habits) -> Table:
+        return tokens.with_columns(role=first_of("publication", volume=HAS_DIGIT))
 
 
 class Category(Role):
@@ -181,5 +198,6 @@ ROLES: list[type[Role]] = [
     Brand,
     Author,
     Publication,
+    Volume,
     Category,
 ]

@@ -210,7 +210,7 @@ class Households(People):
         self.nicknames = chance.rate(0.4, 0.01, 0.1)
         self.middle_initials = chance.choice([0.5, 1, 1])
         self.alike_names = chance.rate(0.5, 0.02, 0.12)
-        self.gaps["first"] = chance.rate(0.3, 0.01, 0.06)
+        self.gaps["first"] = chance.rate(0.5, 0.01, 0.15)
 
     def entity(self, earlier: list[Entity]) -> Entity:
         """Some people get nearly a relative's first name, or the same with another middle name."""

@@ -9,7 +9,7 @@ from training.kinds.kind import Entity, Kind, Record
 class Citations(Kind):
     """The same authors write again on the same subject, in the same journal."""
 
-    patterns: ClassVar = {"none": 3, "few": 10, "two": 30, "rare": 27, "many": 8, "heavy": 22}
+    patterns: ClassVar = {"none": 3, "few": 20, "two": 24, "rare": 24, "many": 8, "heavy": 22}
 
     def __init__(self, chance: Chance, size: int, pattern: str) -> None:
         super().__init__(chance, size, pattern)
@@ -33,8 +33,10 @@ class Citations(Kind):
             for _ in range(min(crowd, 5_000))
         ]
         self.author_rank = chance.zipf(len(self.authors) - 1, chance.uniform(0.4, 1.1))
+        longest_venue = chance.choice([6, 6, 6, 25])  # A conference's may have its town and days.
         self.venues = [
-            phrase(self.words, chance.randint(1, 6)) for _ in range(int(chance.log_uniform(4, 400)))
+            phrase(self.words, chance.randint(1, chance.choice([6, longest_venue])))
+            for _ in range(int(chance.log_uniform(4, 400)))
         ]
         self.venue_rank = chance.zipf(len(self.venues) - 1)
         self.presses = chance.vocabulary(30)
@@ -45,25 +47,29 @@ class Citations(Kind):
                 authors=0.95,
                 venue=0.85,
                 year=0.9,
-                pages=0.35,
-                volume=0.25,
+                pages=0.5,
+                volume=0.4,
                 press=0.25,
                 abstract=0.12,
             ),
         ]
         self.essential = ("title",)
         self.gaps = {
-            name: chance.rate(0.65, 0.05, 0.6) for name in ("venue", "year", "pages", "abstract")
+            name: chance.rate(0.65, 0.05, 0.6)
+            for name in ("venue", "year", "pages", "volume", "abstract")
         }
-        self.gaps |= {"volume": 0.6, "press": 0.7}
+        self.gaps["press"] = 0.7
         self.sequels = chance.log_uniform(0.02, 0.35)
-        self.reissues = chance.rate(0.5, 0.003, 0.04)
+        self.versions = chance.rate(0.8, 0.01, 0.12)
         self.stock = chance.rate(0.6, 0.005, 0.04)
         self.years = chance.randint(5, 40)
-        self.careless = chance.log_uniform(0.03, 0.55)
+        self.careless = chance.log_uniform(0.015, 0.55)
         self.initials = [chance.choice([0, 0.7, 1]) for _ in range(8)]
         self.venue_styles = chance.choice([0, 0.3, 1, 1])
         self.title_length = chance.uniform(3, 8)
+        # The results of one search share the phrases that were searched for.
+        self.subjects = [phrase(self.words, chance.randint(1, 4)) for _ in range(12)]
+        self.on_a_subject = chance.rate(0.4, 0.2, 0.9)
 
     def entity(self, earlier: list[Entity]) -> Entity:
         chance = self.chance
@@ -78,15 +84,13 @@ class Citations(Kind):
             "press": self.presses(),
             "abstract": phrase(self.words, 30),
         }
+        if chance.happens(self.on_a_subject):
+            work["title"] += chance.choices(self.subjects, [1 / rank for rank in range(1, 13)])[0]
         other = chance.choice(earlier[-30:]) if earlier else work
         if chance.happens(self.stock):  # "Editorial"
             work |= {"title": chance.choice(self.stock_titles), "venue": other["venue"]}
-        elif chance.happens(self.reissues) and {"year", "venue"} <= set(self.columns):
-            work |= {
-                "title": other["title"],
-                "authors": other["authors"],
-                "year": other["year"] + chance.randint(1, 3),
-            }
+        elif chance.happens(self.versions) and {"venue", "pages"} & set(self.columns):
+            work |= self._version(other, work)
         elif chance.happens(self.sequels):
             authors = [one for one in other["authors"] if chance.happens(0.8)]
             work["authors"] = authors or other["authors"]
@@ -94,6 +98,19 @@ class Citations(Kind):
             work["title"] = shared_words + work["title"][:4]
             work |= {part: other[part] for part in chance.subset(venue=0.4, year=0.3)}
         return work
+
+    def _version(self, talk: Entity, paper: Entity) -> Entity:
+        """Return what a paper takes from the talk before it: its authors and most of its title."""
+        chance = self.chance
+        keeps = chance.choice([1, 0.9, 0.8, 0.7])
+        title = [word for word in talk["title"] if chance.happens(keeps)]
+        title += paper["title"][: chance.poisson(10 * (1 - keeps))]
+        return {
+            "title": title or paper["title"],
+            "authors": talk["authors"] + paper["authors"][: chance.poisson(0.3)],
+            "venue": talk["venue"] if chance.happens(0.2) else paper["venue"],
+            "year": talk["year"] + chance.randint(int(keeps == 1), 2),
+        }
 
     def record(self, entity: Entity, source: int) -> Record:
         chance = self.chance

@@ -23,6 +23,7 @@ LOWEST_CHANCE_CEILING = (
     0.3  # the lowest ceiling of a pair whose only fault is that it may agree by chance
 )
 CONTESTED_WEIGHT = np.log(8)  # With this much agreement, even a decisive difference goes to review.
+CONVINCING_WEIGHT = np.log(50)  # such as that of a whole name and an email address
 LENIENCE = 2  # in logits; an entity with many records makes its own words look common
 FLOOR_MARGIN = 3  # in logits; comparisons are less independent than the model assumes
 # Only these entities get a floor. Lookalike products or works share so many words that agreement
@@ -86,10 +87,11 @@ class Bounds:
         floor, support = np.zeros((2, len(levels)))
         if self.comparisons.entity in ENTITIES_WITH_A_FLOOR:
             is_confirmed = _is_confirmed(agrees, differs)
-            # If the user chose the entity, a column of unknown role may be what identifies it.
+            # Unless the user chose the entity, a column of unknown role may be what identifies it.
             if not self.comparisons.entity_overruled:
                 unknown = [comparison.role == "other" for comparison in self.comparisons.listed]
-                is_confirmed &= (levels[:, unknown] != DIFFERENT).all(axis=1)
+                is_alike = (levels[:, unknown] != DIFFERENT).all(axis=1)
+                is_confirmed &= is_alike | (agrees >= CONVINCING_WEIGHT)
             floor = probabilities(self.prior + independent - FLOOR_MARGIN) * is_confirmed
         else:
             support = lookalikes.match_weights(self.weights * ~self._is_words, levels)[0] * (

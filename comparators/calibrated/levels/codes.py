@@ -79,7 +79,10 @@ def compare_dates(left: int, right: int, letters: Array, pair: AlignmentBuffer) 
     if parts == 0:
         return EQUAL
     is_typo = pair.credit[left] > 0 and pair.partner[left] == right
-    return SLIP if parts == 1 or years <= 1 or is_typo else DIFFERENT
+    is_swapped = month == other_day and day == other_month
+    is_guessed = month == day == 1 or other_month == other_day == 1
+    is_close = abs(month - other_month) <= 1 or day == other_day or is_swapped or is_guessed
+    return SLIP if parts == 1 or is_typo or (years <= 1 and is_close) else DIFFERENT
 
 
 @inlined

@@ -14,7 +14,7 @@ from ..logits import logits_of, probabilities
 
 MARGINS = np.array([1e-6, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3])  # the lower edge of each bin
 # An entity with no match still has lookalikes in the other source, so decoys understate chance.
-CAUTION = 8
+CAUTION = 4
 PRIOR_PAIRS, ITERATIONS = 5, 4
 MAX_PROBABILITY = 0.9
 MAX_SUPPORT = 6  # in logits
