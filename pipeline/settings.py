@@ -15,6 +15,7 @@ from pydantic import (
 
 from pipeline.errors import Mistake, suggest
 from pipeline.history import parse_limits
+from pipeline.protocols.plugin import meaning_of
 from pipeline.protocols.roles import Entity
 from pipeline.registry import Registry
 
@@ -183,7 +184,7 @@ def validated(model: type[Model], values: Layer, owner: str, also: Sequence[str]
         raise Mistake(f"The setting {'.'.join(map(str, error['loc']))} is not valid: {reason}.")
     if error["type"] == "missing":
         raise Mistake(f"The setting {name} of {owner} is required.")
-    meaning = model.model_fields[name].description
+    meaning = meaning_of(model, name)
     name = ".".join(str(key) for key in error["loc"] if "[" not in str(key))
     message = f"The setting {name} of {owner} cannot be {str(error['input'])!r}: {reason}"
     message += "" if message.endswith((".", "?")) else "."

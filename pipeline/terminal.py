@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 from pipeline.errors import WashError
 from pipeline.protocols.kinds import KINDS
+from pipeline.protocols.plugin import meaning_of
 from pipeline.registry import Registry
 from pipeline.storage.location import Location
 
@@ -185,13 +186,14 @@ def plugins(registry: Registry) -> None:
         for entry in (entry for entry in registry.entries if issubclass(entry.plugin, kind)):
             lines += [f"  {entry.plugin.name} ({entry.package} {entry.version})"]
             lines += _wrapped((entry.plugin.__doc__ or "").strip().partition("\n")[0], 6)
-            for name, field in entry.plugin.settings_class().model_fields.items():
+            settings = entry.plugin.settings_class()
+            for name, field in settings.model_fields.items():
                 default = (
                     "(required)"
                     if field.is_required()
                     else json.dumps(field.get_default(call_default_factory=True), default=str)
                 )
-                lines += _wrapped(f"{name}: {default}  {field.description or ''}", 8)
+                lines += _wrapped(f"{name}: {default}  {meaning_of(settings, name)}", 8)
         lines += [""]
     _say("\n".join([*lines, "METHODS", f"  {', '.join(registry.methods)}"]), sys.stdout)
     for fault in registry.faults:

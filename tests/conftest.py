@@ -7,6 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import one_thread  # noqa: F401
+
+# isort: split
 import pytest
 from hadoop_cluster import SHORT_LIVED
 from helpers import ROOT
@@ -22,7 +25,7 @@ from pipeline.storage.location import Location
 
 OFFLINE = ["quic", "gpu", "background-networking", "component-update", "sync"]
 
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each core has its own tests to run
+LocalEngine.cores = 2  # Our own threads are still tested, though Polars has only one.
 gc.set_threshold(100_000)  # Scanning all the imported modules and collected tests is slow.
 os.environ["SPARK_SUBMIT_OPTS"] = os.environ["SPARK_LAUNCHER_OPTS"] = SHORT_LIVED
 settings.register_profile(

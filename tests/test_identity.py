@@ -112,8 +112,11 @@ def test_twins_stay_apart_and_are_asked_about():
     [("1994-02-17", True), ("1994-07-02", True), ("1994-07-20", False), ("1982-07-12", False)],
 )
 def test_birth_dates_of_namesakes(born, together):
-    rows = (["James", "Quillon", day, *HOME] for day in ("1994-02-07", born))
-    assert among_others(*rows) == ({"ab"} if together else {"a", "b"})
+    persons = [person for person, _ in households(60)]
+    rows = [[f"r{n}", *person] for n, person in enumerate(persons + persons[::3])]
+    rows += [["a", "James", "Quillon", "1994-02-07", *HOME], ["b", "James", "Quillon", born, *HOME]]
+    link(write_csv("t.csv", rows, PERSON), out="out")
+    assert (frozenset("ab") in clusters()) == together
 
 
 def test_a_name_and_an_email_outweigh_unknown_columns():

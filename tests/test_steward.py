@@ -98,17 +98,17 @@ def test_the_tutorials_two_months():
 
 
 def test_each_kind_of_change_is_listed_and_no_id_goes_to_another():
-    wash(month(a1=ADA, a2=ADA, t1=ALAN, g1=GRACE), out="out")
+    link(month(a1=ADA, a2=ADA, t1=ALAN, g1=GRACE), out="out")
     before = entities()
     ada, alan, grace = before["a1"], before["t1"], before["g1"]
     tim = ["Tim Lee", "9 Web Walk", "Geneva", "555-1989"]
-    wash(month(a1=ADA, a2=ADA, t1=ALAN, t2=ALAN, n1=tim), out="out")
+    link(month(a1=ADA, a2=ADA, t1=ALAN, t2=ALAN, n1=tim), out="out")
     new = entities()["n1"]
     assert changes() == {("grown", alan, alan), ("gone", grace, grace), ("new", new, "")}
 
-    wash("t.csv", out="out", verdicts=verdicts(["a1", "a2", "different"], ["n1", "t1", "same"]))
+    link("t.csv", out="out", verdicts=verdicts(["a1", "a2", "different"], ["n1", "t1", "same"]))
     assert changes() == {("split", entities()["a2"], ada), ("merged", alan, new)}
-    wash(month(a1=ADA, a2=ADA, t1=ALAN, t2=ALAN, n1=tim, g1=GRACE), out="out")
+    link(month(a1=ADA, a2=ADA, t1=ALAN, t2=ALAN, n1=tim, g1=GRACE), out="out")
     assert changes() == {("returned", grace, "")}
     assert entities()["a2"] not in {*before.values(), new}
 
@@ -143,18 +143,18 @@ def test_a_kill_while_publishing_loses_no_id(file):
 
 def test_without_ids_records_are_known_by_their_content():
     rows = [row[1:] for row in people(200)[0]] + [["", "", "", "-"]] * 3
-    wash(write_csv("jan.csv", rows, HEADER[1:]), out="out")
+    link(write_csv("jan.csv", rows, HEADER[1:]), out="out")
     before = list(entities().values())
     moved = [[row[3], *row[:3], n] for n, row in enumerate([ADA, *rows])]
-    wash(write_csv("feb.csv", moved, ["phone", *HEADER[1:4], "row"]), out="out")
+    link(write_csv("feb.csv", moved, ["phone", *HEADER[1:4], "row"]), out="out")
     assert list(entities().values())[1:] == before
     assert {change for change, *_ in changes()} == {"new"}
 
 
 def test_an_entity_follows_the_person_and_not_a_reused_id():
-    wash(month(a=ADA, b=ALAN, c=GRACE), out="out")
+    link(month(a=ADA, b=ALAN, c=GRACE), out="out")
     before = entities()
-    wash(month(a=ALAN, b=ADA, c=[GRACE[0], "1 New Way", "Reno", "555-0000"]), out="out")
+    link(month(a=ALAN, b=ADA, c=[GRACE[0], "1 New Way", "Reno", "555-0000"]), out="out")
     assert [entities()[record] for record in "bac"] == [before[record] for record in "abc"]
 
 
@@ -275,9 +275,9 @@ def test_verdicts_outlive_new_file_names_and_another_previous_result():
 
 
 def test_a_file_of_strangers_gets_new_ids():
-    wash(month(), out="out", **CLASSIC)
+    link(month(), out="out", **CLASSIC)
     before = set(entities().values())
-    wash(write_csv("t.csv", people(60, seed=2)[0]), out="out", **CLASSIC)
+    link(write_csv("t.csv", people(60, seed=2)[0]), out="out", **CLASSIC)
     assert {change for change, *_ in changes()} == {"gone", "new"}
     assert before.isdisjoint(entities().values())
 
@@ -301,9 +301,9 @@ def test_verdicts_bind_until_they_are_withdrawn(method):
     month(a1=ADA, a2=ADA, a3=ADA, t1=ALAN, t2=ALAN)
     given = verdicts(["a1", "a2", "Different "], ["a2", " t1", "same"], ["t2", "t1", ""])
     for settings in ({"verdicts": given}, {"parts": 3}):
-        wash("t.csv", out="out", **settings, **method)
+        link("t.csv", out="out", **settings, **method)
         assert clusters() >= {frozenset({"a1", "a3"}), frozenset({"a2", "t1", "t2"})}
-    wash("t.csv", out="out", verdicts=verdicts(["a2", "a1", "unsure"]), **method)
+    link("t.csv", out="out", verdicts=verdicts(["a2", "a1", "unsure"]), **method)
     assert frozenset({"a1", "a2", "a3", "t1", "t2"}) in clusters()
 
 
@@ -324,13 +324,13 @@ def test_bad_verdicts_are_named(rows, saying):
     "successor", [{}, {"b": GRACE}, {"b": ["Grace Hopper", *ALAN[1:3], "555-0000"]}]
 )
 def test_a_verdict_on_someone_who_has_gone_is_reported_and_not_applied(successor):
-    wash(month(a=ADA, b=ALAN), out="out", verdicts=verdicts(["a", "b", "same"]))
+    link(month(a=ADA, b=ALAN), out="out", verdicts=verdicts(["a", "b", "same"]))
     gone = f"(gone from {entities()['b']})"
-    wash(month(a=ADA, **successor), out="out")
+    link(month(a=ADA, **successor), out="out")
     assert frozenset("a") in clusters()
     assert summary()["verdicts"] == {"applied": 0, "not_applied": [["a", gone]]}
     assert f"'a' and '{gone}'" in summary()["notes"][0]
-    wash(month(a=ADA, b=ALAN), out="out")
+    link(month(a=ADA, b=ALAN), out="out")
     assert frozenset("ab") in clusters()
 
 

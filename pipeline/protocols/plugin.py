@@ -1,6 +1,11 @@
 """What plugins of every kind have in common."""
 
+import ast
+import contextlib
 import functools
+import inspect
+import textwrap
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, get_type_hints
 
@@ -31,10 +36,22 @@ class Settings(BaseModel):
         extra="forbid",
         frozen=True,
         validate_default=True,
-        use_attribute_docstrings=True,
         allow_inf_nan=False,
         defer_build=True,
     )
+
+
+def meaning_of(settings: type[BaseModel], name: str) -> str:
+    """Return a setting's docstring. Pydantic would read them all, at a tenth of every start."""
+    owner = next(base for base in settings.__mro__ if name in inspect.get_annotations(base))
+    with contextlib.suppress(OSError, TypeError):  # A class may have no source.
+        definition: Any = ast.parse(textwrap.dedent(inspect.getsource(owner))).body[0]
+        for statements in pairwise(definition.body):
+            match statements:
+                case ast.AnnAssign(ast.Name(field)), ast.Expr(ast.Constant(str(text))):
+                    if field == name:
+                        return inspect.cleandoc(text)
+    return settings.model_fields[name].description or ""
 
 
 class Plugin:
@@ -64,15 +81,18 @@ class Plugin:
         return table
 
     @classmethod
-    @functools.cache
     def settings_class(cls) -> type[Settings]:
-        declared: type[Settings] = get_type_hints(cls)["settings"]
+        annotated = (base for base in cls.__mro__ if "settings" in inspect.get_annotations(base))
+        declared: type[Settings] = _type_hints(next(annotated))["settings"]
         return declared
 
     @classmethod
     def defines(cls, method: str) -> bool:
         """Whether the plugin overrides one of the methods of its kind."""
         return getattr(cls, method) is not default_method(cls, method)
+
+
+_type_hints = functools.cache(get_type_hints)
 
 
 def default_method(plugin: type[Plugin], method: str) -> object:

@@ -17,7 +17,7 @@ from pipeline.phases.learning.suggest import suggest
 from pipeline.phases.matching.understand import understand
 from pipeline.phases.saved.look_up import Finder
 from pipeline.protocols.outcomes import Saved
-from pipeline.protocols.plugin import default_method
+from pipeline.protocols.plugin import default_method, meaning_of
 from pipeline.testing.trials import (
     PHASES,
     THRESHOLD,
@@ -48,8 +48,8 @@ def check_plugin(plugin: type[Plugin], **settings: Any) -> None:
 def check_describes_itself(plugin: Plugin) -> None:
     assert getattr(plugin, "name", ""), "a plugin needs a `name`"
     assert type(plugin).__doc__, "a plugin needs a docstring, which `Plugins` shows"
-    for name, field in plugin.settings_class().model_fields.items():
-        assert field.description, f"the setting {name} needs a docstring"
+    for name in plugin.settings_class().model_fields:
+        assert meaning_of(plugin.settings_class(), name), f"the setting {name} needs a docstring"
 
 
 def check_settings_survive_a_file(plugin: Plugin) -> None:

@@ -1,7 +1,9 @@
 """Runs one plugin's phase on a small invented table, with plain stand-ins for the others."""
 
+import atexit
 import functools
 import random
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,13 +16,13 @@ from pipeline import api
 from pipeline.api import Plugin, Role, Rows, Table, Token, Work
 from pipeline.clustering.decisions import Decision
 from pipeline.flow.cache import forget_shards
-from pipeline.graph.calls import Phase
+from pipeline.graph.calls import Phase, lineage
 from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import run_in_process
 from pipeline.planning.plan import make_plan
 from pipeline.protocols.outcomes import Outcome, Saved
 
-THRESHOLD = 0.4
+THRESHOLD, SAMPLE = 0.4, "sample.csv"
 # The phase that uses each kind of plugin.
 PHASES: dict[str, Callable[[Graph], Phase[Outcome]]] = {
     "role": lambda graph: graph.understand,
@@ -116,20 +118,29 @@ def trial_graph(
     schema = dict.fromkeys(["id", "name", "street", "phone"], pl.String)
     table = plugin.sample(Table(sample_rows() if rows is None else rows, schema, orient="row"))
     columns = [name for name in table.columns if name != "id"]
-    with tempfile.TemporaryDirectory() as folder:
-        table.write_csv(path := Path(folder, "sample.csv"))
-        plan = make_plan({"data": str(path), "out": folder, "threshold": THRESHOLD, "parts": parts})
-        plan = plan.using(_Words(), _AnyWord(), _Jaccard(), _Components(), _Content(), _Idle())
-        plan = plan.model_copy(update={"encoded_columns": columns})
-        try:
-            if isinstance(plugin, Role):
-                yield Graph(plan, roles=[plugin])
-            else:
-                yield _Answered(
-                    plan.using(plugin), teacher=Graph(plan), answers=min(table.height, 9)
-                )
-        finally:
-            forget_shards()
+    folder = _folder_for(table.write_csv(), parts)
+    given = {"data": str(folder / SAMPLE), "out": str(folder), "threshold": THRESHOLD}
+    plan = make_plan({**given, "parts": parts})
+    plan = plan.using(_Words(), _AnyWord(), _Jaccard(), _Components(), _Content(), _Idle())
+    plain = Graph(plan.model_copy(update={"encoded_columns": columns}))
+    try:
+        if isinstance(plugin, Role):
+            yield Graph(plain.plan, roles=[plugin])
+        else:
+            yield _Answered(plain.plan.using(plugin), teacher=plain, answers=min(table.height, 9))
+    finally:
+        forget_shards()
+        shared = {phase.checkpoint.folder for phase in lineage([plain.judge])}
+        plan.folder.tidy(shared.__contains__)
+
+
+@functools.cache
+def _folder_for(content: str, parts: int) -> Path:
+    """Return a folder with this table, where the stand-ins' checkpoints serve all later trials."""
+    folder = Path(tempfile.mkdtemp(prefix="dwm-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    (folder / SAMPLE).write_bytes(content.encode())
+    return folder
 
 
 def result_of(plugin: Plugin, rows: list[list[str]] | None = None, parts: int = 1) -> Table:
