@@ -19,6 +19,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+import openpyxl
 from customers import SPEED_COLUMNS, save, save_speed_table, truth_of, with_few_duplicates
 from listings import save_listings
 from measuring import LUIGI, Usage, measure
@@ -26,7 +27,7 @@ from shapes import SHAPES, Rows, chain
 
 HERE = Path(__file__).resolve().parent
 MILLION = 1_000_000
-RUNS = 3
+RUNS, ANSWERS = 3, 20
 SPLINK_THRESHOLDS = (0.5, 0.9, 0.99, 0.999)
 CHAINING = ["--comparator", "cosine", "--threshold", "0.8", "--closure", "transitive"]
 SETS = {"historical_50k": [], "musicbrainz_20k": ["--source-column", "source", "--clean-sources"]}
@@ -78,6 +79,23 @@ class Bench:
             print(f"Link {link:.1f} s, Wash {wash:.1f} s")
             ratios.append(wash / link)
         print(f"Wash takes {statistics.median(ratios):.2f} times as long, as the median")
+
+    def answers(self) -> None:
+        data, walls = self._customers(100_000), []
+        with truth_of(data).open(newline="") as file:
+            truth = dict(csv.reader(file))
+        taught = ["--verdicts", "verdicts.csv"]
+        for _ in range(RUNS + 2):
+            first = self._link(data, task="Wash").wall
+            _answer(self.out / "review.xlsx", truth, self.folder / "verdicts.csv")
+            again = [*LUIGI, "Wash", "--data", str(data), "--out", "out", *taught]
+            rerun = measure(again, self.folder).wall
+            walls.append((first, rerun, self._link(data, *taught, task="Wash").wall))
+        first, rerun, whole = map(statistics.median, zip(*walls, strict=True))
+        print(
+            f"{self._records()}: a first Wash {first:.1f} s, and again with answers {rerun:.1f} s,",
+            f"or {rerun / whole:.0%} of the {whole:.1f} s of a whole Wash with those answers",
+        )
 
     def sets(self) -> None:
         if not self.public_sets:
@@ -181,6 +199,17 @@ class Bench:
 
     def _records(self) -> str:
         return f"{self._summary()['records']:,} records"
+
+
+def _answer(workbook: Path, truth: dict[str, str], verdicts: Path) -> None:
+    """Write true verdicts on the workbook's first questions."""
+    header, *rows = openpyxl.load_workbook(workbook).worksheets[0].values
+    with verdicts.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["left", "right", "verdict"])
+        for row in rows[:ANSWERS]:
+            left, right = row[header.index("left")], row[header.index("right")]
+            writer.writerow([left, right, "same" if truth[left] == truth[right] else "different"])
 
 
 def _medians(runs: list[Usage]) -> str:

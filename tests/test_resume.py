@@ -36,7 +36,8 @@ EVERY_PHASE = [
 ]
 STRICTER = ["--method", "classic", "--threshold", 0.95]
 AFTER_COMPARE = {"Close", "Weigh", *AFTER_CLOSE, "Measure"}
-AFTER_READ = {"Understand", "Tokenize", "Vocabulary", "Count", "Block", "Compare", *AFTER_COMPARE}
+AFTER_COUNT = {"Tally", "Block", "Compare", *AFTER_COMPARE}
+AFTER_READ = {"Understand", "Tokenize", "Vocabulary", "Count", *AFTER_COUNT}
 
 SCORER = """
 from pipeline.api import Comparator

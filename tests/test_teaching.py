@@ -2,6 +2,7 @@
 
 import math
 import random
+import shutil
 from collections import Counter
 from itertools import combinations, islice
 from pathlib import Path
@@ -11,9 +12,10 @@ import polars as pl
 import pytest
 import yaml
 from customers import customers
-from helpers import clusters, redone, summary
-from people import write_csv
+from helpers import clusters, redone, summary, tables
+from people import people, write_csv
 
+from dwm_plugins.menders.slips import Slips
 from pipeline import explain, link, wash
 from pipeline.review.intervals import precision, recall
 
@@ -223,3 +225,23 @@ def test_the_intervals_hold_the_true_value_nine_times_in_ten(share):
         found = recall(sample, sample["draw"][-1], linked)
         held["recall"] += found.low <= linked / (300 + sum(truths)) <= found.high
     assert min(held.values()) >= 0.85 * 60
+
+
+def test_new_answers_clean_only_the_changed_clusters_and_give_a_whole_runs_tables(monkeypatch):
+    mended, mend = [], Slips.mend
+    monkeypatch.setattr(
+        Slips, "mend", lambda self, work: mended.append(work.members.size) or mend(self, work)
+    )
+    for out in ("out", "whole"):
+        wash(write_csv("t.csv", people(400)[0]), out=out, parts=3)
+    a, b, c, d = sorted(sorted(one) for one in clusters() if len(one) > 2)[:4]
+    # The second file changes no cluster, so the first one's changes are listed again.
+    for verdicts in ([[a[0], b[0], "same"], [*c[:2], "different"]], [[*d[:2], "same"]]):
+        write_csv("v.csv", verdicts, ["left", "right", "verdict"])
+        shutil.rmtree("whole/.work")
+        wash("t.csv", out="whole", verdicts="v.csv")
+        mended.clear()
+        wash("t.csv", out="out", verdicts="v.csv", parts=3)
+        assert 0 < sum(mended) < 200
+        assert redone().isdisjoint({"Tokenize", "Block", "Compare", "Tally"})
+        assert tables() == tables("whole")

@@ -12,17 +12,17 @@ from pipeline.api import Blocker
 from pipeline.graph.calls import Call, Inputs, Phase
 from pipeline.graph.control import Replan, Steps, matched, taught
 from pipeline.graph.declarations import PHASE_NAMES, Graph, phase
+from pipeline.graph.recleaning import Recleaning
 from pipeline.graph.saved import has_saved_models, reopened, saved_records, with_saved_model
-from pipeline.phases.adding import cleaning, entities, matching, tokens
+from pipeline.phases.adding import entities, matching, tokens
 from pipeline.phases.adding.drift import Drift, drift
 from pipeline.phases.adding.files import read_additions, read_removals
 from pipeline.phases.adding.rows import Amended, align, amend, locate, unless_removed
-from pipeline.phases.cleaning.golden import Golden
 from pipeline.phases.fit import build
 from pipeline.phases.identity.entities import Entities
 from pipeline.phases.identity.verdicts import Verdicts, verdicts
 from pipeline.phases.matching.judge import Judged
-from pipeline.phases.reporting.weigh import Weights
+from pipeline.phases.reporting.weigh import Weights, same_weights
 from pipeline.phases.saved.columns import Correspondence, correspond
 from pipeline.phases.saved.restore import sort
 from pipeline.planning.plan import Plan
@@ -200,47 +200,16 @@ class Upkeep:
         return Call(entities.patch_entities, self.clustered.finished, *given)
 
     @phase
-    def select(self) -> Call[Saved]:
-        return Call(
-            cleaning.select,
-            self._identified.gathered,
-            self.entities,
-            self.regroup,
-            self.earlier.golden,
-        )
-
-    @phase
-    def mend(self) -> Call[Saved]:
-        given = self.earlier.mend, self._changed.mend, self.addition.rows.locate
-        return Call(cleaning.patch_corrections, self._changed.gathered, *given)
-
-    @phase
-    def golden(self) -> Call[Golden]:
-        given = self.earlier.golden, self._changed.golden, self.entities
-        return Call(cleaning.patch_golden, self._changed.gathered, *given)
-
-    @phase
-    def conflicts(self) -> Call[Saved]:
-        given = self.earlier.conflicts, self._changed.conflicts, self.entities
-        return Call(cleaning.patch_conflicts, self._changed.gathered, *given)
-
-    @phase
     def weigh(self) -> Call[Weights]:
-        return Call(cleaning.same_weights, self.clustered.records, self.earlier.weigh)
-
-    @cached_property
-    def _identified(self) -> Graph:
-        return self.clustered.having(entities=self.entities)
-
-    @cached_property
-    def _changed(self) -> Graph:
-        return self._identified.having(gather=self.select)
+        return Call(same_weights, self.clustered.records, self.earlier.weigh)
 
     def graph(self, cleans: bool) -> Graph:
+        graph = self.clustered.having(entities=self.entities)
         if not cleans:
-            return self._identified
-        return self._identified.having(
-            mend=self.mend, golden=self.golden, conflicts=self.conflicts, weigh=self.weigh
+            return graph
+        new = Recleaning(self.plan, self.earlier, graph, self.regroup, self.addition.rows.locate)
+        return graph.having(
+            mend=new.mend, golden=new.golden, conflicts=new.conflicts, weigh=self.weigh
         )
 
 

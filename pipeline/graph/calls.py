@@ -6,6 +6,7 @@ is named after its arguments, so it is never reused after anything upstream of i
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -92,6 +93,12 @@ class Phase(Generic[T]):
         plugin = f" ({self.plugin.name})" if self.plugin else ""
         round = f", round {self.inputs.round}" if self.inputs.round > 1 else ""
         return self.name + plugin + round
+
+    def in_place_of(self, other: Phase[Outcome]) -> Phase[T]:
+        """Return this phase with the other's checkpoint. Both must give the same outcome."""
+        twin = copy.copy(self)
+        twin.checkpoint = other.checkpoint
+        return twin
 
     def outcome(self) -> T:
         """Read what the phase returned from its checkpoint."""

@@ -16,7 +16,7 @@ from pipeline.clustering.constraints import Constraints, Differences
 from pipeline.clustering.decisions import Decision
 from pipeline.engines.local import LocalEngine
 from pipeline.graph.calls import Call, Inputs, Phase
-from pipeline.phases.cleaning.clean import clean, gather, mend
+from pipeline.phases.cleaning.clean import clean, gather, mend, tally
 from pipeline.phases.cleaning.conflicts import conflicts
 from pipeline.phases.cleaning.golden import Golden, golden
 from pipeline.phases.fit import Fitted, Tuned, build, fit, tune
@@ -241,8 +241,14 @@ class Graph:
         return Call(gather, self.finished, self.entities, self.links, self.decisions)
 
     @phase
+    def tally(self) -> Call[Saved]:
+        return Call(tally, self.tokenized, Call(build, self._chosen("mender")))
+
+    @phase
     def mend(self) -> Call[Saved]:
-        return Call(mend, self.gathered, self.fitted("mender", self.gathered))
+        prepares = self._chosen("mender").plugin_class.defines("prepare")
+        work = self.gathered.plus(prepared=self.tally if prepares else None)
+        return Call(mend, work, self.fitted("mender", work))
 
     @phase
     def clean(self) -> Call[Saved]:

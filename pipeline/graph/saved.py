@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, get_args, get_type_hints
 
+from pipeline.api import Mender
 from pipeline.errors import Mistake, explaining_storage
 from pipeline.fingerprints import core_fingerprint
 from pipeline.graph.calls import Call, Inputs, KeptPhase, Phase, lineage
@@ -26,13 +27,14 @@ from pipeline.workspace.claims import claim, release
 from pipeline.workspace.folder import ResultFolder
 from pipeline.workspace.saved_model import SavedResult, read_saved_result
 
+CLEANING = ("mend", "golden", "conflicts")
 Needs = Callable[[Graph], Steps[Graph]]
 
 
 def saved_records(plan: Plan) -> Phase[InputTable]:
     """Return the phase that gives the records of the plan's saved result."""
     saved = _saved(plan)
-    kept = _kept(plan, {"read": saved.model.checkpoints[0]["read"]})["read"]
+    kept = _kept(plan, {"read": saved.model.checkpoints[0]["read"]}, saved.folder)["read"]
     if saved.model.code == core_fingerprint() and kept.checkpoint.is_whole():
         return kept
     return Phase("Restore", Call(restore, Inputs({}), saved.run, saved.model.table), plan)
@@ -72,7 +74,7 @@ def reopened(graph: Graph) -> Steps[Graph]:
 
 def _from_checkpoints(graph: Graph) -> Graph | None:
     plan, model = graph.plan, _saved(graph.plan).model
-    stages = [_kept(plan, names) for names in model.checkpoints]
+    stages = [_kept(plan, names, _saved(plan).folder) for names in model.checkpoints]
     phases = (phase for stage in stages for phase in stage.values())
     if plan.recipe != model.recipe or not all(phase.checkpoint.is_whole() for phase in phases):
         return None
@@ -80,8 +82,30 @@ def _from_checkpoints(graph: Graph) -> Graph | None:
     return replace(TaughtGraph.after(graph), given=stages[1]) if stages[1:] else graph
 
 
-def _kept(plan: Plan, names: Mapping[str, str]) -> dict[str, Phase[Any]]:
-    work = ResultFolder(_saved(plan).folder).work
+def last_cleaning(graph: Graph) -> Graph | None:
+    """Return a graph with the cleaning of the folder's result, if it holds for equal clusters."""
+    plan, previous = graph.plan, graph.plan.previous
+    if not previous or previous.location.parent != plan.out or not previous.saved_model():
+        return None
+    model = read_saved_result(plan.out).model
+    kept = _kept(plan, model.checkpoints[-1], plan.out)
+    records = graph.read.checkpoint.folder.name
+    is_alike = plan.recipe == model.recipe and previous.records_from == records
+    is_kept = all(name in kept and kept[name].checkpoint.is_whole() for name in CLEANING)
+    return replace(graph, given=kept) if is_alike and is_kept and _cleans_by_cluster(plan) else None
+
+
+def _cleans_by_cluster(plan: Plan) -> bool:
+    """A plugin that is fitted sees all the clusters, and so may treat an old one in a new way."""
+    mender = plan.plugins["mender"]
+    assert issubclass(mender.plugin_class, Mender)
+    plugins = mender, plan.plugins["rule"], *plan.rules.values()
+    is_fitted = any(one.plugin_class.defines("fit") for one in plugins)
+    return mender.plugin_class.by_cluster and not is_fitted
+
+
+def _kept(plan: Plan, names: Mapping[str, str], folder: Location) -> dict[str, Phase[Any]]:
+    work = ResultFolder(folder).work
     return {
         attribute: KeptPhase(Checkpoint(work / name), _outcome_type(attribute), plan)
         for attribute, name in names.items()

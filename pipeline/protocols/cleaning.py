@@ -1,6 +1,7 @@
 """The kinds of plugin that work on finished clusters."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,19 @@ class Mender(Plugin):
     """Finds errors in the user's cells, from the evidence of their clusters."""
 
     kind = "mender"
+
+    by_cluster: ClassVar[bool] = False
+    """Whether a cluster's corrections depend on no other cluster, and on no `confidence`.
+
+    After new answers, only the clusters that have changed are then mended again.
+    """
+
+    def prepare(self, work: Work) -> Rows:
+        """Return rows with an integer `key`, which `mend` can look up in `work.prepared`.
+
+        It sees no clusters, so that its work is kept when they change.
+        """
+        raise NotImplementedError
 
     def mend(self, work: Work) -> Rows:
         """Find wrong cells in `work.members`. Return `record`, `column`, `value`, `reason`."""

@@ -76,6 +76,10 @@ def reidentify(
 
 def reidentify_previous(work: Work, run: PreviousRun, judge: EditJudge | None) -> Stored:
     """Search for all rows of the previous run, and save the result by `row`."""
+    is_same_input = run.records_from == work.records.folder.parent.name
+    if is_same_input and run.columns == known_columns(work):
+        itself = pl.when(pl.col("row") < work.size).then("row")
+        return work.save(run.remembered().map(lambda part: part.with_columns(record=itself)), "row")
     old = OldRecords(work.save(run.rows()), run.columns, run.salt, run.layouts, run.other_salts)
     return work.save(reidentify(work, old, judge), key="row")
 

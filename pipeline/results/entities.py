@@ -31,6 +31,7 @@ def entities_writing(file: Location, work: Work, graph: Graph, model: SavedModel
         learned = dict(examples_by_pair(untaught.examples.outcome()).items())
     about = {
         "clusters": graph.final_clusters.checkpoint.folder.name,
+        "records_from": graph.read.checkpoint.folder.name,
         "basis": graph.basis,
         **{name: getattr(entities, name) for name in HANDED_ON},
         "columns": known_columns(work),

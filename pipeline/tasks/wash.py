@@ -9,6 +9,7 @@ from pipeline.graph.adding import resolved
 from pipeline.graph.calls import lineage
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
+from pipeline.graph.recleaning import recleaned
 from pipeline.planning.plan import Plan
 from pipeline.registry import installed
 from pipeline.results.database import check_database, is_in_database, write_to_database
@@ -63,6 +64,8 @@ class Link(Job):
         if graph.plan.settings.fail_if:
             yield [graph.changes, graph.links]
             check_limits(graph)
+        if self.cleans:
+            yield from recleaned(graph)
         yield lineage(graph.result_phases(self.cleans))
         return graph
 

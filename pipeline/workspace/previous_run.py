@@ -56,6 +56,7 @@ class PreviousRun(BaseModel, frozen=True):
     version: int  # the highest version of any entity
     has_verdicts: bool
     fields: tuple[int, ...] | None = None  # of `cells`, for `columns`; an older file has `text`
+    records_from: str | None = None  # the checkpoint that held its records
     other_salts: tuple[str, ...] = ()  # of fingerprints that came from a result that it replaced
     ancestors: tuple[str, ...] = ()  # the names of the results that handed their ids on to it
 
@@ -80,6 +81,10 @@ class PreviousRun(BaseModel, frozen=True):
                 schema, missing_columns="insert", extra_columns="ignore"
             )
         )
+
+    def remembered(self) -> Rows:
+        """Return the `rows` without their `id` and `text`, which are slow to read."""
+        return self._row_groups(["source", *REMEMBERED])
 
     def records(self) -> Rows:
         """Return the present records as they were given. Format 1 did not keep them."""

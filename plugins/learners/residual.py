@@ -54,7 +54,8 @@ class Residual(Learner):
     def adjust(self, pairs: Table) -> Table:
         offsets, inputs = _design(pairs)
         correction = inputs @ np.array(self.model["weights"])
-        deviation = np.sqrt(np.square(inputs @ np.array(self.model["spread"])).sum(axis=1))
+        spread = inputs @ np.array(self.model["spread"])
+        deviation = np.sqrt(np.einsum("ij,ij->i", spread, spread))
         supported = np.maximum(abs(correction) - self.settings.caution * deviation, 0)
         corrected = _score(offsets + np.sign(correction) * supported)
         scores = np.where(supported > 0, corrected, pairs["score"].to_numpy())
@@ -65,8 +66,8 @@ def _design(pairs: Table) -> tuple[Array, Array]:
     """Return the softened logits, and the features with that logit as one more."""
     scores = pairs["score"].to_numpy().clip(0, 1)
     offsets = SOFTENING * np.arcsinh(np.log((scores + 1e-6) / (1 + 1e-6 - scores)) / SOFTENING)
-    features = pairs.drop("score").to_numpy().reshape(pairs.height, pairs.width - 1)
-    return offsets, np.column_stack([features, np.round(offsets * 16) / 64])
+    logit = pl.Series("score", np.round(offsets * 16) / 64)
+    return offsets, Table([*pairs.drop("score"), logit]).to_numpy()
 
 
 def _score(softened: Array) -> Array:

@@ -5,7 +5,7 @@ import threading
 
 import polars as pl
 
-from pipeline.api import Work, cells_of
+from pipeline.api import Array, Work, cells_of
 
 SAMPLE, MIN_SHARE = 2_000, 0.01
 # A list takes up to half a second to load, so only those of the table's languages are used.
@@ -36,16 +36,16 @@ def languages(work: Work) -> tuple[str, ...]:
 
 def is_real(words: pl.Series, languages: tuple[str, ...]) -> pl.Series:
     """Return whether each lower-case word is known in one of the languages."""
-    if words.is_empty():
-        return pl.Series(dtype=pl.Boolean)
     with _LOADING:
         known = _known(languages)
-    # The words are far fewer than the known ones, so their set is the quicker one to build.
-    return words.is_in(known.filter(known.is_in(words.implode())).implode())
+    hashes = words.hash().to_numpy()
+    return pl.Series(known.take(known.searchsorted(hashes), mode="clip") == hashes)
 
 
 @functools.lru_cache(maxsize=1)
-def _known(languages: tuple[str, ...]) -> pl.Series:
+def _known(languages: tuple[str, ...]) -> Array:
+    """Return the words' hashes, in order."""
     from spellchecker import SpellChecker
 
-    return pl.concat(pl.Series(list(SpellChecker(language=name))) for name in languages)
+    words = pl.concat(pl.Series(list(SpellChecker(language=name))) for name in languages)
+    return words.hash().sort().to_numpy()

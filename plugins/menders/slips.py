@@ -7,11 +7,11 @@ from pydantic import Field
 from pipeline.api import Array, Mender, Rows, Settings, Stored, Table, Work, cells_of, distinct
 
 from .dates import impossible_dates
-from .dictionary import is_real, languages
+from .dictionary import languages
 from .garbled import garbled, repaired
 from .suspects import misplaced, respaced
 from .typos import corrected, near_words
-from .words import counted, word_counts
+from .words import are_real, counted, word_counts
 
 # In these columns, two values that are one keystroke apart are usually both right.
 EXACT_ROLES = (
@@ -47,18 +47,18 @@ class Slips(Mender):
     """Mends garbled accents, typos, split or joined words, and values in the wrong column."""
 
     name = "slips"
+    by_cluster = True
     settings: SlipSettings
+
+    def prepare(self, work: Work) -> Rows:
+        worded = [name for name in _mendable(work) if work.roles[name] != "birth_date"]
+        return word_counts(work, worded, languages(work))
 
     def mend(self, work: Work) -> Rows:
         sure = (pl.col("size") > 1) & (pl.col("certainty") >= self.settings.certainty)
-        roles = work.roles
-        used = [name for name in work.used_columns if roles[name] not in EXACT_ROLES]
+        roles, used, counts = work.roles, _mendable(work), work.prepared
         own_numbers = [name for name in used if roles[name] in OWN_NUMBER_ROLES]
         birth_dates = [name for name in used if roles[name] == "birth_date"]
-        worded = [name for name in used if name not in birth_dates]
-        table_languages, counts = work.together(
-            lambda: languages(work), lambda: word_counts(work, worded)
-        )
         column, word = pl.col("column"), pl.col("word")
 
         def typos(disputed: Table) -> Table:
@@ -66,7 +66,7 @@ class Slips(Mender):
             near = _rare(
                 near.filter(column.is_in(own_numbers) | ~word.str.contains(r"^\d")), counts
             )
-            return corrected(near.filter(~is_real(near["word"], table_languages)))
+            return corrected(near.filter(~are_real(counts, near["word"], near["column"])))
 
         def slips(part: Table) -> Table:
             members, restored = part.filter(sure), garbled(part)
@@ -84,6 +84,10 @@ class Slips(Mender):
             return changes.unique(["record", "column"], keep="first")
 
         return work.members.map(slips)
+
+
+def _mendable(work: Work) -> list[str]:
+    return [name for name in work.used_columns if work.roles[name] not in EXACT_ROLES]
 
 
 def _differing(members: Table, columns: list[str]) -> Table:

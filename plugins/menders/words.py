@@ -3,7 +3,9 @@
 import numpy as np
 import polars as pl
 
-from pipeline.api import Ragged, Stored, Table, Work, cells_of, distinct
+from pipeline.api import Ragged, Rows, Stored, Table, Work, cells_of, distinct, ungarbled
+
+from .dictionary import is_real
 
 # Only scripts with upper and lower case. In the others, one edit makes another word.
 LETTERS = r"\b[\p{Lu}\p{Ll}][\p{Lu}\p{Ll}\p{M}]*"
@@ -43,8 +45,8 @@ def _ascii_words(rows: Table) -> Table:
     return Table(found).filter((before - ord("0") > 9) & (before != ord("_")))
 
 
-def word_counts(work: Work, columns: list[str]) -> Stored:
-    """Count the words that occur more than once in each of these columns."""
+def word_counts(work: Work, columns: list[str], languages: tuple[str, ...]) -> Rows:
+    """Count the words of each column that occur more than once, or are real in these languages."""
 
     def count(part: Table) -> Table:
         cells = cells_of(part)
@@ -52,18 +54,20 @@ def word_counts(work: Work, columns: list[str]) -> Stored:
         texts = pl.concat([pl.Series(dtype=pl.String), *(cells[n] for n in cells if n in columns)])
         column = numbers.repeat(part.height)
         firsts, which = distinct(texts.hash().to_numpy() ^ column)
-        split = words(texts.gather(firsts).str.to_lowercase())
+        split = words(ungarbled(texts.gather(firsts)).str.to_lowercase())
         rows = split["row"].to_numpy()
         keys = _key(split["word"], pl.Series(column[firsts][rows])).to_numpy()
         times = np.bincount(which)[rows]
         firsts, which = distinct(keys)
-        return Table({"key": keys[firsts], "len": np.bincount(which, times).astype(np.uint32)})
+        found = {"key": keys[firsts], "len": np.bincount(which, times).astype(np.uint32)}
+        return Table({**found, "real": is_real(split["word"].gather(firsts), languages)})
 
     def total(part: Table) -> Table:
-        return part.group_by("key").sum().filter(pl.col("len") > 1)
+        totals = part.group_by("key").agg(pl.sum("len"), pl.first("real"))
+        return totals.filter((pl.col("len") > 1) | pl.col("real"))
 
     side = work.records.select("cells").map(count).by_range("key", KEYS)
-    return work.save(work.group(total, side), key="key")
+    return work.group(total, side)
 
 
 def counted(counts: Stored, *asked: tuple[pl.Series, pl.Series]) -> list[pl.Series]:
@@ -71,11 +75,15 @@ def counted(counts: Stored, *asked: tuple[pl.Series, pl.Series]) -> list[pl.Seri
 
     All the series must be equally long.
     """
-    keys = [_key(word, column.to_physical().cast(pl.UInt64)) for word, column in asked]
+    keys = [_key(word, column) for word, column in asked]
     frequencies = counts.get("len", pl.concat(keys)).fill_null(1)
     length = len(keys[0])
     return [frequencies.slice(number * length, length) for number in range(len(keys))]
 
 
+def are_real(counts: Stored, word: pl.Series, column: pl.Series) -> pl.Series:
+    return counts.get("real", _key(word, column)).fill_null(False)
+
+
 def _key(word: pl.Series, column: pl.Series) -> pl.Series:
-    return (word.hash() ^ column) & (KEYS - 1)
+    return (word.hash() ^ column.to_physical().cast(pl.UInt64)) & (KEYS - 1)

@@ -1,4 +1,4 @@
-"""Gather, Mend and Clean: bring each cluster's records together, and correct their errors."""
+"""Gather, Tally, Mend and Clean: bring a cluster's records together, and correct their errors."""
 
 from collections.abc import Sequence
 
@@ -46,6 +46,10 @@ def gather(work: Work, entities: Entities, links: Saved, decisions: Sequence[Dec
     end = entities.next_entity
     both = links.rows.map(with_cells), decided_scores(work, decisions).map(inner)
     return Saved(work.save(work.group(together, *(one.by_range("cluster", end) for one in both))))
+
+
+def tally(work: Work, mender: Mender) -> Saved:
+    return Saved(work.save(mender.prepare(work), key="key"))
 
 
 def mend(work: Work, mender: Mender) -> Saved:

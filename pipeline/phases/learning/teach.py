@@ -10,7 +10,7 @@ from pipeline.clustering.decisions import Decision, as_table, without_repeats
 from pipeline.errors import WashError
 from pipeline.protocols.outcomes import Saved
 
-PAIRS_IN_A_BATCH = 50_000
+PAIRS_IN_A_BATCH = 20_000
 UNANSWERED = 200  # examples from above the threshold, and as many from below
 Example = dict[str, float]  # a pair's score and features, without those that are 0
 
@@ -39,10 +39,9 @@ def examples(
     answers, scores = as_table(decisions), work.scores.select("right", "score")
 
     def drawn(pairs: Table) -> Table:
-        ordered = pairs.sort(pl.struct(PAIR).hash(), *PAIR)
-        return ordered.filter(
-            pl.int_range(pl.len()).over(pl.col("score") >= threshold) < UNANSWERED
-        )
+        order, is_link = (pl.struct(PAIR).hash(), *PAIR), pl.col("score") >= threshold
+        sides = (pairs.filter(one).bottom_k(UNANSWERED, by=order) for one in (is_link, ~is_link))
+        return pl.concat(sides).sort(order)
 
     answered = answers.join(scores.find(answers["left"]), on=PAIR, maintain_order="left")
     answered = without_repeats(answered, work.clusters)

@@ -70,6 +70,11 @@ def weigh(work: Work, comparator: Comparator, threshold: float, driver: Engine) 
     return Weights(pairs.height, int(before.sum()), weights)
 
 
+def same_weights(work: Work, earlier: Weights) -> Weights:
+    """The columns' weights follow from the model, which an addition does not change."""
+    return earlier
+
+
 @dataclass(frozen=True)
 class _Excerpt(Work):
     """A few of the records. They keep their numbers, and tokens are as rare as in the whole."""

@@ -1,4 +1,4 @@
-"""Cleans only the clusters that an addition has changed, and keeps the rest as they were."""
+"""Cleans only the clusters that have changed since an earlier run, and keeps the rest."""
 
 from dataclasses import replace
 
@@ -8,17 +8,23 @@ from pipeline.api import Rows, Stored, Table, Work
 from pipeline.phases.adding.renumbering import Renumbering, as_set, compacted
 from pipeline.phases.cleaning.golden import Golden
 from pipeline.phases.identity.entities import Entities
-from pipeline.phases.reporting.weigh import Weights
 from pipeline.protocols.outcomes import Saved
 
 
-def select(work: Work, entities: Entities, regrouped: Saved, golden: Golden) -> Saved:
-    """Return the `work.members` of the clusters that have other records or another certainty."""
+def select(work: Work, entities: Entities, earlier: Golden, regrouped: Saved | None) -> Saved:
+    """Return the `work.members` of the clusters that have other records or another certainty.
+
+    A record that an addition has replaced may keep its entity, but is among the `regrouped`.
+    """
+    shrunk = as_set(work, "cluster", _left(entities), end=entities.next_entity)
 
     def changed(members: Table) -> Table:
-        certainty = golden.rows.get("certainty", members["cluster"])
-        is_new = regrouped.rows.has(members["record"])
-        return members.filter(is_new | certainty.ne_missing(members["certainty"]))
+        cluster, record = members["cluster", "record"]
+        differs = entities.rows.get("was", record).ne_missing(cluster) | shrunk.has(cluster)
+        differs |= earlier.rows.get("certainty", cluster).ne_missing(members["certainty"])
+        if regrouped:
+            differs |= regrouped.rows.has(record)
+        return members.filter(cluster.is_in(cluster.filter(differs).implode()))
 
     # So few members are quicker to clean in a few parts than in the whole table's many.
     members = work.save(work.members.map(changed))
@@ -27,13 +33,13 @@ def select(work: Work, entities: Entities, regrouped: Saved, golden: Golden) -> 
     return Saved(work.save(work.group(Table.clone, side, parts=parts)))
 
 
-def patch_corrections(work: Work, earlier: Saved, new: Saved, located: Saved) -> Saved:
+def patch_corrections(work: Work, earlier: Saved, new: Saved, located: Saved | None) -> Saved:
     """`work.members` are the records that have been mended again."""
-    renumbering = Renumbering.of(work, located)
+    renumbering = located and Renumbering.of(work, located)
     redone = as_set(work, "record", work.members.map(lambda part: part[["record"]]))
 
     def kept(part: Table) -> Table:
-        corrections = renumbering.apply(part, "record")
+        corrections = renumbering.apply(part, "record") if renumbering else part
         return compacted(corrections.filter(~redone.has(corrections["record"])))
 
     saved = _merged(work, "record", work.size, earlier.rows.map(kept), new.rows)
@@ -48,28 +54,22 @@ def patch_conflicts(work: Work, earlier: Saved, new: Saved, entities: Entities) 
     return Saved(_by_entity(work, earlier.rows, new.rows, entities))
 
 
-def same_weights(work: Work, earlier: Weights) -> Weights:
-    """The columns' weights follow from the model, which has not changed."""
-    return earlier
-
-
 def _by_entity(work: Work, earlier: Stored, new: Stored, entities: Entities) -> Stored:
     """Replace the rows of the entities in `work.members`, and drop those of any that has gone."""
-
-    def left(part: Table) -> Table:
-        return (
-            part.filter(pl.col("was").ne_missing(pl.col("entity")))
-            .select(cluster="was")
-            .drop_nulls()
-        )
-
-    redone = work.members.map(lambda part: part[["cluster"]])
-    end = entities.next_entity
-    stale = as_set(
-        work, "cluster", redone, entities.rows.select("entity", "was").map(left), end=end
-    )
+    redone, end = work.members.map(lambda part: part[["cluster"]]), entities.next_entity
+    stale = as_set(work, "cluster", redone, _left(entities), end=end)
     kept = earlier.map(lambda part: compacted(part.filter(~stale.has(part["cluster"]))))
     return _merged(work, "cluster", end, kept, new)
+
+
+def _left(entities: Entities) -> Rows:
+    """Return each `cluster` that a record has left."""
+
+    def left(part: Table) -> Table:
+        moved = part.filter(pl.col("was").ne_missing(pl.col("entity")))
+        return moved.select(cluster="was").drop_nulls()
+
+    return entities.rows.select("entity", "was").map(left)
 
 
 def _merged(work: Work, key: str, end: int, kept: Rows, new: Rows) -> Stored:
