@@ -15,6 +15,8 @@ from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Outcome
 from pipeline.storage.location import Location
 
+SLOW_TO_MAP = ("prepared", "clusters")  # They stay mapped for as long as phases use them.
+
 
 def run_phases(phases: Sequence[Phase[Outcome]], run: str, progress: Progress) -> None:
     """Run the first phase, and in the same jobs the others, whose failures are left for later."""
@@ -35,9 +37,8 @@ def run_phase(
     """Run one phase whose needs are met, and commit its checkpoint."""
     plan, started = phase.plan, time.perf_counter()
     phase.checkpoint.begin()
-    # The prepared records are slow to map, so they stay mapped for as long as phases use them.
-    prepared = phase.inputs.phases.get("prepared")
-    forget_shards((prepared or phase).checkpoint.folder)
+    kept = (one for name, one in phase.inputs.phases.items() if name in SLOW_TO_MAP)
+    forget_shards(*(one.checkpoint.folder for one in (phase, *kept)))
 
     flow = Flow(engine, phase.checkpoint.folder, plan.settings.parts, progress)
     outcome = phase.call.evaluate(flow)

@@ -10,7 +10,7 @@ from pipeline.reading.sources import stem
 from pipeline.records.names import as_given, identifier, known_columns
 from pipeline.results.entities import entities_writing
 from pipeline.results.model import saved_model
-from pipeline.results.report import REPORT, report_template, write_report
+from pipeline.results.report import REPORT, write_report
 from pipeline.results.settings_file import PARMS, SETTINGS, wants_parms, write_settings
 from pipeline.results.summary import summarize
 from pipeline.results.tables import tables
@@ -52,10 +52,9 @@ def write_draft(graph: Graph, cleans: bool) -> Summary:
             writings += table_writings(draft, name, make(graph), plan)
         if plan.settings.link_index:
             writings.append(_link_index_writing(draft / _link_index_name(plan), work, graph))
-        _, notes_on_review, _ = work.together(
+        _, notes_on_review = work.together(
             lambda: write_files(work, writings),
             lambda: _write_review(draft, work, graph) if cleans else [],
-            lambda: cleans and report_template(),  # which is slow to compile
         )
 
     summary = summarize(graph, cleans)

@@ -1,6 +1,7 @@
 """report.html: one page that needs nothing else, and is small for any input."""
 
 import base64
+import contextlib
 import datetime
 import functools
 import hashlib
@@ -16,6 +17,7 @@ from pipeline.phases.reporting.survey import SURE
 from pipeline.reading.snapshots import Snapshot
 from pipeline.records.differences import cut
 from pipeline.storage.location import Location
+from pipeline.storage.node_folders import private_folder
 
 REPORT = "report.html"
 MOST_ROWS, LONGEST_TEXT = 200, 600
@@ -30,7 +32,7 @@ def write_report(location: Location, graph: Graph, summary: Mapping[str, Any]) -
     for phase in summary["phases"]:
         seconds[phase["phase"]] += phase["seconds"]
     survey, weighed = graph.survey.outcome(), graph.weigh.outcome()
-    text = report_template().render(
+    text = _page().render(
         title=", ".join(source.name for source in graph.plan.sources),
         inputs=[_input_name(source.location) for source in graph.plan.sources],
         written=datetime.datetime.now(datetime.UTC),
@@ -54,10 +56,15 @@ def _input_name(location: Location) -> str:
 
 
 @functools.cache
-def report_template() -> Any:
+def _page() -> Any:
     import jinja2
 
+    compiled = None
+    with contextlib.suppress(OSError):  # Compiling takes longer than filling the page in.
+        compiled = jinja2.FileSystemBytecodeCache(str(private_folder("pages")))
     pages = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        bytecode_cache=compiled,
         autoescape=True,
         finalize=_printable,
         undefined=jinja2.StrictUndefined,
@@ -73,12 +80,11 @@ def report_template() -> Any:
         "log10": math.log10,
         "digest": _digest,
     }
-    page, style, script = (
-        Path(__file__).with_suffix(suffix).read_text(encoding="utf-8")
-        for suffix in (".html", ".css", ".js")
+    style, script = (
+        Path(__file__).with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".css", ".js")
     )
     constants = {"style": style, "script": script, "most_rows": MOST_ROWS, "sure": SURE}
-    return pages.from_string(page, constants)
+    return pages.get_template(REPORT, globals=constants)
 
 
 def counted(number: int, one: str, many: str | None = None) -> str:

@@ -4,7 +4,7 @@ import functools
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter
 
@@ -65,14 +65,23 @@ class Checkpoint:
         self._whole_manifest = content
 
     def outcome(self, kind: type[T]) -> T:
-        manifest = json.loads(self._read())
-        if rows := manifest["rows"]:
-            manifest["outcome"]["rows"] = {**rows, "folder": self.folder / rows["folder"]}
-        outcome: T = _adapter(kind).validate_python(manifest["outcome"])
-        return outcome
+        parse = (
+            _parsed_once if issubclass(kind, Saved) else _parsed
+        )  # A plugin may alter its model.
+        return cast(T, parse(self._read(), self.folder, kind))
 
     def _read(self) -> bytes:
         return self._whole_manifest or (self.folder / MANIFEST).read()
+
+
+def _parsed(content: bytes, folder: Location, kind: type) -> Any:
+    manifest = json.loads(content)
+    if rows := manifest["rows"]:
+        manifest["outcome"]["rows"] = {**rows, "folder": folder / rows["folder"]}
+    return _adapter(kind).validate_python(manifest["outcome"])
+
+
+_parsed_once = functools.lru_cache(maxsize=64)(_parsed)
 
 
 @functools.lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ from pipeline.api import Array, Rows, Table, Work
 
 MOST_COLUMNS = 40
 FULL_WEIGHT_COLUMNS = 4  # With more columns than this, each is expected to matter less.
-WORDS = {"tokens": 2, "numbers": 2}  # how many 64-bit words each signature has
+WORDS = 2  # how many 64-bit words each signature has
 
 
 def signatures(work: Work) -> Rows:
@@ -49,22 +49,21 @@ def _fullest_columns(work: Work) -> list[str]:
 
 
 def _bits(tokens: Table, records: pl.Series, columns: list[str]) -> list[pl.Series]:
-    number = pl.col("column").cast(pl.String).cast(pl.Enum(columns), strict=False).to_physical()
+    number = pl.col("column").cast(pl.Enum(columns), strict=False).to_physical()
     tokens = tokens.with_columns(number).drop_nulls("column")
     hashes, found = tokens["text"].hash().to_numpy(), []
-    row, column = records.search_sorted(tokens["record"]).to_numpy(), tokens["column"].to_numpy()
-    chosen = {
-        "tokens": np.ones(tokens.height, bool),
-        "numbers": tokens["text"].str.contains(r"\d").to_numpy(),
-    }
-    for kind, words in WORDS.items():
-        bits, some = np.zeros((len(columns), words, len(records)), np.uint64), chosen[kind]
-        where = column[some], (hashes[some] >> 6) % words, row[some]
-        np.bitwise_or.at(bits, where, np.uint64(1) << (hashes[some] & 63))
+    row = tokens["record"].to_numpy() - (records.first() or 0)  # A part's records have no gaps.
+    first_word = tokens["column"].to_numpy().astype(np.int64) * WORDS
+    places = (first_word + (hashes >> 6).view(np.int64) % WORDS) * len(records) + row
+    own_bits = np.uint64(1) << (hashes & 63)
+    chosen = {"tokens": slice(None), "numbers": tokens["text"].str.contains(r"\d").to_numpy()}
+    for kind, some in chosen.items():
+        bits = np.zeros((len(columns), WORDS, len(records)), np.uint64)
+        np.bitwise_or.at(bits.ravel(), places[some], own_bits[some])
         found += [
             pl.Series(f"{name}: {kind} {word}", bits[at, word])
             for at, name in enumerate(columns)
-            for word in range(words)
+            for word in range(WORDS)
         ]
     return found
 
@@ -109,7 +108,7 @@ def pair_features(left: Table, right: Table) -> Table:
 
 def _counts(left: Table, right: Table, signature: str) -> tuple[Array, Array, Array]:
     """Return how many bits the emptier side has, how many the fuller has, and how many both."""
-    names = [f"{signature} {word}" for word in range(WORDS[signature.rpartition(" ")[2]])]
+    names = [f"{signature} {word}" for word in range(WORDS)]
     one, other = (np.stack([side[name].to_numpy() for name in names]) for side in (left, right))
     a, b, shared = (np.bitwise_count(bits).sum(0, np.int16) for bits in (one, other, one & other))
     return np.minimum(a, b), np.maximum(a, b), shared

@@ -39,7 +39,7 @@ def examples(
     answers, scores = as_table(decisions), work.scores.select("right", "score")
 
     def drawn(pairs: Table) -> Table:
-        order, is_link = (pl.struct(PAIR).hash(), *PAIR), pl.col("score") >= threshold
+        order, is_link = [pl.struct(PAIR).hash(), *map(pl.col, PAIR)], pl.col("score") >= threshold
         sides = (pairs.filter(one).bottom_k(UNANSWERED, by=order) for one in (is_link, ~is_link))
         return pl.concat(sides).sort(order)
 
