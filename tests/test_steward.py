@@ -41,9 +41,21 @@ def changes(out="out"):
     }
 
 
+def without_namesakes(count):
+    """Two namesakes are a close call, which any other row may tip."""
+    rows, people_of = people(count)
+    first = {}
+    for row, person in zip(rows, people_of, strict=True):
+        first.setdefault(row[1], person)
+    namesakes = {one for row, one in zip(rows, people_of, strict=True) if first[row[1]] != one}
+    return [row for row, person in zip(rows, people_of, strict=True) if person not in namesakes]
+
+
 def month(name="t.csv", **rows):
     """A file of these records among others that never change."""
-    return write_csv(name, [*people(60)[0], *([key, *cells] for key, cells in rows.items())])
+    return write_csv(
+        name, [*without_namesakes(60), *([key, *cells] for key, cells in rows.items())]
+    )
 
 
 def verdicts(*rows):
@@ -142,7 +154,7 @@ def test_a_kill_while_publishing_loses_no_id(file):
 
 
 def test_without_ids_records_are_known_by_their_content():
-    rows = [row[1:] for row in people(200)[0]] + [["", "", "", "-"]] * 3
+    rows = [row[1:] for row in without_namesakes(200)] + [["", "", "", "-"]] * 3
     link(write_csv("jan.csv", rows, HEADER[1:]), out="out")
     before = list(entities().values())
     moved = [[row[3], *row[:3], n] for n, row in enumerate([ADA, *rows])]
