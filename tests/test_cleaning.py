@@ -13,7 +13,7 @@ from people import HEADER, people, write_csv
 
 from dwm_plugins.menders.words import LETTERS, words
 from pipeline import Mistake, wash
-from pipeline.api import Rule
+from pipeline.api import Mender, Rule, plugin_named
 from pipeline.reading.formulas import inert, restored
 
 NAMES = ["id", "first", "last", "street", "town", "phone", "email"]
@@ -419,3 +419,18 @@ def test_one_files_column_may_be_several_in_another():
     assert result.summary["metrics"]["f1"] > 0.97
     assert "'given' as a part of 'name'" in result.summary["notes"][0]
     assert result.table("cleaned").columns == [*HEADER, "given", "family", "source"]
+
+
+class OnlyTypos(Mender):
+    name = "only-typos"
+
+    def mend(self, work):
+        slips = plugin_named("mender", "slips").mend(work)
+        return slips.map(lambda part: part.filter(reason="typo"))
+
+
+def test_a_mender_can_build_on_the_default_one(table, register):
+    register(OnlyTypos)
+    typos = wash(table, out="all").table("corrections").filter(reason="typo")
+    assert typos.height
+    assert wash(table, out="out", mender="only-typos").table("corrections").equals(typos)

@@ -56,7 +56,10 @@ class Slips(Mender):
 
     def mend(self, work: Work) -> Rows:
         sure = (pl.col("size") > 1) & (pl.col("certainty") >= self.settings.certainty)
-        roles, used, counts = work.roles, _mendable(work), work.prepared
+        roles, used = work.roles, _mendable(work)
+        # A mender that builds on this one may have prepared nothing.
+        is_prepared = "prepared" in work.inputs
+        counts = work.prepared if is_prepared else work.save(self.prepare(work), key="key")
         own_numbers = [name for name in used if roles[name] in OWN_NUMBER_ROLES]
         birth_dates = [name for name in used if roles[name] == "birth_date"]
         column, word = pl.col("column"), pl.col("word")
