@@ -87,7 +87,7 @@ def tokens(rows, header, **settings):
 @pytest.mark.parametrize(
     ("digits", "roles"), [([2, 3, 4], ["house_number", "street"]), ([2], ["other", "other"])]
 )
-def test_bare_street_names_are_known_by_the_numbers_before_them(digits, roles):
+def test_bare_street_names_are_known_by_the_numbers_beside_them(digits, roles):
     office, people = Office(2), members()
     columns = {"first name": people["given_name"], "last name": people["family_name"]}
     columns["x"] = [office.number(office.choice(digits)) for _ in range(120)]

@@ -53,10 +53,10 @@ _PART_OF_A_STREET = first_of(
 
 
 def _bare_addresses(table: Sample) -> dict[str, str]:
-    """Find house numbers and then street names that lack a word such as Road, among people."""
+    """Find house numbers beside street names that lack a word such as Road, among people."""
     if table.has("street") or not (table.has("family_name", "person_name") or name_columns(table)):
         return {}
-    for number, street in pairwise(table.columns):
+    for number, street in (*pairwise(table.columns), *pairwise(table.columns[::-1])):
         are_unknown = {table.roles[number.name], table.roles[street.name]} == {"other"}
         # Ages are smaller, and years and postcodes all have one length.
         lengths = [number.share(rf"^\d{{{digits}}}$") for digits in (3, 4)]

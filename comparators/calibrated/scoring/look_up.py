@@ -101,8 +101,8 @@ class CandidateScorer:
             lead = _margins(candidates["closeness"].to_numpy() / 255, starts)
             support += SUPPORT_OF_CLOSENESS * lead.clip(max=0)
         if (table_model := self.scorer.table_model).differs_throughout:
-            # The decoys were measured for margins on both sides, and here only one side is seen.
-            by_decoys = table_model.by_decoys[margin_bins(margin / 2)]
+            # The decoys were measured for margins on both sides. One side's alone is worth less.
+            by_decoys = table_model.by_decoys[margin_bins(margin / 4)]
             floor = np.maximum(floor, by_decoys.clip(max=ceiling))
         raised = [pl.Series("floor", floor), pl.Series("support", support)]
         return asked["left", "right", "similarity", "prescore", "score", "ceiling"].hstack(raised)
