@@ -65,9 +65,8 @@ class Checkpoint:
         self._whole_manifest = content
 
     def outcome(self, kind: type[T]) -> T:
-        parse = (
-            _parsed_once if issubclass(kind, Saved) else _parsed
-        )  # A plugin may alter its model.
+        # Any other outcome may hold a model, which its plugin is free to alter.
+        parse = _parsed_once if issubclass(kind, Saved) else _parsed
         return cast(T, parse(self._read(), self.folder, kind))
 
     def _read(self) -> bytes:

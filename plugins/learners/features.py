@@ -52,14 +52,15 @@ def _bits(tokens: Table, records: pl.Series, columns: list[str]) -> list[pl.Seri
     number = pl.col("column").cast(pl.Enum(columns), strict=False).to_physical()
     tokens = tokens.with_columns(number).drop_nulls("column")
     hashes, found = tokens["text"].hash().to_numpy(), []
-    row = tokens["record"].to_numpy() - (records.first() or 0)  # A part's records have no gaps.
-    first_word = tokens["column"].to_numpy().astype(np.int64) * WORDS
-    places = (first_word + (hashes >> 6).view(np.int64) % WORDS) * len(records) + row
-    own_bits = np.uint64(1) << (hashes & 63)
-    chosen = {"tokens": slice(None), "numbers": tokens["text"].str.contains(r"\d").to_numpy()}
+    row, column = records.search_sorted(tokens["record"]).to_numpy(), tokens["column"].to_numpy()
+    chosen = {
+        "tokens": np.ones(tokens.height, bool),
+        "numbers": tokens["text"].str.contains(r"\d").to_numpy(),
+    }
     for kind, some in chosen.items():
         bits = np.zeros((len(columns), WORDS, len(records)), np.uint64)
-        np.bitwise_or.at(bits.ravel(), places[some], own_bits[some])
+        where = column[some], (hashes[some] >> 6) % WORDS, row[some]
+        np.bitwise_or.at(bits, where, np.uint64(1) << (hashes[some] & 63))
         found += [
             pl.Series(f"{name}: {kind} {word}", bits[at, word])
             for at, name in enumerate(columns)

@@ -54,6 +54,12 @@ _PART_OF_A_STREET = first_of(
 
 def _bare_addresses(table: Sample) -> dict[str, str]:
     """Find house numbers beside street names that lack a word such as Road, among people."""
+    if _bare_addresses not in table.notes:
+        table.notes[_bare_addresses] = _first_bare_address(table)
+    return dict(table.notes[_bare_addresses])
+
+
+def _first_bare_address(table: Sample) -> dict[str, str]:
     if table.has("street") or not (table.has("family_name", "person_name") or name_columns(table)):
         return {}
     for number, street in (*pairwise(table.columns), *pairwise(table.columns[::-1])):
