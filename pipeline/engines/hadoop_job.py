@@ -1,7 +1,9 @@
 """The mrjob script. Each input line lists parts, and each shuffled line is an Arrow batch."""
 
+import atexit
 import base64
 import errno
+import gc
 import json
 import pickle
 import sys
@@ -63,6 +65,8 @@ class Exchange(MRJob):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # A short task would spend a sixth of its time on scanning modules.
+    atexit.register(gc.freeze)
     try:
         Exchange.run()
     except PermissionError:

@@ -1,6 +1,7 @@
 """The Spark engine: a DataFrame whose rows are Arrow batches, with a few parts in each task."""
 
 import functools
+import gc
 import math
 import warnings
 from collections import defaultdict
@@ -89,3 +90,11 @@ def _work(
         for piece in run_part(content, level, part, inboxes.pop(part)):
             row = {**piece._asdict(), "slot": slots[piece.part % len(slots)]}
             yield pa.RecordBatch.from_pylist([row], PIECES)
+    _spare_the_modules_from_collection()
+
+
+@functools.cache
+def _spare_the_modules_from_collection() -> None:
+    """Spark collects garbage after each task, and would spend longer on that than on the task."""
+    gc.collect()
+    gc.freeze()
