@@ -170,6 +170,18 @@ def test_the_type_of_a_column_that_sources_share(dtypes, common):
     assert common_type([ColumnType(dtype) for dtype in dtypes]).dtype == common
 
 
+def test_verdicts_and_truth_may_be_frames():
+    verdicts = pd.DataFrame({"left": [1], "right": [3], "verdict": ["same"]})
+    truth = pl.DataFrame({"id": [1, 2, 3], "entity": [7, 8, 7]})
+    table = pl.DataFrame({"id": [1, 2, 3], "name": ["Ada King", "Alan Turing", "Lady Lovelace"]})
+    result = link(table, out="out", verdicts=verdicts, truth=truth)
+    assert result.links["cluster"].to_list() == [1, 2, 1]
+    assert result.summary["metrics"]["f1"] == 1
+    assert link(table, out="out").links["cluster"].to_list() == [1, 2, 1]
+    with pytest.raises(Mistake, match="The data frame 'data' has no column 'verdict'"):
+        link(table, out="out", verdicts=truth)
+
+
 def test_a_list_may_mix_frames_and_paths():
     write_csv("t.csv", [["5", NAMES[2], "7"]], ["id", "name", "room"])
     one = frame(room=[1, 2, 3], age=[36, 36, 41])

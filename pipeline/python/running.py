@@ -22,6 +22,7 @@ from pipeline.tasks.job import Job
 from pipeline.workspace.folder import ResultFolder
 
 J = TypeVar("J", bound=Job)
+SINGLE_TABLES = {"verdicts", "truth"}  # the settings that may be given as a data frame
 
 
 class Frames(NamedTuple):
@@ -46,6 +47,9 @@ def task_for(
         inputs[name] = Data.of(settings.pop(name))
     if against:
         inputs["against"] = against
+    for name in sorted(settings.keys() & SINGLE_TABLES):
+        if not isinstance(settings[name], str | os.PathLike | None):
+            inputs[name] = Data.of([settings.pop(name)])
     settings = json.loads(json.dumps(settings, default=_plain))
     session = next((session for one in inputs.values() for session in one.sessions), None)
 
@@ -57,9 +61,10 @@ def task_for(
         else:
             copies = Location.of(stack.enter_context(tempfile.TemporaryDirectory(prefix="dwm-")))
         settings |= {name: one.setting(copies / name) for name, one in inputs.items()}
+        for name in inputs.keys() & {*SINGLE_TABLES, "against"}:
+            (settings[name],) = inputs[name].paths(copies / name).values()
         if against:
-            del settings["against"]
-            (flags["against"],) = against.paths(copies / "against").values()
+            flags["against"] = settings.pop("against")
         # YAML cannot read all that JSON writes, such as 1e-05 or a control character in a name.
         text = yaml.safe_dump(settings, sort_keys=False) if settings else None
         task = kind(settings=text, **flags)
