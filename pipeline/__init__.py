@@ -77,11 +77,17 @@ def __getattr__(name: str) -> Any:
 
 def _register_tasks(argv: list[str]) -> None:
     """Luigi knows only imported tasks, and parses the flags of all of them several times."""
-    from pipeline.tasks.defaults import apply_if_ours, is_ours
+    from pipeline.tasks.defaults import apply_our_defaults, is_ours
+    from pipeline.tasks.tuning import importing_for_good
 
-    apply_if_ours(argv)
-    named = [word for word in argv if word in _TASKS and is_ours(argv)]
-    tasks = [__getattr__(name) for name in named or _TASKS]
+    if not is_ours(argv):
+        for name in _TASKS:
+            __getattr__(name)
+        return
+    apply_our_defaults(argv)
+    named = [word for word in argv if word in _TASKS]
+    with importing_for_good():
+        tasks = [__getattr__(name) for name in named or _TASKS]
     if named and "--help" in argv and "--help-all" not in argv:
         from pipeline.tasks.usage import print_help
 

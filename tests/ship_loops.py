@@ -5,6 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import polars as pl
+
 import pipeline
 from dwm_plugins.blockers.neighbours import plugin as blocker
 from pipeline.compiling.llvm import USUAL_PROCESSOR, target
@@ -20,7 +22,9 @@ def wanted_files():
     try:
         for blocker.LEAST_PEOPLE in (usual, 0):
             with tempfile.TemporaryDirectory() as out:
-                pipeline.link(EXAMPLE, out=out)
+                left, right, *_ = pipeline.link(EXAMPLE, out=out).links["id"]
+                answer = pl.DataFrame({"left": left, "right": right, "verdict": "same"})
+                pipeline.link(EXAMPLE, out=out, verdicts=answer)
                 pipeline.Matcher(out).match({"name": "Ann Lee"})
     finally:
         blocker.LEAST_PEOPLE = usual

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -38,6 +39,36 @@ def saved(work, values, cuts, backwards=False):
 def test_get_gives_each_keys_value(work, values, cuts, wanted, backwards):
     found = saved(work, values, cuts, backwards).get("value", pl.Series(wanted, dtype=pl.UInt32))
     assert found.to_list() == [values.get(key) for key in wanted]
+
+
+@pytest.mark.parametrize("least_mapped", [0, 100])
+@settings(max_examples=40)
+@given(
+    st.dictionaries(keys, st.none() | st.integers(-9, 9)),
+    st.lists(keys, max_size=6),
+    st.lists(keys | st.none() | st.just(2**32 - 1)),
+    st.sampled_from([pl.Int8, pl.Float64, pl.Boolean]),
+)
+def test_numbers_are_looked_up_by_position(
+    work, monkeypatch, least_mapped, values, cuts, wanted, dtype
+):
+    monkeypatch.setattr("pipeline.flow.dense.LEAST_KEYS_MAPPED", least_mapped)
+    table = pl.DataFrame(list(values.items()), {"key": pl.UInt32, "value": pl.Int8}, orient="row")
+    table = table.cast({"value": dtype})
+    borders = pairwise([0, *sorted(cuts), 2**32])
+    parts = (table.filter(pl.col("key").is_between(*ends, closed="left")) for ends in borders)
+    rows, asked = work.load(parts, key="key"), pl.Series(wanted, dtype=pl.UInt32)
+    found = rows.get("value", asked)
+    assert found.dtype == dtype
+    assert found.to_list() == list(map(dict(table.rows()).get, wanted))
+    assert rows.has(asked).fill_null(False).to_list() == [key in values for key in wanted]
+    assert rows.find(asked).rows() == sorted(row for row in table.rows() if row[0] in wanted)
+
+
+def test_a_saved_part_leaves_out_the_text_of_other_rows(work):
+    texts = pl.DataFrame({"text": [f"{number:040}" for number in range(20_000)]})
+    rows = work.load([texts.gather_every(100)])
+    assert (rows.folder / rows.files[0]).size < 20_000
 
 
 @settings(max_examples=40)

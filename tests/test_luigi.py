@@ -60,7 +60,7 @@ def test_luigid_shows_the_graph_and_the_progress(table, luigid):
     ids = {task["name"]: task_id for task_id, task in graph.items()}
     assert {task["status"] for task in graph.values()} == {"DONE"}
     assert ids["dwm.Block"] in graph[ids["dwm.Compare"]]["deps"]
-    assert ids["dwm.Links"] in graph[ids["Wash"]]["deps"]
+    assert ids["dwm.Survey"] in graph[ids["Wash"]]["deps"]
     assert (
         call("get_task_status_message", task_id=ids["dwm.Read"])["statusMessage"] == "300 records"
     )

@@ -20,6 +20,7 @@ from pipeline.api import (
     Tokenizer,
     Work,
     distinct,
+    enum_numbers,
     is_filler,
     plugin_named,
     runs,
@@ -60,12 +61,12 @@ class Universal(Tokenizer):
     def tokenize(self, cells: Table) -> Table:
         groups, kept = self._groups
         columns, group_numbers = self._columns
-        group_of = group_numbers[cells["column"].cast(columns).to_physical().to_numpy()]
+        group_of = group_numbers[enum_numbers(cells["column"].cast(columns))]
         # Most cells repeat another, so each distinct text is tokenized only once.
         firsts, which = _distinct_by_group(cells["text"], group_of)
-        tokens = _tokens(cells["text"].gather(firsts), group_of[firsts], groups, kept)
+        tokens = _tokens(cells["text"][firsts], group_of[firsts], groups, kept)
         cell, token = copies(tokens, which, self.settings.most_in_a_cell)
-        return cells["record", "column"].gather(cell).hstack(tokens["text", "role"].gather(token))
+        return cells["record", "column"][cell].hstack(tokens["text", "role"][token])
 
     @cached_property
     def _columns(self) -> tuple[pl.Enum, Array]:
@@ -138,7 +139,7 @@ def _tokens(texts: pl.Series, group_of: Array, groups: list[ColumnGroup], kept: 
     tokens: Table = pl.concat(
         one["cell", "text"].hstack([one["role"].cast(kept, strict=False)]) for one in labelled
     )
-    return tokens.drop_nulls().rechunk()
+    return (tokens.drop_nulls() if any(map(pl.Series.has_nulls, tokens)) else tokens).rechunk()
 
 
 def _spelled(cells: pl.Series, group: ColumnGroup) -> pl.Series:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -89,7 +90,7 @@ class Calibrated(Comparator):
     def compare(self, work: Work) -> Rows:
         """Prescore all pairs, gather the neighbours of the unclear ones, and score those."""
         scorer = self._fitted_scorer(work)
-        records = _record_loader(work)
+        records = _records_of_pairs(work)
 
         def from_each_side(part: Table) -> Table:
             is_unsure = pl.col("score").is_null().alias("is_unsure")
@@ -104,10 +105,10 @@ class Calibrated(Comparator):
             unscored = part.with_row_index().filter(np.isnan(scores))
             for batch in unscored.iter_slices(PAIRS_IN_A_BATCH):
                 around = neighbours.find(records_of(batch))
-                scores[batch["index"]] = scorer.score_with_network(batch, around, records())
+                scores[batch["index"]] = scorer.score_with_network(batch, around, records(batch))
             return part.select("left", "right", "similarity", *BOUNDS, score=scores)
 
-        prescored = pairs_to_score(work).map(lambda part: scorer.prescore(part, records()))
+        prescored = pairs_to_score(work).map(lambda part: scorer.prescore(part, records(part)))
         around = prescored.map(from_each_side).by_range("record", work.size)
         saved, neighbours = work.save_all(
             (prescored, "left"), (work.group(around_the_unsure, around), "record")
@@ -126,11 +127,12 @@ class Calibrated(Comparator):
 
     def differences(self, work: Work) -> Callable[[Table], Table]:
         bounds = self._fitted_bounds(work)
-        records = _record_loader(work)
+        packed = work.prepared
         plain = TableModel(len(work.columns), [OTHER_FIELDS])
 
         def of_pairs(pairs: Table) -> Table:
-            results = records().measure(pairs, plain, comparisons=bounds.comparisons)
+            records = PackedRecords.of_pairs(packed, pairs)
+            results = records.measure(pairs, plain, comparisons=bounds.comparisons)
             return bounds.differences(results.levels, results.information)
 
         return of_pairs
@@ -188,6 +190,14 @@ def _neighbours(work: Work, scorer: Scorer, pairs: Table) -> tuple[Scorer, Table
 def _most_matches(work: Work) -> int:
     """Return how many matches there would be if every record had one in each larger source."""
     return sum(map(min, combinations(work.sources().values(), 2)))
+
+
+def _records_of_pairs(work: Work) -> Callable[[Table], PackedRecords]:
+    """A few pairs, such as those of added rows, are not worth mapping all the records for."""
+    packed, all_records = work.prepared, _record_loader(work)
+    if 2 * work.candidates.size < work.size:
+        return partial(PackedRecords.of_pairs, packed)
+    return lambda pairs: all_records()
 
 
 def _record_loader(work: Work) -> Callable[[], PackedRecords]:

@@ -2,65 +2,57 @@
 
 import ctypes
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 C_TYPES = {"address": ctypes.c_void_p, "integer": ctypes.c_int64, "float": ctypes.c_double}
 
 
-class ArrayType(NamedTuple):
-    dtype: np.dtype[Any]
-    dimensions: int
-
-
-class TupleType(NamedTuple):
-    made_by: Callable[..., object]
-    fields: "Signature"
-
-
-Signature = tuple[ArrayType | TupleType | str, ...]  # a number's type is a key of `C_TYPES`
+# The type of each argument: a number's key of `C_TYPES`, an array's dtype with its number of
+# dimensions, or a named tuple's class with its fields' signature. Plain tuples are quick to make.
+Signature = tuple[Any, ...]
 
 
 def flatten(arguments: Iterable[Any], flat: list[Any]) -> Signature:
     """Append each number, and each array's address and shape, to `flat`. Return their types."""
-    signature: list[ArrayType | TupleType | str] = []
+    signature: list[Any] = []
     for argument in arguments:
         if isinstance(argument, np.ndarray):
             if not argument.flags.c_contiguous:
                 raise TypeError("a precompiled loop takes only contiguous arrays")
-            flat += argument.ctypes.data, *argument.shape
-            signature.append(ArrayType(argument.dtype, argument.ndim))
+            flat.append(argument.ctypes.data)
+            flat += argument.shape
+            signature.append((argument.dtype, argument.ndim))
         elif isinstance(argument, tuple):
-            signature.append(TupleType(type(argument), flatten(argument, flat)))
+            signature.append((type(argument), flatten(argument, flat)))
         else:
             flat.append(argument)
             signature.append("float" if isinstance(argument, float) else "integer")
     return tuple(signature)
 
 
-def described(signature: Signature) -> list[object]:
-    """Return the signature as JSON that is the same wherever its classes are installed."""
-    return [
-        [one.made_by._fields, described(one.fields)]  # type: ignore[attr-defined]
-        if isinstance(one, TupleType)
-        else [one.dtype.descr, one.dimensions]
-        if isinstance(one, ArrayType)
-        else one
-        for one in signature
-    ]
+def described(kind: Any) -> object:
+    """Return an argument's type as JSON that is the same wherever its classes are installed."""
+    match kind:
+        case np.dtype() as dtype, dimensions:
+            return dtype.descr, dimensions
+        case made_by, fields:
+            return made_by._fields, [*map(described, fields)]
+    return kind
 
 
 def flat_types(signature: Signature) -> list[str]:
     """Return the type of each value that `flatten` gives."""
     types: list[str] = []
-    for one in signature:
-        if isinstance(one, TupleType):
-            types += flat_types(one.fields)
-        elif isinstance(one, ArrayType):
-            types += "address", *["integer"] * one.dimensions
-        else:
-            types.append(one)
+    for kind in signature:
+        match kind:
+            case np.dtype(), dimensions:
+                types += "address", *["integer"] * dimensions
+            case _, fields:
+                types += flat_types(fields)
+            case _:
+                types.append(kind)
     return types
 
 
@@ -78,12 +70,13 @@ def taking_flat_values(loop: Callable[..., int | None], signature: Signature) ->
         scope[name := f"constant_{len(scope)}"] = value
         return name
 
-    def expression(kind: ArrayType | TupleType | str) -> str:
-        if isinstance(kind, TupleType):
-            return f"{constant(kind.made_by)}({', '.join(map(expression, kind.fields))})"
-        if isinstance(kind, ArrayType):
-            address, *shape = (next(unused) for _ in range(1 + kind.dimensions))
-            return f"carray({address}, ({', '.join(shape)},), {constant(kind.dtype)})"
+    def expression(kind: Any) -> str:
+        match kind:
+            case np.dtype() as dtype, dimensions:
+                address, *shape = (next(unused) for _ in range(1 + dimensions))
+                return f"carray({address}, ({', '.join(shape)},), {constant(dtype)})"
+            case made_by, fields:
+                return f"{constant(made_by)}({', '.join(map(expression, fields))})"
         return next(unused)
 
     call = f"loop({', '.join(map(expression, signature))})"

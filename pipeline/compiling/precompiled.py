@@ -50,9 +50,9 @@ class Loop:
         flat: list[Any] = []
         signature = flatten(arguments, flat)
         with self._loading:
-            if signature not in self.loaded:
-                self.loaded[signature] = self._load(signature)
-        return self.loaded[signature](*flat)
+            if (loaded := self.loaded.get(signature)) is None:
+                loaded = self.loaded[signature] = self._load(signature)
+        return loaded(*flat)
 
     def __reduce__(self) -> str:
         """A worker imports the loop by its name, as it would a function."""
@@ -60,7 +60,7 @@ class Loop:
 
     def file_name(self, signature: Signature) -> str:
         """Name the machine code after all that it depends on."""
-        key = fingerprint(_sources(self.function), described(signature), llvm.target())
+        key = fingerprint(_sources(self.function), [*map(described, signature)], llvm.target())
         return f"{self.function.__name__}-{key[:12]}.o"
 
     def machine_code(self, signature: Signature) -> bytes:

@@ -12,6 +12,7 @@ from typing import TypeVar
 from pipeline.engines.exchange import Job, packed
 from pipeline.errors import Mistake, WashError
 from pipeline.flow.flow import Progress
+from pipeline.flow.sink import Sink
 from pipeline.flow.stages import Output, stages_of
 from pipeline.planning.plan import Choice
 from pipeline.storage.location import Location
@@ -75,8 +76,10 @@ class ClusterEngine(ABC):
             waiting, self._waiting = self._waiting, []
             self._busy_threads = len(waiting)
         outputs = [output for some, _ in waiting for output in some]
+        sink = outputs[0][1]
+        assert isinstance(sink, Sink)
         try:
-            with _job_folder(outputs[0][1].folder.parent) as folder:
+            with _job_folder(sink.folder.parent) as folder:
                 self.submit(packed(stages_of(outputs), folder, self.plugins))
         except BaseException as error:
             for _, finished in waiting:

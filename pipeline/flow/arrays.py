@@ -1,6 +1,7 @@
 """NumPy helpers for sorted columns, and memory-mapped tables."""
 
-from collections.abc import Callable, Iterable
+import functools
+from collections.abc import Iterable
 from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
@@ -35,6 +36,22 @@ def runs(*columns: Array) -> Array:
     for values in columns:
         changes[1:-1] |= values[1:] != values[:-1]
     return changes.nonzero()[0]
+
+
+def sorted_distinct(numbers: pl.Series) -> Array:
+    """Return each of the numbers once, in order, without any null."""
+    values = (numbers.drop_nulls() if numbers.has_nulls() else numbers).to_numpy()
+    if (values[1:] > values[:-1]).all():
+        return values
+    values = np.sort(values)
+    found: Array = values[runs(values)[:-1]]
+    return found
+
+
+def enum_numbers(values: pl.Series) -> Array:
+    """Return the number of each value of an Enum without nulls. `to_physical` is slow to call."""
+    numbers: Array = values.rechunk().to_arrow().indices.to_numpy()
+    return numbers
 
 
 def roots(parents: Array) -> Array:
@@ -117,16 +134,8 @@ def memory_mapped(table: pl.DataFrame) -> pl.DataFrame:
     """Move a table to a temporary file, so that the system can page it out."""
     if table.estimated_size() < LEAST_BYTES_MAPPED:
         return table.rechunk()
-    return mapped_table(lambda: table)
-
-
-def mapped_table(make: Callable[[], pl.DataFrame], name: object = None) -> pl.DataFrame:
-    """Keep a table in a temporary file. A node's workers share one that has a `name`."""
-
-    def write(file: IO[bytes]) -> None:
-        make().rechunk().write_ipc(file, record_batch_size=2**31)
-
-    return pl.DataFrame(pa.ipc.open_file(pa.py_buffer(mapped_copy(write, name))).read_all())
+    write = functools.partial(table.rechunk().write_ipc, record_batch_size=2**31)
+    return pl.DataFrame(pa.ipc.open_file(pa.py_buffer(mapped_copy(write))).read_all())
 
 
 def concat_on_disk(pieces: Iterable[Array], dtype: DTypeLike) -> Array:

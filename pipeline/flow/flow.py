@@ -11,7 +11,7 @@ import polars as pl
 
 from pipeline.flow import dispatch
 from pipeline.flow.rows import Grouped, Made, Rows, Side, Table
-from pipeline.flow.sink import Sink
+from pipeline.flow.sink import MemorySink, Sink
 from pipeline.flow.stages import Output
 from pipeline.flow.stored import Stored
 from pipeline.storage.location import Location
@@ -70,16 +70,29 @@ class Flow:
 
     def save_all(self, *wanted: tuple[Rows, str | None]) -> list[Stored]:
         """Save several data sets, each by its key, in one job. What they share is computed once."""
-        outputs = [(rows, Sink.within(self.folder, key)) for rows, key in wanted]
-        self.engine.run(outputs, self.progress)
-        return [sink.stored(rows.parts) for rows, sink in outputs]
+        return self.run_job(wanted, [])[0]
+
+    def run_job(
+        self, to_save: Sequence[tuple[Rows, str | None]], to_collect: Sequence[Rows]
+    ) -> tuple[list[Stored], list[Table]]:
+        """Do the work of `save_all` and that of `collect_all` in one job."""
+        saved = [(rows, Sink.within(self.folder, key)) for rows, key in to_save]
+        collected = [
+            (rows, MemorySink() if self.engine.is_local else Sink.within(self.folder))
+            for rows in to_collect
+        ]
+        self.engine.run([*saved, *collected], self.progress)
+        return (
+            [sink.stored(rows.parts) for rows, sink in saved],
+            [pl.concat(sink.tables(rows.parts)) for rows, sink in collected],
+        )
 
     def save_and_collect(
         self, rows: Rows, key: str | None, summary: Callable[[Table], Table]
     ) -> tuple[Stored, Table]:
         """Save the rows and, in the same job, collect a small summary of each part."""
-        saved, summaries = self.save_all((rows, key), (rows.map(summary), None))
-        return saved, pl.concat(summaries.tables())
+        (saved,), (summaries,) = self.run_job([(rows, key)], [rows.map(summary)])
+        return saved, summaries
 
     def save_and_total(
         self, rows: Rows, key: str | None, /, **amounts: pl.Expr
@@ -113,8 +126,7 @@ class Flow:
 
     def collect_all(self, *data_sets: Rows) -> list[Table]:
         """Collect several data sets in one job."""
-        saved = self.save_all(*((rows, None) for rows in data_sets))
-        return [pl.concat(rows.tables()) for rows in saved]
+        return self.run_job([], data_sets)[1]
 
     def total(self, rows: Stored, /, **amounts: pl.Expr) -> dict[str, int]:
         """Sum each integer or Boolean expression over all rows."""

@@ -1,13 +1,13 @@
-"""Writes the parts of a data set."""
+"""Where a job puts the parts of a data set."""
 
 from __future__ import annotations
 
-import functools
 import io
 import secrets
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import polars as pl
 import pyarrow as pa
 
 from pipeline.errors import WashError
@@ -16,6 +16,19 @@ from pipeline.flow.checksums import checksum, is_intact
 from pipeline.flow.rows import Table
 from pipeline.flow.stored import Stored
 from pipeline.storage.location import UNFINISHED, Location
+
+
+@dataclass(frozen=True)
+class MemorySink:
+    """Holds small parts for the driver, if the workers are its own threads."""
+
+    parts: dict[int, Table] = field(default_factory=dict)
+
+    def write(self, part: int, table: Table) -> None:
+        self.parts[part] = table
+
+    def tables(self, parts: int) -> Iterator[Table]:
+        return (self.parts[part] for part in range(parts))
 
 
 @dataclass(frozen=True)
@@ -39,17 +52,17 @@ class Sink:
         """Write a part, and return the name of its file."""
         if self.key and not table[self.key].is_sorted():
             table = table.sort(self.key, maintain_order=True)
-        keys = table[self.key].gather([0, -1]) if self.key and table.height else [0, -1]
+        keys = [table[0, self.key], table[-1, self.key]] if self.key and table.height else [0, -1]
         stem = "_".join(map(str, ("part", f"{part:05}", table.height, *keys)))
-        write = functools.partial(table.rechunk().write_ipc, record_batch_size=2**31)
+        table = table.rechunk()
         if self.folder.is_local:  # it will be mapped into memory as it is
             draft = self.folder / f"{secrets.token_hex(6)}{UNFINISHED}"
-            write(draft.address)
+            _write_uncompressed(table, draft.address)
             file = self.folder / f"{stem}_{checksum(draft.mapped())}.arrow"
             draft.move(file)
             verified_stamps(self.folder)[file.name] = file.stamp
         else:
-            write(buffer := io.BytesIO(), compression="lz4")
+            table.write_ipc(buffer := io.BytesIO(), compression="lz4", record_batch_size=2**31)
             content = buffer.getbuffer()
             file = self.folder / f"{stem}_{checksum(content)}.arrow"
             file.write(content)
@@ -78,8 +91,26 @@ class Sink:
             raise WashError(f"The workers wrote {len(chosen)} of {parts} parts to {self.folder}.")
         return self.listed([chosen[part] for part in range(parts)])
 
+    def tables(self, parts: int) -> Iterator[Table]:
+        return self.stored(parts).tables()
+
     def listed(self, files: Sequence[str]) -> Stored:
         """Return the data set whose parts are these files of the folder."""
         numbers = [list(map(int, name.split("_")[2:5])) for name in files]
         sizes, bounds = tuple(size for size, _, _ in numbers), tuple((a, b) for _, a, b in numbers)
         return Stored(self.folder, tuple(files), sizes, bounds, self.key)
+
+
+def _write_uncompressed(table: Table, path: str) -> None:
+    """Arrow writes twice as fast, but only Polars sheds the text of the rows of other parts."""
+    as_arrow = table.to_arrow(compat_level=pl.CompatLevel.newest())
+    if sum(map(_bytes_beside_the_rows, as_arrow.flatten().columns)) > table.estimated_size():
+        table.write_ipc(path, record_batch_size=2**31)
+        return
+    with pa.ipc.new_file(path, as_arrow.schema) as writer:
+        writer.write(as_arrow)
+
+
+def _bytes_beside_the_rows(column: pa.ChunkedArray) -> int:
+    """Long texts and the items of lists follow the first two buffers, and may be shared."""
+    return sum(one.size for chunk in column.chunks for one in chunk.buffers()[2:] if one)

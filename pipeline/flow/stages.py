@@ -8,9 +8,9 @@ from typing import NamedTuple
 import polars as pl
 
 from pipeline.flow.rows import Grouped, Mapped, Rows, Side, Table
-from pipeline.flow.sink import Sink
+from pipeline.flow.sink import MemorySink, Sink
 
-Output = tuple[Rows, Sink]
+Output = tuple[Rows, Sink | MemorySink]
 
 
 class Inlet(NamedTuple):
@@ -29,7 +29,7 @@ class Stage:
     number: int
     origin: Rows
     level: int  # how many shuffles between tasks come before it
-    outlets: list[tuple[Rows, Sink | Inlet]] = field(default_factory=list)
+    outlets: list[tuple[Rows, Sink | MemorySink | Inlet]] = field(default_factory=list)
 
     @property
     def parts(self) -> int:
@@ -47,10 +47,10 @@ class Stage:
         made = {id(self.origin): self.origin.read(part, *map(pl.concat, sides))}
         sides.clear()  # which frees the pieces
         for rows, onward in self.outlets:
-            if isinstance(onward, Sink):
-                onward.write(part, self._table_of(rows, made))
-            else:
+            if isinstance(onward, Inlet):
                 yield onward, *onward.side.arrange(self._table_of(rows, made), onward.parts)
+            else:
+                onward.write(part, self._table_of(rows, made))
 
     def _table_of(self, rows: Rows, made: dict[int, Table]) -> Table:
         if id(rows) not in made:

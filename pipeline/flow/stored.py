@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import IO
 
@@ -12,15 +12,15 @@ import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from pipeline.errors import WashError
-from pipeline.flow.arrays import Ragged, indices, mapped_table, spans
+from pipeline.flow.arrays import Array, Ragged, indices, sorted_distinct, spans
 from pipeline.flow.cache import cached
 from pipeline.flow.checksums import is_intact
 from pipeline.flow.copies import mapped_copy
+from pipeline.flow.dense import DenseColumn
 from pipeline.flow.rows import Grouped, Rows, Table
 from pipeline.storage.location import Location
 
 MOST_GAPS_A_ROW = 256
-LEAST_ROWS_MAPPED = 2**13
 MOST_CHUNKS = 4
 
 
@@ -97,29 +97,37 @@ class Stored(Rows):
         """Return all rows that have one of these keys, sorted by key."""
         if self.key is None:
             raise ValueError("only a data set that was saved with a key can be looked up")
-        wanted = keys.drop_nulls().unique().sort().to_numpy()
-        found = []
+        wanted, found = sorted_distinct(keys), []
         for part, (least, greatest) in enumerate(self.bounds):
             start, end = np.searchsorted(wanted, least), np.searchsorted(wanted, greatest, "right")
             if start < end:
-                shard, here = self._shard(part), wanted[start:end]
-                if self.counted:
-                    found.append(shard.gather(here - least))
-                else:
-                    found.append(shard.gather(indices(*spans(shard[self.key].to_numpy(), here))))
-        table = pl.concat(found, rechunk=True) if found else self._shard(0).clear()
+                found.append(self._find_in(part, wanted[start:end]))
+        if len(found) < 2:
+            return found[0] if found else self._shard(0).clear()
+        table = pl.concat(found, rechunk=True)
         return table if table[self.key].is_sorted() else table.sort(self.key, maintain_order=True)
+
+    def _find_in(self, part: int, wanted: Array) -> Table:
+        shard, is_a_run = self._shard(part), wanted[-1] - wanted[0] == len(wanted) - 1
+        asked = wanted[[0, -1]] if is_a_run else wanted
+        if self.counted:
+            starts = asked - self.bounds[part][0]
+            return shard[starts[0] : starts[1] + 1] if is_a_run else shard[starts]
+        starts, ends = spans(shard.get_column(str(self.key)).to_numpy(), asked)
+        return shard[starts[0] : ends[1]] if is_a_run else shard[indices(starts, ends)]
 
     def get(self, column: str, keys: pl.Series) -> pl.Series:
         """Return `column` for each key, or null if it has no row. Keys must be unique here."""
         ends, narrow = self._dense_ends(), self.select(column)
         if ends is not None and keys.null_count() < len(keys):
             first, last = np.searchsorted(ends[1:-1], np.array([keys.min(), keys.max()]), "right")
-            if last - first < MOST_CHUNKS:
-                parts = (narrow._padded(part, ends)[column] for part in range(first, last + 1))
-                return pl.concat(parts, rechunk=False).gather(keys - ends[first], null_on_oob=True)
-            if (kind := narrow._shard(first)[column].dtype).is_numeric() or kind == pl.Boolean:
-                return narrow._all_padded(ends)[column].gather(keys, null_on_oob=True)
+            parts, kind = range(first, last + 1), narrow._shard(first)[column].dtype
+            if kind.is_integer() or kind.is_float() or kind == pl.Boolean:
+                parts = parts if len(parts) <= MOST_CHUNKS else range(self.parts)
+                return narrow._dense(column, kind, parts, ends).get(keys).alias(column)
+            if self.counted and len(parts) <= MOST_CHUNKS:
+                values = pl.concat([narrow._shard(part)[column] for part in parts], rechunk=False)
+                return values.gather(keys - ends[first], null_on_oob=True)
         found = narrow.find(keys)
         wanted = keys.cast(found.dtypes[0]).to_frame(key := found.columns[0])
         return wanted.join(found, on=key, how="left", maintain_order="left")[column]
@@ -178,32 +186,15 @@ class Stored(Rows):
             ends.append(max(ends[-1], greatest + 1))
         return ends if self.key and 0 < ends[-1] <= MOST_GAPS_A_ROW * self.size else None
 
-    def _padded(self, part: int, ends: list[int]) -> Table:
-        """Return a part padded with null rows, so that a key's offset is its row number."""
-        count = ends[part + 1] - ends[part]
-        if self.sizes[part] == count:
-            return self._shard(part)
-        name = self.files[part], self.columns, self.key, ends[part]
-        return self._kept(name, count, lambda: self._with_gaps(part, ends))
+    def _dense(self, column: str, kind: pl.DataType, parts: range, ends: list[int]) -> DenseColumn:
+        def pieces() -> Iterator[tuple[pl.Series, pl.Series]]:
+            shards = map(self._shard, parts)
+            return ((shard.to_series(), shard[column]) for shard in shards)
 
-    def _all_padded(self, ends: list[int]) -> Table:
-        """Return all parts so, as one chunk. Polars would copy many chunks for each look-up."""
-        parts = (self._with_gaps(part, ends) for part in range(self.parts))
-        return self._kept((self.files, self.columns, self.key), ends[-1], lambda: pl.concat(parts))
-
-    def _with_gaps(self, part: int, ends: list[int]) -> Table:
-        table = self._shard(part)
-        rows = np.full(ends[part + 1] - ends[part], table.height, np.uint32)
-        rows[table.to_series().to_numpy() - ends[part]] = np.arange(table.height)
-        (column,) = self.columns or table.columns[:1]
-        return table[column].gather(rows, null_on_oob=True).to_frame()
-
-    def _kept(self, name: object, rows: int, make: Callable[[], Table]) -> Table:
-        def load() -> Table:
-            is_small = rows < LEAST_ROWS_MAPPED
-            return make().rechunk() if is_small else mapped_table(make, [self.folder.address, name])
-
-        return cached(self.folder, name, load)
+        keys = range(ends[parts.start], ends[parts.stop])
+        name = self.files[parts.start : parts.stop], column, self.key, keys.start
+        shared_as = [self.folder.address, name]
+        return cached(self.folder, name, lambda: DenseColumn.of(keys, kind, pieces, shared_as))
 
     def _shard(self, part: int) -> Table:
         """Return a part that stays mapped. A remote one is fetched once, with all its columns."""
@@ -234,7 +225,7 @@ class Stored(Rows):
         columns = list(self.columns or ())
         if self.columns is not None and self.key and not self.counted:
             columns.insert(0, self.key)
-        table = Table(whole.select(columns) if columns else whole)
+        table = Table((whole.select(columns) if columns else whole).to_reader())  # quickest so
         if self.key and self.counted:
             table = table.with_row_index(self.key, offset=self.bounds[part][0])
         return table

@@ -68,6 +68,10 @@ class Call(Generic[R]):
 
     def needs(self) -> list[Phase[Outcome]]:
         """Return the phases that must have run before the call can be made."""
+        return self._needs
+
+    @functools.cached_property
+    def _needs(self) -> list[Phase[Outcome]]:
         return [leaf for leaf in _leaves(self.arguments) if isinstance(leaf, Phase)]
 
     def files(self) -> list[Location]:
@@ -140,6 +144,16 @@ def lineage(
     for phase in phases:
         visit(phase)
     return list(found.values())
+
+
+def still_to_ask_for(phases: Iterable[Phase[Outcome]]) -> list[Phase[Outcome]]:
+    """Leave out the phases that have run, and those that another of them will ask for itself.
+
+    Luigi would walk through all that is upstream of each.
+    """
+    waiting = [phase for phase in phases if not phase.checkpoint.is_whole()]
+    needed = {need.checkpoint for phase in waiting for need in phase.call.needs()}
+    return [phase for phase in waiting if phase.checkpoint not in needed]
 
 
 @functools.cache

@@ -38,13 +38,13 @@ class Recleaning:
 
     @phase
     def golden(self) -> Call[Golden]:
-        given = self.earlier.golden, self._changed.golden, self.current.entities
+        given = self.earlier.golden, self._changed.golden, self.current.entities, self.located
         return Call(patching.patch_golden, self._changed.gathered, *given)
 
     @phase
     def conflicts(self) -> Call[Saved]:
-        given = self.earlier.conflicts, self._changed.conflicts, self.current.entities
-        return Call(patching.patch_conflicts, self._changed.gathered, *given)
+        given = self.earlier.conflicts, self._changed.conflicts, self.current.entities, self.located
+        return Call(patching.patch_by_entity, self._changed.gathered, *given)
 
     @cached_property
     def _changed(self) -> Graph:

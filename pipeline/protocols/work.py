@@ -96,10 +96,14 @@ class Work(Flow):
         return list(self.table.columns)
 
     @property
+    def tokens_by_column(self) -> dict[str, int]:
+        """How many tokens each column has, if it has any."""
+        return dict(self._input("tokens", CountedTokens).by_column)
+
+    @property
     def used_columns(self) -> list[str]:
         """The evidence columns in which the tokenizer found anything."""
-        counts = self._input("tokens", CountedTokens).by_column
-        tokenized_as = self.tokenized_as
+        counts, tokenized_as = self.tokens_by_column, self.tokenized_as
         return [name for name in self.columns if tokenized_as.get(name, name) in counts]
 
     @property

@@ -1,7 +1,14 @@
 """Guards against CSV injection: a cell that a spreadsheet would run gets an apostrophe in front."""
 
+import string
+
+import numpy as np
 import polars as pl
 
+from pipeline.values.cells import first_bytes
+
+# This is quicker than any pattern, and rules out most cells.
+_IS_PLAIN_START = np.isin(np.arange(256), [*f"\0({string.ascii_letters}{string.digits}".encode()])
 _SUSPECT = r"^'*\s*[=+\-@]"
 _HARMLESS = "|".join(
     [
@@ -24,10 +31,9 @@ def restored(cells: pl.Series) -> pl.Series:
 
 
 def _formulas(cells: pl.Series) -> pl.Series:
-    # Comparing is quicker than any pattern, and rules out all that start with a letter or a digit.
-    is_plain = ((cells >= "A") & (cells < "~")) | ((cells >= "0") & (cells < ":"))
-    rows = (~is_plain).arg_true()
-    rows = rows.filter(cells.gather(rows).str.contains(_SUSPECT))
+    rows = pl.Series(np.flatnonzero(~_IS_PLAIN_START.take(first_bytes(cells))))
+    if len(rows):
+        rows = rows.filter(cells[rows].str.contains(_SUSPECT))
     if rows.is_empty():  # the usual case, which avoids compiling the slow second pattern
         return rows
     return rows.filter(~cells.gather(rows).str.contains(rf"^'*({_HARMLESS})$"))

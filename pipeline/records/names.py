@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from pipeline.api import Mistake, Rows, Stored, Table, Work, cells_of
+from pipeline.values.cells import first_bytes
 from pipeline.workspace.previous_run import as_text
 from pipeline.workspace.verdicts import Columns
 
@@ -64,10 +66,11 @@ def filled_columns(records: Table, header: Mapping[str, Sequence[Any]]) -> dict[
 
 
 def or_null(cells: pl.Series) -> pl.Series:
-    is_filled = (cells >= "!") & (cells < "\x7f")  # by its first character, as most are
-    if len(rows := (~is_filled & (cells != "")).arg_true()):
-        is_filled.scatter(rows, cells.gather(rows).str.contains(r"\S"))
-    return cells.set(~is_filled, None)
+    first = first_bytes(cells)
+    is_blank = (first <= ord(" ")) | (first >= 0x7F)  # so far by its first character alone
+    if len(rows := np.flatnonzero(is_blank)):
+        is_blank[rows] = ~cells[rows].str.contains(r"\S").fill_null(False).to_numpy()
+    return cells.set(pl.Series(is_blank), None) if len(rows) else cells
 
 
 def in_given_order(work: Work, rows: Rows) -> Stored:

@@ -28,10 +28,8 @@ def is_ours(argv: list[str]) -> bool:
 NAMESPACE = "" if is_ours(sys.argv) else "dwm"
 
 
-def apply_if_ours(argv: list[str]) -> None:
-    """Set each option that the user has not, if the command line names this module."""
-    if not is_ours(argv):
-        return
+def apply_our_defaults(argv: list[str]) -> None:
+    """Set each option that the user has not."""
     config = get_config()
     spellings = [prefix + name for name in SCHEDULER_OPTIONS for prefix in ("", "default_")]
     has_scheduler = any(word.startswith("--scheduler-") for word in argv) or any(

@@ -9,6 +9,7 @@ import luigi
 from pipeline import terminal
 from pipeline.api import Stored
 from pipeline.errors import Mistake, WashError, explaining_storage
+from pipeline.graph.calls import still_to_ask_for
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import scratch_flow
@@ -93,7 +94,7 @@ class Job(Request):
             steps = self.steps(run.graph)
             try:
                 while True:
-                    yield list(map(run.task, next(steps)))
+                    yield list(map(run.task, still_to_ask_for(next(steps))))
             except StopIteration as finished:
                 graph = finished.value
             graph.plan.check_unchanged(graph.plan.files)

@@ -5,6 +5,7 @@ import contextlib
 import ctypes
 import gc
 import os
+from collections.abc import Iterator
 
 M_ARENA_MAX = -8  # from glibc's malloc.h
 ENVIRONMENT = {
@@ -26,5 +27,16 @@ def tune_this_process() -> None:
         # With an arena for each thread, what one job has freed would seldom serve the next.
         with contextlib.suppress(AttributeError, OSError, TypeError):  # where there is no glibc
             ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
-    gc.set_threshold(100_000)  # Scanning imported modules would take a sixth of a short run.
-    atexit.register(gc.freeze)  # This saves another scan at exit.
+
+
+@contextlib.contextmanager
+def importing_for_good() -> Iterator[None]:
+    """Keep the garbage collector from scanning these modules: that is a sixth of a short run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(100_000)
+        gc.enable()
+        atexit.register(gc.freeze)  # This saves a scan of the later ones at exit.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import polars as pl
 
+from pipeline.flow.arrays import Array
 from pipeline.flow.rows import Table
 
 
@@ -23,6 +24,16 @@ def rewritten_where(
         return cells
     rows = np.flatnonzero(matches.to_numpy())
     return cells.clone().scatter(rows, rewrite(cells.filter(matches)))
+
+
+def first_bytes(cells: pl.Series) -> Array:
+    """Return the first byte of each text, or 0 for an empty one. That of a null is arbitrary.
+
+    Arrow's view of a text has its length in four bytes, and then its start.
+    """
+    views = cells.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
+    content = np.frombuffer(views.buffers()[1] or b"", np.uint8)
+    return content[16 * views.offset + 4 :: 16][: len(cells)]
 
 
 def cells_of(records: Table, group: str = "cells") -> dict[str, pl.Series]:

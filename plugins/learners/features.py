@@ -6,7 +6,7 @@ A cell is reduced to the bits that its tokens hash to, so a pair costs a few bit
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Rows, Table, Work
+from pipeline.api import Array, Rows, Table, Work, precompiled
 
 MOST_COLUMNS = 40
 FULL_WEIGHT_COLUMNS = 4  # With more columns than this, each is expected to matter less.
@@ -43,30 +43,34 @@ def signatures(work: Work) -> Rows:
 
 
 def _fullest_columns(work: Work) -> list[str]:
-    by_part = work.tokens.select("column").map(lambda part: part.group_by("column").len())
-    counts = work.collect(by_part).cast({"column": pl.String}).group_by("column").sum()
-    return sorted(counts.sort("len", "column", descending=True)["column"].head(MOST_COLUMNS))
+    counts = work.tokens_by_column
+    return sorted(sorted(counts, key=lambda name: (counts[name], name))[-MOST_COLUMNS:])
 
 
 def _bits(tokens: Table, records: pl.Series, columns: list[str]) -> list[pl.Series]:
-    number = pl.col("column").cast(pl.Enum(columns), strict=False).to_physical()
-    tokens = tokens.with_columns(number).drop_nulls("column")
+    """The `records` follow each other with no gap."""
+    number = tokens["column"].cast(pl.Enum(columns), strict=False).to_physical()
+    column = number.fill_null(len(columns)).to_numpy().astype(np.intp)  # a spare one for the rest
     hashes, found = tokens["text"].hash().to_numpy(), []
-    row, column = records.search_sorted(tokens["record"]).to_numpy(), tokens["column"].to_numpy()
-    chosen = {
-        "tokens": np.ones(tokens.height, bool),
-        "numbers": tokens["text"].str.contains(r"\d").to_numpy(),
-    }
-    for kind, some in chosen.items():
-        bits = np.zeros((len(columns), WORDS, len(records)), np.uint64)
-        where = column[some], (hashes[some] >> 6) % WORDS, row[some]
-        np.bitwise_or.at(bits, where, np.uint64(1) << (hashes[some] & 63))
+    row = tokens["record"].to_numpy() - (records[0] if len(records) else 0)
+    where = (column * WORDS + (hashes >> 6).view(np.intp) % WORDS) * len(records) + row
+    bit = np.uint64(1) << (hashes & 63)
+    has_digit = tokens["text"].str.contains(r"\d").to_numpy()
+    for kind, own in {"tokens": bit, "numbers": bit * has_digit}.items():
+        bits = np.zeros((len(columns) + 1, WORDS, len(records)), np.uint64)
+        set_bits(bits.reshape(-1), where, own)
         found += [
             pl.Series(f"{name}: {kind} {word}", bits[at, word])
             for at, name in enumerate(columns)
             for word in range(WORDS)
         ]
     return found
+
+
+@precompiled
+def set_bits(words: Array, where: Array, bits: Array) -> None:
+    for at in range(len(where)):
+        words[where[at]] |= bits[at]
 
 
 def pair_features(left: Table, right: Table) -> Table:

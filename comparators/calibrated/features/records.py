@@ -41,6 +41,11 @@ class PackedRecords:
         tokens, letters = (rows[name].fill_null(b"") for name in ("tokens", "letters"))
         return cls(Ragged.of(tokens, TOKEN), Ragged.of(letters), rows["record"].to_numpy())
 
+    @classmethod
+    def of_pairs(cls, packed: Stored, pairs: Table) -> Self:
+        wanted = pl.concat([pairs["left"], pairs["right"]])
+        return cls.among(packed.find(wanted), wanted)
+
     def measure(
         self,
         pairs: Table,

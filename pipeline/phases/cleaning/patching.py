@@ -39,27 +39,31 @@ def patch_corrections(work: Work, earlier: Saved, new: Saved, located: Saved | N
     redone = as_set(work, "record", work.members.map(lambda part: part[["record"]]))
 
     def kept(part: Table) -> Table:
-        corrections = renumbering.apply(part, "record") if renumbering else part
+        if not renumbering:
+            return part.filter(~redone.has(part["record"]))
+        corrections = renumbering.apply(part, "record")
         return compacted(corrections.filter(~redone.has(corrections["record"])))
 
     saved = _merged(work, "record", work.size, earlier.rows.map(kept), new.rows)
     return Saved(saved, status=f"{saved.size:,} corrections")
 
 
-def patch_golden(work: Work, earlier: Golden, new: Golden, entities: Entities) -> Golden:
-    return replace(new, rows=_by_entity(work, earlier.rows, new.rows, entities))
+def patch_golden(
+    work: Work, earlier: Golden, new: Golden, entities: Entities, located: Saved | None
+) -> Golden:
+    return replace(new, rows=patch_by_entity(work, earlier, new, entities, located).rows)
 
 
-def patch_conflicts(work: Work, earlier: Saved, new: Saved, entities: Entities) -> Saved:
-    return Saved(_by_entity(work, earlier.rows, new.rows, entities))
-
-
-def _by_entity(work: Work, earlier: Stored, new: Stored, entities: Entities) -> Stored:
+def patch_by_entity(
+    work: Work, earlier: Saved, new: Saved, entities: Entities, located: Saved | None
+) -> Saved:
     """Replace the rows of the entities in `work.members`, and drop those of any that has gone."""
     redone, end = work.members.map(lambda part: part[["cluster"]]), entities.next_entity
     stale = as_set(work, "cluster", redone, _left(entities), end=end)
-    kept = earlier.map(lambda part: compacted(part.filter(~stale.has(part["cluster"]))))
-    return _merged(work, "cluster", end, kept, new)
+    kept = earlier.rows.map(lambda part: part.filter(~stale.has(part["cluster"])))
+    if located and Renumbering.of(work, located):  # No trace of an erased record may stay.
+        kept = kept.map(compacted)
+    return Saved(_merged(work, "cluster", end, kept, new.rows))
 
 
 def _left(entities: Entities) -> Rows:

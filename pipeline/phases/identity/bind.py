@@ -41,10 +41,10 @@ def bind(work: Work, constraints: Constraints, threshold: float) -> Bound:
 
     links = work.index(clusters.map(as_links), *constraints.must_links(work), key="left")
     both = over_whole_clusters(work, components(work, links, links.size), threshold, obey)
-    bound, clashes = work.save_all(
-        (work.in_ranges(both.map(members)), "record"), (both.map(first_clashes), None)
+    (bound,), (clashes,) = work.run_job(
+        [(work.in_ranges(both.map(members)), "record")], [both.map(first_clashes)]
     )
-    listed = first_clashes(pl.concat(clashes.tables()))
+    listed = first_clashes(clashes)
     records = work.find(work.records.select("source", "id"), pl.concat(listed[PAIR].get_columns()))
     names = dict(records.select("record", record_name(work.has_several_sources)).rows())
     return Bound(bound, [(names[left], names[right], *why) for left, right, *why in listed.rows()])
