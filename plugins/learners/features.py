@@ -3,14 +3,18 @@
 A cell is reduced to the bits that its tokens hash to, so a pair costs a few bitwise operations.
 """
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Rows, Table, Work, precompiled
+from pipeline.api import Array, Rows, Table, Work, inlined, precompiled
 
 MOST_COLUMNS = 40
 FULL_WEIGHT_COLUMNS = 4  # With more columns than this, each is expected to matter less.
 WORDS = 2  # how many 64-bit words each signature has
+KINDS = "tokens", "numbers"  # A column has a signature of each.
+COLUMN_FEATURES = "overlap", "conflict", "one blank", "numbers differ"
 
 
 def signatures(work: Work) -> Rows:
@@ -56,7 +60,7 @@ def _bits(tokens: Table, records: pl.Series, columns: list[str]) -> list[pl.Seri
     where = (column * WORDS + (hashes >> 6).view(np.intp) % WORDS) * len(records) + row
     bit = np.uint64(1) << (hashes & 63)
     has_digit = tokens["text"].str.contains(r"\d").to_numpy()
-    for kind, own in {"tokens": bit, "numbers": bit * has_digit}.items():
+    for kind, own in zip(KINDS, (bit, bit * has_digit), strict=True):
         bits = np.zeros((len(columns) + 1, WORDS, len(records)), np.uint64)
         set_bits(bits.reshape(-1), where, own)
         found += [
@@ -79,25 +83,15 @@ def pair_features(left: Table, right: Table) -> Table:
         name.removesuffix(": tokens 0") for name in left.columns if name.endswith(": tokens 0")
     ]
     scale = min(1.0, (FULL_WEIGHT_COLUMNS / max(len(columns), 1)) ** 0.5)
-    features: dict[str, Array] = {}
-    overlaps, compared = np.zeros((2, left.height))
-    for column in columns:
-        fewer, more, shared = _counts(left, right, f"{column}: tokens")
-        overlap = shared / np.maximum(fewer + more - shared, 1)
-        overlaps += overlap
-        compared += fewer > 0
-        features[f"{column}: overlap"] = scale * (fewer > 0) * (2 * overlap - 1)
-        features[f"{column}: conflict"] = scale * (shared < fewer)
-        features[f"{column}: one blank"] = scale * ((fewer == 0) & (more > 0))
-        fewer, _, shared = _counts(left, right, f"{column}: numbers")
-        features[f"{column}: numbers differ"] = scale * np.where(
-            shared < fewer, 1, -np.sign(shared)
-        )
+    one, other = (_words(side, columns) for side in (left, right))
+    by_column = np.empty((len(columns), len(COLUMN_FEATURES), left.height))
+    overlaps, compared = totals = np.zeros((2, left.height))
+    describe_columns(one, other, scale, by_column, totals)
 
     together = (left["cluster"] == right["cluster"]).to_numpy()
     sizes = np.log([left["size"].to_numpy(), right["size"].to_numpy()]) / 2
     is_one_source = (left["source"] == right["source"]).fill_null(False).to_numpy()
-    features |= {
+    of_the_whole = {
         "any pair": np.ones(left.height),
         "mean overlap": 4 * (overlaps / np.maximum(compared, 1) - 0.5),
         "one source": is_one_source,
@@ -108,12 +102,60 @@ def pair_features(left: Table, right: Table) -> Table:
         "size of the smaller cluster": ~together * sizes.min(axis=0),
         "size of the larger cluster": ~together * sizes.max(axis=0),
     }
-    return Table({name: np.round(values * 64.0) / 64 for name, values in features.items()})
+    features = {
+        f"{column}: {name}": by_column[number, at]
+        for number, column in enumerate(columns)
+        for at, name in enumerate(COLUMN_FEATURES)
+    }
+    return Table(features | {name: _rounded(one) for name, one in of_the_whole.items()})
 
 
-def _counts(left: Table, right: Table, signature: str) -> tuple[Array, Array, Array]:
+def _words(side: Table, columns: list[str]) -> Array:
+    """Return the signatures by column, kind, word and row."""
+    names = (
+        f"{name}: {kind} {word}" for name in columns for kind in KINDS for word in range(WORDS)
+    )
+    words = np.array([side[name].to_numpy() for name in names], np.uint64)
+    return words.reshape(len(columns), len(KINDS), WORDS, side.height)
+
+
+@precompiled
+def describe_columns(one: Array, other: Array, scale: float, out: Array, totals: Array) -> None:
+    """Write the `COLUMN_FEATURES`. Add up each pair's overlaps, and the columns that both fill."""
+    for column in range(len(out)):
+        for row in range(out.shape[2]):
+            fewer, more, shared = _counts(one[column, 0], other[column, 0], row)
+            overlap = shared / max(fewer + more - shared, 1)
+            totals[0, row] += overlap
+            totals[1, row] += fewer > 0
+            out[column, 0, row] = _rounded(scale * (fewer > 0) * (2 * overlap - 1))
+            out[column, 1, row] = _rounded(scale * (shared < fewer))
+            out[column, 2, row] = _rounded(scale * (fewer == 0 and more > 0))
+            fewer, _, shared = _counts(one[column, 1], other[column, 1], row)
+            out[column, 3, row] = _rounded(scale * (1 if shared < fewer else -min(shared, 1)))
+
+
+@inlined
+def _counts(one: Array, other: Array, row: int) -> tuple[int, int, int]:
     """Return how many bits the emptier side has, how many the fuller has, and how many both."""
-    names = [f"{signature} {word}" for word in range(WORDS)]
-    one, other = (np.stack([side[name].to_numpy() for name in names]) for side in (left, right))
-    a, b, shared = (np.bitwise_count(bits).sum(0, np.int16) for bits in (one, other, one & other))
-    return np.minimum(a, b), np.maximum(a, b), shared
+    own = theirs = shared = 0
+    for word in range(WORDS):
+        own += _bit_count(one[word, row])
+        theirs += _bit_count(other[word, row])
+        shared += _bit_count(one[word, row] & other[word, row])
+    return min(own, theirs), max(own, theirs), shared
+
+
+@inlined
+def _bit_count(bits: np.uint64) -> int:
+    """The compiler makes one instruction of this loop."""
+    count = 0
+    while bits:
+        bits &= bits - np.uint64(1)
+        count += 1
+    return count
+
+
+@inlined
+def _rounded(values: Any) -> Any:
+    return np.rint(values * 64.0) / 64

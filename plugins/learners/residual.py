@@ -66,8 +66,8 @@ def _design(pairs: Table) -> tuple[Array, Array]:
     """Return the softened logits, and the features with that logit as one more."""
     scores = pairs["score"].to_numpy().clip(0, 1)
     offsets = SOFTENING * np.arcsinh(np.log((scores + 1e-6) / (1 + 1e-6 - scores)) / SOFTENING)
-    logit = pl.Series("score", np.round(offsets * 16) / 64)
-    return offsets, Table([*pairs.drop("score"), logit]).to_numpy()
+    features = [one.to_numpy() for one in pairs.drop("score")]
+    return offsets, np.array([*features, np.round(offsets * 16) / 64], float).T
 
 
 def _score(softened: Array) -> Array:
