@@ -1,12 +1,13 @@
 """The local engine: a thread for each core, with shuffles that spill to disk if they must."""
 
+import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 import polars as pl
@@ -36,18 +37,17 @@ class LocalEngine:
         return pl.thread_pool_size()
 
     def run(self, outputs: Sequence[Output], progress: Progress) -> None:
-        stages, pool, done = stages_of(outputs), ThreadPoolExecutor(self.cores), 0
-        shuffles = _Shuffles(int(SHARE_FOR_SHUFFLES * self.memory))
-        tasks = sum(stage.parts for stage in stages)
-        with paging_out_beyond(self.memory), ExitStack() as stack:
-            stack.callback(pool.shutdown, cancel_futures=True)
+        stages, shuffles = stages_of(outputs), _Shuffles(int(SHARE_FOR_SHUFFLES * self.memory))
+        tasks, done = sum(stage.parts for stage in stages), 0
+        is_small = tasks == len(stages)  # since a large table has many parts
+        with nullcontext() if is_small else paging_out_beyond(self.memory):
             for stage in stages:
-                # A new thread would compile every regular expression again, which small jobs feel.
-                each: Callable[..., Iterable[Sent]] = pool.map if stage.parts > 1 else map
-                for sent in each(partial(shuffles.run, stage), range(stage.parts)):
-                    shuffles.deliver(sent)
-                    done += 1
-                    progress(done / tasks)
+                parts = [partial(shuffles.run, stage, part) for part in range(stage.parts)]
+                with _running(parts, self.cores) as results:
+                    for sent in results:
+                        shuffles.deliver(sent)
+                        done += 1
+                        progress(done / tasks)
 
     def together(self, functions: Sequence[Callable[[], T]]) -> list[T]:
         if len(functions) < 2 or self.cores == 1:
@@ -56,6 +56,25 @@ class LocalEngine:
         with ThreadPoolExecutor(self.cores) as pool:
             answers = pool.map(lambda function: function(), others)
             return [first(), *answers]  # Only this thread is stopped by Ctrl-C.
+
+
+@contextmanager
+def _running(tasks: Sequence[Callable[[], T]], cores: int) -> Iterator[Iterator[T]]:
+    """Give the tasks' results in order. None of them is still running when the block ends."""
+    if len(tasks) == 1:
+        yield iter([tasks[0]()])
+        return
+    futures = [_threads(cores, os.getpid()).submit(task) for task in tasks]
+    try:
+        yield map(Future.result, futures)
+    finally:
+        wait([future for future in futures if not future.cancel()])
+
+
+@cache
+def _threads(cores: int, process: int) -> ThreadPoolExecutor:
+    """They serve all jobs, since each new thread compiles every regular expression again."""
+    return ThreadPoolExecutor(cores)
 
 
 @dataclass

@@ -225,7 +225,7 @@ class Stored(Rows):
         columns = list(self.columns or ())
         if self.columns is not None and self.key and not self.counted:
             columns.insert(0, self.key)
-        table = Table((whole.select(columns) if columns else whole).to_reader())  # quickest so
+        table = Table((whole.select(columns) if columns else whole).to_reader())  # as one stream
         if self.key and self.counted:
             table = table.with_row_index(self.key, offset=self.bounds[part][0])
         return table

@@ -1,6 +1,7 @@
 """Fit and Tune: what plugins learn from the data before they are used."""
 
 import functools
+import pickle
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,8 +30,8 @@ def fit(work: Work, choice: Choice) -> Fitted:
 
 
 def build(choice: Choice, fitted: Fitted | None = None) -> Any:
-    """Return the plugin, ready for use."""
-    return choice.build(fitted.model if fitted else None)
+    """Return the plugin, ready for use, with a copy of the model that it is free to alter."""
+    return choice.build(pickle.loads(pickle.dumps(fitted.model)) if fitted else None)
 
 
 def tune(work: Work, tuner: Tuner) -> Tuned:

@@ -26,7 +26,7 @@ class Checkpoint:
         if self._whole_manifest:
             return True
         try:
-            manifest = _without_outcome(content := self._read())
+            manifest = _parsed(content := self._read())
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return False
         rows = manifest["rows"]
@@ -35,8 +35,7 @@ class Checkpoint:
         return bool(self._whole_manifest)
 
     def manifest(self) -> dict[str, Any]:
-        """Return all that it says but the outcome."""
-        return _without_outcome(self._read())
+        return _parsed(self._read())
 
     def input_key(self) -> str | None:
         """Return the hash of the input that it was made from, or None if it is not whole."""
@@ -65,28 +64,24 @@ class Checkpoint:
         self._whole_manifest = content
 
     def outcome(self, kind: type[T]) -> T:
-        # Any other outcome may hold a model, which its plugin is free to alter.
-        parse = _parsed_once if issubclass(kind, Saved) else _parsed
-        return cast(T, parse(self._read(), self.folder, kind))
+        """Every caller gets the same object, and so must not alter it."""
+        return cast(T, _outcome(self._read(), self.folder, kind))
 
     def _read(self) -> bytes:
         return self._whole_manifest or (self.folder / MANIFEST).read()
 
 
-def _parsed(content: bytes, folder: Location, kind: type) -> Any:
-    manifest = json.loads(content)
-    if rows := manifest["rows"]:
-        manifest["outcome"]["rows"] = {**rows, "folder": folder / rows["folder"]}
-    return _adapter(kind).validate_python(manifest["outcome"])
+@functools.lru_cache(maxsize=128)
+def _parsed(manifest: bytes) -> dict[str, Any]:
+    return dict(json.loads(manifest))
 
 
-_parsed_once = functools.lru_cache(maxsize=64)(_parsed)
-
-
-@functools.lru_cache(maxsize=256)
-def _without_outcome(manifest: bytes) -> dict[str, Any]:
-    """A fitted model is slow to parse."""
-    return {key: value for key, value in json.loads(manifest).items() if key != "outcome"}
+@functools.lru_cache(maxsize=128)
+def _outcome(manifest: bytes, folder: Location, kind: type) -> Any:
+    fields = _parsed(manifest)["outcome"]
+    if rows := _parsed(manifest)["rows"]:
+        fields = {**fields, "rows": {**rows, "folder": folder / rows["folder"]}}
+    return _adapter(kind).validate_python(fields)
 
 
 _adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
