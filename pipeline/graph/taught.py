@@ -22,6 +22,7 @@ class TaughtGraph(Graph):
         return cls(
             untaught.plan,
             untaught.run,
+            untaught.roles,
             untuned=untaught.untuned,
             untaught=untaught,
             given=given,

@@ -9,7 +9,6 @@ import luigi
 from pipeline import terminal
 from pipeline.api import Stored
 from pipeline.errors import Mistake, WashError, explaining_storage
-from pipeline.graph.calls import still_to_ask_for
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import scratch_flow
@@ -91,10 +90,9 @@ class Job(Request):
             return
         run = self.start()
         with explaining_storage():
-            steps = self.steps(run.graph)
             try:
                 while True:
-                    yield list(map(run.task, still_to_ask_for(next(steps))))
+                    yield run.next_tasks()
             except StopIteration as finished:
                 graph = finished.value
             graph.plan.check_unchanged(graph.plan.files)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import multiprocessing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import luigi
@@ -14,7 +14,8 @@ from pipeline import terminal
 from pipeline.engines import engine_for
 from pipeline.errors import Mistake, explaining_storage
 from pipeline.flow.cache import forget_shards
-from pipeline.graph.calls import Phase, lineage
+from pipeline.graph.calls import Phase, lineage, still_to_ask_for
+from pipeline.graph.control import Steps
 from pipeline.graph.declarations import PHASE_NAMES, Graph
 from pipeline.graph.runner import run_phases
 from pipeline.protocols.outcomes import Outcome
@@ -30,14 +31,21 @@ class Run:
     """One run of a task that a user has named, from its claim on the folder to its end."""
 
     def __init__(
-        self, graph: Graph, steps: Callable[[Graph], Iterable[Phases]], at_end: Callable[[], None]
+        self, graph: Graph, steps: Callable[[Graph], Steps[Graph]], at_end: Callable[[], None]
     ) -> None:
         self.graph, self.steps, self.at_end = graph, steps, at_end
+        self._course, self._step = steps(graph), Phases()
         self.phases: dict[str, Phase[Outcome]] = {}  # by the names of their checkpoints
         self.tasks: dict[str, PhaseTask] = {}  # Luigi is slow to find a task by its parameters.
         RUNS[graph.run] = self
         for name in PHASE_NAMES:
             _task_class(name)  # Luigi finds a task's class by its name.
+
+    def next_tasks(self) -> list[PhaseTask]:
+        """Go on to the first step that is not done. After the last, raise `StopIteration`."""
+        while not (waiting := still_to_ask_for(self._step)):
+            self._step = next(self._course)
+        return list(map(self.task, waiting))
 
     def task(self, phase: Phase[Outcome]) -> PhaseTask:
         checkpoint = phase.checkpoint.folder.name
@@ -50,7 +58,7 @@ class Run:
 
     def phase(self, checkpoint: str) -> Phase[Outcome]:
         """Find a phase. One that a forked worker has asked for is found by retracing its steps."""
-        steps = iter(self.steps(self.graph))
+        steps = self.steps(self.graph)
         while checkpoint not in self.phases:
             self.phases |= {one.checkpoint.folder.name: one for one in lineage(next(steps))}
         return self.phases[checkpoint]

@@ -37,6 +37,6 @@ def importing_for_good() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
-        gc.set_threshold(100_000)
+        gc.set_threshold(500_000)
         gc.enable()
         atexit.register(gc.freeze)  # This saves a scan of the later ones at exit.

@@ -65,7 +65,7 @@ class Checkpoint:
 
     def outcome(self, kind: type[T]) -> T:
         """Every caller gets the same object, and so must not alter it."""
-        return cast(T, _outcome(self._read(), self.folder, kind))
+        return cast(T, _outcome(self._read(), self.folder, cast(type, kind)))
 
     def _read(self) -> bytes:
         return self._whole_manifest or (self.folder / MANIFEST).read()

@@ -9,7 +9,7 @@ import polars as pl
 
 from pipeline.api import Batches, Location, Table, Writer, inert, restored
 
-BYTES_IN_A_BATCH = 8 * 2**20
+BYTES_IN_A_BATCH, ROWS_IN_A_BATCH = 8 * 2**20, 2**14
 
 
 class CsvWriter(Writer):
@@ -27,13 +27,14 @@ class CsvWriter(Writer):
         return [partial(_batches, file)]
 
 
-def _lines(table: Table) -> bytes:
+def _lines(table: Table) -> memoryview:
     numbered = (one.alias(str(number)) for number, one in enumerate(table))
     texts = Table([inert(one) if one.dtype == pl.String else one for one in numbered])
     if table.width > 1:  # Polars quotes every blank cell, which only a lone column needs
         texts = texts.with_columns(pl.col(pl.String).replace("", None))
-    texts.write_csv(buffer := io.BytesIO(), include_header=False, float_precision=4)
-    return buffer.getvalue()
+    buffer = io.BytesIO()
+    texts.write_csv(buffer, include_header=False, float_precision=4, batch_size=ROWS_IN_A_BATCH)
+    return buffer.getbuffer()
 
 
 def _batches(file: Location) -> Iterator[Table]:

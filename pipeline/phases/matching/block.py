@@ -26,7 +26,10 @@ def block(work: Work, blocker: Blocker) -> Saved:
 def distinct_candidates(work: Work, *pairs: Rows) -> Saved:
     """Save each of the pairs once, whatever their order and repeats."""
     sides = (one.map(_lesser_first).by_range("left", work.size) for one in pairs)
-    return _saved(work, work.group(lambda *parts: _distinct(pl.concat(parts)), *sides))
+    # The first parts get most pairs, so with only one part for each core some cores would wait.
+    is_one_wave = not work.fixed_parts and 1 < work.parts <= work.engine.cores
+    parts = 2 * work.parts if is_one_wave else work.parts
+    return _saved(work, work.group(lambda *some: _distinct(pl.concat(some)), *sides, parts=parts))
 
 
 def _saved(work: Work, candidates: Rows) -> Saved:
