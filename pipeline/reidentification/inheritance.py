@@ -18,6 +18,7 @@ from pipeline.api import Rows, Stored, Table, Work
 from pipeline.clustering.members import final_cluster
 
 VERSION = ["entity", "version"]
+GRANT = ["cluster", *VERSION, "likeness"]
 # A row with no stored history has only ever been in the first version of its entity.
 HISTORY = pl.col("history").fill_null(
     pl.concat_list(pl.struct("entity", version=pl.lit(0, pl.UInt32)))
@@ -31,13 +32,20 @@ def inherit(work: Work, known: Rows, given: Rows | None = None) -> Stored:
     that are `given` already are left out.
     """
     wanted = _claims(work, known)
-    claims = work.save(wanted if given is None else _still_open(work, wanted, given))
-    while True:
+    wanted = wanted if given is None else _still_open(work, wanted, given)
+    # Most clusters are the only claimant of their only choice, and so need no contest.
+    granted, claims = work.save_all(
+        (wanted.map(lambda part: part.filter("is_sole")[GRANT]), None),
+        (wanted.map(lambda part: part.filter(~pl.col("is_sole"))), None),
+    )
+    while claims.size:
         marked = work.group(_with_favourites, claims.by("cluster"))
         remaining = work.save(work.group(_without_losers, marked.by("entity")))
         if remaining.size == claims.size:
-            return work.index(remaining.map(lambda part: part.filter("favourite")), key="cluster")
+            won = remaining.map(lambda part: part.filter("favourite")[GRANT])
+            return work.index(granted, won, key="cluster")
         claims = remaining
+    return work.index(granted, key="cluster")
 
 
 def _claims(work: Work, known: Rows) -> Rows:
@@ -51,14 +59,18 @@ def _claims(work: Work, known: Rows) -> Rows:
         age = pl.int_ranges(pl.col("history").list.len(), dtype=pl.UInt32)
         each = members.with_columns(age=age, members=pl.len().over("cluster"))
         each = each.explode("history", "age").unnest("history")
-        return each.group_by("cluster", *VERSION).agg(
+        claims = each.group_by("cluster", *VERSION).agg(
             pl.first("members"), pl.mean("age"), shared=pl.len(), current=pl.min("age") == 0
         )
+        return claims.with_columns(is_sole=pl.col("cluster").is_unique())
 
     def with_likeness(part: Table) -> Table:
         shared = pl.col("shared")
         size = shared.sum().over(VERSION)
-        part = part.with_columns(likeness=shared / (size + pl.col("members") - shared))
+        part = part.with_columns(
+            likeness=shared / (size + pl.col("members") - shared),
+            is_sole=pl.col("is_sole") & pl.col("entity").is_unique(),
+        )
         # A few records that once passed through another entity have no claim to its id.
         return part.filter(pl.col("current") | (2 * shared >= size))
 
