@@ -48,12 +48,6 @@ def sorted_distinct(numbers: pl.Series) -> Array:
     return found
 
 
-def enum_numbers(values: pl.Series) -> Array:
-    """Return the number of each value of an Enum without nulls. `to_physical` is slow to call."""
-    numbers: Array = values.rechunk().to_arrow().indices.to_numpy()
-    return numbers
-
-
 def roots(parents: Array) -> Array:
     """Return each node's root, in a forest where a root is its own parent."""
     while not np.array_equal(parents, jumped := parents[parents]):
