@@ -7,7 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Mistake, Rule, Table, Work, cells_of, distinct, runs, suggest
+from pipeline.api import (
+    Array,
+    Mistake,
+    Ragged,
+    Rule,
+    Table,
+    Work,
+    cells_of,
+    distinct,
+    rewritten_where,
+    runs,
+    suggest,
+)
 from pipeline.phases.cleaning.clean import with_corrections
 from pipeline.protocols.outcomes import Saved
 from pipeline.records.addresses import addresses
@@ -58,11 +70,9 @@ def golden(
     ]
 
     def merge(part: Table) -> Table:
-        escaped = pl.col("name").str.replace_all(r"[;\\]", r"\$0")
-        listed = part.select("cluster", "cluster_name", "size", "certainty", members=escaped)
-        found = listed.group_by("cluster", maintain_order=True).agg(
-            pl.first("cluster_name", "size", "certainty"), pl.col("members").str.join(";")
-        )
+        starts = runs(part["cluster"].to_numpy())
+        found = part["cluster", "cluster_name", "size", "certainty"][starts[:-1]]
+        found = found.with_columns(members=_listed(part["name"], starts))
         part = _most_typical_first(with_corrections(part, corrections.rows))
         cells = as_given(part, header)
         # Clusters and records are relabelled by position, so a rule's choices need no join.
@@ -98,6 +108,13 @@ def golden(
 
     saved = work.save(work.members.map(merge), key="cluster")
     return Golden(saved, columns, notes=conventions.notes)
+
+
+def _listed(names: pl.Series, starts: Array) -> pl.Series:
+    """Join each cluster's names with semicolons. Grouping them would take five times as long."""
+    escaped = rewritten_where(names, r"[;\\]", lambda some: some.str.replace_all(r"[;\\]", r"\$0"))
+    offsets, text = Ragged.of(escaped + ";")
+    return Ragged(offsets[starts], text).column(pl.String).str.strip_suffix(";")
 
 
 def _parsed_columns(work: Work, rules: Mapping[str, Rule]) -> dict[str, str]:
