@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from helpers import CLASSIC, ROOT, clusters, summary, tables
 from people import HEADER, people, write_csv
-from test_steward import ADA, ALAN, GRACE, answer, changes, entities, month, verdicts
+from steward import ADA, ALAN, GRACE, answer, changes, entities, month, verdicts
 
 from pipeline import Mistake, link, query, wash
 from pipeline.engines.local import LocalEngine
