@@ -213,13 +213,14 @@ def test_every_step_can_go_to_a_worker_and_gives_one_answer_in_any_parts(monkeyp
             run(write_csv("t.csv", table, [*HEADER, "balance"]), out=out, parts=parts, **more)
             yield tables(out), summary(out)["verdicts"]
 
+    def compute_a_copy(engine, outputs, progress):
+        rows, sinks = zip(*outputs, strict=True)
+        copies = cloudpickle.loads(cloudpickle.dumps(rows))
+        compute(engine, list(zip(copies, sinks, strict=True)), progress)
+
     given, compute = verdicts(["p0", "p10", "same"], ["p11", "p30", "same"]), LocalEngine.run
     expected = list(months("one", 1))
-    monkeypatch.setattr(
-        LocalEngine,
-        "run",
-        lambda self, rows, *more: compute(self, cloudpickle.loads(cloudpickle.dumps(rows)), *more),
-    )
+    monkeypatch.setattr(LocalEngine, "run", compute_a_copy)
     assert list(months("three", 3)) == expected
     assert [reported["applied"] for _, reported in expected] == [2, 1, 1, 2]
 
