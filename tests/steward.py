@@ -25,21 +25,9 @@ def changes(out="out"):
     }
 
 
-def without_namesakes(count):
-    """Two namesakes are a close call, which any other row may tip."""
-    rows, people_of = people(count)
-    first = {}
-    for row, person in zip(rows, people_of, strict=True):
-        first.setdefault(row[1], person)
-    namesakes = {one for row, one in zip(rows, people_of, strict=True) if first[row[1]] != one}
-    return [row for row, person in zip(rows, people_of, strict=True) if person not in namesakes]
-
-
 def month(name="t.csv", **rows):
     """A file of these records among others that never change."""
-    return write_csv(
-        name, [*without_namesakes(60), *([key, *cells] for key, cells in rows.items())]
-    )
+    return write_csv(name, [*people(60)[0], *([key, *cells] for key, cells in rows.items())])
 
 
 def verdicts(*rows):

@@ -171,6 +171,14 @@ def test_a_table_can_show_that_first_names_are_often_wrong():
     assert fused_and_recall(rows, [*PERSON, "ssn"], entities) == (0, 1)
 
 
+@pytest.mark.parametrize(("size", "seed"), [(30, 3), (60, 1)])
+def test_where_nobody_moves_a_namesake_in_another_street_is_another_person(size, seed):
+    rows, people_of = people(size, seed)
+    cluster_of = dict(link(write_csv("t.csv", rows)).links["id", "cluster"].rows())
+    memberships = {(cluster_of[row[0]], one) for row, one in zip(rows, people_of, strict=True)}
+    assert len(memberships) == len({*cluster_of.values()})
+
+
 def test_namesakes_in_a_register_stay_apart():
     office = Office(5)
     names = list(itertools.product(GIVEN[:25], office.words(20)))

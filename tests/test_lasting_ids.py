@@ -14,7 +14,7 @@ from helpers import (
     tables,
 )
 from people import HEADER, people, write_csv
-from steward import ADA, ALAN, GRACE, changes, entities, month, verdicts, without_namesakes
+from steward import ADA, ALAN, GRACE, changes, entities, month, verdicts
 
 from pipeline import Mistake, link, wash
 
@@ -64,7 +64,7 @@ def test_a_kill_while_publishing_loses_no_id(file):
 
 
 def test_without_ids_records_are_known_by_their_content():
-    rows = [row[1:] for row in without_namesakes(200)] + [["", "", "", "-"]] * 3
+    rows = [row[1:] for row in people(200)[0]] + [["", "", "", "-"]] * 3
     link(write_csv("jan.csv", rows, HEADER[1:]), out="out")
     before = list(entities().values())
     moved = [[row[3], *row[:3], n] for n, row in enumerate([ADA, *rows])]

@@ -1,7 +1,8 @@
 """The Fellegi-Sunter model: the odds that two records match and do not just agree by chance.
 
 The u probabilities come from each token's term frequency, and the m probabilities are estimated by
-expectation maximisation. Of a group of dependent comparisons, only the strongest counts.
+expectation maximisation. Of a group of dependent comparisons, such as the parts of an address, only
+the strongest agreement and the mildest difference count.
 """
 
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from pipeline.api import Array
 
 from ..logits import probabilities
-from .comparisons import BLANK, EQUAL, LEVELS, OMITTED, Comparisons
+from .comparisons import BLANK, DIFFERENT, EQUAL, LEVELS, OMITTED, Comparisons
 
 PRIOR_M = np.array([0, 0.85, 0.08, 0.02, 0.05, 0])  # the prior m probability of each level
 PRIOR_PAIRS, ITERATIONS = 5, 6
@@ -46,11 +47,13 @@ def match_weights(
             nats = np.maximum(nats, np.float32(DISTINCTIVE) * (level == EQUAL))
         weight = rates.astype(np.float32).take(level) + nats
         weight += ABSENT * ((level == BLANK) & (nats == 0))
+        differs = (level == DIFFERENT) & (nats == 0)
+        for_and_against = weight + ABSENT * np.array([differs, ~differs])
         key = not comparison.is_independent, comparison.group
-        groups[key] = np.maximum(groups[key], weight) if key in groups else weight
+        groups[key] = np.maximum(groups.get(key, ABSENT), for_and_against)
     sums = np.zeros((2, len(levels)), np.float32)
-    for (is_rest, _), weight in groups.items():
-        sums[int(is_rest)] += weight * (weight > ABSENT / 2)
+    for (is_rest, _), weights in groups.items():
+        sums[int(is_rest)] += (weights * (weights > ABSENT / 2)).sum(axis=0)
     return sums[0], sums[1]
 
 
