@@ -280,12 +280,16 @@ def test_the_classic_method_adds_through_its_own_plugins(result):
     assert entities("classic")["copy"] == entities("classic")[read("old.csv")["id"][0]]
 
 
-def test_a_removed_record_leaves_no_byte_behind(result):
+@pytest.mark.parametrize("after_an_addition", [False, True])
+def test_a_removed_record_leaves_no_byte_behind(result, after_an_addition):
+    if after_an_addition:
+        pipeline.wash(add="new.csv", out="out")
     old = read("old.csv").drop_nulls()
     street = old.filter(pl.col("street").is_unique(), pl.col("street").str.len_bytes() > 16)
     gone = old.filter(pl.col("id").is_in(street["id"].head(5).implode()))
     pipeline.wash(remove=gone[["id"]], out="out")
     kept = str(read("out/cleaned.csv").rows() + read("old.csv").join(gone, "id", "anti").rows())
+    kept += Path("new.csv").read_text() * after_an_addition
     erased = [text.encode() for text in gone["street"] if text not in kept]
     assert erased
     for file, content in snapshot("out").items():

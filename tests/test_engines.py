@@ -128,6 +128,12 @@ def test_a_retried_task_adds_no_row_twice(work, tmp_path):
     assert (tmp_path / "failed").exists()
 
 
+@on("local")
+def test_a_task_may_start_a_job_of_its_own(work):
+    inner = numbers(work, 1, 2, 3).map(pl.DataFrame.clone)
+    assert work.collect(numbers(work, 1, 1, 1).map(lambda _: work.collect(inner))).height == 18
+
+
 def test_a_speculative_attempt_adds_no_row_and_replaces_none(tmp_path):
     sink = Sink.within(Location.of(tmp_path))
     sink.write(0, pl.DataFrame({"n": [1, 2]}))

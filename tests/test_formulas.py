@@ -4,6 +4,7 @@ import csv
 from pathlib import Path
 
 import polars as pl
+import pytest
 from helpers import CLASSIC, links
 from hypothesis import given
 from hypothesis import strategies as st
@@ -38,3 +39,8 @@ def test_formulas_are_inert_in_csv_exact_in_parquet_and_restored_only_from_our_r
 @given(st.lists(st.text("'=+-@ 1a(\t", max_size=5)))
 def test_inert_cells_come_back_exactly(cells):
     assert restored(inert(pl.Series(cells, dtype=pl.String))).to_list() == cells
+
+
+def test_only_text_can_be_made_inert():
+    with pytest.raises(TypeError, match="must be text"):
+        inert(pl.Series(["=1+1"], dtype=pl.Enum(["=1+1"])))

@@ -178,8 +178,10 @@ def test_verdicts_and_truth_may_be_frames():
     assert result.links["cluster"].to_list() == [1, 2, 1]
     assert result.summary["metrics"]["f1"] == 1
     assert link(table, out="out").links["cluster"].to_list() == [1, 2, 1]
-    with pytest.raises(Mistake, match="The data frame 'data' has no column 'verdict'"):
+    with pytest.raises(Mistake, match=r"frame 'verdicts \w+' has no column 'verdict'"):
         link(table, out="out", verdicts=truth)
+    for given in (verdicts.assign(verdict="different"), verdicts):  # An old frame undoes nothing.
+        assert link(table, out="out", verdicts=given).links["cluster"].to_list() == [1, 2, 3]
 
 
 def test_a_list_may_mix_frames_and_paths():

@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from helpers import (
@@ -17,7 +18,8 @@ from helpers import (
     write_package,
 )
 
-from pipeline import wash
+from pipeline import Link, wash
+from pipeline.tasks.processes import run_here
 
 SETTINGS = (
     "{judge: {epsilon: 0.7, threshold_step: 0.2}, correctors: [{name: block, aliases: null}]}"
@@ -199,3 +201,13 @@ def test_wash_drops_unused_checkpoints_and_link_keeps_them(table):
     assert len(list(Path("out/.work").glob("compare-*"))) == 2
     wash(table, out="out", comparator="cosine", **CLASSIC)
     assert set(finished()) == {phase["checkpoint"] for phase in summary()["phases"]}
+
+
+def test_a_task_that_is_interrupted_while_it_publishes_can_be_built_again(table, monkeypatch):
+    task = Link(data=str(table), out="out")
+    with monkeypatch.context() as patch:
+        patch.setattr(Link, "finish", mock.Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            run_here(task)
+    run_here(task)
+    assert len(links()) == 300

@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TypeVar
@@ -19,6 +19,7 @@ from pipeline.flow.rows import Table
 from pipeline.flow.stages import Inlet, Output, Stage, slices, stages_of
 
 SHARE_FOR_SHUFFLES = 1 / 8  # The rest is for what is looked up, and for the parts in hand.
+THREAD_NAME = "dwm-worker"
 
 T = TypeVar("T")
 Sent = list[tuple[Inlet, list[Table]]]  # a task's rows for each part of each of its shuffles
@@ -39,8 +40,7 @@ class LocalEngine:
     def run(self, outputs: Sequence[Output], progress: Progress) -> None:
         stages, shuffles = stages_of(outputs), _Shuffles(int(SHARE_FOR_SHUFFLES * self.memory))
         tasks, done = sum(stage.parts for stage in stages), 0
-        is_small = tasks == len(stages)  # since a large table has many parts
-        with nullcontext() if is_small else paging_out_beyond(self.memory):
+        with paging_out_beyond(self.memory):
             for stage in stages:
                 parts = [partial(shuffles.run, stage, part) for part in range(stage.parts)]
                 with _running(parts, self.cores) as results:
@@ -61,11 +61,13 @@ class LocalEngine:
 @contextmanager
 def _running(tasks: Sequence[Callable[[], T]], cores: int) -> Iterator[Iterator[T]]:
     """Give the tasks' results in order. None of them is still running when the block ends."""
-    if len(tasks) == 1:
-        yield iter([tasks[0]()])
+    # A task that started a job of its own would wait for ever for a free thread.
+    if len(tasks) == 1 or threading.current_thread().name.startswith(THREAD_NAME):
+        yield (task() for task in tasks)
         return
-    futures = [_threads(cores, os.getpid()).submit(task) for task in tasks]
+    futures: list[Future[T]] = []
     try:
+        futures.extend(map(_threads(cores, os.getpid()).submit, tasks))
         yield map(Future.result, futures)
     finally:
         wait([future for future in futures if not future.cancel()])
@@ -74,7 +76,7 @@ def _running(tasks: Sequence[Callable[[], T]], cores: int) -> Iterator[Iterator[
 @cache
 def _threads(cores: int, process: int) -> ThreadPoolExecutor:
     """They serve all jobs, since each new thread compiles every regular expression again."""
-    return ThreadPoolExecutor(cores)
+    return ThreadPoolExecutor(cores, THREAD_NAME)
 
 
 @dataclass

@@ -54,7 +54,7 @@ class DenseColumn(NamedTuple):
     def get(self, keys: pl.Series) -> pl.Series:
         """Return each key's value, or null."""
         if keys.has_nulls():
-            keys = keys.cast(pl.Int64).fill_null(-1)
+            keys = keys.cast(pl.Int64, strict=False).fill_null(-1)
         positions = keys.to_numpy().astype(np.intp)
         positions -= self.offset
         values = self.values.take(positions, mode="clip")

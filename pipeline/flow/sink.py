@@ -102,7 +102,10 @@ class Sink:
 
 
 def _write_uncompressed(table: Table, path: str) -> None:
-    """Arrow writes twice as fast, but only Polars sheds the text of the rows of other parts."""
+    """Arrow writes twice as fast, but a part that shares its text with others would be bloated.
+
+    Neither library promises to drop the text of rows that were filtered out.
+    """
     as_arrow = table.to_arrow(compat_level=pl.CompatLevel.newest())
     if sum(map(_bytes_beside_the_rows, as_arrow.flatten().columns)) > table.estimated_size():
         table.write_ipc(path, record_batch_size=2**31)

@@ -7,13 +7,14 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeVar
 
+import xxhash
 import yaml
 
 from pipeline.errors import Mistake
 from pipeline.planning.config import read_config
 from pipeline.planning.secrets import by_reference
 from pipeline.python.copies import room_for_copies
-from pipeline.python.inputs import Data, as_stem
+from pipeline.python.inputs import Data, Frame, as_stem
 from pipeline.python.types import Types
 from pipeline.reading.sources import existing_file
 from pipeline.settings import run_settings
@@ -49,7 +50,7 @@ def task_for(
         inputs["against"] = against
     for name in sorted(settings.keys() & SINGLE_TABLES):
         if not isinstance(settings[name], str | os.PathLike | None):
-            inputs[name] = Data.of([settings.pop(name)])
+            inputs[name] = _single_table(name, settings.pop(name))
     settings = json.loads(json.dumps(settings, default=_plain))
     session = next((session for one in inputs.values() for session in one.sessions), None)
 
@@ -77,6 +78,14 @@ def task_for(
         stack.callback(task.end)
         with task.keeping_snapshots():
             yield task, Frames(types.get("data", {}), session)
+
+
+def _single_table(setting: str, frame: object) -> Data:
+    """Name a frame after its content, since verdicts are told apart by the name of their file."""
+    (item,) = Data.of([frame]).items.values()
+    if not isinstance(item, Frame):
+        raise Mistake(f"Give `{setting}` as a path, or as a pandas, Polars or Arrow table.")
+    return Data({f"{setting} {xxhash.xxh32_hexdigest(item.parquet)}": item}, is_named=True)
 
 
 def in_session(session: Any) -> contextlib.AbstractContextManager[None]:

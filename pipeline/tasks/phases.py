@@ -43,8 +43,12 @@ class Run:
 
     def next_tasks(self) -> list[PhaseTask]:
         """Go on to the first step that is not done. After the last, raise `StopIteration`."""
-        while not (waiting := still_to_ask_for(self._step)):
-            self._step = next(self._course)
+        try:
+            while not (waiting := still_to_ask_for(self._step)):
+                self._step = next(self._course)
+        except BaseException:  # The generator has ended, but after Ctrl-C the task may run again.
+            self._course = self.steps(self.graph)
+            raise
         return list(map(self.task, waiting))
 
     def task(self, phase: Phase[Outcome]) -> PhaseTask:

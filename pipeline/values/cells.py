@@ -31,6 +31,8 @@ def first_bytes(cells: pl.Series) -> Array:
 
     Arrow's view of a text has its length in four bytes, and then its start.
     """
+    if cells.dtype != pl.String:
+        raise TypeError(f"the cells must be text, not {cells.dtype}")
     views = cells.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
     content = np.frombuffer(views.buffers()[1] or b"", np.uint8)
     return content[16 * views.offset + 4 :: 16][: len(cells)]

@@ -52,11 +52,11 @@ def _fullest_columns(work: Work) -> list[str]:
 
 
 def _bits(tokens: Table, records: pl.Series, columns: list[str]) -> list[pl.Series]:
-    """The `records` follow each other with no gap."""
     number = tokens["column"].cast(pl.Enum(columns), strict=False).to_physical()
     column = number.fill_null(len(columns)).to_numpy().astype(np.intp)  # a spare one for the rest
     hashes, found = tokens["text"].hash().to_numpy(), []
     row = tokens["record"].to_numpy() - (records[0] if len(records) else 0)
+    assert row.max(initial=0) <= max(len(records) - 1, 0), "a part's records have no gaps"
     where = (column * WORDS + (hashes >> 6).view(np.intp) % WORDS) * len(records) + row
     bit = np.uint64(1) << (hashes & 63)
     has_digit = tokens["text"].str.contains(r"\d").to_numpy()
