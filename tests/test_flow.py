@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 from pipeline.api import distinct
 from pipeline.engines.paging import paging_out_beyond
 from pipeline.flow.arrays import concat_on_disk
+from pipeline.results.writing import write_files
+from pipeline.storage.location import UNFINISHED
 
 KINDS = {"key": pl.UInt32, "value": pl.Binary}
 keys = st.integers(0, 30)
@@ -123,3 +125,15 @@ def test_mapped_copies_leave_a_process_that_outgrows_its_memory():
 def test_a_numbered_data_set_of_many_parts_says_which_keys_it_has(work):
     rows = work.load(pl.DataFrame({"n": [1, 2], "text": ["a", "b"]}) for _ in range(8))
     assert rows.numbered("record").has(pl.Series([0, 15, 16])).to_list() == [True, True, False]
+
+
+def test_writing_files_clears_up_after_retries_and_spares_other_writers(work):
+    def write_at_the_second_try():
+        (work.folder / f"links.csv.0a{UNFINISHED}").write(b"")
+        (work.folder / "links.csv").write(b"id")
+        return [work.folder / "links.csv"]
+
+    work.folder.create()
+    (work.folder / f"review.xlsx.0b{UNFINISHED}").write(b"")
+    write_files(work, [write_at_the_second_try])
+    assert work.folder.names() == {"links.csv", f"review.xlsx.0b{UNFINISHED}"}

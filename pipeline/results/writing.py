@@ -58,8 +58,10 @@ def write_files(flow: Flow, writings: Sequence[Writing]) -> None:
     for file, digest in digests.items():
         file.remember_digest(digest, file.stamp)
     for folder in {file.parent for file in digests}:
-        for left_by_a_retry in (folder / f"*{UNFINISHED}").matches():
-            left_by_a_retry.remove()
+        for unfinished in (folder / f"*{UNFINISHED}").matches():
+            # One of these files was left by a retry. Any other is still being written.
+            if folder / unfinished.name.rsplit(".", 2)[0] in digests:
+                unfinished.remove()
 
 
 def _hashed(writing: Writing) -> dict[Location, str]:
