@@ -42,6 +42,15 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail where a test would be skipped")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under `--dist=loadgroup`, only one process then starts the Spark cluster that these share."""
+    for item in items:
+        is_shared = item.path.name in ("test_engines.py", "test_spark_frames.py")
+        if is_shared and item.get_closest_marker("spark"):
+            item.add_marker(pytest.mark.xdist_group("spark"))
+
+
 def pytest_runtest_setup(item):
     has = importlib.util.find_spec
     lacks = {

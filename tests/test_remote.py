@@ -114,13 +114,7 @@ def test_a_large_result_is_written_in_parts(store, table, is_remote):
 def test_spark_workers_reach_s3(s3, table):
     pl.read_csv(table).write_parquet("people.parquet")
     Location.of(f"{s3}/people.parquet").write(Path("people.parquet").read_bytes())
-    flags = [
-        *CLASSIC_FLAGS,
-        "--backend",
-        "spark",
-        "--settings",
-        "spark: {master: 'local-cluster[2,1,1024]'}",
-    ]
+    flags = [*CLASSIC_FLAGS, "--backend", "spark"]
     succeeds("Link", "--data", f"{s3}/people.parquet", "--out", f"{s3}/spark", "--parts", 2, *flags)
     link(table, out="local")
     assert links(f"{s3}/spark") == links("local")
