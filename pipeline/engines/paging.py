@@ -1,7 +1,10 @@
 """Keeps memory-mapped copies from filling this process's memory."""
 
 import contextlib
+import functools
+import os
 import threading
+import time
 from collections.abc import Iterator
 
 import psutil
@@ -15,18 +18,37 @@ LEAST_SHARE_MAPPED = 1 / 3  # With less, look-ups would do little but fetch thei
 @contextlib.contextmanager
 def paging_out_beyond(memory: int) -> Iterator[None]:
     """Page the copies out whenever the process has more than `memory` bytes during the block."""
-    process, done = psutil.Process(), threading.Event()
-
-    def watch() -> None:
-        while not done.wait(SECONDS_BETWEEN_CHECKS):
-            used = process.memory_info()
-            mapped = getattr(used, "shared", 0)  # Only Linux tells.
-            if used.rss > memory and mapped > LEAST_SHARE_MAPPED * memory:
-                page_out_copies()
-
-    (watcher := threading.Thread(target=watch, daemon=True)).start()
+    watcher = _watcher(os.getpid())
+    watcher.limits.append(memory)
+    watcher.has_work.set()
     try:
         yield
     finally:
-        done.set()
-        watcher.join()
+        watcher.limits.remove(memory)
+
+
+class _Watcher(threading.Thread):
+    """One serves all jobs, since starting a thread would take a tenth of a small job's time."""
+
+    def __init__(self) -> None:
+        super().__init__(daemon=True)
+        self.limits: list[int] = []  # those of the blocks that are running
+        self.has_work = threading.Event()
+
+    def run(self) -> None:
+        process = psutil.Process()
+        while self.has_work.wait():
+            self.has_work.clear()
+            time.sleep(SECONDS_BETWEEN_CHECKS)
+            if limits := self.limits.copy():
+                self.has_work.set()
+                memory, used = min(limits), process.memory_info()
+                mapped = getattr(used, "shared", 0)  # Only Linux tells.
+                if used.rss > memory and mapped > LEAST_SHARE_MAPPED * memory:
+                    page_out_copies()
+
+
+@functools.cache
+def _watcher(process: int) -> _Watcher:
+    (watcher := _Watcher()).start()
+    return watcher

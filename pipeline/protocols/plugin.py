@@ -7,7 +7,7 @@ import inspect
 import textwrap
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, get_type_hints
+from typing import Annotated, Any, ClassVar, cast, get_type_hints
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue
 
@@ -82,9 +82,7 @@ class Plugin:
 
     @classmethod
     def settings_class(cls) -> type[Settings]:
-        annotated = (base for base in cls.__mro__ if "settings" in inspect.get_annotations(base))
-        declared: type[Settings] = _type_hints(next(annotated))["settings"]
-        return declared
+        return _declared_settings(cast(type, cls))
 
     @classmethod
     def defines(cls, method: str) -> bool:
@@ -92,7 +90,11 @@ class Plugin:
         return getattr(cls, method) is not default_method(cls, method)
 
 
-_type_hints = functools.cache(get_type_hints)
+@functools.cache
+def _declared_settings(plugin: type) -> type[Settings]:
+    annotated = (base for base in plugin.__mro__ if "settings" in inspect.get_annotations(base))
+    declared: type[Settings] = get_type_hints(next(annotated))["settings"]
+    return declared
 
 
 def default_method(plugin: type[Plugin], method: str) -> object:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, get_args
 
 import polars as pl
+import xxhash
 
 from pipeline.flow.rows import Table
 from pipeline.protocols.plugin import Plugin
@@ -119,10 +120,13 @@ class Sample:
         everything = pl.concat(cells.values())
         filled = everything.is_not_null().to_numpy().reshape(len(cells), -1).sum(axis=1).clip(1)
 
-        @functools.cache  # a pattern is slow to compile, so it is tried on all columns at once
+        known = _known_shares(len(cells), xxhash.xxh3_128_digest(everything.hash().to_numpy()))
+
         def shares(pattern: str) -> list[float]:
-            found = everything.str.contains(pattern).fill_null(False).to_numpy()
-            return list((found.reshape(len(cells), -1).sum(axis=1) / filled).tolist())
+            if pattern not in known:  # It is slow to compile, so all columns are tried at once.
+                found = everything.str.contains(pattern).fill_null(False).to_numpy()
+                known[pattern] = (found.reshape(len(cells), -1).sum(axis=1) / filled).tolist()
+            return known[pattern]
 
         def column(number: int, name: str) -> Column:
             return Column(name, cells[name], lambda pattern: shares(pattern)[number])
@@ -216,6 +220,12 @@ class Role(Plugin):
     def synonyms(self) -> Iterator[tuple[str, str]]:
         """Yield pairs of tokens that may stand for each other."""
         return iter(())
+
+
+@functools.lru_cache(maxsize=16)
+def _known_shares(columns: int, cells_digest: bytes) -> dict[str, list[float]]:
+    """Keep a sample's shares by pattern, since one process often meets the same table again."""
+    return {}
 
 
 def _spans(length: int) -> Iterator[tuple[int, int]]:

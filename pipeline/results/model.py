@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from pipeline.fingerprints import core_fingerprint
 from pipeline.graph.calls import Phase, lineage
 from pipeline.graph.declarations import Graph
@@ -12,6 +10,7 @@ from pipeline.phases.adding.rows import Amended
 from pipeline.protocols.outcomes import InputTable, Outcome, Understanding
 from pipeline.results.settings_file import given_settings
 from pipeline.results.workbook import wants_workbook
+from pipeline.workspace.checkpoints import adapter_for
 from pipeline.workspace.saved_model import SavedModel
 
 OF_THIS_RUN = {"rows", "status", "notes", "warnings"}
@@ -66,4 +65,4 @@ def _models(graph: Graph, cleans: bool) -> dict[str, Any]:
 
 
 def _fields(kind: type[Outcome], outcome: Outcome) -> dict[str, Any]:
-    return dict(TypeAdapter(kind).dump_python(outcome, mode="json", exclude=OF_THIS_RUN))
+    return dict(adapter_for(kind).dump_python(outcome, mode="json", exclude=OF_THIS_RUN))

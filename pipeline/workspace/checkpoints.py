@@ -52,7 +52,7 @@ class Checkpoint:
         for child in self.folder.children():
             if rows is None or child != rows.folder:
                 child.remove()
-        fields = _adapter(type(outcome)).dump_python(outcome, exclude={"rows"})
+        fields = adapter_for(type(outcome)).dump_python(outcome, exclude={"rows"})
         manifest = {**about, "outcome": fields, "rows": None}
         if rows:
             sizes = rows.folder.sizes()
@@ -81,7 +81,7 @@ def _outcome(manifest: bytes, folder: Location, kind: type) -> Any:
     fields = _parsed(manifest)["outcome"]
     if rows := _parsed(manifest)["rows"]:
         fields = {**fields, "rows": {**rows, "folder": folder / rows["folder"]}}
-    return _adapter(kind).validate_python(fields)
+    return adapter_for(kind).validate_python(fields)
 
 
-_adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
+adapter_for: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
