@@ -120,7 +120,8 @@ class Sample:
         everything = pl.concat(cells.values())
         filled = everything.is_not_null().to_numpy().reshape(len(cells), -1).sum(axis=1).clip(1)
 
-        known = _known_shares(len(cells), xxhash.xxh3_128_digest(everything.hash().to_numpy()))
+        hashes = everything.hash().to_numpy().tobytes()
+        known = _known_shares(len(cells), xxhash.xxh3_128_digest(hashes))
 
         def shares(pattern: str) -> list[float]:
             if pattern not in known:  # It is slow to compile, so all columns are tried at once.
