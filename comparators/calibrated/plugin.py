@@ -40,6 +40,7 @@ from .scoring.scorer import FirstScorer, Rescorer, Scorer
 
 PAIRS_FOR_SHORTCUTS = 10_000
 PAIRS_IN_A_BATCH = 50_000
+RECORDS_WORTH_SHARING = 250_000
 
 
 class Calibrated(Comparator):
@@ -127,12 +128,12 @@ class Calibrated(Comparator):
 
     def differences(self, work: Work) -> Callable[[Table], Table]:
         bounds = self._fitted_bounds(work)
-        packed = work.prepared
+        # These pairs are few, but in a large table they would keep both forms of it in memory.
+        records = _records_of_pairs(work, are_few=work.size < RECORDS_WORTH_SHARING)
         plain = TableModel(len(work.columns), [OTHER_FIELDS])
 
         def of_pairs(pairs: Table) -> Table:
-            records = PackedRecords.of_pairs(packed, pairs)
-            results = records.measure(pairs, plain, comparisons=bounds.comparisons)
+            results = records(pairs).measure(pairs, plain, comparisons=bounds.comparisons)
             return bounds.differences(results.levels, results.information)
 
         return of_pairs
@@ -192,10 +193,10 @@ def _most_matches(work: Work) -> int:
     return sum(map(min, combinations(work.sources().values(), 2)))
 
 
-def _records_of_pairs(work: Work) -> Callable[[Table], PackedRecords]:
+def _records_of_pairs(work: Work, are_few: bool = False) -> Callable[[Table], PackedRecords]:
     """A few pairs, such as those of added rows, are not worth mapping all the records for."""
     packed, all_records = work.prepared, _record_loader(work)
-    if 2 * work.candidates.size < work.size:
+    if are_few or 2 * work.candidates.size < work.size:
         return partial(PackedRecords.of_pairs, packed)
     return lambda pairs: all_records()
 

@@ -11,7 +11,7 @@ import psutil
 
 from pipeline.flow.copies import page_out_copies
 
-SECONDS_BETWEEN_CHECKS = 0.02
+SECONDS_BETWEEN_CHECKS, SECONDS_WHEN_NEARLY_FULL = 0.02, 0.004
 LEAST_SHARE_MAPPED = 1 / 3  # With less, look-ups would do little but fetch their pages again.
 
 
@@ -36,13 +36,14 @@ class _Watcher(threading.Thread):
         self.has_work = threading.Event()
 
     def run(self) -> None:
-        process = psutil.Process()
+        process, is_nearly_full = psutil.Process(), False
         while self.has_work.wait():
             self.has_work.clear()
-            time.sleep(SECONDS_BETWEEN_CHECKS)
+            time.sleep(SECONDS_WHEN_NEARLY_FULL if is_nearly_full else SECONDS_BETWEEN_CHECKS)
             if limits := self.limits.copy():
                 self.has_work.set()
                 memory, used = min(limits), process.memory_info()
+                is_nearly_full = 2 * used.rss > memory
                 mapped = getattr(used, "shared", 0)  # Only Linux tells.
                 if used.rss > memory and mapped > LEAST_SHARE_MAPPED * memory:
                     page_out_copies()

@@ -25,7 +25,9 @@ class MemorySink:
     parts: dict[int, Table] = field(default_factory=dict)
 
     def write(self, part: int, table: Table) -> None:
-        self.parts[part] = table
+        """Keep a copy, since even a few rows would keep all of their part in memory."""
+        content = table.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
+        self.parts[part] = pl.read_ipc_stream(content.getvalue())
 
     def tables(self, parts: int) -> Iterator[Table]:
         return (self.parts[part] for part in range(parts))
