@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -128,8 +127,7 @@ class Calibrated(Comparator):
 
     def differences(self, work: Work) -> Callable[[Table], Table]:
         bounds = self._fitted_bounds(work)
-        # These pairs are few, but in a large table they would keep both forms of it in memory.
-        records = _records_of_pairs(work, are_few=work.size < RECORDS_WORTH_SHARING)
+        records = _records_of_pairs(work)
         plain = TableModel(len(work.columns), [OTHER_FIELDS])
 
         def of_pairs(pairs: Table) -> Table:
@@ -193,12 +191,19 @@ def _most_matches(work: Work) -> int:
     return sum(map(min, combinations(work.sources().values(), 2)))
 
 
-def _records_of_pairs(work: Work, are_few: bool = False) -> Callable[[Table], PackedRecords]:
-    """A few pairs, such as those of added rows, are not worth mapping all the records for."""
-    packed, all_records = work.prepared, _record_loader(work)
-    if are_few or 2 * work.candidates.size < work.size:
-        return partial(PackedRecords.of_pairs, packed)
-    return lambda pairs: all_records()
+def _records_of_pairs(work: Work) -> Callable[[Table], PackedRecords]:
+    """A few pairs, such as those of added rows, are not worth mapping all the records for.
+
+    A large table with many candidates is mapped anyway, and should not be in memory twice.
+    """
+    packed, size, all_records = work.prepared, work.size, _record_loader(work)
+    may_look_up = size < RECORDS_WORTH_SHARING or 2 * work.candidates.size < size
+
+    def records(pairs: Table) -> PackedRecords:
+        are_few = may_look_up and 4 * pairs.height < size
+        return PackedRecords.of_pairs(packed, pairs) if are_few else all_records()
+
+    return records
 
 
 def _record_loader(work: Work) -> Callable[[], PackedRecords]:
