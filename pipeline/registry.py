@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import EntryPoint, entry_points
@@ -62,10 +61,8 @@ class Registry:
 
     def of_kind(self, kind: str) -> list[Any]:
         """Return all plugins of a kind that need no settings, with their defaults."""
-        plugins = [entry.plugin for entry in self.entries if entry.plugin.kind == kind]
-        for name, count in Counter(plugin.name for plugin in plugins).items():
-            if count > 1:
-                self.entry(kind, name)  # which says that two packages have it
+        names = (entry.plugin.name for entry in self.entries if entry.plugin.kind == kind)
+        plugins = (self.entry(kind, name).plugin for name in names)
         return [
             plugin()
             for plugin in plugins

@@ -111,7 +111,7 @@ def golden(
 
 
 def _listed(names: pl.Series, starts: Array) -> pl.Series:
-    """Join each cluster's names with semicolons. Grouping them would take five times as long."""
+    """Join each cluster's names with semicolons. Grouping them is slower."""
     escaped = rewritten_where(names, r"[;\\]", lambda some: some.str.replace_all(r"[;\\]", r"\$0"))
     offsets, text = Ragged.of(escaped + ";")
     return Ragged(offsets[starts], text).column(pl.String).str.strip_suffix(";")

@@ -39,10 +39,9 @@ def patch_corrections(work: Work, earlier: Saved, new: Saved, located: Saved | N
     redone = as_set(work, "record", work.members.map(lambda part: part[["record"]]))
 
     def kept(part: Table) -> Table:
-        if not renumbering:
-            return part.filter(~redone.has(part["record"]))
-        corrections = renumbering.apply(part, "record")
-        return compacted(corrections.filter(~redone.has(corrections["record"])))
+        corrections = renumbering.apply(part, "record") if renumbering else part
+        others = corrections.filter(~redone.has(corrections["record"]))
+        return compacted(others) if renumbering else others
 
     saved = _merged(work, "record", work.size, earlier.rows.map(kept), new.rows)
     return Saved(saved, status=f"{saved.size:,} corrections")
