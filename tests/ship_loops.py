@@ -24,7 +24,7 @@ def wanted_files():
             with tempfile.TemporaryDirectory() as out:
                 left, right, *_ = pipeline.link(EXAMPLE, out=out).links["id"]
                 answer = pl.DataFrame({"left": left, "right": right, "verdict": "same"})
-                pipeline.link(EXAMPLE, out=out, verdicts=answer)
+                pipeline.wash(EXAMPLE, out=out, verdicts=answer)
                 pipeline.Matcher(out).match({"name": "Ann Lee"})
     finally:
         blocker.LEAST_PEOPLE = usual

@@ -17,7 +17,6 @@ from pydantic import JsonValue
 
 from pipeline.api import Array, Comparator, LookUp, Match, Pairs, Rows, Table, Work
 
-from .alignment.packing import pack
 from .explaining import matches
 from .features.neighbours import (
     NeighbourFeatures,
@@ -26,7 +25,7 @@ from .features.neighbours import (
     pairs_to_score,
     records_of,
 )
-from .features.records import PackedRecords
+from .features.packer import Packer
 from .features.table_model import OTHER_FIELDS, TableModel
 from .fitting.learning import learn
 from .fitting.sample import PairSample
@@ -39,7 +38,6 @@ from .scoring.scorer import FirstScorer, Rescorer, Scorer
 
 PAIRS_FOR_SHORTCUTS = 10_000
 PAIRS_IN_A_BATCH = 50_000
-RECORDS_WORTH_SHARING = 250_000
 
 
 class Calibrated(Comparator):
@@ -50,11 +48,6 @@ class Calibrated(Comparator):
     sampled_records = 2_500
     few_pairs = 120_000  # with no more pairs than this, fitting shortcuts costs more than it saves
 
-    def prepare(self, work: Work) -> Rows:
-        size = work.size
-        comparisons = Comparisons.of(work)
-        return work.tokens.map(lambda tokens: pack(tokens, size, comparisons.numbers(tokens)))
-
     def fit(self, work: Work) -> JsonValue:
         """Learn the table's model from a sample, and in the first round the score bounds too."""
         sample = PairSample.of(work, self.sampled_records)
@@ -63,12 +56,12 @@ class Calibrated(Comparator):
             """Later rounds compare no roles: they reuse each pair's floor and ceiling."""
             return Bounds.fit(Comparisons.of(work), sample.compared) if sample.compared else None
 
-        def map_records_while_a_core_is_idle() -> None:
+        def pack_records_while_a_core_is_idle() -> None:
             if work.engine.is_local:
-                _record_loader(work)()
+                Packer.of(work).all()
 
         table_model, bounds, _ = work.together(
-            lambda: learn(work, sample), fit_bounds, map_records_while_a_core_is_idle
+            lambda: learn(work, sample), fit_bounds, pack_records_while_a_core_is_idle
         )
         # Between clean sources, being each other's best match is evidence too.
         if work.clean_sources:
@@ -90,7 +83,7 @@ class Calibrated(Comparator):
     def compare(self, work: Work) -> Rows:
         """Prescore all pairs, gather the neighbours of the unclear ones, and score those."""
         scorer = self._fitted_scorer(work)
-        records = _records_of_pairs(work)
+        records = Packer.of(work).for_pairs
 
         def from_each_side(part: Table) -> Table:
             is_unsure = pl.col("score").is_null().alias("is_unsure")
@@ -118,16 +111,16 @@ class Calibrated(Comparator):
     def on_demand(
         self, work: Work, around: Callable[[pl.Series], Table]
     ) -> Callable[[Table], Array]:
-        return OnDemand(self._fitted_scorer(work), work.prepared, around).scores
+        return OnDemand(self._fitted_scorer(work), Packer.of(work), around).scores
 
     def look_up(self, work: Work) -> Callable[[LookUp], Table]:
         fitted = self._fitted_scorer(work)
         assert isinstance(fitted, FirstScorer)
-        return CandidateScorer.of(fitted, _record_loader(work), work.clean_sources).scores
+        return CandidateScorer.of(fitted, Packer.of(work).all, work.clean_sources).scores
 
     def differences(self, work: Work) -> Callable[[Table], Table]:
         bounds = self._fitted_bounds(work)
-        records = _records_of_pairs(work)
+        records = Packer.of(work).for_pairs
         plain = TableModel(len(work.columns), [OTHER_FIELDS])
 
         def of_pairs(pairs: Table) -> Table:
@@ -178,7 +171,7 @@ class Calibrated(Comparator):
 
 def _neighbours(work: Work, scorer: Scorer, pairs: Table) -> tuple[Scorer, Table]:
     """Return a scorer for the driver, and all candidates of these pairs' records in their ranks."""
-    records, wanted = _record_loader(work), records_of(pairs)
+    records, wanted = Packer.of(work).all, records_of(pairs)
     touched = pl.any_horizontal(pl.col("left", "right").is_in(wanted.implode()))
     around = pairs_to_score(work).map(lambda part: scorer.prescore(part.filter(touched), records()))
     neighbourhood, (found,) = scorer.neighbourhood.collect(work, around, wanted)
@@ -189,28 +182,3 @@ def _neighbours(work: Work, scorer: Scorer, pairs: Table) -> tuple[Scorer, Table
 def _most_matches(work: Work) -> int:
     """Return how many matches there would be if every record had one in each larger source."""
     return sum(map(min, combinations(work.sources().values(), 2)))
-
-
-def _records_of_pairs(work: Work) -> Callable[[Table], PackedRecords]:
-    """A few pairs, such as those of added rows, are not worth mapping all the records for.
-
-    A large table with many candidates is mapped anyway, and should not be in memory twice.
-    """
-    packed, size, all_records = work.prepared, work.size, _record_loader(work)
-    may_look_up = size < RECORDS_WORTH_SHARING or 2 * work.candidates.size < size
-
-    def records(pairs: Table) -> PackedRecords:
-        are_few = may_look_up and 4 * pairs.height < size
-        return PackedRecords.of_pairs(packed, pairs) if are_few else all_records()
-
-    return records
-
-
-def _record_loader(work: Work) -> Callable[[], PackedRecords]:
-    """Return a function that a worker calls to memory-map all the packed records."""
-    packed, size = work.prepared, work.size
-
-    def records() -> PackedRecords:
-        return PackedRecords.mapped(packed, size)
-
-    return records

@@ -14,6 +14,7 @@ from pipeline.flow.copies import mapped_copy
 Array = NDArray[Any]
 LEAST_BYTES_MAPPED = 2**16
 MOST_GAPS = 4  # for each number, in an array that the numbers index
+MOST_GAPS_TO_SKIP_A_SEARCH = 128
 
 
 def spans(keys: Array, wanted: Array) -> tuple[Array, Array]:
@@ -48,6 +49,21 @@ def sorted_distinct(numbers: pl.Series) -> Array:
     return found
 
 
+def places(known: pl.Series, wanted: pl.Series) -> Array:
+    """Return where each wanted key is among the sorted `known` ones, or else their number."""
+    keys, asked, absent = known.to_numpy(), wanted.fill_null(0).to_numpy(), len(known)
+    if not absent:
+        return np.zeros(len(asked), np.uint32)
+    if int(keys[-1]) - int(keys[0]) < MOST_GAPS_TO_SKIP_A_SEARCH * len(asked):
+        table = np.empty(int(keys[-1]) - int(keys[0]) + 1, np.uint32)
+        table[(keys - keys[0]).astype(np.intp)] = np.arange(absent)
+        rows = table.take(asked.astype(np.intp) - keys[:1].astype(np.intp), mode="clip")
+    else:
+        rows = np.searchsorted(keys, asked)
+    is_known = (keys.take(rows, mode="clip") == asked) & wanted.is_not_null().to_numpy()
+    return np.where(is_known, rows, absent).astype(np.uint32)
+
+
 def roots(parents: Array) -> Array:
     """Return each node's root, in a forest where a root is its own parent."""
     while not np.array_equal(parents, jumped := parents[parents]):
@@ -58,7 +74,7 @@ def roots(parents: Array) -> Array:
 def union_find(left: pl.Series, right: pl.Series) -> pl.DataFrame:
     """Return each linked `record` with its `cluster`: the least record connected to it."""
     both = pl.concat([left, right]).to_numpy()
-    records, ends = _ranked(both)
+    records, ends = ranked(both)
     one, other = np.split(ends, 2)
     root = np.arange(len(records))
     while len(one):
@@ -69,7 +85,7 @@ def union_find(left: pl.Series, right: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"record": records, "cluster": records[root]})
 
 
-def _ranked(numbers: Array) -> tuple[Array, Array]:
+def ranked(numbers: Array) -> tuple[Array, Array]:
     """Return the distinct numbers in order, and the rank of each number among them."""
     if numbers.max(initial=0) > MOST_GAPS * len(numbers):
         firsts, ranks = distinct(numbers)
@@ -78,6 +94,16 @@ def _ranked(numbers: Array) -> tuple[Array, Array]:
     is_present[numbers] = True
     ranks = is_present.cumsum(dtype=np.int64) - 1
     return is_present.nonzero()[0].astype(numbers.dtype), ranks.take(numbers)
+
+
+def stable_order(major: Array, minor: Array) -> Array:
+    """Return the order of rows by two columns of numbers under 2**32. Ties keep their order."""
+    rows, bits = np.arange(len(major), dtype=np.uint64), len(major).bit_length()
+    if (minor[1:] < minor[:-1]).any():
+        first = stable_order(minor, rows)
+        order: Array = first[stable_order(major[first], rows)]
+        return order
+    return (np.sort(major.astype(np.uint64) << bits | rows) & (1 << bits) - 1).view(np.int64)
 
 
 def distinct(values: Array) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 from pipeline.storage.location import Location
 
 T = TypeVar("T")
+TURNS_THAT_STAMPS_ARE_KEPT = 100
 
 
 @dataclass
@@ -17,7 +18,7 @@ class _Shelf:
     loaded: dict[object, Any] = field(default_factory=dict)
     locks: dict[object, threading.Lock] = field(default_factory=dict)
     verified: dict[str, object] = field(default_factory=dict)  # each checked file's stamp
-    idle_jobs: int = 0
+    idle_turns: int = 0
 
 
 _shelves: dict[Location, _Shelf] = {}
@@ -30,11 +31,15 @@ def _shelf(folder: Location) -> _Shelf:
 def cached(folder: Location, name: object, load: Callable[[], T]) -> T:
     """Call `load` once for each name in a data set, whatever the number of threads."""
     shelf = _shelf(folder)
-    shelf.idle_jobs = 0
+    shelf.idle_turns = 0
     with shelf.locks.setdefault(name, threading.Lock()):
-        if name not in shelf.loaded:
-            shelf.loaded[name] = load()
-        return cast(T, shelf.loaded[name])
+        if name not in (loaded := shelf.loaded):
+            loaded[name] = load()
+        return cast(T, loaded[name])
+
+
+def is_cached(folder: Location, name: object) -> bool:
+    return name in _shelf(folder).loaded
 
 
 def verified_stamps(folder: Location) -> dict[str, object]:
@@ -42,29 +47,22 @@ def verified_stamps(folder: Location) -> dict[str, object]:
     return _shelf(folder).verified
 
 
-def forget_shards(*but: Location) -> None:
-    """Release what is loaded, except from the data sets in these folders."""
-    for folder, shelf in list(_shelves.items()):
-        if not but:
-            _shelves.pop(folder, None)
-        elif not _is_inside(folder, but):
-            shelf.loaded, shelf.locks = {}, {}
+def forget_shards() -> None:
+    _shelves.clear()
 
 
 def forget_shards_in(parent: Location) -> None:
     """Release only the data sets in this folder. Other threads may go on."""
     for folder in list(_shelves):
-        if _is_inside(folder, (parent,)):
+        if folder.address.startswith(f"{parent.address}/"):
             _shelves.pop(folder, None)
 
 
-def forget_idle_shards(most_jobs: int) -> None:
-    """Count a new job, and release the data sets that so many have not looked anything up in."""
+def forget_idle_shards(most_turns: int) -> None:
+    """Count a new job or phase, and release the data sets that so many have not looked up."""
     for folder, shelf in list(_shelves.items()):
-        shelf.idle_jobs += 1
-        if shelf.idle_jobs > most_jobs:
-            del _shelves[folder]
-
-
-def _is_inside(folder: Location, parents: tuple[Location, ...]) -> bool:
-    return any(folder.address.startswith(f"{parent.address}/") for parent in parents)
+        shelf.idle_turns += 1
+        if shelf.idle_turns > TURNS_THAT_STAMPS_ARE_KEPT:
+            _shelves.pop(folder, None)
+        elif shelf.idle_turns > most_turns:
+            shelf.loaded, shelf.locks = {}, {}

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NoReturn, Protocol, TypeVar, cast
+from typing import Any, NoReturn, Protocol, Self, TypeVar, cast
 
 import polars as pl
 
@@ -48,6 +48,7 @@ class Flow:
     folder: Location
     fixed_parts: int | None = None
     progress: Progress = lambda share: None
+    compresses: bool = False
 
     @property
     def parts(self) -> int:
@@ -64,6 +65,11 @@ class Flow:
 
     # Saving
 
+    @property
+    def compressing(self) -> Self:
+        """The same flow, for columns of numbers that are kept for long and seldom looked up."""
+        return replace(self, compresses=True)
+
     def save(self, rows: Rows, key: str | None = None) -> Stored:
         """Compute the rows now, so that they can be used twice or looked up by `key`."""
         return self.save_all((rows, key))[0]
@@ -76,7 +82,7 @@ class Flow:
         self, to_save: Sequence[tuple[Rows, str | None]], to_collect: Sequence[Rows]
     ) -> tuple[list[Stored], list[Table]]:
         """Do the work of `save_all` and that of `collect_all` in one job."""
-        saved = [(rows, Sink.within(self.folder, key)) for rows, key in to_save]
+        saved = [(rows, Sink.within(self.folder, key, self.compresses)) for rows, key in to_save]
         collected = [
             (rows, MemorySink() if self.engine.is_local else Sink.within(self.folder))
             for rows in to_collect

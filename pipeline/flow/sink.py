@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
-import pyarrow as pa
 
 from pipeline.errors import WashError
 from pipeline.flow.cache import verified_stamps
 from pipeline.flow.checksums import checksum, is_intact
+from pipeline.flow.parts import packed, read_part, unpacked, write_part
 from pipeline.flow.rows import Table
 from pipeline.flow.stored import Stored
 from pipeline.storage.location import UNFINISHED, Location
@@ -43,12 +43,13 @@ class Sink:
 
     folder: Location
     key: str | None = None
+    compresses: bool = False  # Remote files are always compressed.
 
     @classmethod
-    def within(cls, parent: Location, key: str | None = None) -> Sink:
+    def within(cls, parent: Location, key: str | None = None, compresses: bool = False) -> Sink:
         folder = parent / secrets.token_hex(6)
         folder.create()
-        return cls(folder, key)
+        return cls(folder, key, compresses)
 
     def write(self, part: int, table: Table) -> str:
         """Write a part, and return the name of its file."""
@@ -56,15 +57,14 @@ class Sink:
             table = table.sort(self.key, maintain_order=True)
         keys = [table[0, self.key], table[-1, self.key]] if self.key and table.height else [0, -1]
         stem = "_".join(map(str, ("part", f"{part:05}", table.height, *keys)))
-        table = table.rechunk()
-        if self.folder.is_local:  # it will be mapped into memory as it is
+        if self.folder.is_local:
             draft = self.folder / f"{secrets.token_hex(6)}{UNFINISHED}"
-            _write_uncompressed(table, draft.address)
+            write_part(draft.address, packed(table), self.compresses)
             file = self.folder / f"{stem}_{checksum(draft.mapped())}.arrow"
             draft.move(file)
             verified_stamps(self.folder)[file.name] = file.stamp
         else:
-            table.write_ipc(buffer := io.BytesIO(), compression="lz4", record_batch_size=2**31)
+            write_part(buffer := io.BytesIO(), packed(table), compressed=True)
             content = buffer.getbuffer()
             file = self.folder / f"{stem}_{checksum(content)}.arrow"
             file.write(content)
@@ -83,7 +83,7 @@ class Sink:
         """Yield every file here whose checksum is still right."""
         for file in self.folder.children():
             if is_intact(file, content := file.mapped()):
-                yield Table(pa.ipc.open_file(content).read_all())
+                yield unpacked(read_part(content))
 
     def stored(self, parts: int) -> Stored:
         """Return the finished data set. Only the files' names are read."""
@@ -101,21 +101,3 @@ class Sink:
         numbers = [list(map(int, name.split("_")[2:5])) for name in files]
         sizes, bounds = tuple(size for size, _, _ in numbers), tuple((a, b) for _, a, b in numbers)
         return Stored(self.folder, tuple(files), sizes, bounds, self.key)
-
-
-def _write_uncompressed(table: Table, path: str) -> None:
-    """Arrow writes twice as fast, but a part that shares its text with others would be bloated.
-
-    Neither library promises to drop the text of rows that were filtered out.
-    """
-    as_arrow = table.to_arrow(compat_level=pl.CompatLevel.newest())
-    if sum(map(_bytes_beside_the_rows, as_arrow.flatten().columns)) > table.estimated_size():
-        table.write_ipc(path, record_batch_size=2**31)
-        return
-    with pa.ipc.new_file(path, as_arrow.schema) as writer:
-        writer.write(as_arrow)
-
-
-def _bytes_beside_the_rows(column: pa.ChunkedArray) -> int:
-    """Long texts and the items of lists follow the first two buffers, and may be shared."""
-    return sum(one.size for chunk in column.chunks for one in chunk.buffers()[2:] if one)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import IO
 
 import numpy as np
@@ -12,12 +14,14 @@ import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from pipeline.errors import WashError
-from pipeline.flow.arrays import Array, Ragged, indices, sorted_distinct, spans
-from pipeline.flow.cache import cached
+from pipeline.flow.arrays import Array, Ragged, indices, places, sorted_distinct, spans
+from pipeline.flow.cache import cached, is_cached
 from pipeline.flow.checksums import is_intact
 from pipeline.flow.copies import mapped_copy
 from pipeline.flow.dense import DenseColumn
-from pipeline.flow.rows import Grouped, Rows, Table
+from pipeline.flow.lists import Columns, read_lists, write_lists
+from pipeline.flow.parts import read_part, unpacked, write_part
+from pipeline.flow.rows import Grouped, Made, Rows, Side, Table
 from pipeline.storage.location import Location
 
 MOST_GAPS_A_ROW = 256
@@ -69,73 +73,88 @@ class Stored(Rows):
         )
 
     def read(self, part: int, *sides: Table) -> Table:
-        return self._viewed(self._whole_part(part), part)
+        return self._as_table(self._read(part), part)
 
     def empty(self) -> Table:
         """Return a table with these columns and no rows. Only a file's footer is read."""
         with (self.folder / self.files[0]).open_seekable() as file:
-            return self._viewed(pa.Table.from_batches([], pa.ipc.open_file(file).schema), 0)
+            none = pa.Table.from_batches([], pa.ipc.open_file(file).schema)
+        return self._as_table(none.select(self._stored_columns or none.column_names), 0)
 
     def joined(self, function: Callable[[Table, Table], Table], others: Rows, key: str) -> Rows:
         """Call `function` with each part and the `others` whose `key` is in its range of keys.
 
         Only the others are shuffled. The parts must be in order of key.
         """
-        ends = np.maximum.accumulate([greatest + 1 for _, greatest in self.bounds])
-        side = others.by_borders(pl.col(key).cast(pl.Int64), pl.Series(ends[:-1], dtype=pl.Int64))
-        return Grouped(function, [side], self.parts, beside=self)
+        return Grouped(function, [self._routed(others, key)], self.parts, beside=self)
 
     def among(self, keys: Rows) -> Rows:
         """Return the rows whose keys are listed in `keys`, under the same name."""
         key = self.key
         assert key is not None
-        return self.joined(
-            lambda part, some: part.filter(part[key].is_in(some[key].implode())), keys, key
-        )
+
+        def found_in(number: Table, some: Table) -> Table:
+            part, wanted = number.item(), sorted_distinct(some[key])
+            return unpacked(self._rows_with(wanted, part, self._read(part)))
+
+        numbers = Made([partial(Table, [part]) for part in range(self.parts)])
+        return Grouped(found_in, [self._routed(keys, key)], self.parts, beside=numbers)
+
+    def _routed(self, others: Rows, key: str) -> Side:
+        ends = np.maximum.accumulate([greatest + 1 for _, greatest in self.bounds])
+        return others.by_borders(pl.col(key).cast(pl.Int64), pl.Series(ends[:-1], dtype=pl.Int64))
 
     def find(self, keys: pl.Series) -> Table:
         """Return all rows that have one of these keys, sorted by key."""
         if self.key is None:
             raise ValueError("only a data set that was saved with a key can be looked up")
-        wanted, found = sorted_distinct(keys), []
-        for part, (least, greatest) in enumerate(self.bounds):
-            start, end = np.searchsorted(wanted, least), np.searchsorted(wanted, greatest, "right")
-            if start < end:
-                found.append(self._find_in(part, wanted[start:end]))
-        if len(found) < 2:
-            return found[0] if found else self._shard(0).clear()
-        table = pl.concat(found, rechunk=True)
+        wanted = sorted_distinct(keys)
+        found = [
+            self._rows_with(wanted, part, self._shard(part))
+            for part, (least, greatest) in enumerate(self.bounds)
+            if np.searchsorted(wanted, least) < np.searchsorted(wanted, greatest, "right")
+        ] or [self._rows_with(wanted[:0], 0, self._shard(0))]
+        if len(found) == 1:
+            return unpacked(found[0])
+        table = unpacked(pa.concat_tables(found, promote_options="permissive").combine_chunks())
         return table if table[self.key].is_sorted() else table.sort(self.key, maintain_order=True)
 
-    def _find_in(self, part: int, wanted: Array) -> Table:
-        shard, is_a_run = self._shard(part), wanted[-1] - wanted[0] == len(wanted) - 1
+    def _rows_with(self, wanted: Array, part: int, rows: pa.Table) -> pa.Table:
+        """Take the rows of a part that have any of these sorted keys."""
+        (least, greatest), key = self.bounds[part], str(self.key)
+        wanted = wanted[np.searchsorted(wanted, least) : np.searchsorted(wanted, greatest, "right")]
+        is_a_run = len(wanted) and wanted[-1] - wanted[0] == len(wanted) - 1
         asked = wanted[[0, -1]] if is_a_run else wanted
         if self.counted:
-            starts = asked - self.bounds[part][0]
-            return shard[starts[0] : starts[1] + 1] if is_a_run else shard[starts]
-        starts, ends = spans(shard.get_column(str(self.key)).to_numpy(), asked)
-        return shard[starts[0] : ends[1]] if is_a_run else shard[indices(starts, ends)]
+            starts, ends = asked - least, asked - least + 1
+        else:
+            starts, ends = spans(rows[key].to_numpy(), asked)
+        if is_a_run:
+            found = rows.slice(starts[0], ends[1] - starts[0])
+        else:
+            found = rows.take(starts if self.counted else indices(starts, ends))
+        return found.add_column(0, key, [wanted.astype(np.uint32)]) if self.counted else found
+
+    def row_of_each(self, keys: pl.Series) -> Table:
+        """Return each key's row in turn, or nulls if it has none. Keys must be unique here."""
+        found = self.find(keys)
+        own = found[str(self.key)]
+        return found if own.equals(keys) else found.gather(places(own, keys), null_on_oob=True)
 
     def get(self, column: str, keys: pl.Series) -> pl.Series:
         """Return `column` for each key, or null if it has no row. Keys must be unique here."""
-        ends, narrow = self._dense_ends(), self.select(column)
+        ends, narrow = self._dense_ends, self.select(column)
         if ends is not None and keys.null_count() < len(keys):
             first, last = np.searchsorted(ends[1:-1], np.array([keys.min(), keys.max()]), "right")
-            parts, kind = range(first, last + 1), narrow._shard(first)[column].dtype
-            if kind.is_integer() or kind.is_float() or kind == pl.Boolean:
-                parts = parts if len(parts) <= MOST_CHUNKS else range(self.parts)
-                return narrow._dense(column, kind, parts, ends).get(keys).alias(column)
-            if self.counted and len(parts) <= MOST_CHUNKS:
-                values = pl.concat([narrow._shard(part)[column] for part in parts], rechunk=False)
-                return values.gather(keys - ends[first], null_on_oob=True)
-        found = narrow.find(keys)
-        wanted = keys.cast(found.dtypes[0]).to_frame(key := found.columns[0])
-        return wanted.join(found, on=key, how="left", maintain_order="left")[column]
+            parts = range(first, last + 1) if last - first < MOST_CHUNKS else range(self.parts)
+            if dense := narrow._dense(column, parts, ends):
+                return dense.get(keys).alias(column)
+        return narrow.row_of_each(keys)[column]
 
     def has(self, keys: pl.Series) -> pl.Series:
         """Return whether each key has a row. Keys must be unique in this data set."""
         assert self.key is not None
-        if self._dense_ends() is None:
+        if self._dense_ends is None:
             return keys.is_in(self.select(self.key).find(keys)[self.key].implode())
         return self.get(self.key, keys).is_not_null()
 
@@ -158,25 +177,32 @@ class Stored(Rows):
 
         Each key must have one row at most, and the parts must be in order of key.
         """
+        return self.select(column).lists(column, Table.clone, {column: dtype}, end)[0]
+
+    def lists(
+        self, name: str, make: Callable[[Table], Table], columns: Columns, end: int
+    ) -> list[Ragged]:
+        """Like `ragged`, for the key and the `columns` that `make` gives for each part.
+
+        They are made once on each machine, and kept under this name for as long as they are used.
+        """
 
         def write(file: IO[bytes]) -> None:
-            starts = np.zeros(end + 1, np.int64)
-            file.seek(starts.nbytes)
-            for part in self.select(column).tables():
-                lists = Ragged.of(part[column], dtype)
-                starts[part.to_series().to_numpy() + 1] = np.diff(lists.starts)
-                file.write(lists.values[lists.starts[0] :].view(np.uint8).data)
-            file.seek(0)
-            file.write(np.cumsum(starts, out=starts).data)
+            with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+                made = pool.map(lambda part: make(self.read(part)), range(self.parts))
+                write_lists(made, columns, end, file)
 
-        def load() -> Ragged:
-            content = mapped_copy(write, [self.folder.address, self.files, *map(str, name)])
-            starts = np.frombuffer(content, np.int64, end + 1)
-            return Ragged(starts, np.frombuffer(content, dtype, offset=starts.nbytes))
+        def load() -> list[Ragged]:
+            content = mapped_copy(write, [self.folder.address, self.files, name, end])
+            return read_lists(content, columns, end)
 
-        name = self.files[0], column, end, dtype
-        return cached(self.folder, name, load)
+        return cached(self.folder, (self.files, name, end), load)
 
+    def has_lists(self, name: str, end: int) -> bool:
+        """Whether this process has those `lists` at hand."""
+        return is_cached(self.folder, (self.files, name, end))
+
+    @cached_property
     def _dense_ends(self) -> list[int] | None:
         """Return the parts' key boundaries, or None if keys are too sparse to index by."""
         ends = [0]
@@ -186,46 +212,57 @@ class Stored(Rows):
             ends.append(max(ends[-1], greatest + 1))
         return ends if self.key and 0 < ends[-1] <= MOST_GAPS_A_ROW * self.size else None
 
-    def _dense(self, column: str, kind: pl.DataType, parts: range, ends: list[int]) -> DenseColumn:
+    def _dense(self, column: str, parts: range, ends: list[int]) -> DenseColumn | None:
+        """Return these parts' column laid out by key, if it holds numbers or Booleans."""
+
         def pieces() -> Iterator[tuple[pl.Series, pl.Series]]:
-            shards = map(self._shard, parts)
-            return ((shard.to_series(), shard[column]) for shard in shards)
+            tables = (self._as_table(self._shard(part), part) for part in parts)
+            return ((table.to_series(), table[column]) for table in tables)
+
+        def load() -> DenseColumn | None:
+            kind = self._as_table(self._shard(parts.start).slice(0, 0), 0)[column].dtype
+            if not (kind.is_integer() or kind.is_float() or kind == pl.Boolean):
+                return None
+            return DenseColumn.of(keys, kind, pieces, [self.folder.address, name])
 
         keys = range(ends[parts.start], ends[parts.stop])
         name = self.files[parts.start : parts.stop], column, self.key, keys.start
-        shared_as = [self.folder.address, name]
-        return cached(self.folder, name, lambda: DenseColumn.of(keys, kind, pieces, shared_as))
+        return cached(self.folder, name, load)
 
-    def _shard(self, part: int) -> Table:
+    def _shard(self, part: int) -> pa.Table:
         """Return a part that stays mapped. A remote one is fetched once, with all its columns."""
         file = self.folder / self.files[part]
 
         def write(copy: IO[bytes]) -> None:
-            whole = self._whole_part(part)
-            with pa.ipc.new_file(copy, whole.schema) as writer:
-                writer.write(whole)
+            write_part(copy, read_part(self._content(part)))
 
-        def load() -> Table:
+        def load() -> pa.Table:
             if file.is_local:
-                return self.read(part)
+                return self._read(part)
             content = cached(self.folder, file.name, lambda: mapped_copy(write, file.address))
-            return self._viewed(pa.ipc.open_file(pa.py_buffer(content)).read_all(), part)
+            return read_part(pa.py_buffer(content), self._stored_columns)
 
-        return cached(self.folder, (file.name, self.columns, self.key), load)
+        return cached(self.folder, (file.name, self._stored_columns), load)
 
-    def _whole_part(self, part: int) -> pa.Table:
+    def _read(self, part: int) -> pa.Table:
+        return read_part(self._content(part), self._stored_columns)
+
+    def _content(self, part: int) -> pa.Buffer:
         file = self.folder / self.files[part]
         if not is_intact(file, content := file.mapped()):
             file.remove()  # which makes its checkpoint incomplete
             raise WashError(f"The checkpoint {file} was damaged. Run again, and it will be remade.")
-        return pa.ipc.open_file(content).read_all()
+        return content
 
-    def _viewed(self, whole: pa.Table, part: int) -> Table:
-        """Return the selected columns of a part's file, with the key."""
-        columns = list(self.columns or ())
+    @property
+    def _stored_columns(self) -> tuple[str, ...]:
+        """The selected columns of a part's file, with the key. Empty if all are selected."""
         if self.columns is not None and self.key and not self.counted:
-            columns.insert(0, self.key)
-        table = Table((whole.select(columns) if columns else whole).to_reader())  # as one stream
+            return self.key, *self.columns
+        return self.columns or ()
+
+    def _as_table(self, rows: pa.Table, part: int) -> Table:
+        table = unpacked(rows)
         if self.key and self.counted:
-            table = table.with_row_index(self.key, offset=self.bounds[part][0])
+            return table.with_row_index(self.key, offset=self.bounds[part][0])
         return table

@@ -98,16 +98,11 @@ class Addition:
     @phase
     def drift(self) -> Call[Drift]:
         work = self.earlier.tokenized.plus(clusters=self.earlier.judge)
-        return Call(drift, work, self.earlier.vocabulary, self.tokenize)
-
-    @phase
-    def vocabulary(self) -> Call[Saved]:
-        given = self.earlier.vocabulary, self.earlier.count, self.tokenize, self.rows.locate
-        return Call(tokens.recount, self.unmatched.records, *given)
+        return Call(drift, work, self.earlier.tokenize, self.tokenize)
 
     @phase
     def count(self) -> Call[CountedTokens]:
-        given = self.earlier.count, self.tokenize, self.vocabulary, self.rows.locate
+        given = self.earlier.tokenize, self.tokenize, self.rows.locate
         return Call(tokens.extend_tokens, self.unmatched.records, *given)
 
     @phase
@@ -152,7 +147,7 @@ class Addition:
 
     @cached_property
     def _counted(self) -> Graph:
-        return self.unmatched.having(vocabulary=self.vocabulary, count=self.count)
+        return self.unmatched.having(tokenize=self.count)
 
     @cached_property
     def indexed(self) -> Graph:

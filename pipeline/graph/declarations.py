@@ -16,8 +16,9 @@ from pipeline.clustering.constraints import Constraints, Differences
 from pipeline.clustering.decisions import Decision
 from pipeline.engines.local import LocalEngine
 from pipeline.graph.calls import Call, Inputs, Phase
-from pipeline.phases.cleaning.clean import clean, gather, mend, tally
+from pipeline.phases.cleaning.clean import clean, mend, tally
 from pipeline.phases.cleaning.conflicts import conflicts
+from pipeline.phases.cleaning.gather import Rated, gather, rate
 from pipeline.phases.cleaning.golden import Golden, golden
 from pipeline.phases.fit import Fitted, Tuned, build, fit, tune
 from pipeline.phases.identity.bind import Bound, bind
@@ -36,7 +37,7 @@ from pipeline.phases.matching.constrain import constrain, constraints
 from pipeline.phases.matching.edits import EditMatcher
 from pipeline.phases.matching.judge import Judged, judge
 from pipeline.phases.matching.read import read
-from pipeline.phases.matching.tokens import correct, count, tokenize, vocabulary
+from pipeline.phases.matching.tokens import correct, tokenize
 from pipeline.phases.matching.understand import understand
 from pipeline.phases.reporting.survey import Survey, survey
 from pipeline.phases.reporting.weigh import Weights, weigh
@@ -100,11 +101,11 @@ class Graph:
         return Call(constrain, work, plugins, checks_input=True)
 
     @phase
-    def tokenize(self) -> Call[Saved]:
+    def tokenize(self) -> Call[CountedTokens]:
         return Call(tokenize, self.understood, self.tokenizer)
 
     @phase
-    def correct(self) -> Call[Saved]:
+    def correct(self) -> Call[CountedTokens]:
         """The last corrector, which works on the tokens of a graph that has only the others."""
         *others, last = self.plan.correctors
         before = self._with_correctors(others)
@@ -112,14 +113,6 @@ class Graph:
         if issubclass(last.plugin_class, Corrector) and last.plugin_class.uses_candidates:
             work = work.plus(candidates=before.block)
         return Call(correct, work, self.fitted(last, work))
-
-    @phase
-    def vocabulary(self) -> Call[Saved]:
-        return Call(vocabulary, self._uncounted)
-
-    @phase
-    def count(self) -> Call[CountedTokens]:
-        return Call(count, self._uncounted, self.vocabulary)
 
     # A round of matching
 
@@ -237,8 +230,12 @@ class Graph:
     # Cleaning
 
     @phase
+    def rate(self) -> Call[Rated]:
+        return Call(rate, self.finished, self.entities, self.links, self.decisions)
+
+    @phase
     def gather(self) -> Call[Saved]:
-        return Call(gather, self.finished, self.entities, self.links, self.decisions)
+        return Call(gather, self.records, self.links, self.rate)
 
     @phase
     def tally(self) -> Call[Saved]:
@@ -270,7 +267,8 @@ class Graph:
 
     @phase
     def survey(self) -> Call[Survey]:
-        return Call(survey, self.gathered, self.entities, self.mend, self.golden, self.decisions)
+        given = self.entities, self.links, self.rate, self.mend, self.golden, self.decisions
+        return Call(survey, self.finished, *given)
 
     @phase
     def weigh(self) -> Call[Weights]:
@@ -387,12 +385,12 @@ class Graph:
         return self.records.plus(roles=self.understand)
 
     @property
-    def _uncounted(self) -> Inputs:
-        return self.records.plus(tokens=self.correct if self.plan.correctors else self.tokenize)
+    def tokens(self) -> Phase[CountedTokens]:
+        return self.correct if self.plan.correctors else self.tokenize
 
     @property
     def tokenized(self) -> Inputs:
-        work = self.understood.plus(tokens=self.count, scope=self.scope)
+        work = self.understood.plus(tokens=self.tokens, scope=self.scope)
         return replace(work, clean_sources=self.plan.settings.clean_sources)
 
     @property

@@ -37,7 +37,7 @@ def finder_of(graph: Graph) -> Call[Finder]:
     check_can_look_up(graph.plan)
     first = (graph.untaught or graph).first_round
     plugins = first.tokenizer, first.blocker, first.comparator
-    return Call(finder, first.to_look_up, first.vocabulary, *plugins)
+    return Call(finder, first.to_look_up, first.tokens, *plugins)
 
 
 @dataclass(frozen=True, eq=False)

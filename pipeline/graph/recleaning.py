@@ -9,6 +9,7 @@ from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph, phase
 from pipeline.graph.saved import last_cleaning
 from pipeline.phases.cleaning import patching
+from pipeline.phases.cleaning.gather import gather
 from pipeline.phases.cleaning.golden import Golden
 from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Saved
@@ -28,8 +29,14 @@ class Recleaning:
 
     @phase
     def select(self) -> Call[Saved]:
-        given = self.current.entities, self.earlier.golden, self.regrouped
-        return Call(patching.select, self.current.gathered, *given)
+        given = self.current.entities, self.current.rate, self.earlier.golden, self.regrouped
+        return Call(patching.select, self.current.records, *given)
+
+    @phase
+    def gather(self) -> Call[Saved]:
+        return Call(
+            gather, self.current.records, self.current.links, self.current.rate, self.select
+        )
 
     @phase
     def mend(self) -> Call[Saved]:
@@ -38,17 +45,17 @@ class Recleaning:
 
     @phase
     def golden(self) -> Call[Golden]:
-        given = self.earlier.golden, self._changed.golden, self.current.entities, self.located
+        given = self.earlier.golden, self._changed.golden, self.select, self.current.rate
         return Call(patching.patch_golden, self._changed.gathered, *given)
 
     @phase
     def conflicts(self) -> Call[Saved]:
-        given = self.earlier.conflicts, self._changed.conflicts, self.current.entities, self.located
+        given = self.earlier.conflicts, self._changed.conflicts, self.select, self.current.rate
         return Call(patching.patch_by_entity, self._changed.gathered, *given)
 
     @cached_property
     def _changed(self) -> Graph:
-        return self.current.having(gather=self.select)
+        return self.current.having(gather=self.gather)
 
 
 def recleaned(graph: Graph) -> Steps[Graph]:

@@ -8,14 +8,15 @@ from functools import partial
 
 from pipeline.engines import engine_for
 from pipeline.engines.local import LocalEngine
-from pipeline.flow.cache import forget_shards
+from pipeline.flow.cache import forget_idle_shards
+from pipeline.flow.copies import page_out_copies
 from pipeline.flow.flow import Engine, Flow, Progress
 from pipeline.graph.calls import Call, Phase, R, T, lineage
 from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Outcome
 from pipeline.storage.location import Location
 
-SLOW_TO_MAP = ("prepared", "clusters")  # They stay mapped for as long as phases use them.
+PHASES_THAT_SHARDS_ARE_KEPT = 3  # What one round looks up, the next mostly wants again.
 
 
 def run_phases(phases: Sequence[Phase[Outcome]], run: str, progress: Progress) -> None:
@@ -37,8 +38,8 @@ def run_phase(
     """Run one phase whose needs are met, and commit its checkpoint."""
     plan, started = phase.plan, time.perf_counter()
     phase.checkpoint.begin()
-    kept = (one for name, one in phase.inputs.phases.items() if name in SLOW_TO_MAP)
-    forget_shards(*(one.checkpoint.folder for one in (phase, *kept)))
+    forget_idle_shards(PHASES_THAT_SHARDS_ARE_KEPT)
+    page_out_copies()
 
     flow = Flow(engine, phase.checkpoint.folder, plan.settings.parts, progress)
     outcome = phase.call.evaluate(flow)

@@ -55,3 +55,4 @@ class Understanding(Outcome):
 @dataclass(frozen=True)
 class CountedTokens(Saved):
     by_column: dict[str, int]  # how many tokens each column has
+    vocabulary: Stored  # the `frequency` of each token's `hash`

@@ -18,6 +18,12 @@ def record_name(several_sources: bool) -> pl.Expr:
     return source + ":" + pl.col("id") if several_sources else pl.col("id")
 
 
+def names_of(records: Stored, several_sources: bool, numbers: pl.Series) -> pl.Series:
+    """Return the name of each of these records."""
+    named = records.select("source", "id") if several_sources else records.select("id")
+    return named.row_of_each(numbers).select(name=record_name(several_sources)).to_series()
+
+
 def entity_name(number: pl.Expr) -> pl.Expr:
     return "E" + number.cast(pl.String)
 

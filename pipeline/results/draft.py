@@ -1,5 +1,7 @@
 """Writes all the files of a Link or a Wash into the draft of the result folder."""
 
+from functools import partial
+
 import polars as pl
 
 from pipeline.api import Table, Work
@@ -7,7 +9,7 @@ from pipeline.graph.declarations import Graph
 from pipeline.graph.runner import scratch_flow
 from pipeline.planning.plan import Plan
 from pipeline.reading.sources import stem
-from pipeline.records.names import as_given, identifier, known_columns
+from pipeline.records.names import as_given, identifier, known_columns, names_of
 from pipeline.results.entities import entities_writing
 from pipeline.results.model import saved_model
 from pipeline.results.report import REPORT, write_report
@@ -96,12 +98,16 @@ def _link_index_name(plan: Plan) -> str:
 def _link_index_writing(location: Location, work: Work, graph: Graph) -> Writing:
     """Return what writes the original's format, with each record's tokens if they are asked for."""
     links, tokens = graph.links.outcome().rows, work.tokens.select("text")
+    named = partial(names_of, work.records, work.has_several_sources)
     with_tokens = graph.plan.settings.link_index == "tokens"
 
     def write() -> list[Location]:
         with location.writing() as file:
             file.write(b"RefID, ClusterID\n")
             for table in links.tables():
+                table = table.with_columns(
+                    name=named(table["record"]), cluster=named(table["least"])
+                )
                 line = pl.format("{}, {}", "name", "cluster")
                 if with_tokens:
                     found = tokens.find(table["record"])

@@ -78,7 +78,7 @@ def _measured(estimate: Estimate) -> dict[str, Any]:
 
 
 def _doubts_about_size(graph: Graph) -> list[str]:
-    records, tokens = graph.read.outcome().rows.size, graph.count.outcome().rows.size
+    records, tokens = graph.read.outcome().rows.size, graph.tokens.outcome().rows.size
     doubts = []
     if 1 < records < FEW_RECORDS:
         doubts.append(f"{records} records are too few to tell rare values from common ones.")

@@ -7,8 +7,9 @@ import polars as pl
 from pipeline.api import Stored, Table
 from pipeline.graph.declarations import Graph
 from pipeline.history import COLUMNS
+from pipeline.phases.cleaning.golden import unlisted
 from pipeline.planning.plan import Plan
-from pipeline.records.names import entity_name
+from pipeline.records.names import entity_name, names_of
 from pipeline.results import history as runs
 from pipeline.results.clashes import named_clashes
 from pipeline.results.writing import Content
@@ -30,8 +31,15 @@ def tables(plan: Plan, cleans: bool) -> dict[str, Callable[[Graph], Content]]:
 
 
 def links(graph: Graph) -> Content:
-    source = ["source"] if graph.read.outcome().has_several_sources else []
-    return _selected(graph.links.outcome().rows, "id", "cluster", "confidence", *source, ENTITY)
+    table, rows = graph.read.outcome(), graph.links.outcome().rows
+    records, several = table.rows, table.has_several_sources
+
+    def named(part: Table) -> Table:
+        own = records.select("id", "source").row_of_each(part["record"])
+        cluster = names_of(records, several, part["least"]).alias("cluster")
+        return part.select(own["id"], cluster, "confidence", *[own["source"]] * several, ENTITY)
+
+    return Content(rows.map(named), rows.size, rows.sizes)
 
 
 def changes(graph: Graph) -> Content:
@@ -61,13 +69,15 @@ def corrections(graph: Graph) -> Content:
 
 def golden(graph: Graph) -> Content:
     best, about = graph.golden.outcome(), ["size", "members", "certainty"]
-    content = _selected(best.rows, ENTITY_OF_CLUSTER, "cluster_name", *about, r"^value \d+$")
+    shown = ["cluster_name", *about, *(f"value {at}" for at in range(len(best.columns)))]
+    content = _selected(best.rows.select(*shown), ENTITY_OF_CLUSTER, *shown)
     return content._replace(header=["entity", "cluster", *about, *best.columns])
 
 
 def origins(graph: Graph) -> Content:
     best = graph.golden.outcome()
-    content = _selected(best.rows, ENTITY_OF_CLUSTER, r"^origin \d+$")
+    shown = [f"origin {at}" for at in range(len(best.columns))]
+    content = _selected(best.rows.select(*shown), ENTITY_OF_CLUSTER, *shown)
     return content._replace(header=["entity", *best.columns])
 
 
@@ -77,10 +87,15 @@ def conflicts(graph: Graph) -> Content:
 
 def merges(graph: Graph) -> Content:
     """Each cluster keeps the record that it is named after, as its golden record does."""
-    members = graph.gather.outcome().rows.select("cluster_name", "name")
-    merged = members.map(lambda part: part.filter(pl.col("name") != pl.col("cluster_name")))
-    size = members.size - graph.golden.outcome().rows.size
-    return Content(merged, size, members.sizes, ["keep", "merge"])
+    best, sizes = graph.golden.outcome().rows, graph.links.outcome().sizes
+
+    def merged(part: Table) -> Table:
+        members = part.select(keep="cluster_name", merge=unlisted(part["members"]))
+        return members.explode("merge").filter(pl.col("keep") != pl.col("merge"))
+
+    size = graph.read.outcome().rows.size - best.size
+    most = [min(size, clusters * max(sizes, default=0)) for clusters in best.sizes]
+    return Content(best.select("cluster_name", "members").map(merged), size, most)
 
 
 def _selected(rows: Stored, *columns: str | pl.Expr) -> Content:

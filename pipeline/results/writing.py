@@ -40,15 +40,18 @@ def table_writings(folder: Location, name: str, content: Content, plan: Plan) ->
     if content.size <= most or not writer.in_parts:
         return [lambda: [_written(writer, location, content, content.rows.tables())]]
 
+    files_by_part = (math.ceil(rows / most) for rows in content.most_rows)
+    *firsts, end = itertools.accumulate(files_by_part, initial=0)
+    digits = max(5, len(str(end - 1)))
+
     def write_part(part: int, first: int) -> list[Location]:
         slices = enumerate(content.rows.read(part).iter_slices(most), first)
-        files = ((location / f"part-{n:05}.{writer.name}", rows) for n, rows in slices)
+        files = ((location / f"part-{n:0{digits}}.{writer.name}", rows) for n, rows in slices)
         return [_written(writer, file, content, iter([rows])) for file, rows in files]
 
     location.create()
     (location / "_SUCCESS").write(b"")  # Nobody sees the folder until it is published.
-    firsts = itertools.accumulate((math.ceil(rows / most) for rows in content.most_rows), initial=0)
-    return [partial(write_part, part, next(firsts)) for part in range(content.rows.parts)]
+    return [partial(write_part, part, first) for part, first in enumerate(firsts)]
 
 
 def write_files(flow: Flow, writings: Sequence[Writing]) -> None:

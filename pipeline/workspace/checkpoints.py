@@ -3,12 +3,13 @@
 import functools
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter
 
-from pipeline.protocols.outcomes import Outcome, Saved
+from pipeline.flow.stored import Stored
+from pipeline.protocols.outcomes import Outcome
 from pipeline.storage.location import Location
 
 MANIFEST = "manifest.json"
@@ -27,10 +28,10 @@ class Checkpoint:
             return True
         try:
             manifest = _parsed(content := self._read())
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+            written = manifest["bytes by folder"].items()
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError):
             return False
-        rows = manifest["rows"]
-        if not rows or manifest["bytes"].items() <= (self.folder / rows["folder"]).sizes().items():
+        if all(sizes.items() <= (self.folder / name).sizes().items() for name, sizes in written):
             self._whole_manifest = content
         return bool(self._whole_manifest)
 
@@ -48,18 +49,15 @@ class Checkpoint:
 
     def commit(self, outcome: Outcome, **about: object) -> None:
         """Keep the outcome, and drop whatever else the phase saved on the way."""
-        rows = outcome.rows if isinstance(outcome, Saved) else None
-        for child in self.folder.children():
-            if rows is None or child != rows.folder:
-                child.remove()
-        fields = adapter_for(type(outcome)).dump_python(outcome, exclude={"rows"})
-        manifest = {**about, "outcome": fields, "rows": None}
-        if rows:
-            sizes = rows.folder.sizes()
-            for left_by_a_retry in sizes.keys() - rows.files:
-                (rows.folder / left_by_a_retry).remove()
-            manifest["rows"] = {**vars(rows), "folder": rows.folder.name, "columns": None}
-            manifest["bytes"] = {name: sizes[name] for name in rows.files}
+        data_sets = {name: one for name, one in vars(outcome).items() if isinstance(one, Stored)}
+        for child in set(self.folder.children()) - {rows.folder for rows in data_sets.values()}:
+            child.remove()
+        manifest = {
+            **about,
+            "outcome": adapter_for(type(outcome)).dump_python(outcome, exclude={*data_sets}),
+            "data sets": {name: _described(rows) for name, rows in data_sets.items()},
+            "bytes by folder": {rows.folder.name: _tidied(rows) for rows in data_sets.values()},
+        }
         (self.folder / MANIFEST).write(content := json.dumps(manifest).encode())
         self._whole_manifest = content
 
@@ -71,6 +69,19 @@ class Checkpoint:
         return self._whole_manifest or (self.folder / MANIFEST).read()
 
 
+def _described(rows: Stored) -> dict[str, Any]:
+    given = {one.name: getattr(rows, one.name) for one in fields(rows)}
+    return {**given, "folder": rows.folder.name, "columns": None}
+
+
+def _tidied(rows: Stored) -> dict[str, int]:
+    """Remove any file that a retried task has left, and return the sizes of the others."""
+    sizes = rows.folder.sizes()
+    for name in sizes.keys() - rows.files:
+        (rows.folder / name).remove()
+    return {name: sizes[name] for name in rows.files}
+
+
 @functools.lru_cache(maxsize=128)
 def _parsed(manifest: bytes) -> dict[str, Any]:
     return dict(json.loads(manifest))
@@ -78,10 +89,12 @@ def _parsed(manifest: bytes) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=128)
 def _outcome(manifest: bytes, folder: Location, kind: type) -> Any:
-    fields = _parsed(manifest)["outcome"]
-    if rows := _parsed(manifest)["rows"]:
-        fields = {**fields, "rows": {**rows, "folder": folder / rows["folder"]}}
-    return adapter_for(kind).validate_python(fields)
+    parsed = _parsed(manifest)
+    data_sets = {
+        name: {**rows, "folder": folder / rows["folder"]}
+        for name, rows in parsed["data sets"].items()
+    }
+    return adapter_for(kind).validate_python(parsed["outcome"] | data_sets)
 
 
 adapter_for: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)

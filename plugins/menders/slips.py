@@ -10,8 +10,8 @@ from .dates import impossible_dates
 from .dictionary import languages
 from .garbled import garbled, repaired
 from .suspects import misplaced, respaced
+from .tally import are_real, counted, word_counts
 from .typos import corrected, near_words
-from .words import are_real, counted, word_counts
 
 # In these columns, two values that are one keystroke apart are usually both right.
 EXACT_ROLES = (
@@ -69,7 +69,7 @@ class Slips(Mender):
             near = _rare(
                 near.filter(column.is_in(own_numbers) | ~word.str.contains(r"^\d")), counts
             )
-            return corrected(near.filter(~are_real(counts, near["word"], near["column"])))
+            return corrected(near.filter(~are_real(counts, near["word"])))
 
         def slips(part: Table) -> Table:
             members, restored = part.filter(sure), garbled(part)

@@ -1,89 +1,84 @@
-"""Splits cells into words, and counts each word's frequency in its column."""
+"""Splits cells into words."""
+
+import string
 
 import numpy as np
 import polars as pl
 
-from pipeline.api import Ragged, Rows, Stored, Table, Work, cells_of, distinct, ungarbled
-
-from .dictionary import is_real
+from pipeline.api import Array, Ragged, Table, inlined, precompiled
 
 # Only scripts with upper and lower case. In the others, one edit makes another word.
 LETTERS = r"\b[\p{Lu}\p{Ll}][\p{Lu}\p{Ll}\p{M}]*"
-PHONE_OR_ID = r"^\+?[ ()/-]*(\d[ ()/-]*){7,}$"
-KEYS = 2**63
+LEAST_DIGITS = 7
+PHONE_OR_ID = rf"^\+?[ ()/-]*(\d[ ()/-]*){{{LEAST_DIGITS},}}$"
+# The classes of bytes are bits. A `SPACER` may stand between the digits of a phone number.
+LETTER, DIGIT, UNDERSCORE, SPACER, OTHER, BEYOND_ASCII = (1 << bit for bit in range(6))
+CLASSES = np.repeat(np.array([OTHER, BEYOND_ASCII], np.uint8), 128)
+CLASSES[[*string.ascii_letters.encode()]], CLASSES[[*string.digits.encode()]] = LETTER, DIGIT
+CLASSES[ord("_")], CLASSES[[*b" ()/-"]] = UNDERSCORE, SPACER
+PLUS = ord("+")
 
 
 def words(texts: pl.Series) -> Table:
     """Return each `word` of each `row`: its runs of letters, or all digits of a long number."""
-    rows = texts.to_frame("word").with_row_index("row")
-    text = pl.col("word")
-    is_number = texts.str.contains(PHONE_OR_ID)
-    is_ascii = texts.str.len_bytes() == texts.str.len_chars()
-    lettered = _ascii_words(rows.filter(~is_number & is_ascii))
-    if (others := rows.filter(~is_number & ~is_ascii)).height:
-        others = others.with_columns(text.str.extract_all(LETTERS)).explode("word").drop_nulls()
-        lettered = pl.concat([lettered, others])
-    numbers = rows.filter(is_number).with_columns(text.str.replace_all(r"\D+", ""))
-    return pl.concat([lettered, numbers])
+    cells = Ragged.of(texts)
+    most = len(cells.values) // 2 + len(texts) + 1
+    found = Ragged(np.zeros(most + 1, np.int64), np.empty(len(cells.values), np.uint8))
+    rows, is_left = np.empty(most, np.uint32), np.zeros(len(texts), np.uint8)
+    count = split_ascii(cells, found, rows, is_left)
+    plain = Table({"row": rows[:count], "word": found.first(count).column(pl.String)})
+    if not is_left.any():
+        return plain
+    others, text = texts.to_frame("word").with_row_index("row").filter(is_left > 0), pl.col("word")
+    is_number = text.str.contains(PHONE_OR_ID)
+    lettered = others.filter(~is_number).with_columns(text.str.extract_all(LETTERS))
+    numbers = others.filter(is_number).with_columns(text.str.replace_all(r"\D+", ""))
+    return pl.concat([plain, lettered.explode("word").drop_nulls(), numbers])
 
 
-def _ascii_words(rows: Table) -> Table:
-    """Find what `LETTERS` would in ASCII text, several times as fast."""
-    texts, blank = rows["word"], pl.Series([""])
-    codes = Ragged.of(pl.concat([blank, texts, blank]).str.join(" ")).values
-    is_letter = (codes | 0x20) - ord("a") < 26  # The bit gives lower case, and lesser bytes wrap.
-    edges = np.flatnonzero(is_letter[1:] != is_letter[:-1]) + 1
-    if not len(edges):
-        return rows.clear()
-    starts, ends = edges[::2], np.cumsum(texts.str.len_bytes().to_numpy() + 1, dtype=np.int64)
-    found = {
-        "row": rows["row"].to_numpy().repeat(np.diff(np.searchsorted(starts, ends), prepend=0)),
-        # The edges cut the text into words and gaps in turn.
-        "word": Ragged(edges, codes).column(pl.String).gather_every(2),
-    }
-    before = codes[starts - 1]  # Letters that follow a digit or an underscore start no word.
-    return Table(found).filter((before - ord("0") > 9) & (before != ord("_")))
+@precompiled
+def split_ascii(cells: Ragged, found: Ragged, rows: Array, is_left: Array) -> int:
+    """Find what the patterns would in ASCII cells, and mark the others. Return the words' count."""
+    count, text = 0, cells.values
+    for row in range(len(is_left)):
+        start, end = cells.starts[row], cells.starts[row + 1]
+        present = digits = 0
+        for at in range(start + int(start < end and text[start] == PLUS), end):
+            present |= CLASSES[text[np.uint64(at)]]
+            digits += CLASSES[text[np.uint64(at)]] == DIGIT
+        first = count
+        if present & BEYOND_ASCII:
+            is_left[row] = 1
+        elif present & LETTER:
+            count = _add_runs_of_letters(text, start, end, found, count)
+        elif digits >= LEAST_DIGITS and not present & (UNDERSCORE | OTHER):
+            count = _add_digits(text, start, end, found, count)
+        for word in range(first, count):
+            rows[word] = row
+    return count
 
 
-def word_counts(work: Work, columns: list[str], languages: tuple[str, ...]) -> Rows:
-    """Count the words of each column that occur more than once, or are real in these languages."""
-
-    def count(part: Table) -> Table:
-        cells = cells_of(part)
-        numbers = np.flatnonzero([name in columns for name in cells]).astype(np.uint64)
-        texts = pl.concat([pl.Series(dtype=pl.String), *(cells[n] for n in cells if n in columns)])
-        column = numbers.repeat(part.height)
-        firsts, which = distinct(texts.hash().to_numpy() ^ column)
-        split = words(ungarbled(texts.gather(firsts)).str.to_lowercase())
-        rows = split["row"].to_numpy()
-        keys = _key(split["word"], pl.Series(column[firsts][rows])).to_numpy()
-        times = np.bincount(which)[rows]
-        firsts, which = distinct(keys)
-        found = {"key": keys[firsts], "len": np.bincount(which, times).astype(np.uint32)}
-        return Table({**found, "real": is_real(split["word"].gather(firsts), languages)})
-
-    def total(part: Table) -> Table:
-        totals = part.group_by("key").agg(pl.sum("len"), pl.first("real"))
-        return totals.filter((pl.col("len") > 1) | pl.col("real"))
-
-    side = work.records.select("cells").map(count).by_range("key", KEYS)
-    return work.group(total, side)
+@inlined
+def _add_runs_of_letters(text: Array, at: int, end: int, found: Ragged, count: int) -> int:
+    """Letters that follow a digit or an underscore start no word."""
+    written, before = found.starts[count], OTHER
+    while at < end:
+        if CLASSES[text[np.uint64(at)]] == LETTER and before & (SPACER | OTHER):
+            while at < end and CLASSES[text[np.uint64(at)]] == LETTER:
+                found.values[np.uint64(written)] = text[np.uint64(at)]
+                written, at = written + 1, at + 1
+            count += 1
+            found.starts[count] = written
+        else:
+            before, at = CLASSES[text[np.uint64(at)]], at + 1
+    return count
 
 
-def counted(counts: Stored, *asked: tuple[pl.Series, pl.Series]) -> list[pl.Series]:
-    """Return the frequencies for each pair of a series of words and a series of their columns.
-
-    All the series must be equally long.
-    """
-    keys = [_key(word, column) for word, column in asked]
-    frequencies = counts.get("len", pl.concat(keys)).fill_null(1)
-    length = len(keys[0])
-    return [frequencies.slice(number * length, length) for number in range(len(keys))]
-
-
-def are_real(counts: Stored, word: pl.Series, column: pl.Series) -> pl.Series:
-    return counts.get("real", _key(word, column)).fill_null(False)
-
-
-def _key(word: pl.Series, column: pl.Series) -> pl.Series:
-    return (word.hash() ^ column.to_physical().cast(pl.UInt64)) & (KEYS - 1)
+@inlined
+def _add_digits(text: Array, start: int, end: int, found: Ragged, count: int) -> int:
+    written = found.starts[count]
+    for at in range(start, end):
+        found.values[np.uint64(written)] = text[np.uint64(at)]
+        written += CLASSES[text[np.uint64(at)]] == DIGIT
+    found.starts[count + 1] = written
+    return count + 1

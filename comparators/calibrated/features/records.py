@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Ragged, Stored, Table
+from pipeline.api import Array, Ragged, Table
 
 from ..alignment.aligner import AlignmentBuffer
 from ..alignment.token_layout import TOKEN
@@ -29,22 +29,12 @@ class PackedRecords:
     threads: int = 1  # among which many pairs are shared out
 
     @classmethod
-    def mapped(cls, packed: Stored, size: int) -> Self:
-        """Memory-map all `size` records."""
-        return cls(packed.ragged("tokens", size, TOKEN), packed.ragged("letters", size))
-
-    @classmethod
     def among(cls, packed: Table, wanted: pl.Series) -> Self:
         """Load only the wanted records into memory."""
         rows = wanted.unique().sort().to_frame("record")
         rows = rows.join(packed, on="record", how="left", maintain_order="left")
         tokens, letters = (rows[name].fill_null(b"") for name in ("tokens", "letters"))
         return cls(Ragged.of(tokens, TOKEN), Ragged.of(letters), rows["record"].to_numpy())
-
-    @classmethod
-    def of_pairs(cls, packed: Stored, pairs: Table) -> Self:
-        wanted = pl.concat([pairs["left"], pairs["right"]])
-        return cls.among(packed.find(wanted), wanted)
 
     def measure(
         self,

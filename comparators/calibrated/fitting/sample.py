@@ -8,6 +8,7 @@ import polars as pl
 from pipeline.api import Array, Table, Work
 
 from ..features.neighbours import NeighbourFeatures, pairs_to_score, records_of
+from ..features.packer import Packer
 from ..features.records import PackedRecords
 from ..features.table_model import OTHER_FIELDS, TableModel
 from ..levels.comparisons import Comparisons
@@ -42,9 +43,10 @@ class PairSample:
         chosen = pl.concat([random, clustered])
         touched = pl.any_horizontal(pl.col("left", "right").is_in(chosen.implode()))
         touching = scored.map(lambda part: part.filter(touched))
-        neighbourhood, (pairs, packed) = NeighbourFeatures.of(work).collect(
-            work, touching, random, work.prepared
+        neighbourhood, (pairs, tokens) = NeighbourFeatures.of(work).collect(
+            work, touching, random, work.tokens
         )
+        packed = Packer.of(work).pack(tokens)
         loaded = PackedRecords.among(packed, pl.concat([records_of(pairs), random]))
         loaded = replace(loaded, threads=min(pl.thread_pool_size(), MOST_THREADS))
         sample = cls(random, clustered, pairs.sort("left", "right"), loaded, neighbourhood)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from pipeline.api import PAIR, Array, Stored, Table
+from pipeline.api import PAIR, Array, Table
 
 from ..features.neighbours import by_rank, from_both_sides, records_of
+from ..features.packer import Packer
 from ..features.records import PackedRecords
 from .scorer import Scorer
 
@@ -16,7 +17,7 @@ from .scorer import Scorer
 @dataclass
 class OnDemand:
     scorer: Scorer
-    packed: Stored
+    packer: Packer
     around: Callable[[pl.Series], Table]  # returns all candidate pairs of the given records
     known: list[Table] = field(default_factory=list)  # a cache of prescored pairs
     loaded: tuple[Array, PackedRecords] | None = None  # the last records that were looked up
@@ -44,8 +45,5 @@ class OnDemand:
     def _records(self, pairs: Table) -> PackedRecords:
         records = records_of(pairs)
         if self.loaded is None or not np.isin(records.to_numpy(), self.loaded[0]).all():
-            self.loaded = (
-                records.to_numpy(),
-                PackedRecords.among(self.packed.find(records), records),
-            )
+            self.loaded = records.to_numpy(), self.packer.some(records)
         return self.loaded[1]

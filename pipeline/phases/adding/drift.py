@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipeline.api import Work
-from pipeline.protocols.outcomes import Outcome, Saved
+from pipeline.protocols.outcomes import CountedTokens, Outcome, Saved
 
 RECORDS_SAMPLED, LEAST_TOKENS = 2_000, 50
 MOST_UNEXPECTED = 0.4  # by how much a column's share of unseen tokens may pass the expected one
@@ -16,13 +16,13 @@ class Drift(Outcome):
     reason: str | None
 
 
-def drift(work: Work, vocabulary: Saved, new: Saved) -> Drift:
-    """`work` and `vocabulary` are the saved result's, and `new` has the new rows' tokens.
+def drift(work: Work, earlier: CountedTokens, new: Saved) -> Drift:
+    """`work` and `earlier` are the saved result's, and `new` has the new rows' tokens.
 
     By Good and Turing, a column's share of tokens that only one entity has is the share of a new
     entity's that will be unseen. Many more mean another language, layout or kind of value.
     """
-    counts, column = vocabulary.rows.select("frequency"), pl.col("column").cast(pl.String)
+    counts, column = earlier.vocabulary, pl.col("column").cast(pl.String)
     sample = work.tokens.select("column", "frequency").find(work.sample(RECORDS_SAMPLED))
     is_its_own = sample["frequency"] <= work.clusters.get("size", sample["record"]).fill_null(1)
     expected = sample.with_columns(expected=is_its_own).group_by(column).agg(pl.mean("expected"))

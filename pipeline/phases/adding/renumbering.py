@@ -36,12 +36,7 @@ class Renumbering:
         if not self:
             return table
         renumbered = table.with_columns(self.new_numbers(table[name]) for name in columns)
-        return compacted(renumbered.drop_nulls(columns))
-
-
-def compacted(table: Table) -> Table:
-    """Copy the texts. Polars would otherwise save the bytes of the rows that were filtered out."""
-    return Table(table.to_arrow(compat_level=pl.CompatLevel.oldest())).cast(table.schema)
+        return renumbered.drop_nulls(columns)
 
 
 def closed_up(numbers: pl.Series, gaps: Stored) -> pl.Series:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from pipeline.api import Mistake, Stored, Table, Work, cells_of
-from pipeline.phases.adding.renumbering import Renumbering, closed_up, compacted, extended
+from pipeline.phases.adding.renumbering import Renumbering, closed_up, extended
 from pipeline.phases.saved.columns import Correspondence
 from pipeline.protocols.outcomes import InputTable, Saved
 from pipeline.reading.tables import distinct_names
@@ -35,7 +35,7 @@ def unless_removed(work: Work, new: InputTable, removed: Saved) -> InputTable:
     gaps = work.save(new.rows.map(lambda part: part.filter(is_unwanted(part))[["line"]]))
 
     def wanted(part: Table) -> Table:
-        part = compacted(part.filter(~is_unwanted(part)).drop("record"))
+        part = part.filter(~is_unwanted(part)).drop("record")
         return part.with_columns(line=closed_up(part["line"], gaps))
 
     rows = work.save(new.rows.map(wanted)).numbered("record")

@@ -5,15 +5,17 @@ from collections.abc import Callable
 
 import polars as pl
 
-from pipeline.api import Blocker, Comparator, Stored, Table, Tokenizer, Work
+from pipeline.api import Blocker, Comparator, Rows, Stored, Table, Tokenizer, Work
 from pipeline.phases.adding.renumbering import Renumbering, extended
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.matching.tokens import (
     HASHES,
+    IS_FIRST_OF_ITS_HASH,
     by_column,
     column_sizes,
     token_counts,
     tokenizing,
+    with_totals,
 )
 from pipeline.protocols.outcomes import CountedTokens, Saved
 
@@ -30,44 +32,32 @@ def new_rows(work: Work, rows: Stored, first_new: int) -> Stored:
     return work.save(rows.starting_at(first_new).map(lambda part: part.filter(is_new)), "record")
 
 
-def recount(work: Work, vocabulary: Saved, earlier: Saved, new: Saved, located: Saved) -> Saved:
-    """Return the vocabulary with the new tokens, and without those of the records that are gone."""
-    gaps = Renumbering.of(work, located).gaps
-    tokens = earlier.rows.select("text")
-
-    def summed(old: Table, added: Table, removed: Table) -> Table:
-        known = old.filter(pl.col("hash").ne_missing(pl.col("hash").shift()))["hash", "frequency"]
-        signed = pl.col("frequency").cast(pl.Int64)
-        changes = pl.concat([added.with_columns(signed), removed.with_columns(-signed)])
-        changes = changes.group_by("hash").sum().sort("hash")
-        both = known.with_columns(signed).merge_sorted(changes, "hash")
-        total = pl.col("frequency") + pl.when(pl.col("hash") == pl.col("hash").shift()).then(
-            pl.col("frequency").shift()
-        ).otherwise(0)
-        is_last = pl.col("hash").ne_missing(pl.col("hash").shift(-1))
-        both = both.with_columns(frequency=total).filter(is_last, pl.col("frequency") > 0)
-        return both.cast({"frequency": pl.UInt32})
-
-    added = new.rows.map(token_counts)
-    removed = gaps.map(lambda part: token_counts(tokens.find(part["record"])))
-    sides = (one.by_range("hash", HASHES) for one in (vocabulary.rows, added, removed))
-    return Saved(work.save(work.group(summed, *sides), key="hash"))
-
-
-def extend_tokens(
-    work: Work, earlier: CountedTokens, new: Saved, vocabulary: Saved, located: Saved
-) -> CountedTokens:
+def extend_tokens(work: Work, earlier: CountedTokens, new: Saved, located: Saved) -> CountedTokens:
     """Old tokens keep the frequencies that they had, until the model is fitted again."""
-    counts = vocabulary.rows
+    gone = earlier.rows.among(Renumbering.of(work, located).gaps)
+    vocabulary = _recounted(work, earlier.vocabulary, new.rows, gone)
 
     def with_frequencies(part: Table) -> Table:
-        return part.with_columns(counts.get("frequency", part["text"].hash()))
+        return part.with_columns(vocabulary.get("frequency", part["text"].hash()))
 
     change = _change(work, located)
     tokens = extended(work, earlier.rows, change, new.rows.map(with_frequencies), work.size)
-    counted, before = (tokens, {}) if change else (new.rows, earlier.by_column)
-    columns = Counter(before) + by_column(work.collect(counted.select("column").map(column_sizes)))
-    return CountedTokens(tokens, dict(sorted(columns.items())))
+    more, fewer = work.collect_all(new.rows.map(column_sizes), gone.map(column_sizes))
+    columns = Counter(earlier.by_column) + by_column(more) - by_column(fewer)
+    return CountedTokens(tokens, dict(sorted(columns.items())), vocabulary)
+
+
+def _recounted(work: Work, vocabulary: Stored, added: Rows, removed: Rows) -> Stored:
+    def summed(known: Table, more: Table, fewer: Table) -> Table:
+        signed = pl.col("frequency").cast(pl.Int64)
+        changes = pl.concat([more.with_columns(signed), fewer.with_columns(-signed)])
+        both = known.with_columns(signed).merge_sorted(changes.sort("hash"), "hash")
+        totals = with_totals(both).filter(IS_FIRST_OF_ITS_HASH)
+        return totals.filter(pl.col("frequency") > 0)
+
+    counts = vocabulary, added.map(token_counts), removed.map(token_counts)
+    sides = (one.by_range("hash", HASHES) for one in counts)
+    return work.save(work.group(summed, *sides), key="hash")
 
 
 def extend_prepared(

@@ -117,6 +117,14 @@ def _listed(names: pl.Series, starts: Array) -> pl.Series:
     return Ragged(offsets[starts], text).column(pl.String).str.strip_suffix(";")
 
 
+def unlisted(members: pl.Series) -> pl.Series:
+    """Return the list of names that each golden record's `members` has."""
+    if not members.str.contains("\\", literal=True).any():
+        return members.str.split(";")
+    names = members.str.extract_all(r"(?s)(\\.|[^;\\])+")
+    return names.list.eval(pl.element().str.replace_all(r"(?s)\\(.)", "$1"))
+
+
 def _parsed_columns(work: Work, rules: Mapping[str, Rule]) -> dict[str, str]:
     """Map each column whose rule parses dates or amounts to the column that holds those."""
     parsed = {name: other for name, rule in rules.items() if (other := rule.reads(name))}

@@ -1,4 +1,4 @@
-"""Links: every record with its cluster's name, its entity, and the confidence of that."""
+"""Links: every record with its cluster, its entity, and the confidence of that."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ from pipeline.clustering.decisions import Decision, decided_scores
 from pipeline.clustering.members import IS_LEAST, final_cluster
 from pipeline.phases.identity.entities import Entities
 from pipeline.protocols.outcomes import Saved
-from pipeline.records.names import record_name
 
 
 @dataclass(frozen=True)
@@ -21,36 +20,23 @@ class Links(Saved):
 
 
 def links(work: Work, entities: Entities, decisions: Sequence[Decision]) -> Links:
-    records, clusters = work.records, work.clusters
-    name = record_name(work.has_several_sources).alias("name")
+    """Return each `record`'s `entity` and `confidence`, and the `least` that names its cluster."""
+    clusters = work.clusters
 
     def place(part: Table, partners: Table) -> Table:
         part = part.hstack(_strongest(part["record"], partners))
         cluster = final_cluster(clusters, part["record"])
         together = cluster == final_cluster(clusters, part["partner"])
         confidence = pl.when(together).then("score").otherwise(1 - pl.col("score").fill_null(0))
-        return part.select(
-            "record",
-            "source",
-            "id",
-            name,
-            least=cluster,
-            entity=entities.rows.get("entity", part["record"]),
-            confidence=confidence.clip(0, 1),
-            rank=pl.when("has_id").then("record").otherwise("line"),
-        )
-
-    def name_clusters(part: Table) -> Table:
-        leaders = Table({column: records.get(column, part["least"]) for column in ("source", "id")})
-        return part.with_columns(leaders.select(name.alias("cluster")))
+        entity = entities.rows.get("entity", part["record"])
+        return part.with_columns(entity, least=cluster, confidence=confidence.clip(0, 1))
 
     partners = decided_scores(work, decisions).map(_partners)
-    placed = records.select("source", "id", "line", "has_id").joined(place, partners, "record")
+    placed = work.records.select("line", "has_id").joined(place, partners, "record")
     if None in work.table.id_columns.values():
         placed = _by_row_number(work, placed)
-    saved, sizes = work.together(
-        lambda: work.save(placed.map(name_clusters)), lambda: _cluster_sizes(work)
-    )
+    kept = placed.map(lambda part: part["record", "least", "entity", "confidence"])
+    saved, sizes = work.together(lambda: work.compressing.save(kept), lambda: _cluster_sizes(work))
     return Links(saved, dict(sorted(sizes.items())), status=f"{sizes.total():,} clusters")
 
 
@@ -72,8 +58,11 @@ def _strongest(records: pl.Series, partners: Table) -> list[pl.Series]:
 
 def _by_row_number(work: Work, placed: Rows) -> Rows:
     """Order and name records without ids by their rows, since their numbers follow content."""
-    first_row = pl.col("record").sort_by("rank", "record").first().over("least")
-    renamed = work.group(lambda part: part.with_columns(least=first_row), placed.by("least"))
+    rank = pl.when("has_id").then("record").otherwise("line")
+    first_row = pl.col("record").sort_by(rank, "record").first().over("least")
+    renamed = work.group(
+        lambda part: part.with_columns(least=first_row, rank=rank), placed.by("least")
+    )
     return work.group(lambda part: part.sort("rank", "record"), renamed.by_range("rank", work.size))
 
 

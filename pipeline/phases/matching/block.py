@@ -35,7 +35,7 @@ def distinct_candidates(work: Work, *pairs: Rows) -> Saved:
 def _saved(work: Work, candidates: Rows) -> Saved:
     if work.clean_sources:
         candidates = candidates.map(partial(_across_sources, work.records))
-    saved = work.save(candidates, key="left")
+    saved = work.compressing.save(candidates, key="left")
     return Saved(saved, status=f"{saved.size:,} candidates")
 
 

@@ -14,7 +14,8 @@ def prepare(work: Work, comparator: Comparator) -> Saved:
 
 def compare(work: Work, comparator: Comparator) -> Saved:
     in_range = pl.col("score").is_between(-TOLERANCE, 1 + TOLERANCE).fill_null(False)
-    scores, totals = work.save_and_total(comparator.compare(work), "left", wrong=~in_range)
+    scored = comparator.compare(work)
+    scores, totals = work.compressing.save_and_total(scored, "left", wrong=~in_range)
     if wrong := totals["wrong"]:
         raise WashError(
             f"The comparator {comparator.name!r} gave {wrong:,} pairs a score outside 0 to 1."

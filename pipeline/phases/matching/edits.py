@@ -67,12 +67,10 @@ class EditMatcher:
             return part.filter((part["record"] >= size) | edited.has(part["record"]))
 
         versions = work.save(pairs.map(old_versions), key="record")
-        old_tokens = tokens.tokenize(work.with_rows(records=versions), self.tokenizer).rows
+        old_tokens = versions.map(tokens.tokenizing(work, self.tokenizer))
         sides = [one.by_range("record", end) for one in (work.tokens, old_tokens)]
         work = work.with_rows(records=work.index(records, versions, end=end))
-        both = work.group(_uncounted, *sides)
-        uncounted = work.with_rows(tokens=work.save(both, key="record"))
-        counted = tokens.count(uncounted, tokens.vocabulary(uncounted)).rows
+        counted = tokens.counted(work, work.group(_uncounted, *sides)).rows
         side = pairs.select("record").by_range("record", size)
         edited = work.save(work.group(lambda part: part[["record"]].unique(), side), key="record")
         return work.with_rows(

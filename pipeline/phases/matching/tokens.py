@@ -1,4 +1,4 @@
-"""Tokenize, Correct, Vocabulary and Count: turn records into tokens, each with its frequency."""
+"""Tokenize and Correct: turn records into tokens, each with its frequency."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -6,16 +6,17 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from pipeline.api import Corrector, Table, Tokenizer, Work, cells_of, runs
-from pipeline.protocols.outcomes import CountedTokens, Saved
+from pipeline.api import Corrector, Rows, Table, Tokenizer, Work, cells_of, distinct, runs
+from pipeline.protocols.outcomes import CountedTokens
 from pipeline.values.cells import filled_among
 
 HASHES = 2**64 - 2
+IS_FIRST_OF_ITS_HASH = pl.col("hash").ne_missing(pl.col("hash").shift())
+NUMBER = "number among the distinct tokens of its part"
 
 
-def tokenize(work: Work, tokenizer: Tokenizer) -> Saved:
-    saved = work.save(work.records.select("cells").map(tokenizing(work, tokenizer)), key="record")
-    return Saved(saved, status=f"{saved.size:,} tokens")
+def tokenize(work: Work, tokenizer: Tokenizer) -> CountedTokens:
+    return counted(work, work.records.select("cells").map(tokenizing(work, tokenizer)))
 
 
 def tokenizing(work: Work, tokenizer: Tokenizer) -> Callable[[Table], Table]:
@@ -51,30 +52,61 @@ def _under_wholes(tokens: Table, wholes: dict[str, str]) -> Table:
     return tokens.with_columns(column).sort("record", "column", maintain_order=True)
 
 
-def correct(work: Work, corrector: Corrector) -> Saved:
+def correct(work: Work, corrector: Corrector) -> CountedTokens:
     corrected = corrector.correct(work).map(lambda part: part.drop("frequency", strict=False))
-    saved = work.index(corrected)
-    return Saved(saved, status=f"{saved.size:,} tokens")
+    return counted(work, work.in_ranges(corrected))
 
 
-def vocabulary(work: Work) -> Saved:
-    """Return the `frequency` of each token's `hash`, with no process holding all of them.
+def counted(work: Work, tokens: Rows) -> CountedTokens:
+    """Add each token's `frequency`, with no process holding all of the vocabulary.
 
-    Each part sends one count for each distinct token, so a common token makes no large part. The
-    total has a row for each part that sent it, with the part's first record as its `home`.
+    Each part sends one count for each distinct token, so a common token makes no large part. It
+    gets back the totals of those that occur more than once.
     """
+    numbered = tokens.map(_numbered)
+    side = numbered.map(_local_counts).by_range("hash", HASHES)
+    totals = work.group(lambda part: with_totals(part.sort("hash")), side)
+    (uncounted, vocabulary, repeated), (sizes,) = work.run_job(
+        [
+            (numbered, "record"),
+            (
+                totals.map(lambda part: part["hash", "frequency"].filter(IS_FIRST_OF_ITS_HASH)),
+                "hash",
+            ),
+            (totals.map(lambda part: part.drop("hash").filter(pl.col("frequency") > 1)), None),
+        ],
+        [numbered.map(column_sizes)],
+    )
+    saved = work.save(uncounted.joined(_with_frequencies, repeated, "home"), key="record")
+    columns = dict(sorted(by_column(sizes).items()))
+    return CountedTokens(saved, columns, vocabulary, status=f"{saved.size:,} tokens")
 
-    def local_counts(part: Table) -> Table:
-        return token_counts(part).with_columns(home=pl.lit(part["record"].first(), pl.UInt32))
 
-    def totals(counts: Table) -> Table:
-        counts = counts.sort("hash")
-        starts = runs(counts["hash"].to_numpy())
-        sums = np.diff(np.append(0, counts["frequency"].to_numpy().cumsum())[starts])
-        return counts.with_columns(frequency=sums.repeat(np.diff(starts)).astype(np.uint32))
+def _numbered(tokens: Table) -> Table:
+    _, numbers = distinct(tokens["text"].hash().to_numpy())
+    return tokens.hstack([pl.Series(NUMBER, numbers.astype(np.uint32))])
 
-    side = work.tokens.select("text").map(local_counts).by_range("hash", HASHES)
-    return Saved(work.save(work.group(totals, side), key="hash"))
+
+def _local_counts(tokens: Table) -> Table:
+    """Return a row for each distinct token, with one of the part's records as its `home`."""
+    counts = np.bincount(numbers := tokens[NUMBER].to_numpy()).astype(np.uint32)
+    rows = np.empty_like(counts)
+    rows[numbers] = np.arange(tokens.height, dtype=np.uint32)
+    found = Table({"hash": tokens["text"].gather(rows).hash(), "frequency": counts})
+    return found.with_row_index(NUMBER).with_columns(home=tokens["record"].gather(rows))
+
+
+def with_totals(counts: Table) -> Table:
+    """Give each row the summed `frequency` of its `hash`, by which they are sorted."""
+    starts = runs(counts["hash"].to_numpy())
+    sums = np.diff(np.append(0, counts["frequency"].to_numpy().cumsum())[starts])
+    return counts.with_columns(frequency=sums.repeat(np.diff(starts)).astype(np.uint32))
+
+
+def _with_frequencies(tokens: Table, repeated: Table) -> Table:
+    frequencies = np.ones(tokens.height, np.uint32)
+    frequencies[repeated[NUMBER].to_numpy()] = repeated["frequency"].to_numpy()
+    return tokens.drop(NUMBER).with_columns(frequency=frequencies.take(tokens[NUMBER].to_numpy()))
 
 
 def token_counts(tokens: Table) -> Table:
@@ -82,20 +114,6 @@ def token_counts(tokens: Table) -> Table:
     hashes = np.sort(tokens["text"].hash().to_numpy())
     starts = runs(hashes)
     return Table({"hash": hashes[starts[:-1]], "frequency": np.diff(starts).astype(np.uint32)})
-
-
-def count(work: Work, counts: Saved) -> CountedTokens:
-    """Add each token's `frequency`. A part gets back only the counts that it has sent."""
-
-    def annotate(part: Table, repeated: Table) -> Table:
-        hashes = part.select(hash=pl.col("text").hash())
-        found = hashes.join(repeated.drop("home"), on="hash", how="left", maintain_order="left")
-        return part.with_columns(found["frequency"].fill_null(1))
-
-    totals = counts.rows.map(lambda part: part.filter(pl.col("frequency") > 1))
-    counted = work.tokens.joined(annotate, totals, "home")
-    saved, sizes = work.save_and_collect(counted, "record", column_sizes)
-    return CountedTokens(saved, dict(sorted(by_column(sizes).items())))
 
 
 def column_sizes(tokens: Table) -> Table:

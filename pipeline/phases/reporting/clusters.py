@@ -49,14 +49,17 @@ class ShownCluster:
 
 
 def shown_clusters(
-    work: Work, scores: Rows, entities: Stored, golden: Golden
+    work: Work, scores: Rows, entities: Stored, links: Stored, rated: Stored, golden: Golden
 ) -> dict[str, list[ShownCluster]]:
     """Return each of the `LISTS`."""
-    narrow = work.members.select("record", "cluster", "size", "certainty", "confidence")
-    found = work.collect(narrow.map(_worth_showing))
-    chosen = _first(found)
+    clusters = work.collect(rated.map(_listed_first))
+    chosen = _first(clusters)
     wanted = pl.concat(chosen.values())
-    found = found.filter(pl.col("cluster").is_in(wanted.implode())).sort("record")
+    candidates = links.map(
+        lambda part: _worth_showing(part.filter(pl.col("entity").is_in(wanted.implode())))
+    )
+    found = _worth_showing(work.collect(candidates)).rename({"entity": "cluster"})
+    found = found.join(clusters, on="cluster").sort("record")
     (rivals, outsiders), records, best = work.together(
         lambda: _rivals(work, scores, entities, found["record"]),
         lambda: work.find(work.records, found["record"]),
@@ -97,24 +100,25 @@ def shown_clusters(
     return {name: [*map(described, clusters[:CLUSTERS_SHOWN])] for name, clusters in chosen.items()}
 
 
-def _first(members: Table) -> dict[str, pl.Series]:
+def _first(clusters: Table) -> dict[str, pl.Series]:
     """Return the first clusters of each list, with as many to spare."""
-    cluster = pl.col("cluster")
-    clusters = members.lazy().filter(cluster.ne_missing(cluster.shift()))
-    lists = pl.collect_all(
-        clusters.filter(is_listed).sort(order, cluster).head(2 * CLUSTERS_SHOWN)
-        for is_listed, order in LISTS.values()
-    )
-    return {name: first["cluster"] for name, first in zip(LISTS, lists, strict=True)}
+    found = {}
+    for name, (is_listed, key) in LISTS.items():
+        listed, most = clusters.filter(is_listed), 2 * CLUSTERS_SHOWN
+        contenders = listed.filter(key <= key.bottom_k(most).max())
+        found[name] = contenders.sort(key, "cluster")["cluster"].head(most)
+    return found
 
 
-def _worth_showing(part: Table) -> Table:
-    """Return, of the part's first clusters, the members to show and those to count words in."""
-    wanted = pl.concat(_first(part).values())
-    members = part.filter(pl.col("cluster").is_in(wanted.implode()))
-    drawn = scrambled(pl.col("record")).rank("ordinal").over("cluster")
-    flagged = members.sort("cluster", "confidence", "record").with_columns(
-        is_shown=pl.int_range(pl.len()).over("cluster") < MEMBERS_SHOWN,
+def _listed_first(clusters: Table) -> Table:
+    return clusters.filter(pl.col("cluster").is_in(pl.concat(_first(clusters).values()).implode()))
+
+
+def _worth_showing(members: Table) -> Table:
+    """Return the members to show, and those to count words in."""
+    drawn = scrambled(pl.col("record")).rank("ordinal").over("entity")
+    flagged = members.sort("entity", "confidence", "record").with_columns(
+        is_shown=pl.int_range(pl.len()).over("entity") < MEMBERS_SHOWN,
         is_counted=drawn <= MEMBERS_COUNTED,
     )
     return flagged.filter(pl.col("is_shown") | pl.col("is_counted"))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work, filled_cells, in_sample
@@ -44,19 +45,22 @@ class Survey(Outcome):
 def survey(
     work: Work,
     entities: Entities,
+    links: Saved,
+    rated: Saved,
     corrections: Saved,
     golden: Golden,
     decisions: Sequence[Decision],
 ) -> Survey:
     is_linked, is_unsure = pl.col("size") > 1, pl.col("certainty") < SURE
     kinds = {"linked": is_linked, "unsure": is_linked & is_unsure, "single": ~is_linked & is_unsure}
+    records = {name: pl.col("size") * is_of_kind for name, is_of_kind in kinds.items()}
     scores = decided_scores(work, decisions)
     counts, sizes, *shown = work.together(
-        lambda: work.total(work.members, **kinds),
+        lambda: work.total(rated.rows, **records),
         lambda: work.sources() if work.has_several_sources else {},
         lambda: _histogram(work, scores, entities.rows),
-        lambda: _columns(work, entities.next_entity),
-        lambda: shown_clusters(work, scores, entities.rows, golden),
+        lambda: _columns(work, links.rows, entities.next_entity),
+        lambda: shown_clusters(work, scores, entities.rows, links.rows, rated.rows, golden),
         lambda: first_golden_records(work, golden),
         lambda: common_corrections(work, corrections.rows),
         lambda: shown_verdicts(work, decisions),
@@ -88,23 +92,24 @@ def _histogram(work: Work, scores: Rows, entities: Stored) -> list[list[int]]:
 
     def count(scores: Table) -> Table:
         left, right = (entities.get("entity", scores[end]) for end in ("left", "right"))
-        step = (pl.col("score") * BINS).cast(pl.Int32).clip(0, BINS - 1)
-        return scores.select(step, apart=left != right).group_by("score", "apart").len()
+        step = (scores["score"].to_numpy() * BINS).astype(np.intp).clip(0, BINS - 1)
+        return Table({"pairs": np.bincount(2 * step + (left != right).to_numpy(), None, 2 * BINS)})
 
-    counts = [[0, 0] for _ in range(BINS)]
-    for step, apart, pairs in work.collect(scores.map(count)).rows():
-        counts[step][apart] += pairs
-    return counts
+    by_part = work.collect(scores.map(count))["pairs"].to_numpy().reshape(-1, BINS, 2)
+    return list(by_part.sum(axis=0).tolist())
 
 
-def _columns(work: Work, entity_ids: int) -> dict[str, dict[str, Any]]:
+def _columns(work: Work, links: Stored, entity_ids: int) -> dict[str, dict[str, Any]]:
     """Count, in a sample of clusters, how often each column is filled and its members agree."""
-    columns = work.columns
-    chosen = in_sample(pl.col("cluster"), CELLS_SAMPLED // len(columns), entity_ids)
+    columns, records = work.columns, work.records.select("cells")
+    chosen = in_sample(pl.col("entity"), CELLS_SAMPLED // len(columns), entity_ids)
 
-    def count(part: Table) -> Table:
-        members = part.filter(chosen)
-        cells = filled_cells(members.select("cells", record="cluster"))
+    def with_cells(part: Table) -> Table:
+        some = part.filter(chosen)
+        return some.select(records.get("cells", some["record"]), record="entity")
+
+    def count(members: Table) -> Table:
+        cells = filled_cells(members)
         groups = cells.group_by("record", "column").agg(
             pl.len(), spellings=pl.col("text").str.to_lowercase().n_unique()
         )
@@ -117,9 +122,8 @@ def _columns(work: Work, entity_ids: int) -> dict[str, dict[str, Any]]:
         names = Table({"column": columns, "records": members.height})
         return names.join(counts, on="column", how="left").fill_null(0)
 
-    totals = (
-        work.collect(work.members.select("cluster", "cells").map(count)).group_by("column").sum()
-    )
+    side = links.select("record", "entity").map(with_cells).by("record")
+    totals = work.collect(work.group(count, side, parts=1))
     counts, used = {row.pop("column"): row for row in totals.to_dicts()}, work.used_columns
     uses = {"id": "the id", "source": "the source", "carried": "ignored"}
     return {

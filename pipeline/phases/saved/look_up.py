@@ -20,7 +20,7 @@ from pipeline.api import (
 )
 from pipeline.flow.arrays import concat_on_disk
 from pipeline.phases.matching.tokens import tokenizing
-from pipeline.protocols.outcomes import Saved
+from pipeline.protocols.outcomes import CountedTokens
 
 
 @dataclass
@@ -84,9 +84,13 @@ class Finder:
 
 
 def finder(
-    work: Work, vocabulary: Saved, tokenizer: Tokenizer, blocker: Blocker, comparator: Comparator
+    work: Work,
+    tokens: CountedTokens,
+    tokenizer: Tokenizer,
+    blocker: Blocker,
+    comparator: Comparator,
 ) -> Finder:
-    tables = work.size, work.columns, work.records, work.tokens, vocabulary.rows
+    tables = work.size, work.columns, work.records, work.tokens, tokens.vocabulary
     return Finder(
         *tables, tokenizing(work, tokenizer), blocker.look_up(work), comparator.look_up(work)
     )

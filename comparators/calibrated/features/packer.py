@@ -1,0 +1,48 @@
+"""Packs a table's tokens for the compiled loops: all of them, or those of a few records."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import Stored, Table, Work
+
+from ..alignment.packing import pack
+from ..alignment.token_layout import TOKEN
+from ..levels.comparisons import Comparisons
+from .neighbours import records_of
+from .records import PackedRecords
+
+NAME = "packed for the calibrated comparator"
+
+
+@dataclass(frozen=True)
+class Packer:
+    """Packed records are larger than their tokens and quick to make, so no checkpoint has them."""
+
+    tokens: Stored
+    comparisons: Comparisons
+    parts: int  # in how many the pairs are cut
+
+    @classmethod
+    def of(cls, work: Work) -> Self:
+        return cls(work.tokens, Comparisons.of(work), work.parts)
+
+    def all(self) -> PackedRecords:
+        """Memory-map all the records. Each machine packs them once."""
+        columns = {"tokens": TOKEN, "letters": np.uint8}
+        return PackedRecords(*self.tokens.lists(NAME, self.pack, columns, self.comparisons.size))
+
+    def for_pairs(self, pairs: Table) -> PackedRecords:
+        """A few pairs in each part, such as those of added rows, are not worth packing all for."""
+        size = self.comparisons.size
+        if 4 * pairs.height * self.parts >= size or self.tokens.has_lists(NAME, size):
+            return self.all()
+        return self.some(records_of(pairs))
+
+    def some(self, records: pl.Series) -> PackedRecords:
+        return PackedRecords.among(self.pack(self.tokens.find(records)), records)
+
+    def pack(self, tokens: Table) -> Table:
+        return pack(tokens, self.comparisons.size, self.comparisons.numbers(tokens))

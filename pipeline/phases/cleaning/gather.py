@@ -1,0 +1,76 @@
+"""Rate and Gather: how certain each cluster is, and its records side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from pipeline.api import Stored, Table, Work
+from pipeline.clustering.decisions import Decision, decided_scores
+from pipeline.flow.arrays import ranked, stable_order
+from pipeline.phases.identity.entities import Entities
+from pipeline.phases.tools.metrics import UNIT
+from pipeline.protocols.outcomes import Saved
+from pipeline.records.names import record_name
+
+
+@dataclass(frozen=True)
+class Rated(Saved):
+    end: int  # of the entities' numbers
+
+
+def rate(work: Work, entities: Entities, links: Saved, decisions: Sequence[Decision]) -> Rated:
+    """Return the `size` and `certainty` of each `cluster`, which is an entity's number from now on.
+
+    The certainty is the lesser of its least confidence and its pairs' mean score.
+    """
+
+    def inner(scores: Table) -> Table:
+        left, right = (entities.rows.get("entity", scores[end]) for end in ("left", "right"))
+        return Table({"entity": left, "score": scores["score"]}).filter(left == right)
+
+    def rated(members: Table, pairs: Table) -> Table:
+        clusters, rows = ranked(pl.concat([members["entity"], pairs["entity"]]).to_numpy())
+        of_members, of_pairs = np.split(rows, [members.height])
+        least, totals = np.ones(len(clusters)), np.zeros(len(clusters), np.int64)
+        np.minimum.at(least, of_members, members["confidence"].to_numpy())
+        np.add.at(totals, of_pairs, (pairs["score"].to_numpy() * UNIT).astype(np.int64))
+        counts = np.bincount(of_pairs, minlength=len(clusters))
+        means = np.where(counts, totals / counts.clip(1) / UNIT, 1)
+        sizes = np.bincount(of_members).astype(np.uint32)
+        return Table({"cluster": clusters, "size": sizes, "certainty": np.minimum(least, means)})
+
+    both = links.rows.select("entity", "confidence"), decided_scores(work, decisions).map(inner)
+    sides = (one.by_range("entity", entities.next_entity) for one in both)
+    return Rated(work.save(work.group(rated, *sides), key="cluster"), entities.next_entity)
+
+
+def gather(work: Work, links: Saved, rated: Rated, only: Saved | None = None) -> Saved:
+    """Return the rows of `work.members`, or those of `only` some clusters."""
+    groups = sorted({home for home, _ in work.header.values()} & {"cells", "carried"})
+    records, clusters = work.records.select("source", "id", *groups), rated.rows
+    name, wanted = record_name(work.has_several_sources), only and only.rows
+
+    def with_cells(links: Table) -> Table:
+        links = links.filter(wanted.has(links["entity"])) if wanted else links
+        own = links.select(
+            "confidence", cluster="entity", names_it=pl.col("record") == pl.col("least")
+        )
+        return records.row_of_each(links["record"]).hstack(own)
+
+    def together(members: Table) -> Table:
+        order = stable_order(members["cluster"].to_numpy(), members["record"].to_numpy())
+        members = members.gather(order).with_columns(name=name)
+        names = members["name"].filter(members["names_it"]).gather(members["cluster"].rle_id())
+        ratings = (clusters.get(one, members["cluster"]) for one in ("size", "certainty"))
+        return members.drop("names_it").with_columns(*ratings, cluster_name=names)
+
+    side = links.rows.map(with_cells).by_range("cluster", rated.end)
+    return Saved(work.save(work.group(together, side, parts=_parts(work, clusters, wanted))))
+
+
+def _parts(work: Work, clusters: Stored, wanted: Stored | None) -> int:
+    """A few members are quicker to clean in a few parts than in the whole table's many."""
+    share = wanted.size / max(clusters.size, 1) if wanted else 1
+    return work.parts_for(int(share * work.table.input_bytes))
