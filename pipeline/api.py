@@ -6,13 +6,14 @@ from pipeline.errors import Mistake, as_mistake, suggest
 from pipeline.flow.arrays import (
     Array,
     Ragged,
-    distinct,
     indices,
+    places,
     roots,
     runs,
     spans,
     union_find,
 )
+from pipeline.flow.numbering import distinct
 from pipeline.flow.rows import PAIR, Rows, Table, in_sample, scrambled
 from pipeline.flow.stored import Stored
 from pipeline.protocols.batches import Clusters, LookUp, Match, Pairs, Token, token_lists
@@ -130,6 +131,7 @@ __all__ = [
     "is_plain_id",
     "note_encoding",
     "open_text",
+    "places",
     "plugin_named",
     "precompiled",
     "read_lines",

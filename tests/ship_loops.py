@@ -28,7 +28,11 @@ def wanted_files():
                 pipeline.Matcher(out).match({"name": "Ann Lee"})
     finally:
         blocker.LEAST_PEOPLE = usual
-    ours = [module for name, module in list(sys.modules.items()) if name.startswith("dwm_")]
+    ours = [
+        module
+        for name, module in list(sys.modules.items())
+        if name.startswith(("dwm_", "pipeline."))
+    ]
     loops = {one for module in ours for one in vars(module).values() if isinstance(one, Loop)}
     assert all(loop.loaded for loop in loops), "a loop was not called"
     folders = {loop: Path(inspect.getfile(loop.function)).with_name(SHIPPED) for loop in loops}

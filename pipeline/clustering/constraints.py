@@ -16,7 +16,19 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pipeline.api import TOLERANCE, Array, Clusters, Rows, Stored, Table, Work, indices, runs
+from pipeline.api import (
+    PAIR,
+    TOLERANCE,
+    Array,
+    Clusters,
+    Rows,
+    Stored,
+    Table,
+    Work,
+    indices,
+    places,
+    runs,
+)
 from pipeline.clustering.decisions import Decision, as_table
 from pipeline.clustering.members import named
 
@@ -132,20 +144,25 @@ def _decisive_pairs(clusters: Table, scores: Table, differences: Differences) ->
     Pairs that were never scored count too, or a sparse record could bridge two people. In a large
     cluster, those are only the pairs of its first members.
     """
+    clusters = clusters.sort("record")
+    left, right = (
+        clusters["cluster"].gather(places(clusters["record"], scores[end]), null_on_oob=True)
+        for end in PAIR
+    )
     ordered = np.sort(_packed(clusters["cluster"], clusters["record"]))
     starts, members = runs(ordered >> 32), ordered.astype(np.uint32)
     sizes, rows = np.diff(starts), np.arange(len(members))
+    inner = places(pl.Series(members[starts[:-1]]), left.filter(left == right))
+    lacks_scores = 2 * np.bincount(inner, minlength=len(sizes)) < sizes * (sizes - 1)
     is_first = rows - starts[:-1].repeat(sizes) < MEMBERS_HELD_AGAINST_ALL
-    ends = np.where(is_first, starts[1:].repeat(sizes), rows + 1)
-    pairs = _packed(members.repeat(ends - rows - 1), members[indices(rows + 1, ends)])
+    ends = np.where(is_first & lacks_scores.repeat(sizes), starts[1:].repeat(sizes), rows + 1)
+    pairs = pl.Series(_packed(members.repeat(ends - rows - 1), members[indices(rows + 1, ends)]))
 
-    scored = _packed(scores["left"], scores["right"])
-    unscored = np.setdiff1d(pairs, scored, assume_unique=True)
-    weak = scores.filter(pl.col("score") < 0.5)["left", "right"]
-    cluster_of = pl.all().replace_strict(clusters["record"], clusters["cluster"], default=None)
-    left, right = weak.select(cluster_of)
-    ends_of_unscored = {"left": unscored >> 32, "right": unscored & 2**32 - 1}
-    suspects = pl.concat([Table(ends_of_unscored).cast(pl.UInt32), weak.filter(left == right)])
+    scored = pl.Series(_packed(scores["left"], scores["right"]))
+    unscored = pairs.to_numpy()[places(scored, pairs) == len(scored)]
+    ends_of_unscored = Table({"left": unscored >> 32, "right": unscored & 2**32 - 1})
+    weak = scores[PAIR].filter((left == right) & (scores["score"] < 0.5))
+    suspects = pl.concat([ends_of_unscored.cast(pl.UInt32), weak])
     return suspects.filter(differences(suspects)["decisive"])
 
 

@@ -17,8 +17,10 @@ def decided_scores(work: Work, decisions: Sequence[Decision]) -> Rows:
     table = as_table(decisions)
 
     def overrule(part: Table) -> Table:
-        found = part.join(table, on=["left", "right"], how="left", maintain_order="left")
-        return found.select("left", "right", score=pl.coalesce(pl.col("same") * 1.0, "score"))
+        near = part.with_row_index().filter(pl.col("left").is_in(table["left"].implode()))
+        decided = near.join(table, on=["left", "right"], maintain_order="left")
+        scores = part["score"].clone().scatter(decided["index"], decided["same"].cast(pl.Float64))
+        return part.select("left", "right", scores)
 
     scores = work.scores.select("right", "score")
     return scores.map(overrule) if table.height else scores

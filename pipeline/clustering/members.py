@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 
-from pipeline.api import Clusters, Rows, Stored, Table, Work
+from pipeline.api import Clusters, Rows, Stored, Table, Work, distinct
 
 IS_LEAST = pl.col("record") == pl.col("cluster")
 
@@ -41,10 +42,9 @@ def over_whole_clusters(
 
 def named(labelled: Table) -> Table:
     """Name each cluster after its least record, and drop those of one."""
-    groups = labelled.group_by("cluster", maintain_order=True).agg(pl.col("record").cast(pl.UInt32))
-    records = pl.col("record")
-    return (
-        groups.filter(records.list.len() > 1)
-        .select(records, cluster=records.list.min())
-        .explode("record")
-    )
+    records = labelled["record"].cast(pl.UInt32).to_numpy()
+    firsts, labels = distinct(labelled["cluster"].hash().to_numpy())
+    least = records[firsts]
+    np.minimum.at(least, labels, records)
+    found = Table({"record": records, "cluster": least.take(labels)})
+    return found.filter(np.bincount(labels).take(labels) > 1)

@@ -87,13 +87,13 @@ def union_find(left: pl.Series, right: pl.Series) -> pl.DataFrame:
 
 def ranked(numbers: Array) -> tuple[Array, Array]:
     """Return the distinct numbers in order, and the rank of each number among them."""
-    if numbers.max(initial=0) > MOST_GAPS * len(numbers):
-        firsts, ranks = distinct(numbers)
-        return numbers[firsts], ranks
-    is_present = np.zeros(numbers.max(initial=0) + 1, bool)
-    is_present[numbers] = True
+    least, greatest = (numbers.min(), numbers.max()) if len(numbers) else (0, 0)
+    if greatest - least > MOST_GAPS * len(numbers):
+        return np.unique(numbers, return_inverse=True)
+    is_present, offsets = np.zeros(greatest - least + 1, bool), (numbers - least).astype(np.intp)
+    is_present[offsets] = True
     ranks = is_present.cumsum(dtype=np.int64) - 1
-    return is_present.nonzero()[0].astype(numbers.dtype), ranks.take(numbers)
+    return is_present.nonzero()[0].astype(numbers.dtype) + least, ranks.take(offsets)
 
 
 def stable_order(major: Array, minor: Array) -> Array:
@@ -104,18 +104,6 @@ def stable_order(major: Array, minor: Array) -> Array:
         order: Array = first[stable_order(major[first], rows)]
         return order
     return (np.sort(major.astype(np.uint64) << bits | rows) & (1 << bits) - 1).view(np.int64)
-
-
-def distinct(values: Array) -> tuple[Array, Array]:
-    """Like `np.unique`, but faster: return a row for each value, and each row's value's rank.
-
-    Values that fill 64 bits must be hashes, and then one may very rarely be listed twice.
-    """
-    bits, rows = len(values).bit_length(), np.arange(len(values), dtype=np.uint64)
-    order = (np.sort(values.astype(np.uint64) << bits | rows) & (1 << bits) - 1).view(np.int64)
-    starts, indexes = runs(values[order]), np.empty(len(values), np.int64)
-    indexes[order] = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-    return order[starts[:-1]], indexes
 
 
 class Ragged(NamedTuple):

@@ -16,6 +16,7 @@ class _Shelf:
     """All that is known of one data set."""
 
     loaded: dict[object, Any] = field(default_factory=dict)
+    loaded_briefly: dict[object, Any] = field(default_factory=dict)
     locks: dict[object, threading.Lock] = field(default_factory=dict)
     verified: dict[str, object] = field(default_factory=dict)  # each checked file's stamp
     idle_turns: int = 0
@@ -28,12 +29,15 @@ def _shelf(folder: Location) -> _Shelf:
     return _shelves.get(folder) or _shelves.setdefault(folder, _Shelf())
 
 
-def cached(folder: Location, name: object, load: Callable[[], T]) -> T:
-    """Call `load` once for each name in a data set, whatever the number of threads."""
+def cached(folder: Location, name: object, load: Callable[[], T], briefly: bool = False) -> T:
+    """Call `load` once for each name in a data set, whatever the number of threads.
+
+    What is quick to load again, and large, is kept `briefly`: for the present job or phase.
+    """
     shelf = _shelf(folder)
     shelf.idle_turns = 0
     with shelf.locks.setdefault(name, threading.Lock()):
-        if name not in (loaded := shelf.loaded):
+        if name not in (loaded := shelf.loaded_briefly if briefly else shelf.loaded):
             loaded[name] = load()
         return cast(T, loaded[name])
 
@@ -61,7 +65,7 @@ def forget_shards_in(parent: Location) -> None:
 def forget_idle_shards(most_turns: int) -> None:
     """Count a new job or phase, and release the data sets that so many have not looked up."""
     for folder, shelf in list(_shelves.items()):
-        shelf.idle_turns += 1
+        shelf.idle_turns, shelf.loaded_briefly = shelf.idle_turns + 1, {}
         if shelf.idle_turns > TURNS_THAT_STAMPS_ARE_KEPT:
             _shelves.pop(folder, None)
         elif shelf.idle_turns > most_turns:

@@ -1,14 +1,17 @@
 """The format of a data set's files: Arrow IPC, with each column's text end to end."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from pipeline.flow.arrays import Array
 from pipeline.flow.rows import Table
 
 MOST_BYTES_FOR_SHORT_OFFSETS = 2**31 - 1
+Shard: TypeAlias = "Table | pa.Table"  # a part, which is either unpacked or as its file has it
 
 
 def packed(table: Table) -> pa.Table:
@@ -48,5 +51,17 @@ def read_part(content: Any, columns: Sequence[str] = ()) -> pa.Table:
     return pa.ipc.open_file(content, options=options).read_all().select(columns or schema.names)
 
 
-def unpacked(table: pa.Table) -> Table:
-    return Table(table.to_reader())  # as one stream, which is quicker than column by column
+def unpacked(rows: Shard) -> Table:
+    return rows if isinstance(rows, Table) else Table(rows.to_reader())  # quickest as one stream
+
+
+def taken(rows: Shard, numbers: Array) -> Table:
+    """Return some of the rows. Only those are unpacked."""
+    indexes = pl.Series(numbers.astype(np.uint32))  # Given an array, Arrow would import pandas.
+    if isinstance(rows, Table):
+        return rows.gather(indexes)
+    return unpacked(rows.take(indexes.to_arrow()))
+
+
+def column_of(rows: Shard, name: str) -> Array:
+    return (rows[name] if isinstance(rows, Table) else pl.Series(rows[name])).to_numpy()

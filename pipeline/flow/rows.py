@@ -85,7 +85,10 @@ class Side:
             return table, np.searchsorted(routes, np.arange(parts + 1, dtype=routes.dtype)).tolist()
         routes = routes.astype(np.min_scalar_type(parts))  # narrow integers sort in linear time
         starts = np.cumsum(np.bincount(routes, minlength=parts))
-        return table.gather(np.argsort(routes, kind="stable")), [0, *starts.tolist()]
+        return table.gather(np.argsort(routes, kind="stable").astype(np.uint32)), [
+            0,
+            *starts.tolist(),
+        ]
 
 
 @dataclass(frozen=True)
@@ -116,6 +119,14 @@ class Made(Rows):
 
     def read(self, part: int, *sides: Table) -> Table:
         return self.functions[part]()
+
+
+def least_rows(table: Table, count: int, number: pl.Expr, *ties: pl.Expr | str) -> Table:
+    """Return the first rows in order of a number without nulls, and then of the `ties`."""
+    if table.height > count:
+        values = table.select(number).to_series().to_numpy()
+        table = table.gather(np.flatnonzero(values <= np.partition(values, count)[count]))
+    return table.sort(number, *ties).head(count)
 
 
 def scrambled(record: pl.Expr) -> pl.Expr:

@@ -20,12 +20,13 @@ from pipeline.flow.checksums import is_intact
 from pipeline.flow.copies import mapped_copy
 from pipeline.flow.dense import DenseColumn
 from pipeline.flow.lists import Columns, read_lists, write_lists
-from pipeline.flow.parts import read_part, unpacked, write_part
+from pipeline.flow.parts import Shard, column_of, read_part, taken, unpacked, write_part
 from pipeline.flow.rows import Grouped, Made, Rows, Side, Table
 from pipeline.storage.location import Location
 
 MOST_GAPS_A_ROW = 256
 MOST_CHUNKS = 4
+MOST_BYTES_KEPT_UNPACKED = 32 * 2**20
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,13 @@ class Stored(Rows):
         )
 
     def read(self, part: int, *sides: Table) -> Table:
-        return self._as_table(self._read(part), part)
+        return self._numbered(unpacked(self._read(part)), part)
 
     def empty(self) -> Table:
         """Return a table with these columns and no rows. Only a file's footer is read."""
         with (self.folder / self.files[0]).open_seekable() as file:
             none = pa.Table.from_batches([], pa.ipc.open_file(file).schema)
-        return self._as_table(none.select(self._stored_columns or none.column_names), 0)
+        return self._numbered(unpacked(none.select(self._stored_columns or none.column_names)), 0)
 
     def joined(self, function: Callable[[Table, Table], Table], others: Rows, key: str) -> Rows:
         """Call `function` with each part and the `others` whose `key` is in its range of keys.
@@ -95,7 +96,7 @@ class Stored(Rows):
 
         def found_in(number: Table, some: Table) -> Table:
             part, wanted = number.item(), sorted_distinct(some[key])
-            return unpacked(self._rows_with(wanted, part, self._read(part)))
+            return self._rows_with(wanted, part, self._read(part))
 
         numbers = Made([partial(Table, [part]) for part in range(self.parts)])
         return Grouped(found_in, [self._routed(keys, key)], self.parts, beside=numbers)
@@ -115,11 +116,11 @@ class Stored(Rows):
             if np.searchsorted(wanted, least) < np.searchsorted(wanted, greatest, "right")
         ] or [self._rows_with(wanted[:0], 0, self._shard(0))]
         if len(found) == 1:
-            return unpacked(found[0])
-        table = unpacked(pa.concat_tables(found, promote_options="permissive").combine_chunks())
+            return found[0]
+        table = pl.concat(found, rechunk=True)
         return table if table[self.key].is_sorted() else table.sort(self.key, maintain_order=True)
 
-    def _rows_with(self, wanted: Array, part: int, rows: pa.Table) -> pa.Table:
+    def _rows_with(self, wanted: Array, part: int, rows: Shard) -> Table:
         """Take the rows of a part that have any of these sorted keys."""
         (least, greatest), key = self.bounds[part], str(self.key)
         wanted = wanted[np.searchsorted(wanted, least) : np.searchsorted(wanted, greatest, "right")]
@@ -128,12 +129,14 @@ class Stored(Rows):
         if self.counted:
             starts, ends = asked - least, asked - least + 1
         else:
-            starts, ends = spans(rows[key].to_numpy(), asked)
+            starts, ends = spans(column_of(rows, key), asked)
         if is_a_run:
-            found = rows.slice(starts[0], ends[1] - starts[0])
+            found = unpacked(rows.slice(int(starts[0]), int(ends[1] - starts[0])))
         else:
-            found = rows.take(starts if self.counted else indices(starts, ends))
-        return found.add_column(0, key, [wanted.astype(np.uint32)]) if self.counted else found
+            found = taken(rows, starts if self.counted else indices(starts, ends))
+        if self.counted:
+            return Table([pl.Series(key, wanted, pl.UInt32), *found])
+        return found
 
     def row_of_each(self, keys: pl.Series) -> Table:
         """Return each key's row in turn, or nulls if it has none. Keys must be unique here."""
@@ -167,7 +170,7 @@ class Stored(Rows):
         for part, (start, end) in enumerate(np.searchsorted(wanted, self.bounds, "right")):
             whole_parts[end] += self.sizes[part]
             if start < end:
-                known = self.select(self.key)._shard(part)[self.key].to_numpy()
+                known = column_of(self.select(self.key)._shard(part), self.key)
                 lesser[start:end] += np.searchsorted(known, wanted[start:end]).astype(np.uint64)
         lesser[order] = lesser + whole_parts.cumsum()[:-1]
         return pl.Series(lesser)
@@ -216,11 +219,11 @@ class Stored(Rows):
         """Return these parts' column laid out by key, if it holds numbers or Booleans."""
 
         def pieces() -> Iterator[tuple[pl.Series, pl.Series]]:
-            tables = (self._as_table(self._shard(part), part) for part in parts)
+            tables = (self._numbered(unpacked(self._shard(part)), part) for part in parts)
             return ((table.to_series(), table[column]) for table in tables)
 
         def load() -> DenseColumn | None:
-            kind = self._as_table(self._shard(parts.start).slice(0, 0), 0)[column].dtype
+            kind = self._numbered(unpacked(self._shard(parts.start).slice(0, 0)), 0)[column].dtype
             if not (kind.is_integer() or kind.is_float() or kind == pl.Boolean):
                 return None
             return DenseColumn.of(keys, kind, pieces, [self.folder.address, name])
@@ -229,23 +232,41 @@ class Stored(Rows):
         name = self.files[parts.start : parts.stop], column, self.key, keys.start
         return cached(self.folder, name, load)
 
-    def _shard(self, part: int) -> pa.Table:
-        """Return a part that stays mapped. A remote one is fetched once, with all its columns."""
+    def _shard(self, part: int) -> Shard:
+        """Return a part for look-ups. A remote one is fetched once, with all its columns."""
         file = self.folder / self.files[part]
 
         def write(copy: IO[bytes]) -> None:
             write_part(copy, read_part(self._content(part)))
 
-        def load() -> pa.Table:
+        def mapped() -> pa.Buffer:
             if file.is_local:
-                return self._read(part)
-            content = cached(self.folder, file.name, lambda: mapped_copy(write, file.address))
-            return read_part(pa.py_buffer(content), self._stored_columns)
+                return self._content(part)
+            return pa.py_buffer(mapped_copy(write, file.address))
 
-        return cached(self.folder, (file.name, self._stored_columns), load)
+        def load() -> Shard:
+            content = cached(self.folder, file.name, mapped, briefly=file.is_local)
+            return read_part(content, self._stored_columns)
 
-    def _read(self, part: int) -> pa.Table:
-        return read_part(self._content(part), self._stored_columns)
+        if self._is_small:
+            return self._read(part)
+        return cached(self.folder, (file.name, self._stored_columns), load, briefly=True)
+
+    def _read(self, part: int) -> Shard:
+        if not self._is_small:
+            return read_part(self._content(part), self._stored_columns)
+        name = self.files[part], "unpacked"
+        whole = cached(self.folder, name, lambda: unpacked(read_part(self._content(part))))
+        return Table(list(map(whole.get_column, self._stored_columns or whole.columns)))
+
+    @property
+    def _is_small(self) -> bool:
+        """Whether the parts are local, and so small that they may stay in memory once read."""
+
+        def load() -> bool:
+            return sum(self.folder.sizes().values()) <= MOST_BYTES_KEPT_UNPACKED
+
+        return self.folder.is_local and cached(self.folder, "is small", load)
 
     def _content(self, part: int) -> pa.Buffer:
         file = self.folder / self.files[part]
@@ -261,8 +282,7 @@ class Stored(Rows):
             return self.key, *self.columns
         return self.columns or ()
 
-    def _as_table(self, rows: pa.Table, part: int) -> Table:
-        table = unpacked(rows)
+    def _numbered(self, table: Table, part: int) -> Table:
         if self.key and self.counted:
             return table.with_row_index(self.key, offset=self.bounds[part][0])
         return table

@@ -14,12 +14,13 @@ from pipeline.graph.control import Replan, Steps, matched, taught
 from pipeline.graph.declarations import PHASE_NAMES, Graph, phase
 from pipeline.graph.recleaning import Recleaning
 from pipeline.graph.saved import has_saved_models, reopened, saved_records, with_saved_model
-from pipeline.phases.adding import entities, matching, tokens
+from pipeline.phases.adding import matching, tokens
 from pipeline.phases.adding.drift import Drift, drift
 from pipeline.phases.adding.files import read_additions, read_removals
+from pipeline.phases.adding.follow import follow
 from pipeline.phases.adding.rows import Amended, align, amend, locate, unless_removed
 from pipeline.phases.fit import build
-from pipeline.phases.identity.entities import Entities
+from pipeline.phases.identity.entities import Entities, inherited
 from pipeline.phases.identity.verdicts import Verdicts, verdicts
 from pipeline.phases.matching.judge import Judged
 from pipeline.phases.reporting.weigh import Weights, same_weights
@@ -138,7 +139,7 @@ class Addition:
     def follow(self) -> Call[Saved]:
         earlier = self.earlier.tokenized, self.earlier_entities, self.rows.saved.run
         given = self.rows.amend, self.rows.locate, self.indexed.edit_judge
-        return Call(entities.follow, self.indexed.tokenized, *earlier, *given)
+        return Call(follow, self.indexed.tokenized, *earlier, *given)
 
     @phase
     def verdicts(self) -> Call[Verdicts]:
@@ -179,20 +180,9 @@ class Upkeep:
     given: dict[str, Phase[Any]] = field(default_factory=dict)
 
     @phase
-    def regroup(self) -> Call[Saved]:
-        rows = self.addition.rows
-        given = self.earlier.final_clusters, self.addition.follow, rows.amend, rows.locate
-        return Call(entities.regroup, self.clustered.finished, *given)
-
-    @phase
     def entities(self) -> Call[Entities]:
-        given = (
-            self.addition.rows.saved.run,
-            self.addition.follow,
-            self.regroup,
-            self.plan.input_key,
-        )
-        return Call(entities.patch_entities, self.clustered.finished, *given)
+        given = self.addition.rows.saved.run, self.addition.follow, self.plan.input_key
+        return Call(inherited, self.clustered.finished, *given)
 
     @phase
     def weigh(self) -> Call[Weights]:
@@ -202,7 +192,8 @@ class Upkeep:
         graph = self.clustered.having(entities=self.entities)
         if not cleans:
             return graph
-        new = Recleaning(self.plan, self.earlier, graph, self.regroup, self.addition.rows.locate)
+        rows = self.addition.rows
+        new = Recleaning(self.plan, self.earlier, graph, rows.amend, rows.locate)
         return graph.having(
             mend=new.mend, golden=new.golden, conflicts=new.conflicts, weigh=self.weigh
         )

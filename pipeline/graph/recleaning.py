@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 from pipeline.graph.calls import Call, Phase
-from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph, phase
 from pipeline.graph.saved import last_cleaning
+from pipeline.phases.adding.rows import Amended
 from pipeline.phases.cleaning import patching
 from pipeline.phases.cleaning.gather import gather
 from pipeline.phases.cleaning.golden import Golden
@@ -22,14 +22,14 @@ class Recleaning:
     plan: Plan
     earlier: Graph
     current: Graph
-    # After an addition: the records of the clusters that it has changed, and those that have gone.
-    regrouped: Phase[Saved] | None = None
+    # After an addition: all the records, and those that have gone.
+    amended: Phase[Amended] | None = None
     located: Phase[Saved] | None = None
     given: dict[str, Phase[Any]] = field(default_factory=dict)
 
     @phase
     def select(self) -> Call[Saved]:
-        given = self.current.entities, self.current.rate, self.earlier.golden, self.regrouped
+        given = self.current.entities, self.current.rate, self.earlier.golden, self.amended
         return Call(patching.select, self.current.records, *given)
 
     @phase
@@ -58,13 +58,14 @@ class Recleaning:
         return self.current.having(gather=self.gather)
 
 
-def recleaned(graph: Graph) -> Steps[Graph]:
+def recleaned(graph: Graph) -> Graph:
     """Make the graph's checkpoints of cleaning from the last Wash's, if only verdicts differ."""
-    if not graph.conflicts.checkpoint.is_whole() and (earlier := last_cleaning(graph)):
-        patched = Recleaning(graph.plan, earlier, graph)
-        yield [
-            patched.mend.in_place_of(graph.mend),
-            patched.golden.in_place_of(graph.golden),
-            patched.conflicts.in_place_of(graph.conflicts),
-        ]
-    return graph
+    if graph.gather.checkpoint.is_whole() or not (earlier := last_cleaning(graph)):
+        return graph
+    patched = Recleaning(graph.plan, earlier, graph)
+    return graph.having(
+        tally=earlier.given.get("tally"),
+        mend=patched.mend.in_place_of(graph.mend),
+        golden=patched.golden.in_place_of(graph.golden),
+        conflicts=patched.conflicts.in_place_of(graph.conflicts),
+    )

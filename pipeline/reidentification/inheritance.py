@@ -12,9 +12,10 @@ records do not count, so an entity keeps its id however much it grows or shrinks
 from functools import partial
 from operator import itemgetter
 
+import numpy as np
 import polars as pl
 
-from pipeline.api import Rows, Stored, Table, Work
+from pipeline.api import Rows, Stored, Table, Work, distinct
 from pipeline.clustering.members import final_cluster
 
 VERSION = ["entity", "version"]
@@ -23,6 +24,35 @@ GRANT = ["cluster", *VERSION, "likeness"]
 HISTORY = pl.col("history").fill_null(
     pl.concat_list(pl.struct("entity", version=pl.lit(0, pl.UInt32)))
 )
+
+
+def steady_clusters(work: Work, found: Rows) -> Stored:
+    """Return each `cluster` that is all of one entity, which has never had another version.
+
+    No other can claim its id, so it keeps that without a contest. Most clusters are of this kind.
+    `found` has the earlier rows' `entity` and `history`, and any `record` that they now are.
+    """
+    clusters = work.clusters
+
+    def mentions(part: Table) -> Table:
+        present = part["record", "entity", "history"].drop_nulls("record")
+        is_plain = present["history"].is_null()
+        plain, versions = present.filter(is_plain), present["history"].filter(~is_plain).explode()
+        cluster = final_cluster(clusters, plain["record"])
+        # A doubtful cluster's members stand alone, though they have its size.
+        is_linked = clusters.get("settled", cluster).fill_null(False)
+        size = (clusters.get("size", cluster) * is_linked).fill_null(1).clip(1)
+        others = versions.struct.unnest().select("entity", cluster=pl.lit(0, pl.UInt32), size=0)
+        own = plain.select("entity", cluster=cluster, size=size)
+        return pl.concat([own, others.drop_nulls()], how="vertical_relaxed")
+
+    def unanimous(part: Table) -> Table:
+        firsts, entity = distinct(part["entity"].to_numpy())
+        cluster, size = part["cluster"].to_numpy(), part["size"].to_numpy()
+        agrees = (cluster == cluster[firsts][entity]) & (size == np.bincount(entity)[entity])
+        return Table({"cluster": cluster[firsts][np.bincount(entity, ~agrees) == 0]})
+
+    return work.index(work.group(unanimous, found.map(mentions).by("entity")), key="cluster")
 
 
 def inherit(work: Work, known: Rows, given: Rows | None = None) -> Stored:

@@ -65,7 +65,7 @@ class Link(Job):
             yield [graph.changes, graph.links]
             check_limits(graph)
         if self.cleans:
-            yield from recleaned(graph)
+            graph = recleaned(graph)
         yield lineage(graph.result_phases(self.cleans))
         return graph
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from pipeline.api import TOLERANCE, Closure, Clusters, Settings, Table
+from pipeline.api import TOLERANCE, Closure, Clusters, Settings, Table, distinct, places
 
 from .merging import NONE, average_link
 
@@ -21,18 +21,21 @@ class AverageLink(Closure):
     settings: AverageSettings
 
     def refine(self, components: Clusters) -> Table:
-        members = components.table["record"]
-        pairs = components.pairs
-        left, right = (np.searchsorted(members.to_numpy(), pairs[end]) for end in ("left", "right"))
+        members, pairs = components.table["record"], components.pairs
+        left, right = (places(members, pairs[end]) for end in ("left", "right"))
+        scores, least = pairs["score"].to_numpy(), components.threshold - TOLERANCE
         rivals = np.full(len(members), NONE)
         cannot_link = components.rivals
-        rivals[members.search_sorted(cannot_link["record"])] = cannot_link["rival"].rank("dense")
-        labels = average_link(
-            left,
-            right,
-            pairs["score"].to_numpy(),
-            rivals,
-            components.threshold - TOLERANCE,
-            self.settings.expected_pairs,
-        )
+        rivals[places(members, cannot_link["record"])] = cannot_link["rival"].rank("dense")
+
+        # Most components have a link between any two of their records, and so stay whole.
+        _, component = distinct(components.table["cluster"].to_numpy())
+        sizes = np.bincount(component)
+        links = np.bincount(component[left], scores > components.threshold, len(sizes))
+        has_rivals = np.bincount(component, rivals != NONE) > 0
+        stays_whole = ((2 * links == sizes * (sizes - 1)) & ~has_rivals)[component]
+        rows = np.flatnonzero(~stays_whole[left])
+        expected = self.settings.expected_pairs
+        labels = average_link(left[rows], right[rows], scores[rows], rivals, least, expected)
+        labels = np.where(stays_whole, len(members) + component, labels)
         return Table({"record": members, "cluster": pl.Series(labels, dtype=pl.UInt32)})

@@ -54,8 +54,8 @@ class Residual(Learner):
     def adjust(self, pairs: Table) -> Table:
         offsets, inputs = _design(pairs)
         correction = inputs @ np.array(self.model["weights"])
-        spread = inputs @ np.array(self.model["spread"])
-        deviation = np.sqrt(np.einsum("ij,ij->i", spread, spread))
+        spread = np.array(self.model["spread"]).T @ inputs.T
+        deviation = np.sqrt(np.einsum("ij,ij->j", spread, spread))
         supported = np.maximum(abs(correction) - self.settings.caution * deviation, 0)
         corrected = _score(offsets + np.sign(correction) * supported)
         scores = np.where(supported > 0, corrected, pairs["score"].to_numpy())

@@ -7,6 +7,7 @@ import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work
 from pipeline.phases.adding.renumbering import Renumbering, as_set
+from pipeline.phases.adding.rows import Amended
 from pipeline.phases.cleaning.gather import Rated
 from pipeline.phases.cleaning.golden import Golden
 from pipeline.phases.identity.entities import Entities
@@ -14,16 +15,16 @@ from pipeline.protocols.outcomes import Saved
 
 
 def select(
-    work: Work, entities: Entities, rated: Saved, earlier: Golden, regrouped: Saved | None
+    work: Work, entities: Entities, rated: Saved, earlier: Golden, amended: Amended | None
 ) -> Saved:
     """Return each `cluster` that has gone, or has other records or another certainty.
 
-    A record that an addition has replaced may keep its entity, but is among the `regrouped`.
+    A record that an addition has replaced may keep its entity, but has a new number.
     """
+    first_new = amended.first_new if amended else work.size
 
     def left_or_joined(part: Table) -> Table:
-        differs = part["was"].ne_missing(part["entity"])
-        moved = part.filter(differs | regrouped.rows.has(part["record"]) if regrouped else differs)
+        moved = part.filter(part["was"].ne_missing(part["entity"]) | (part["record"] >= first_new))
         return pl.concat([moved["was"], moved["entity"]]).drop_nulls().to_frame("cluster")
 
     def rated_anew(part: Table) -> Table:

@@ -8,6 +8,7 @@ from pipeline.api import PAIR, Clusters, Table, Work
 from pipeline.clustering.components import components
 from pipeline.clustering.constraints import Constraints
 from pipeline.clustering.members import final_clusters_of, over_whole_clusters
+from pipeline.flow.numbering import group_sizes
 from pipeline.protocols.outcomes import Saved
 from pipeline.records.names import record_name
 
@@ -29,7 +30,8 @@ def bind(work: Work, constraints: Constraints, threshold: float) -> Bound:
         # Only the links that the closure has accepted may hold a rebuilt cluster together.
         left, right = final_clusters_of(clusters, batch.pairs)
         bound, clashes = constraints.enforce(batch, batch.table, batch.pairs.filter(left == right))
-        bound = bound.select("record", "cluster", settled=True, size=pl.len().over("cluster"))
+        sizes = group_sizes(bound["cluster"].to_numpy())
+        bound = bound.select("record", "cluster", settled=True, size=sizes)
         return pl.concat([bound, clashes], how="diagonal")
 
     def members(part: Table) -> Table:

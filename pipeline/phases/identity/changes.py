@@ -52,7 +52,7 @@ def changes(work: Work, entities: Entities, is_from_files: bool) -> Changes:
     previous_ids = rows.map(lambda part: part[["was"]].drop_nulls().unique()).by("was")
     is_of_kind = {kind: pl.col("change") == kind for kind in kinds}
     (saved, counts), records, distinct = work.together(
-        lambda: work.save_and_total(work.group(describe, side), None, **is_of_kind),
+        lambda: work.compressing.save_and_total(work.group(describe, side), None, **is_of_kind),
         lambda: work.total(
             rows, before=was.is_not_null(), gone=was.is_not_null() & entity.is_null()
         ),

@@ -12,14 +12,15 @@ from pipeline.api import Rows, Stored, Table, Work
 from pipeline.clustering.members import final_cluster
 from pipeline.fingerprints import fingerprint
 from pipeline.protocols.outcomes import Saved
-from pipeline.reidentification.inheritance import HISTORY, inherit
+from pipeline.reidentification.inheritance import HISTORY, inherit, steady_clusters
 from pipeline.reidentification.replaced import reidentify_replaced
 from pipeline.reidentification.search import EditJudge, reidentify_previous
 from pipeline.workspace.previous_run import REMEMBERED, PreviousRun
 from pipeline.workspace.verdicts import Columns
 
 NO_ENTITY = pl.lit(None, pl.UInt64)
-COLUMNS = ["record", "source", *REMEMBERED]
+SCHEMA = {"record": pl.UInt32(), "source": pl.String(), **REMEMBERED}
+COLUMNS = list(SCHEMA)
 LAST_CONTENT = pl.col("fingerprints").list.first().struct.field("content")
 
 
@@ -48,7 +49,7 @@ def first_entities(work: Work, input_key: str) -> Entities:
         entity = new.positions(final_cluster(clusters, part["record"])) + 1
         return part.select("record", entity=entity, was=NO_ENTITY)
 
-    saved = work.save(work.records.select("line").map(assign), key="record")
+    saved = work.compressing.save(work.records.select("line").map(assign), key="record")
     return Entities(saved, 1, 1 + new.size, _numbering(work, input_key), 0, **_lineage([]))
 
 
@@ -67,44 +68,59 @@ def entities(
     phase has already re-identified its records, and `verdicts` holds the result.
     """
     reidentified = verdicts.rows if verdicts else reidentify_previous(work, previous, judge)
-    runs = [previous]
-    found = reidentified.map(_with_history)
-    known, gone = _present(work, found), found.map(_departed)
-    kept = inherit(work, known)
     # The replaced result may have more ids, unless the previous one inherited them all.
     if replaced and replaced.name != previous.name and not previous.descends_from(replaced):
-        runs.append(replaced)
         more = reidentify_replaced(work, replaced, previous, reidentified, judge)
-        also_known = _present(work, more)
-        kept = work.index(kept, inherit(work, also_known.map(_with_an_id), kept), key="cluster")
-        either = functools.partial(_known_to_either, replaced.descends_from(previous))
-        known = work.index(work.group(either, known.by("record"), also_known.by("record")))
-        sides = (one.by(LAST_CONTENT) for one in (gone, more.map(_departed).map(_with_an_id)))
-        gone = work.group(functools.partial(_gone_from_either, previous.size), *sides)
-
-    outcome = _assigned(work, runs, work.records, known, kept, gone, input_key)
+        outcome = _inherited_from_both(work, previous, reidentified, replaced, more, input_key)
+    else:
+        outcome = inherited(work, previous, Saved(reidentified), input_key)
     if _is_unchanged(work, previous, outcome, reidentified):
         return repeat(work, previous)
     return replace(outcome, warnings=_warnings_on_added_rows(work, previous, reidentified))
 
 
-def inherited(
+def inherited(work: Work, previous: PreviousRun, found: Saved, input_key: str) -> Entities:
+    """Like `entities`, given the `record` that each of the previous rows now is, if any."""
+    clusters, steady = work.clusters, steady_clusters(work, found.rows)
+
+    def with_steadiness(part: Table) -> Table:
+        return part.with_columns(is_steady=steady.has(final_cluster(clusters, part["record"])))
+
+    def unchanged(part: Table) -> Table:
+        same = part.filter("is_steady").with_columns(was="entity", source=pl.lit(None, pl.String))
+        return same.match_to_schema(SCHEMA, missing_columns="insert", extra_columns="ignore")
+
+    def unsteady(part: Table) -> Table:
+        return part.filter(~pl.col("is_steady"))
+
+    marked = found.rows.map(with_steadiness)
+    rows, records = work.save_all(
+        (marked.map(unsteady).map(_with_history), None),
+        (work.records.select("line").map(with_steadiness).map(unsteady), "record"),
+    )
+    known, gone = _present(work, rows), rows.map(_departed)
+    kept, others = inherit(work, known), marked.map(unchanged)
+    return _assigned(work, [previous], records, known, kept, gone, input_key, others)
+
+
+def _inherited_from_both(
     work: Work,
     previous: PreviousRun,
-    found: Stored,
-    records: Stored,
-    others: Stored,
+    reidentified: Stored,
+    replaced: PreviousRun,
+    more: Stored,
     input_key: str,
 ) -> Entities:
-    """Like `entities`, for some whole clusters of `records`. The `others` keep their entities.
-
-    `found` has the previous rows of those records, and of the departed ones.
-    """
-    rows = found.map(_with_history)
-    known = _present(work, rows)
-    held = others.map(lambda part: part.select("entity", cluster=pl.lit(None, pl.UInt32)))
-    kept = inherit(work, known, held)
-    return _assigned(work, [previous], records, known, kept, rows.map(_departed), input_key, others)
+    found = reidentified.map(_with_history)
+    known, also_known = _present(work, found), _present(work, more)
+    kept = inherit(work, known)
+    kept = work.index(kept, inherit(work, also_known.map(_with_an_id), kept), key="cluster")
+    either = functools.partial(_known_to_either, replaced.descends_from(previous))
+    known = work.index(work.group(either, known.by("record"), also_known.by("record")))
+    departed = found.map(_departed), more.map(_departed).map(_with_an_id)
+    sides = (one.by(LAST_CONTENT) for one in departed)
+    gone = work.group(functools.partial(_gone_from_either, previous.size), *sides)
+    return _assigned(work, [previous, replaced], work.records, known, kept, gone, input_key)
 
 
 def _assigned(
@@ -243,11 +259,13 @@ def _gone_from_either(previous_size: int, previous: Table, replaced: Table) -> T
 def _with_this_version(part: Table, version: int) -> Table:
     """Put each record's current entity at the front of its history.
 
-    A cluster that exactly equals an earlier version of its entity takes that version's number.
+    A cluster that exactly equals an earlier version of its entity takes that version's number. A
+    history of nothing but an entity's first version is left out.
     """
     is_new, is_exact = pl.col("entity").is_null(), pl.col("likeness") == 1
     number = pl.when(is_new).then(0).when(is_exact).then("version").otherwise(version)
     part = part.with_columns(pl.coalesce("entity", "new"), version=number.cast(pl.UInt32))
     history = pl.concat_list(pl.struct("entity", "version"), pl.col("history").fill_null([]))
     history = history.list.unique(maintain_order=True)
+    history = pl.when((history.list.len() > 1) | (pl.col("version") > 0)).then(history)
     return part.with_columns(history=history, source=pl.lit(None, pl.String)).select(COLUMNS)

@@ -15,7 +15,12 @@ import polars as pl
 from pipeline.api import PAIR, TOLERANCE, Table, Work
 from pipeline.clustering.decisions import Decision, as_table, implied_answers
 from pipeline.clustering.members import IS_LEAST, final_clusters_of
-from pipeline.phases.learning.sampling import SAMPLED, linked_sample, unlinked_sample
+from pipeline.phases.learning.sampling import (
+    SAMPLED,
+    linked_sample,
+    random_numbers,
+    unlinked_sample,
+)
 from pipeline.protocols.outcomes import Saved
 from pipeline.review.intervals import Interval, precision, recall
 
@@ -39,14 +44,16 @@ def estimate(
     `first_scores` are those before any learning, by which the unlinked pairs are drawn.
     """
     before = work.with_rows(clusters=unbound.rows)
-    draw_unlinked = partial(unlinked_sample, scores=first_scores.rows.select("right", "score"))
+    numbers, scores = random_numbers(work), first_scores.rows.select("right", "score")
+    draw_linked = partial(linked_sample, numbers=numbers)
+    draw_unlinked = partial(unlinked_sample, numbers=numbers, scores=scores)
     size = pl.col("size").cast(pl.Int64)
     inner_pairs = (IS_LEAST & pl.col("settled")) * size * (size - 1) // 2
     reaches = {
         str(one): pl.col("score") >= one - TOLERANCE for one in sorted({*THRESHOLDS, threshold})
     }
     (linked, linked_end), (unlinked, unlinked_end), pairs, reaching = work.together(
-        lambda: _answered(work, before, linked_sample, decisions, is_linked=True),
+        lambda: _answered(work, before, draw_linked, decisions, is_linked=True),
         lambda: _answered(work, before, draw_unlinked, decisions, is_linked=False),
         lambda: work.total(work.clusters, pairs=inner_pairs),
         lambda: work.total(work.scores, **reaches),

@@ -10,6 +10,8 @@ from pipeline.api import PAIR, Comparator, Stored, Table, Work, cells_of
 from pipeline.clustering.constraints import Constraints
 from pipeline.clustering.decisions import implied_answers
 from pipeline.clustering.members import final_cluster, final_clusters_of
+from pipeline.flow.arrays import ranked
+from pipeline.flow.rows import least_rows
 from pipeline.phases.learning.estimate import Estimate
 from pipeline.protocols.outcomes import Saved
 
@@ -131,7 +133,7 @@ def _shortlist(
         return best(worthy).with_columns(count=(pl.int_range(pl.len()) == 0) * worthy.height)
 
     def best(questions: Table) -> Table:
-        return questions.sort(-pl.col("value"), *PAIR).head(longest)
+        return least_rows(questions, longest, -pl.col("value"), *PAIR)
 
     side = work.scores.map(in_doubt).by("one", "other")
     found = work.collect(work.group(one_for_each, side))
@@ -175,8 +177,14 @@ def _strengths(work: Work) -> Stored:
         inner, strength = scores.filter(left == right), (pl.col("score") * UNIT).cast(pl.Int64)
         return pl.concat(inner.select(record=end, strength=strength) for end in PAIR)
 
+    def summed(part: Table) -> Table:
+        records, rows = ranked(part["record"].to_numpy())
+        totals = np.zeros(len(records), np.int64)
+        np.add.at(totals, rows, part["strength"].to_numpy())
+        return Table({"record": records, "strength": totals})
+
     side = work.scores.select("right", "score").map(within).by_range("record", work.size)
-    return work.save(work.group(lambda part: part.group_by("record").sum(), side), key="record")
+    return work.save(work.group(summed, side), key="record")
 
 
 def _not_ruled(work: Work, questions: Table, constraints: Constraints) -> Table:

@@ -5,13 +5,13 @@ is the pairs with the least numbers. So an answer still counts after the cluster
 nothing needs to remember why a pair was asked about.
 """
 
-from functools import partial
-
 import numpy as np
 import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work
 from pipeline.clustering.members import final_clusters_of
+from pipeline.flow.arrays import stable_order
+from pipeline.flow.rows import least_rows
 
 SAMPLED, SEED = 400, 0
 # The pairs with the least numbers are close together once a cluster is sorted by its records'.
@@ -19,22 +19,35 @@ FURTHEST_APART = 32
 LEAST_WEIGHT = 0.002
 
 
-def linked_sample(work: Work) -> Table:
+def random_numbers(work: Work) -> Stored:
+    """Give each record a `number` from 0 to 1, which follows from its name.
+
+    A lone source is no part of that, since next month's file may be called something else.
+    """
+    hashes = pl.col("id").hash()
+    if work.has_several_sources:
+        hashes ^= pl.col("source").hash()
+    number = (hashes.hash(SEED) // 2**11).cast(pl.Float64) / 2**53
+    names = work.records.select("source", "id")
+    return work.save(names.map(lambda part: part.select(number=number))).numbered("record")
+
+
+def linked_sample(work: Work, numbers: Stored) -> Table:
     """Draw evenly from all pairs within `work.clusters`, in the order of their `draw`.
 
     A pair's `weight` times a draw is its chance of coming before that draw.
     """
-    numbers = partial(_numbers, work.records, work.has_several_sources)
 
     def members(part: Table) -> Table:
         settled = part.filter("settled")
-        return settled.select("record", "cluster", number=numbers(settled["record"]))
+        return settled.select("record", "cluster", numbers.get("number", settled["record"]))
 
     def closest(part: Table) -> Table:
         cluster, number, record = (
             part[name].to_numpy() for name in ("cluster", "number", "record")
         )
-        order = part.select(pl.arg_sort_by("cluster", "number", "record")).to_series().to_numpy()
+        order = np.argsort(number)
+        order = order[stable_order(cluster[order], np.arange(part.height))]
         cluster, number, record = cluster[order], number[order], record[order]
         rows, found = (
             np.arange(part.height),
@@ -57,29 +70,18 @@ def linked_sample(work: Work) -> Table:
     return _first(drawn).with_columns(weight=1.0)
 
 
-def unlinked_sample(work: Work, scores: Rows) -> Table:
+def unlinked_sample(work: Work, numbers: Stored, scores: Rows) -> Table:
     """Draw from the scored pairs between clusters. One with a higher score is drawn sooner."""
-    numbers, clusters = partial(_numbers, work.records, work.has_several_sources), work.clusters
+    clusters = work.clusters
 
     def drawn(part: Table) -> Table:
         left, right = final_clusters_of(clusters, part)
         apart = part.filter(left != right)
-        uniform = _uniform(*(numbers(apart[end]) for end in ("left", "right")))
+        uniform = _uniform(*(numbers.get("number", apart[end]) for end in ("left", "right")))
         weight = (apart["score"].clip(0).sqrt() + LEAST_WEIGHT).round(4)
         return _first(apart.select("left", "right", draw=uniform / weight, weight=weight))
 
     return _first(work.collect(scores.map(drawn)))
-
-
-def _numbers(records: Stored, has_several_sources: bool, wanted: pl.Series) -> pl.Series:
-    """Return a number from 0 to 1 for each record, which follows from its name.
-
-    A lone source is no part of that, since next month's file may be called something else.
-    """
-    hashes = records.get("id", wanted).hash()
-    if has_several_sources:
-        hashes ^= records.get("source", wanted).hash()
-    return (hashes.hash(SEED) // 2**11).cast(pl.Float64) / 2**53
 
 
 def _uniform(one: pl.Series, other: pl.Series) -> pl.Series:
@@ -89,5 +91,4 @@ def _uniform(one: pl.Series, other: pl.Series) -> pl.Series:
 
 
 def _first(pairs: Table) -> Table:
-    order = "draw", "left", "right"
-    return pairs.bottom_k(SAMPLED, by=order).sort(order)
+    return least_rows(pairs, SAMPLED, pl.col("draw"), "left", "right")

@@ -8,6 +8,7 @@ import polars as pl
 from pipeline.api import PAIR, TOLERANCE, Learner, Stored, Table, Work
 from pipeline.clustering.decisions import Decision, as_table, without_repeats
 from pipeline.errors import WashError
+from pipeline.flow.rows import least_rows
 from pipeline.protocols.outcomes import Saved
 
 PAIRS_IN_A_BATCH = 20_000
@@ -21,7 +22,11 @@ class Taught(Saved):
 
 
 def featurize(work: Work, learner: Learner) -> Saved:
-    return Saved(work.index(learner.prepare(work)))
+    rows = work.in_ranges(learner.prepare(work))
+    saved = work.save(rows.map(lambda part: part.sort("record").drop("record"))).numbered("record")
+    if saved.size != work.size:
+        raise WashError(f"The learner {learner.name!r} did not prepare one row for each record.")
+    return Saved(saved)
 
 
 def examples(
@@ -40,7 +45,7 @@ def examples(
 
     def drawn(pairs: Table) -> Table:
         order, is_link = [pl.struct(PAIR).hash(), *map(pl.col, PAIR)], pl.col("score") >= threshold
-        sides = (pairs.filter(one).bottom_k(UNANSWERED, by=order) for one in (is_link, ~is_link))
+        sides = (least_rows(pairs.filter(one), UNANSWERED, *order) for one in (is_link, ~is_link))
         return pl.concat(sides).sort(order)
 
     answered = answers.join(scores.find(answers["left"]), on=PAIR, maintain_order="left")
@@ -90,6 +95,5 @@ def teach(
 
 
 def _features(learner: Learner, prepared: Stored, pairs: Table) -> Table:
-    found = prepared.find(pl.concat(pairs[PAIR].get_columns()))
-    left, right = (found.gather(found["record"].search_sorted(pairs[end])) for end in PAIR)
-    return learner.describe(left, right).cast(pl.Float64)
+    ends = prepared.row_of_each(pl.concat(pairs[PAIR].get_columns()))
+    return learner.describe(ends[: pairs.height], ends[pairs.height :]).cast(pl.Float64)

@@ -6,6 +6,7 @@ import polars as pl
 
 from pipeline.api import Clusters, Judge, Table, Work
 from pipeline.clustering.members import IS_LEAST, over_whole_clusters
+from pipeline.flow.numbering import group_sizes
 from pipeline.phases.matching.close import Closed
 from pipeline.protocols.outcomes import Saved
 
@@ -25,7 +26,9 @@ def judge(work: Work, judge: Judge, closed: Closed) -> Judged:
     threshold, formed = closed.threshold, closed.clusters
 
     def with_settled(members: Table, settled: pl.Expr) -> Table:
-        return members.with_columns(settled=settled, size=pl.len().over("cluster"))
+        return members.with_columns(
+            settled=settled, size=group_sizes(members["cluster"].to_numpy())
+        )
 
     def unless_doubted(members: Table, doubts: Table) -> Table:
         return with_settled(members, ~pl.col("cluster").is_in(doubts["cluster"].implode()))

@@ -117,7 +117,9 @@ def token_counts(tokens: Table) -> Table:
 
 
 def column_sizes(tokens: Table) -> Table:
-    return tokens.group_by("column").len()
+    """Return how many tokens each `column` has, as its `len`."""
+    firsts, columns = distinct(tokens["column"].to_physical().hash().to_numpy())
+    return Table({"column": tokens["column"].gather(firsts), "len": np.bincount(columns)})
 
 
 def by_column(sizes: Table) -> Counter[str]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -32,8 +33,7 @@ def understand(
             raise Mistake(f"There is no role {role!r} for {name!r}. {suggest(role, by_name)}")
     table, with_nulls = _sample(work)
     for _ in range(2):  # What one column is may depend on what the others are.
-        found = {column.name: _best_claim(column, table, roles) for column in table.columns}
-        table = replace(table, roles=found | given, notes={})
+        table = replace(table, roles=_best_claims(work, table, roles) | given, notes={})
 
     chosen = {name: by_name[role] for name, role in table.roles.items() if role in by_name}
     suggested = _entity(set(chosen.values()))
@@ -87,8 +87,7 @@ def _by_evidence_column(work: Work, roles: Mapping[str, str] | None) -> dict[str
 def _sample(work: Work) -> tuple[Sample, set[str]]:
     """Return a sample, and the columns in which words such as `null` stand for no value."""
     wanted = work.sample(max(50, min(RECORDS_SAMPLED, CELLS_SAMPLED // len(work.columns))))
-    chosen = pl.col("record").is_in(wanted.implode())
-    records = work.collect(work.records.select("cells").map(lambda part: part.filter(chosen)))
+    records = work.find(work.records.select("cells"), wanted)
     # All cells are cleaned together, since the pattern for filler is slow to compile.
     text = pl.first().str.strip_chars().str.head(LONGEST_CELL)
     all_cells = pl.concat(cells_of(records).values()).to_frame()
@@ -105,9 +104,17 @@ def _sample(work: Work) -> tuple[Sample, set[str]]:
     return Sample.of(columns, work.size), with_nulls
 
 
-def _best_claim(column: Column, table: Sample, roles: Sequence[Role]) -> str:
-    claim, name = max(((role.claim(column, table), role.name) for role in roles), default=(0, ""))
-    return name if claim >= LEAST_CLAIM else UNKNOWN
+def _best_claims(work: Work, table: Sample, roles: Sequence[Role]) -> dict[str, str]:
+    def claims(role: Role) -> list[tuple[float, str]]:
+        return [(role.claim(column, table), role.name) for column in table.columns]
+
+    # Most of the time goes to compiling their patterns, which threads can share.
+    by_role = work.together(*(partial(claims, role) for role in roles))
+    best = (max((one[at] for one in by_role), default=(0, "")) for at in range(len(table.columns)))
+    return {
+        column.name: name if claim >= LEAST_CLAIM else UNKNOWN
+        for column, (claim, name) in zip(table.columns, best, strict=True)
+    }
 
 
 def _entity(roles: set[Role]) -> Entity:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work
-from pipeline.flow.rows import scrambled
+from pipeline.flow.rows import least_rows, scrambled
 from pipeline.phases.cleaning.golden import Golden
 from pipeline.phases.reporting.listings import names_and_cells
 from pipeline.records.differences import Cell, marked, shortened, usual_words
@@ -102,12 +102,10 @@ def shown_clusters(
 
 def _first(clusters: Table) -> dict[str, pl.Series]:
     """Return the first clusters of each list, with as many to spare."""
-    found = {}
-    for name, (is_listed, key) in LISTS.items():
-        listed, most = clusters.filter(is_listed), 2 * CLUSTERS_SHOWN
-        contenders = listed.filter(key <= key.bottom_k(most).max())
-        found[name] = contenders.sort(key, "cluster")["cluster"].head(most)
-    return found
+    return {
+        name: least_rows(clusters.filter(is_listed), 2 * CLUSTERS_SHOWN, key, "cluster")["cluster"]
+        for name, (is_listed, key) in LISTS.items()
+    }
 
 
 def _listed_first(clusters: Table) -> Table:

@@ -7,6 +7,7 @@ import polars as pl
 
 from pipeline.api import Stored, Table, Work
 from pipeline.clustering.decisions import Decision, as_table
+from pipeline.flow.rows import least_rows
 from pipeline.phases.cleaning.golden import Golden
 from pipeline.records.differences import Cell, cut, marked, shortened, usual_words
 from pipeline.records.names import record_name
@@ -69,10 +70,9 @@ def common_corrections(work: Work, corrections: Stored) -> list[ShownCorrection]
         return some.group_by("change").agg(pl.min("record"), pl.first("column"), pl.sum("times"))
 
     def commonest(some: Table) -> Table:
-        order = [-pl.col("times"), *cell]
-        return counted(some).bottom_k(CORRECTIONS_SHOWN, by=order).sort(order)
+        return least_rows(counted(some), CORRECTIONS_SHOWN, -pl.col("times"), *cell)
 
-    side = corrections.map(hashed).map(counted).by("change")
+    side = corrections.select("column", "old", "new").map(hashed).map(counted).by("change")
     found = commonest(work.collect(work.group(commonest, side)))
     found = found.join(work.find(corrections, found["record"]), on=cell, maintain_order="left")
     rows = found["name", "times", "column", "old", "new", "reason"].rows()

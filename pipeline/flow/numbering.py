@@ -1,0 +1,39 @@
+"""Numbers the distinct values of a column, which is most of the work of grouping by it."""
+
+import numpy as np
+
+from pipeline.compiling.precompiled import precompiled
+from pipeline.flow.arrays import Array
+
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Multiplying by it spreads any integers evenly.
+
+
+def distinct(values: Array) -> tuple[Array, Array]:
+    """Return the first row with each distinct integer, and each row's value's index among those."""
+    bits = (len(values) * 3 // 2 + 1).bit_length()
+    firsts, indexes = np.empty((2, len(values)), np.int64)
+    integers = np.ascontiguousarray(values, np.uint64)
+    count = number_values(integers, 64 - bits, np.zeros(2**bits, np.uint32), firsts, indexes)
+    return firsts[:count], indexes
+
+
+def group_sizes(values: Array) -> Array:
+    """Return how many rows have each row's value."""
+    _, indexes = distinct(values)
+    return np.bincount(indexes).astype(np.uint32).take(indexes)
+
+
+@precompiled
+def number_values(values: Array, shift: int, slots: Array, firsts: Array, indexes: Array) -> int:
+    """`slots` is a hash table with linear probing. Each holds 0, or 1 more than a first row."""
+    count, mask, one = 0, np.uint64(len(slots) - 1), np.uint64(1)
+    for row in range(len(values)):
+        slot = values[row] * GOLDEN_RATIO >> np.uint64(shift)
+        while slots[slot] and values[slots[slot] - one] != values[row]:
+            slot = (slot + one) & mask
+        if slots[slot]:
+            indexes[row] = indexes[slots[slot] - one]
+        else:
+            slots[slot], firsts[count], indexes[row] = row + 1, row, count
+            count += 1
+    return count
