@@ -56,13 +56,7 @@ class Calibrated(Comparator):
             """Later rounds compare no roles: they reuse each pair's floor and ceiling."""
             return Bounds.fit(Comparisons.of(work), sample.compared) if sample.compared else None
 
-        def pack_records_while_a_core_is_idle() -> None:
-            if work.engine.is_local:
-                Packer.of(work).all()
-
-        table_model, bounds, _ = work.together(
-            lambda: learn(work, sample), fit_bounds, pack_records_while_a_core_is_idle
-        )
+        table_model, bounds = work.together(lambda: learn(work, sample), fit_bounds)
         # Between clean sources, being each other's best match is evidence too.
         if work.clean_sources:
             pairs = sample.pairs.with_columns(count=sample.counts())
@@ -75,9 +69,13 @@ class Calibrated(Comparator):
             scorer = self._scorer(work, table_model, bounds)
             pairs = sample.some_pairs(PAIRS_FOR_SHORTCUTS)
             on_the_sample = replace(scorer, neighbourhood=sample.neighbourhood)
-            pairs = pairs.filter(scorer.is_open(on_the_sample.prescore(pairs, sample.records)))
-            scorer, neighbours = _neighbours(work, scorer, pairs)
-            table_model = scorer.with_shortcuts(pairs, neighbours, sample.records)
+            prescored = on_the_sample.prescore(pairs, sample.records)
+            is_open = scorer.is_open(prescored)
+            scorer, neighbours = _neighbours(work, scorer, pairs := pairs.filter(is_open))
+            scores = scorer.score_with_network(
+                prescored.filter(is_open), neighbours, sample.records
+            )
+            table_model = scorer.with_shortcuts(pairs, scores, sample.records)
         return {"table": table_model.to_json(), "bounds": bounds.to_json() if bounds else None}
 
     def compare(self, work: Work) -> Rows:
@@ -173,7 +171,9 @@ def _neighbours(work: Work, scorer: Scorer, pairs: Table) -> tuple[Scorer, Table
     """Return a scorer for the driver, and all candidates of these pairs' records in their ranks."""
     records, wanted = Packer.of(work).all, records_of(pairs)
     touched = pl.any_horizontal(pl.col("left", "right").is_in(wanted.implode()))
-    around = pairs_to_score(work).map(lambda part: scorer.prescore(part.filter(touched), records()))
+    around = pairs_to_score(work).map(
+        lambda part: scorer.as_neighbours(part.filter(touched), records())
+    )
     neighbourhood, (found,) = scorer.neighbourhood.collect(work, around, wanted)
     ranked = by_rank(from_both_sides(found).filter(pl.col("record").is_in(wanted.implode())))
     return replace(scorer, neighbourhood=neighbourhood), ranked

@@ -130,6 +130,13 @@ class Ragged(NamedTuple):
         """Return only so many lists, for arrays that were made with room to spare."""
         return type(self)(self.starts[: count + 1], self.values[: self.starts[count]])
 
+    def take(self, rows: Array) -> Self:
+        """Return a copy of some of the lists."""
+        starts, ends = self.starts[rows], self.starts[rows + 1]
+        return type(self)(
+            np.append(0, (ends - starts).cumsum()), self.values.take(indices(starts, ends))
+        )
+
     def column(self, dtype: type[pl.Binary | pl.String] = pl.Binary) -> pl.Series:
         """Return the lists as a column, which can be saved."""
         offsets = self.starts.astype(np.int64) * self.values.itemsize

@@ -58,7 +58,7 @@ def forget_shards() -> None:
 def forget_shards_in(parent: Location) -> None:
     """Release only the data sets in this folder. Other threads may go on."""
     for folder in list(_shelves):
-        if folder.address.startswith(f"{parent.address}/"):
+        if f"{folder.address}/".startswith(f"{parent.address}/"):
             _shelves.pop(folder, None)
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter
 
+from pipeline.flow.cache import forget_shards_in
 from pipeline.flow.stored import Stored
 from pipeline.protocols.outcomes import Outcome
 from pipeline.storage.location import Location
@@ -51,6 +52,7 @@ class Checkpoint:
         """Keep the outcome, and drop whatever else the phase saved on the way."""
         data_sets = {name: one for name, one in vars(outcome).items() if isinstance(one, Stored)}
         for child in set(self.folder.children()) - {rows.folder for rows in data_sets.values()}:
+            forget_shards_in(child)
             child.remove()
         manifest = {
             **about,

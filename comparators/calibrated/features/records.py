@@ -1,14 +1,15 @@
 """Packed records, and the Python entry to the compiled loops that measure their pairs."""
 
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Ragged, Table
+from pipeline.api import Array, Ragged, Table, places
 
 from ..alignment.aligner import AlignmentBuffer
 from ..alignment.token_layout import TOKEN
@@ -19,6 +20,8 @@ from .pair_loop import Dismissed, Measurements, SumBuffer, measure
 from .table_model import TableModel
 
 FEWEST_SHARED = 3_000
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ class PackedRecords:
         rows = rows.join(packed, on="record", how="left", maintain_order="left")
         tokens, letters = (rows[name].fill_null(b"") for name in ("tokens", "letters"))
         return cls(Ragged.of(tokens, TOKEN), Ragged.of(letters), rows["record"].to_numpy())
+
+    def only(self, wanted: pl.Series) -> Self:
+        """Copy some of all the records."""
+        numbers = wanted.unique().sort().to_numpy()
+        return type(self)(self.tokens.take(numbers), self.letters.take(numbers), numbers)
 
     def measure(
         self,
@@ -60,12 +68,9 @@ class PackedRecords:
                 comparisons=comparisons,
                 dismissed=dismissed,
             )
-            with ThreadPoolExecutor(self.threads) as pool:
-                shares = pool.map(alone, pairs.iter_slices(pairs.height // self.threads + 1))
-                return Measurements(*map(np.concatenate, zip(*shares, strict=True)))
-        sides = [pairs[side].to_numpy().astype(np.int64) for side in ("left", "right")]
-        if self.numbers is not None:
-            sides = [np.searchsorted(self.numbers, side) for side in sides]
+            shares = self.in_threads(alone, pairs.iter_slices(pairs.height // self.threads + 1))
+            return Measurements(*map(np.concatenate, zip(*shares, strict=True)))
+        sides = [self._rows(pairs[side]).astype(np.int64) for side in ("left", "right")]
         starts = self.tokens.starts
         fields = len(table_model.fields)
         longest = sum((starts[side + 1] - starts[side]).max(initial=0) for side in sides)
@@ -103,3 +108,14 @@ class PackedRecords:
             results,
         )
         return results
+
+    def in_threads(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        if self.threads == 1:
+            return list(map(function, items))
+        with ThreadPoolExecutor(self.threads) as pool:
+            return list(pool.map(function, items))
+
+    def _rows(self, records: pl.Series) -> Array:
+        return (
+            records.to_numpy() if self.numbers is None else places(pl.Series(self.numbers), records)
+        )

@@ -5,7 +5,7 @@ from typing import Self
 
 import polars as pl
 
-from pipeline.api import Array, Table, Work
+from pipeline.api import Array, Rows, Table, Work
 
 from ..features.neighbours import NeighbourFeatures, pairs_to_score, records_of
 from ..features.packer import Packer
@@ -43,11 +43,7 @@ class PairSample:
         chosen = pl.concat([random, clustered])
         touched = pl.any_horizontal(pl.col("left", "right").is_in(chosen.implode()))
         touching = scored.map(lambda part: part.filter(touched))
-        neighbourhood, (pairs, tokens) = NeighbourFeatures.of(work).collect(
-            work, touching, random, work.tokens
-        )
-        packed = Packer.of(work).pack(tokens)
-        loaded = PackedRecords.among(packed, pl.concat([records_of(pairs), random]))
+        neighbourhood, pairs, loaded = _collected(work, touching, random)
         loaded = replace(loaded, threads=min(pl.thread_pool_size(), MOST_THREADS))
         sample = cls(random, clustered, pairs.sort("left", "right"), loaded, neighbourhood)
         return sample if work.round > 1 else sample._measured(work)
@@ -87,6 +83,19 @@ class PairSample:
         assert self.records.numbers is not None
         record = self.records.numbers.repeat(starts[1:] - starts[:-1])
         return Table({"record": record, **{name: tokens[name].copy() for name in TOKEN_FIELDS}})
+
+
+def _collected(
+    work: Work, pairs: Rows, random: pl.Series
+) -> tuple[NeighbourFeatures, Table, PackedRecords]:
+    """Bring the pairs to the driver, with their records and the `random` ones."""
+    packer, features = Packer.of(work), NeighbourFeatures.of(work)
+    if work.engine.is_local:  # The driver needs all records soon in any case.
+        features, (found,) = features.collect(work, pairs, random)
+        return features, found, packer.all().only(pl.concat([records_of(found), random]))
+    features, (found, tokens) = features.collect(work, pairs, random, work.tokens)
+    wanted = pl.concat([records_of(found), random])
+    return features, found, PackedRecords.among(packer.pack(tokens), wanted)
 
 
 def _some_clustered(work: Work) -> pl.Series:

@@ -111,8 +111,8 @@ class CandidateScorer:
         known = batch.table["left"].to_numpy()
         rows = np.searchsorted(packed["record"].to_numpy(), sought)
         return PackedRecords(
-            _joined(self._known.tokens, known, Ragged.of(packed["tokens"], TOKEN), rows),
-            _joined(self._known.letters, known, Ragged.of(packed["letters"]), rows),
+            _joined(self._known.tokens.take(known), Ragged.of(packed["tokens"], TOKEN).take(rows)),
+            _joined(self._known.letters.take(known), Ragged.of(packed["letters"]).take(rows)),
         )
 
     @cached_property
@@ -155,12 +155,7 @@ def _margins(values: Array, starts: Array) -> Array:
     return margins
 
 
-def _joined(one: Ragged, its_rows: Array, other: Ragged, other_rows: Array) -> Ragged:
-    """Return some lists of one ragged array, followed by some of another."""
-    spans = [
-        (lists, lists.starts[rows], lists.starts[rows + 1])
-        for lists, rows in ((one, its_rows), (other, other_rows))
-    ]
-    lengths = np.concatenate([[0], *(ends - starts for _, starts, ends in spans)])
-    values = np.concatenate([lists.values[indices(starts, ends)] for lists, starts, ends in spans])
-    return Ragged(lengths.cumsum(), values)
+def _joined(one: Ragged, other: Ragged) -> Ragged:
+    """Return the lists of one ragged array, followed by those of another."""
+    starts = np.append(one.starts, other.starts[1:] + one.starts[-1])
+    return Ragged(starts, np.concatenate([one.values, other.values]))

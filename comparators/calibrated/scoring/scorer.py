@@ -51,8 +51,14 @@ class Scorer(ABC):
         """
 
     @abstractmethod
-    def with_shortcuts(self, pairs: Table, neighbours: Table, records: PackedRecords) -> TableModel:
-        """Return the table model with shortcuts fitted to the network's scores for `pairs`."""
+    def with_shortcuts(
+        self, pairs: Table, network_scores: Array, records: PackedRecords
+    ) -> TableModel:
+        """Return the table model with shortcuts that are fitted to the scores of these pairs."""
+
+    def as_neighbours(self, pairs: Table, records: PackedRecords) -> Table:
+        """Like `prescore`, where only the `similarity` and the `prescore` are needed."""
+        return self.prescore(pairs, records)
 
     def is_open(self, prescored: Table) -> pl.Series:
         """Return which of these prescored pairs a shortcut could save work on."""
@@ -79,17 +85,16 @@ class Scorer(ABC):
         return bounded(scores, pairs)
 
     def _by_network(self, pairs: Table, neighbour_features: Array, records: PackedRecords) -> Array:
-        scores = np.empty(pairs.height)
-        for start in range(0, pairs.height, PAIRS_IN_A_SLICE):
+        def of_slice(start: int) -> Array:
             rows = slice(start, start + PAIRS_IN_A_SLICE)
             results = records.measure(pairs[rows], self.table_model, with_features=True)
             pair_features = results.pair_features
             table_features = self.table_model.context(results.similarity, pair_features)
             context = np.hstack([neighbour_features[rows], table_features])
-            scores[rows] = self.network.probabilities(
-                pairs[rows], pair_features, context, self.table_model
-            )
-        return scores
+            return self.network.probabilities(pairs[rows], pair_features, context, self.table_model)
+
+        slices = records.in_threads(of_slice, range(0, pairs.height, PAIRS_IN_A_SLICE))
+        return np.concatenate([np.zeros(0), *slices])
 
     def with_best_matches(
         self, pairs: Table, neighbours: Table, records: PackedRecords, most_matches: float
@@ -109,14 +114,6 @@ class Scorer(ABC):
         scored = prescored.with_columns(score=scores)
         by_network, by_decoys = best_match.fit(scored, neighbours, self.neighbourhood, most_matches)
         return replace(self.table_model, by_network=by_network, by_decoys=by_decoys)
-
-    def _score_sample(
-        self, pairs: Table, neighbours: Table, records: PackedRecords
-    ) -> tuple[Array, Array]:
-        """Return the similarity and the network's score of each pair."""
-        prescored = self.prescore(pairs, records)
-        scores = self.score_with_network(prescored, neighbours, records)
-        return prescored["similarity"].to_numpy(), scores
 
     def _if_clear(self, logits: Array, similarity: Array) -> Array:
         """Return the probability of each clear pair, and NaN for the others."""
@@ -152,6 +149,12 @@ class FirstScorer(Scorer):
         ]
         return pairs["left", "right"].hstack([*bounds, *scores])
 
+    def as_neighbours(self, pairs: Table, records: PackedRecords) -> Table:
+        """It is used before there are shortcuts, so no pair is left out."""
+        similarity = records.measure(pairs, self.table_model).similarity
+        prescore = similarity * (similarity >= MIN_SIMILARITY)
+        return pairs["left", "right"].with_columns(similarity=similarity, prescore=prescore)
+
     def _bounds_of(self, results: Measurements, has_levels: Array) -> Table:
         """A pair without levels has a ceiling of 0."""
         if has_levels.all():
@@ -170,8 +173,10 @@ class FirstScorer(Scorer):
         logit, similarity = self.table_model.linear_cutoffs[0].tolist()
         return Dismissed(min(logit, HOPELESS_LOGIT), similarity)
 
-    def with_shortcuts(self, pairs: Table, neighbours: Table, records: PackedRecords) -> TableModel:
-        similarity, network_scores = self._score_sample(pairs, neighbours, records)
+    def with_shortcuts(
+        self, pairs: Table, network_scores: Array, records: PackedRecords
+    ) -> TableModel:
+        similarity = pairs["similarity"].to_numpy()
         least = 0
         if "closeness" in pairs.columns:
             closeness = pairs["closeness"].to_numpy()
@@ -218,8 +223,10 @@ class Rescorer(Scorer):
         score[rows] = bounded(self._if_clear(blended, similarity[rows]), bounds)
         return pairs.with_columns(prescore=prescores, score=pl.Series(score, nan_to_null=True))
 
-    def with_shortcuts(self, pairs: Table, neighbours: Table, records: PackedRecords) -> TableModel:
-        similarity, network_scores = self._score_sample(pairs, neighbours, records)
+    def with_shortcuts(
+        self, pairs: Table, network_scores: Array, records: PackedRecords
+    ) -> TableModel:
+        similarity = pairs["similarity"].to_numpy()
         previous = self._previous_results(pairs)
         with_logit = [records.measure(pairs, self.table_model).logit, *previous]
         keep_coefficients = fit_logistic(np.column_stack(previous), network_scores, RIDGE)
