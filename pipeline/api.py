@@ -7,13 +7,12 @@ from pipeline.flow.arrays import (
     Array,
     Ragged,
     indices,
-    places,
     roots,
     runs,
     spans,
     union_find,
 )
-from pipeline.flow.numbering import distinct
+from pipeline.flow.numbering import distinct, places
 from pipeline.flow.rows import PAIR, Rows, Table, in_sample, scrambled
 from pipeline.flow.stored import Stored
 from pipeline.protocols.batches import Clusters, LookUp, Match, Pairs, Token, token_lists
@@ -45,7 +44,7 @@ from pipeline.reading.text import note_encoding, open_text, read_lines
 from pipeline.registry import plugin_named
 from pipeline.storage.location import Location
 from pipeline.values.amounts import as_number
-from pipeline.values.cells import cells_of, filled_cells, folded, rewritten_where
+from pipeline.values.cells import cells_of, filled_cells, folded, lower_case, rewritten_where
 from pipeline.values.conventions import Convention
 from pipeline.values.dates import as_date, check_sortable, is_day_first, with_plain_dates
 from pipeline.values.filler import FILLER, are_filler, is_filler, says_yes
@@ -129,6 +128,7 @@ __all__ = [
     "is_filler",
     "is_number",
     "is_plain_id",
+    "lower_case",
     "note_encoding",
     "open_text",
     "places",

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from pipeline.api import rewritten_where, ungarbled, with_plain_dates
+from pipeline.api import lower_case, rewritten_where, ungarbled, with_plain_dates
 
 Rewrites = list[tuple[str, str]]
 
@@ -42,7 +42,6 @@ _PLAIN_DATE_OR_PHONE = r"^(\d{4}-\d\d-\d\d|\d{3}-\d{3}-\d{4})$"
 _MEASURE = rf"\d\.0|\b\d+[a-z]{{1,3}}\b|\d ({_UNIT})\b"
 _DATE_IN_WORDS = r"[0-9][^0-9]{1,20}[0-9]{4}|[0-9] ?[年년]|^[0-9]{1,2} [^ ]+ [0-9]{2}$"
 _MAY_CHANGE = rf"\d[-,./() ]+\d|\d[-/]|-\d|^\+\d|{_DATE_IN_WORDS}|{_MEASURE}"
-_LOWER_CASE = pl.first().str.to_lowercase().str.strip_chars()
 
 
 def normalized(cells: pl.Series, day_first: bool | None = None) -> pl.Series:
@@ -66,7 +65,7 @@ def in_latin_letters(cells: pl.Series) -> pl.Series:
 
 
 def _in_lower_case(cells: pl.Series) -> pl.Series:
-    return cells.to_frame().select(_LOWER_CASE).to_series()
+    return lower_case(cells).str.strip_chars()
 
 
 def _plain(cells: pl.Series) -> pl.Series:

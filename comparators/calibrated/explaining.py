@@ -3,7 +3,6 @@
 from pipeline.api import Match, Pairs, token_lists
 
 from .alignment.aligner import AlignmentBuffer
-from .alignment.packing import pack
 from .features.records import PackedRecords
 from .features.table_model import OTHER_FIELDS, TableModel
 
@@ -15,7 +14,7 @@ def matches(pair: Pairs) -> list[Match]:
     buffer = AlignmentBuffer.allocate(len(tokens) + 1)
     if not tokens:
         return []
-    records = PackedRecords.among(pack(pair.tokens, pair.all_records.size), pair.members)
+    records = PackedRecords.of(pair.tokens, pair.all_records.size).only(pair.members)
     columns = pair.records["cells"].struct.fields
     records.measure(pair.table, TableModel(len(columns), [OTHER_FIELDS]), buffer=buffer)
 

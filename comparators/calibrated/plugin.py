@@ -36,7 +36,8 @@ from .scoring.network import Network, shipped_networks
 from .scoring.on_demand import OnDemand
 from .scoring.scorer import FirstScorer, Rescorer, Scorer
 
-PAIRS_FOR_SHORTCUTS = 10_000
+# Shortcuts are fitted to this share of the candidates, within these limits.
+SHARE_FOR_SHORTCUTS, PAIRS_FOR_SHORTCUTS = 1 / 120, (5_000, 10_000)
 PAIRS_IN_A_BATCH = 50_000
 
 
@@ -67,7 +68,7 @@ class Calibrated(Comparator):
                 bounds = bounds.without_words()
         if work.candidates.size > self.few_pairs:
             scorer = self._scorer(work, table_model, bounds)
-            pairs = sample.some_pairs(PAIRS_FOR_SHORTCUTS)
+            pairs = sample.some_pairs(_pairs_for_shortcuts(work))
             on_the_sample = replace(scorer, neighbourhood=sample.neighbourhood)
             prescored = on_the_sample.prescore(pairs, sample.records)
             is_open = scorer.is_open(prescored)
@@ -177,6 +178,12 @@ def _neighbours(work: Work, scorer: Scorer, pairs: Table) -> tuple[Scorer, Table
     neighbourhood, (found,) = scorer.neighbourhood.collect(work, around, wanted)
     ranked = by_rank(from_both_sides(found).filter(pl.col("record").is_in(wanted.implode())))
     return replace(scorer, neighbourhood=neighbourhood), ranked
+
+
+def _pairs_for_shortcuts(work: Work) -> int:
+    """Rounded, so that a few more records seldom change it. Later rounds have fewer open pairs."""
+    share = np.clip(SHARE_FOR_SHORTCUTS * work.candidates.size, *PAIRS_FOR_SHORTCUTS)
+    return int(share.round(-3)) if work.round == 1 else PAIRS_FOR_SHORTCUTS[1]
 
 
 def _most_matches(work: Work) -> int:

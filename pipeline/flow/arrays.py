@@ -14,7 +14,6 @@ from pipeline.flow.copies import mapped_copy
 Array = NDArray[Any]
 LEAST_BYTES_MAPPED = 2**16
 MOST_GAPS = 4  # for each number, in an array that the numbers index
-MOST_GAPS_TO_SKIP_A_SEARCH = 128
 
 
 def spans(keys: Array, wanted: Array) -> tuple[Array, Array]:
@@ -47,21 +46,6 @@ def sorted_distinct(numbers: pl.Series) -> Array:
     values = np.sort(values)
     found: Array = values[runs(values)[:-1]]
     return found
-
-
-def places(known: pl.Series, wanted: pl.Series) -> Array:
-    """Return where each wanted key is among the sorted `known` ones, or else their number."""
-    keys, asked, absent = known.to_numpy(), wanted.fill_null(0).to_numpy(), len(known)
-    if not absent:
-        return np.zeros(len(asked), np.uint32)
-    if int(keys[-1]) - int(keys[0]) < MOST_GAPS_TO_SKIP_A_SEARCH * len(asked):
-        table = np.empty(int(keys[-1]) - int(keys[0]) + 1, np.uint32)
-        table[(keys - keys[0]).astype(np.intp)] = np.arange(absent)
-        rows = table.take(asked.astype(np.intp) - keys[:1].astype(np.intp), mode="clip")
-    else:
-        rows = np.searchsorted(keys, asked)
-    is_known = (keys.take(rows, mode="clip") == asked) & wanted.is_not_null().to_numpy()
-    return np.where(is_known, rows, absent).astype(np.uint32)
 
 
 def roots(parents: Array) -> Array:
@@ -131,11 +115,10 @@ class Ragged(NamedTuple):
         return type(self)(self.starts[: count + 1], self.values[: self.starts[count]])
 
     def take(self, rows: Array) -> Self:
-        """Return a copy of some of the lists."""
-        starts, ends = self.starts[rows], self.starts[rows + 1]
-        return type(self)(
-            np.append(0, (ends - starts).cumsum()), self.values.take(indices(starts, ends))
-        )
+        """Return a copy of some of the lists. A row after the last gives an empty one."""
+        starts, ends = self.starts.take([rows, rows + 1], mode="clip")
+        values = self.values.take(indices(starts, ends))
+        return type(self)(np.append(0, (ends - starts).cumsum()), values)
 
     def column(self, dtype: type[pl.Binary | pl.String] = pl.Binary) -> pl.Series:
         """Return the lists as a column, which can be saved."""

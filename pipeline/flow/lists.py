@@ -1,50 +1,50 @@
-"""Binary columns of a whole data set, laid out by key in one memory-mapped file."""
+"""Lists for compiled loops, laid out by key in one file: first all starts, and then the values."""
 
 import contextlib
-import mmap
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
-from typing import IO
+from collections.abc import Iterable, Sequence
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pipeline.flow.arrays import Ragged
-from pipeline.flow.rows import Table
+from pipeline.flow.arrays import Array, Ragged
 
-Columns = Mapping[str, DTypeLike]  # each with the type of its lists' values
-ALIGNMENT = 64
+Lists = tuple[Array, Sequence[Ragged]]  # some keys in order, and each kind of list that they have
+ALIGNMENT, BYTES_SPOOLED_IN_MEMORY = 64, 2**24
 
 
-def write_lists(parts: Iterable[Table], columns: Columns, end: int, file: IO[bytes]) -> None:
-    """Write all the columns' starts, and then each one's values. A part's key comes first."""
-    starts = np.zeros((len(columns), end + 1), np.int64)
-    file.seek(_aligned(starts.nbytes))
+def write_lists(parts: Iterable[Lists], kinds: int, end: int, file: IO[bytes]) -> None:
+    starts = np.zeros((kinds, end + 1), np.int64)
+    file.seek(starts.nbytes)
+    _pad(file)
     with contextlib.ExitStack() as stack:
-        spools = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(len(columns) - 1)]
-        for part in parts:
-            for name, own, out in zip(columns, starts, [file, *spools], strict=True):
-                lists = Ragged.of(part[name], columns[name])
-                own[part.to_series().to_numpy() + 1] = np.diff(lists.starts)
-                out.write(lists.values[lists.starts[0] :].view(np.uint8).data)
+        spools = [
+            stack.enter_context(tempfile.SpooledTemporaryFile(BYTES_SPOOLED_IN_MEMORY))
+            for _ in range(kinds - 1)
+        ]
+        for keys, of_each_kind in parts:
+            for lists, own, out in zip(of_each_kind, starts, [file, *spools], strict=True):
+                own[keys + 1] = np.diff(lists.starts)
+                out.write(lists.values[lists.starts[0] : lists.starts[-1]].view(np.uint8).data)
         for spool in spools:
+            _pad(file)
             spool.seek(0)
-            file.seek(_aligned(file.tell()))
             shutil.copyfileobj(spool, file, 2**20)
-    file.truncate(_aligned(file.tell()))
     file.seek(0)
     file.write(np.cumsum(starts, axis=1, out=starts).data)
 
 
-def read_lists(content: mmap.mmap, columns: Columns, end: int) -> list[Ragged]:
-    starts = np.frombuffer(content, np.int64, len(columns) * (end + 1)).reshape(-1, end + 1)
+def read_lists(content: Any, dtypes: Sequence[DTypeLike], end: int) -> list[Ragged]:
+    starts = np.frombuffer(content, np.int64, len(dtypes) * (end + 1)).reshape(-1, end + 1)
     found, offset = [], starts.nbytes
-    for own, dtype in zip(starts, columns.values(), strict=True):
-        found.append(Ragged(own, np.frombuffer(content, dtype, own[-1], _aligned(offset))))
-        offset = _aligned(offset) + found[-1].values.nbytes
+    for own, dtype in zip(starts, dtypes, strict=True):
+        offset += -offset % ALIGNMENT
+        found.append(Ragged(own, np.frombuffer(content, dtype, own[-1], offset)).frozen())
+        offset += found[-1].values.nbytes
     return found
 
 
-def _aligned(offset: int) -> int:
-    return offset + -offset % ALIGNMENT
+def _pad(file: IO[bytes]) -> None:
+    file.write(bytes(-file.tell() % ALIGNMENT))

@@ -1,11 +1,13 @@
 """Numbers the distinct values of a column, which is most of the work of grouping by it."""
 
 import numpy as np
+import polars as pl
 
 from pipeline.compiling.precompiled import precompiled
 from pipeline.flow.arrays import Array
 
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Multiplying by it spreads any integers evenly.
+KEYS_HASHED_FOR_A_SEARCH = 8  # in the time of one binary search
 
 
 def distinct(values: Array) -> tuple[Array, Array]:
@@ -15,6 +17,20 @@ def distinct(values: Array) -> tuple[Array, Array]:
     integers = np.ascontiguousarray(values, np.uint64)
     count = number_values(integers, 64 - bits, np.zeros(2**bits, np.uint32), firsts, indexes)
     return firsts[:count], indexes
+
+
+def places(known: pl.Series, wanted: pl.Series) -> Array:
+    """Return each wanted key's row among the sorted, distinct `known` ones, or else their count."""
+    keys, asked = known.to_numpy(), wanted.fill_null(0).to_numpy()
+    if len(keys) > KEYS_HASHED_FOR_A_SEARCH * len(asked):
+        rows = np.searchsorted(keys, asked)
+        rows[keys.take(rows, mode="clip") != asked] = len(keys)
+    else:
+        _, indexes = distinct(np.concatenate([keys, asked], dtype=np.uint64, casting="unsafe"))
+        rows = indexes[len(keys) :].clip(max=len(keys))
+    if wanted.has_nulls():
+        rows[wanted.is_null().to_numpy()] = len(keys)
+    return rows.astype(np.uint32)
 
 
 def group_sizes(values: Array) -> Array:

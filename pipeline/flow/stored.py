@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import io
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -14,12 +15,13 @@ import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from pipeline.errors import WashError
-from pipeline.flow.arrays import Array, Ragged, indices, places, sorted_distinct, spans
+from pipeline.flow.arrays import Array, Ragged, indices, sorted_distinct, spans
 from pipeline.flow.cache import cached, is_cached
 from pipeline.flow.checksums import is_intact
 from pipeline.flow.copies import mapped_copy
 from pipeline.flow.dense import DenseColumn
-from pipeline.flow.lists import Columns, read_lists, write_lists
+from pipeline.flow.lists import Lists, read_lists, write_lists
+from pipeline.flow.numbering import places
 from pipeline.flow.parts import Shard, column_of, read_part, taken, unpacked, write_part
 from pipeline.flow.rows import Grouped, Made, Rows, Side, Table
 from pipeline.storage.location import Location
@@ -180,12 +182,16 @@ class Stored(Rows):
 
         Each key must have one row at most, and the parts must be in order of key.
         """
-        return self.select(column).lists(column, Table.clone, {column: dtype}, end)[0]
+
+        def of_part(part: Table) -> Lists:
+            return part.to_series().to_numpy(), [Ragged.of(part[column], dtype)]
+
+        return self.select(column).lists(column, of_part, [dtype], end)[0]
 
     def lists(
-        self, name: str, make: Callable[[Table], Table], columns: Columns, end: int
+        self, name: str, make: Callable[[Table], Lists], dtypes: Sequence[DTypeLike], end: int
     ) -> list[Ragged]:
-        """Like `ragged`, for the key and the `columns` that `make` gives for each part.
+        """Like `ragged`, for lists that `make` gives: a part's keys, and a `Ragged` of each type.
 
         They are made once on each machine, and kept under this name for as long as they are used.
         """
@@ -193,11 +199,14 @@ class Stored(Rows):
         def write(file: IO[bytes]) -> None:
             with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
                 made = pool.map(lambda part: make(self.read(part)), range(self.parts))
-                write_lists(made, columns, end, file)
+                write_lists(made, len(dtypes), end, file)
 
         def load() -> list[Ragged]:
+            if self._is_small:
+                write(file := io.BytesIO())
+                return read_lists(file.getbuffer(), dtypes, end)
             content = mapped_copy(write, [self.folder.address, self.files, name, end])
-            return read_lists(content, columns, end)
+            return read_lists(content, dtypes, end)
 
         return cached(self.folder, (self.files, name, end), load)
 

@@ -11,6 +11,7 @@ from pipeline.phases.adding.rows import Amended
 from pipeline.phases.cleaning import patching
 from pipeline.phases.cleaning.gather import gather
 from pipeline.phases.cleaning.golden import Golden
+from pipeline.phases.fit import build
 from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Saved
 
@@ -30,7 +31,8 @@ class Recleaning:
     @phase
     def select(self) -> Call[Saved]:
         given = self.current.entities, self.current.rate, self.earlier.golden, self.amended
-        return Call(patching.select, self.current.records, *given)
+        mender = Call(build, self.plan.plugins["mender"])
+        return Call(patching.select, self.current.records, mender, *given)
 
     @phase
     def gather(self) -> Call[Saved]:
@@ -51,7 +53,7 @@ class Recleaning:
     @phase
     def conflicts(self) -> Call[Saved]:
         given = self.earlier.conflicts, self._changed.conflicts, self.select, self.current.rate
-        return Call(patching.patch_by_entity, self._changed.gathered, *given)
+        return Call(patching.patch_conflicts, self._changed.gathered, *given)
 
     @cached_property
     def _changed(self) -> Graph:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from pipeline.flow.arrays import runs
+from pipeline.flow.arrays import Array, runs
 from pipeline.flow.rows import Rows, Table
 from pipeline.protocols.plugin import Plugin
 from pipeline.protocols.work import Work
@@ -23,6 +23,10 @@ class Mender(Plugin):
 
     After new answers, only the clusters that have changed are then mended again.
     """
+
+    def grade(self, certainty: pl.Series) -> pl.Series:
+        """Return what `mend` makes of clusters' certainties. No other change in those counts."""
+        return certainty
 
     def prepare(self, work: Work) -> Rows:
         """Return rows with an integer `key`, which `mend` can look up in `work.prepared`.
@@ -86,10 +90,23 @@ class Rule(Plugin):
         if not is_disputed.any():
             return agreed
         candidates = members.gather(rows[is_disputed.repeat(np.diff(starts))])
-        keys = candidates.select(**{str(n): k for n, k in enumerate(self.preferences(candidates))})
-        ranked = candidates[own.columns].hstack(keys)
-        order = ["cluster", *keys.columns, "record"]
-        descending = [name in keys.columns for name in order]
-        ranked = ranked.sort(order, descending=descending, nulls_last=True)
-        best = ranked[own.columns].gather(runs(ranked["cluster"].to_numpy())[:-1])
-        return pl.concat([agreed, best])
+        given = {str(n): key for n, key in enumerate(self.preferences(candidates))}
+        keys = candidates.select(**given, earliest=-pl.col("record").cast(pl.Int64))
+        best = _greatest_of_each(candidates["cluster"].to_numpy(), [*map(_as_numbers, keys)])
+        return pl.concat([agreed, candidates[own.columns].gather(best)])
+
+
+def _as_numbers(key: pl.Series) -> Array:
+    """Return numbers that are in the same order as the key's values, with null as the least."""
+    is_plain = (key.dtype in (pl.Boolean, pl.UInt32, pl.Int64)) and not key.has_nulls()
+    return (key if is_plain else key.rank("dense").fill_null(0)).to_numpy()
+
+
+def _greatest_of_each(clusters: Array, keys: Sequence[Array]) -> Array:
+    """Return the row of each run of `clusters` that has the greatest first key, and so on."""
+    rows = np.arange(len(clusters))
+    for key in keys:
+        starts, values = runs(clusters[rows]), key[rows]
+        rows = rows[values == np.maximum.reduceat(values, starts[:-1]).repeat(np.diff(starts))]
+    first: Array = rows[runs(clusters[rows])[:-1]]
+    return first

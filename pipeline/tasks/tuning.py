@@ -7,11 +7,19 @@ import gc
 import os
 from collections.abc import Iterator
 
-M_ARENA_MAX = -8  # from glibc's malloc.h
+# The variable with which a user sets each of glibc's options, its number in malloc.h, and our value
+MALLOC_OPTIONS = {
+    # With an arena for each thread, what one job has freed would seldom serve the next.
+    "MALLOC_ARENA_MAX": (-8, 1),
+    # Memory that goes back to the system has to be cleared before it is used again.
+    "MALLOC_MMAP_THRESHOLD_": (-3, 32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": (-1, 128 * 2**20),
+}
 ENVIRONMENT = {
     # Our matrices are small, and the threads of BLAS would spin on the cores that the engine needs.
     "OPENBLAS_NUM_THREADS": "1",
     "POLARS_THP": "1",  # Huge pages save a quarter of the time spent in the kernel.
+    "_RJEM_MALLOC_CONF": "narenas:1",  # for the allocator of Polars, as for glibc's
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
 AVX_512 = "X86_V4 AVX512_ICL AVX512_SPR"  # with which NumPy sorts four times as slowly on Zen 4
@@ -23,10 +31,9 @@ def tune_this_process() -> None:
         os.environ.setdefault(name, value)
     if "NPY_ENABLE_CPU_FEATURES" not in os.environ:  # NumPy refuses both.
         os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", AVX_512)
-    if "MALLOC_ARENA_MAX" not in os.environ:
-        # With an arena for each thread, what one job has freed would seldom serve the next.
-        with contextlib.suppress(AttributeError, OSError, TypeError):  # where there is no glibc
-            ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+    with contextlib.suppress(AttributeError, OSError, TypeError):  # where there is no glibc
+        for name in MALLOC_OPTIONS.keys() - os.environ.keys():
+            ctypes.CDLL(None).mallopt(*MALLOC_OPTIONS[name])
 
 
 @contextlib.contextmanager

@@ -6,13 +6,29 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import polars as pl
 
-from pipeline.flow.arrays import Array
+from pipeline.flow.arrays import Array, Ragged
 from pipeline.flow.rows import Table
+
+FEWEST_WORTH_COPYING = 2_000
 
 
 def folded(text: pl.Expr) -> pl.Expr:
     """Convert to lower case, and remove accents."""
     return text.str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "").str.to_lowercase()
+
+
+def lower_case(cells: pl.Series) -> pl.Series:
+    """Do what `str.to_lowercase` does, several times as fast for many cells of ASCII."""
+    if len(cells) < FEWEST_WORTH_COPYING or cells.has_nulls():
+        return cells.str.to_lowercase()
+    starts, codes = Ragged.of(cells)
+    is_capital = codes - ord("A") < 26  # Lesser bytes wrap around.
+    lowered = Ragged(starts, codes + is_capital.view(np.uint8) * (ord("a") - ord("A")))
+    found = lowered.column(pl.String).alias(cells.name)
+    if codes.max(initial=0) >= 128:
+        rows = (cells.str.len_bytes() != cells.str.len_chars()).arg_true()
+        found.scatter(rows, cells.gather(rows).str.to_lowercase())
+    return found
 
 
 def rewritten_where(

@@ -6,7 +6,7 @@ import polars as pl
 from pipeline.flow.arrays import Array, Ragged
 from pipeline.flow.rows import Table
 from pipeline.values.amounts import amount_readings, as_number
-from pipeline.values.cells import folded
+from pipeline.values.cells import folded, lower_case
 from pipeline.values.dates import with_plain_dates
 
 LONGEST_ABBREVIATION, SHORTEST_PHONE = 4, 7
@@ -55,7 +55,7 @@ def _both_match(one: pl.Series, other: pl.Series, pattern: str) -> pl.Series:
 
 
 def _folded(cells: pl.Series) -> pl.Series:
-    cells = cells.str.to_lowercase()
+    cells = lower_case(cells)
     if len(rows := (cells.str.len_bytes() != cells.str.len_chars()).arg_true()):
         some = cells.gather(rows).to_frame().select(folded(pl.first())).to_series()
         cells.scatter(rows, some.str.normalize("NFC"))

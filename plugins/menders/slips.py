@@ -4,7 +4,18 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from pipeline.api import Array, Mender, Rows, Settings, Stored, Table, Work, cells_of, distinct
+from pipeline.api import (
+    Array,
+    Mender,
+    Rows,
+    Settings,
+    Stored,
+    Table,
+    Work,
+    cells_of,
+    distinct,
+    lower_case,
+)
 
 from .dates import impossible_dates
 from .dictionary import languages
@@ -50,12 +61,14 @@ class Slips(Mender):
     by_cluster = True
     settings: SlipSettings
 
+    def grade(self, certainty: pl.Series) -> pl.Series:
+        return certainty >= self.settings.certainty
+
     def prepare(self, work: Work) -> Rows:
         worded = [name for name in _mendable(work) if work.roles[name] != "birth_date"]
         return word_counts(work, worded, languages(work))
 
     def mend(self, work: Work) -> Rows:
-        sure = (pl.col("size") > 1) & (pl.col("certainty") >= self.settings.certainty)
         roles, used = work.roles, _mendable(work)
         # A mender that builds on this one may have prepared nothing.
         is_prepared = "prepared" in work.inputs
@@ -72,7 +85,8 @@ class Slips(Mender):
             return corrected(near.filter(~are_real(counts, near["word"])))
 
         def slips(part: Table) -> Table:
-            members, restored = part.filter(sure), garbled(part)
+            members = part.filter((part["size"] > 1) & self.grade(part["certainty"]))
+            restored = garbled(part)
             cells = _differing(repaired(members) if restored.height else members, used)
             spellings = _spellings(cells)
             disputed = spellings.filter(_is_in_a_run(pl.col("group")))
@@ -117,10 +131,9 @@ def _differing(members: Table, columns: list[str]) -> Table:
 
 def _spellings(cells: Table) -> Table:
     """Return the first cell with each spelling and its `votes`, in the order of the cells."""
-    folded = cells["text"].str.to_lowercase()
+    folded = lower_case(cells["text"])
     firsts, which = distinct((folded.hash() ^ cells["group"].hash()).to_numpy())
-    votes = np.bincount(firsts[which], minlength=cells.height)
-    return cells.with_columns(folded=folded, votes=votes).filter(votes > 0)
+    return cells.with_columns(folded=folded).gather(firsts).with_columns(votes=np.bincount(which))
 
 
 def _is_in_a_run(value: pl.Expr) -> pl.Expr:

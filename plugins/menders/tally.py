@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Ragged, Rows, Stored, Table, Work, cells_of, runs, ungarbled
+from pipeline.api import Array, Rows, Stored, Table, Work, cells_of, lower_case, runs, ungarbled
 
 from .dictionary import real_words
 from .words import words
@@ -17,7 +17,7 @@ def word_counts(work: Work, columns: list[str], languages: tuple[str, ...]) -> R
 
     def count(part: Table) -> Table:
         keys = [
-            _key(_in_lower_case(words(ungarbled(cells))["word"]), number)
+            _key(lower_case(words(ungarbled(cells))["word"]), number)
             for number, (name, cells) in enumerate(cells_of(part).items())
             if name in columns
         ]
@@ -55,11 +55,3 @@ def are_real(counts: Stored, words: pl.Series) -> pl.Series:
 def _key(words: pl.Series, column: Array | int) -> Array:
     keys: Array = (words.hash().to_numpy() ^ np.asarray(column, np.uint64)) & (KEYS - 1)
     return keys
-
-
-def _in_lower_case(words: pl.Series) -> pl.Series:
-    """Words of ASCII have only letters or digits, so one bit does it several times as fast."""
-    starts, codes = Ragged.of(words)
-    if codes.max(initial=0) >= 128:
-        return words.str.to_lowercase()
-    return Ragged(starts, codes | 0x20).column(pl.String)

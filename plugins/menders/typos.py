@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Table, as_date, distinct, folded, indices, runs
+from pipeline.api import Array, Table, as_date, distinct, folded, indices, lower_case, runs
 
 from .suspects import in_the_same_case, no_corrections
 from .words import LETTERS, words
@@ -50,7 +50,7 @@ def _disputed_words(spellings: Table) -> Table:
     """
     written = words(spellings["text"]).filter(pl.col("word").str.len_chars() >= MIN_WORD_LENGTH - 1)
     written = written[np.argsort(written["row"].to_numpy(), kind="stable")]
-    row, word = written["row"].to_numpy().astype(np.int64), written["word"].str.to_lowercase()
+    row, word = written["row"].to_numpy().astype(np.int64), lower_case(written["word"])
     groups, voters = spellings["group"].rle_id(), spellings["votes"].to_numpy()
     group = groups.gather(row)
     firsts, which = distinct((word.hash() ^ group.hash()).to_numpy())

@@ -16,6 +16,7 @@ from pipeline.api import (
     cells_of,
     distinct,
     is_filler,
+    lower_case,
     suggest,
 )
 
@@ -48,7 +49,7 @@ class Agreement(Rule):
 
 
 def _bare(values: pl.Series) -> pl.Series:
-    words = values.str.to_lowercase().str.replace_all(r"\W", "")
+    words = lower_case(values).str.replace_all(r"\W", "")
     return values.str.replace_all(" ", "", literal=True).zip_with(
         values.str.contains(AMOUNT), words
     )

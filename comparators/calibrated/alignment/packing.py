@@ -8,8 +8,8 @@ from .parsing import parse_tokens
 from .token_layout import FULL, TOKEN, smoothed_size
 
 
-def pack(table: Table, size: int, comparisons: Array | int = 0) -> Table:
-    """Return one row for each `record`, with its `tokens` and `letters` as bytes.
+def pack(table: Table, size: int, comparisons: Array | int = 0) -> tuple[Array, list[Ragged]]:
+    """Return the numbers of the records that have tokens, with those tokens and their letters.
 
     `table` has one row for each token, `size` is the number of records in the whole input, and
     `comparisons` holds the index of each token's comparison.
@@ -34,10 +34,4 @@ def pack(table: Table, size: int, comparisons: Array | int = 0) -> Table:
     texts = Ragged.of(table["text"])
     letters = Ragged(np.zeros_like(starts), np.empty(len(texts.values) + 1, np.uint8))
     parse_tokens(texts, Ragged(starts, tokens), letters)
-    return Table(
-        {
-            "record": table["record"].to_numpy()[starts[:-1]].astype(np.uint32),
-            "tokens": Ragged(starts, tokens).column(),
-            "letters": letters.column(),
-        }
-    )
+    return table["record"].to_numpy()[starts[:-1]], [Ragged(starts, tokens), letters]

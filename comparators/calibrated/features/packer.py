@@ -31,8 +31,11 @@ class Packer:
 
     def all(self) -> PackedRecords:
         """Memory-map all the records. Each machine packs them once."""
-        columns = {"tokens": TOKEN, "letters": np.uint8}
-        return PackedRecords(*self.tokens.lists(NAME, self.pack, columns, self.comparisons.size))
+        size, numbers = self.comparisons.size, self.comparisons.numbers
+        tokens, letters = self.tokens.lists(
+            NAME, lambda part: pack(part, size, numbers(part)), [TOKEN, np.uint8], size
+        )
+        return PackedRecords(tokens, letters)
 
     def for_pairs(self, pairs: Table) -> PackedRecords:
         """A few pairs in each part, such as those of added rows, are not worth packing all for."""
@@ -42,7 +45,7 @@ class Packer:
         return self.some(records_of(pairs))
 
     def some(self, records: pl.Series) -> PackedRecords:
-        return PackedRecords.among(self.pack(self.tokens.find(records)), records)
+        return self.of_tokens(self.tokens.find(records)).only(records)
 
-    def pack(self, tokens: Table) -> Table:
-        return pack(tokens, self.comparisons.size, self.comparisons.numbers(tokens))
+    def of_tokens(self, tokens: Table) -> PackedRecords:
+        return PackedRecords.of(tokens, self.comparisons.size, self.comparisons.numbers(tokens))

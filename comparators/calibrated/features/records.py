@@ -12,7 +12,7 @@ import polars as pl
 from pipeline.api import Array, Ragged, Table, places
 
 from ..alignment.aligner import AlignmentBuffer
-from ..alignment.token_layout import TOKEN
+from ..alignment.packing import pack
 from ..levels.assignment import LevelBuffer
 from ..levels.comparisons import NO_COMPARISONS, Comparisons
 from .pair_feature import PAIR_FEATURE_COUNT
@@ -32,17 +32,16 @@ class PackedRecords:
     threads: int = 1  # among which many pairs are shared out
 
     @classmethod
-    def among(cls, packed: Table, wanted: pl.Series) -> Self:
-        """Load only the wanted records into memory."""
-        rows = wanted.unique().sort().to_frame("record")
-        rows = rows.join(packed, on="record", how="left", maintain_order="left")
-        tokens, letters = (rows[name].fill_null(b"") for name in ("tokens", "letters"))
-        return cls(Ragged.of(tokens, TOKEN), Ragged.of(letters), rows["record"].to_numpy())
+    def of(cls, tokens: Table, size: int, comparisons: Array | int = 0) -> Self:
+        """Pack some records. The arguments are those of `pack`."""
+        numbers, (packed, letters) = pack(tokens, size, comparisons)
+        return cls(packed, letters, numbers)
 
     def only(self, wanted: pl.Series) -> Self:
-        """Copy some of all the records."""
-        numbers = wanted.unique().sort().to_numpy()
-        return type(self)(self.tokens.take(numbers), self.letters.take(numbers), numbers)
+        """Return a copy with just these records. One that is not here has no tokens."""
+        numbers = wanted.unique().sort()
+        rows = self._rows(numbers)
+        return type(self)(self.tokens.take(rows), self.letters.take(rows), numbers.to_numpy())
 
     def measure(
         self,

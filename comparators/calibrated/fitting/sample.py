@@ -95,7 +95,7 @@ def _collected(
         return features, found, packer.all().only(pl.concat([records_of(found), random]))
     features, (found, tokens) = features.collect(work, pairs, random, work.tokens)
     wanted = pl.concat([records_of(found), random])
-    return features, found, PackedRecords.among(packer.pack(tokens), wanted)
+    return features, found, packer.of_tokens(tokens).only(wanted)
 
 
 def _some_clustered(work: Work) -> pl.Series:

@@ -65,18 +65,22 @@ def fit(
     Returns the log m probabilities by comparison and level, the prior log odds of a match, and each
     pair's match probability, which is capped by `at_most`.
     """
+    possible, everywhere = np.flatnonzero(at_most), np.zeros(len(at_most))
+    levels, information = map(
+        np.asfortranarray, (sample.levels[possible], sample.information[possible])
+    )
+    at_most, counts = at_most[possible], sample.counts[possible]
     match_probabilities = at_most * 0.1
     size = max(comparisons.size, 1)
     for _ in range(ITERATIONS):
-        seen = np.array(
-            [np.bincount(level, match_probabilities, LEVELS) for level in sample.levels.T]
-        )
+        seen = np.array([np.bincount(level, match_probabilities, LEVELS) for level in levels.T])
         seen = seen * (PRIOR_M > 0) + PRIOR_PAIRS * PRIOR_M
         # Missing values get a weight of 0.
         seen[:, [BLANK, OMITTED]] = seen.sum(axis=1, keepdims=True)
         log_m = np.log(seen / seen[:, [BLANK]])
-        duplicates = 2 * (match_probabilities * sample.counts).sum() / sample.records
+        duplicates = 2 * (match_probabilities * counts).sum() / sample.records
         prior = float(np.log(max(duplicates, MIN_DUPLICATES, 2 / size) / size))
-        match_weight = np.add(*match_weights(comparisons, log_m, sample.levels, sample.information))
+        match_weight = np.add(*match_weights(comparisons, log_m, levels, information))
         match_probabilities = at_most * probabilities(prior + match_weight)
-    return log_m, prior, match_probabilities
+    everywhere[possible] = match_probabilities
+    return log_m, prior, everywhere

@@ -18,8 +18,6 @@ import polars as pl
 
 from pipeline.api import Array, LookUp, Ragged, Table, indices, runs
 
-from ..alignment.packing import pack
-from ..alignment.token_layout import TOKEN
 from ..features.neighbours import NeighbourFeatures, by_rank
 from ..features.records import PackedRecords
 from ..levels.bounds import BOUNDS
@@ -63,7 +61,9 @@ class CandidateScorer:
             return Table(schema={"score": pl.Float64, "similarity": pl.Float32})
         starts, tokens = runs(sought), batch.sought_tokens
         comparisons = self.scorer.bounds.comparisons.numbers(tokens)
-        records = self._records(batch, pack(tokens, self.size, comparisons), sought[starts[:-1]])
+        records = self._records(
+            batch, PackedRecords.of(tokens, self.size, comparisons), sought[starts[:-1]]
+        )
         prescored = self.scorer.prescore(_all_pairs(starts), records)
         asked = self._supported(prescored[:count], batch.table, starts)
         scores = asked["score"].to_numpy(writable=True)
@@ -107,12 +107,12 @@ class CandidateScorer:
         raised = [pl.Series("floor", floor), pl.Series("support", support)]
         return asked["left", "right", "similarity", "prescore", "score", "ceiling"].hstack(raised)
 
-    def _records(self, batch: LookUp, packed: Table, sought: Array) -> PackedRecords:
-        known = batch.table["left"].to_numpy()
-        rows = np.searchsorted(packed["record"].to_numpy(), sought)
+    def _records(self, batch: LookUp, packed: PackedRecords, sought: Array) -> PackedRecords:
+        assert packed.numbers is not None
+        known, rows = batch.table["left"].to_numpy(), np.searchsorted(packed.numbers, sought)
         return PackedRecords(
-            _joined(self._known.tokens.take(known), Ragged.of(packed["tokens"], TOKEN).take(rows)),
-            _joined(self._known.letters.take(known), Ragged.of(packed["letters"]).take(rows)),
+            _joined(self._known.tokens.take(known), packed.tokens.take(rows)),
+            _joined(self._known.letters.take(known), packed.letters.take(rows)),
         )
 
     @cached_property

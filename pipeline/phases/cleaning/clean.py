@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from pipeline.api import Mender, Stored, Table, Work, cells_of
+from pipeline.api import Mender, Stored, Table, Work, cells_of, distinct
 from pipeline.errors import WashError
 from pipeline.protocols.outcomes import Saved
 from pipeline.records.names import as_given, in_given_order, record_name
@@ -54,11 +54,8 @@ def with_corrections(records: Table, corrections: Stored) -> Table:
     changes = corrections.select("column", "new").find(records["record"])
     if changes.is_empty():
         return records
-    numbers = records["record"].to_numpy()
-    order = np.argsort(numbers)
-    changes = changes.with_columns(
-        row=order[numbers[order].searchsorted(changes["record"].to_numpy())]
-    )
+    _, rows = distinct(np.concatenate([records["record"], changes["record"]]))
+    changes = changes.with_columns(row=rows[records.height :])
     cells = cells_of(records)
     for (column,), some in changes.partition_by("column", as_dict=True).items():
         cells[column] = cells[column].clone().scatter(*some.sort("row")["row", "new"])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from pipeline.api import Rows, Stored, Table, Work
+from pipeline.api import Mender, Rows, Stored, Table, Work
 from pipeline.phases.adding.renumbering import Renumbering, as_set
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.cleaning.gather import Rated
@@ -15,9 +15,14 @@ from pipeline.protocols.outcomes import Saved
 
 
 def select(
-    work: Work, entities: Entities, rated: Saved, earlier: Golden, amended: Amended | None
+    work: Work,
+    mender: Mender,
+    entities: Entities,
+    rated: Saved,
+    earlier: Golden,
+    amended: Amended | None,
 ) -> Saved:
-    """Return each `cluster` that has gone, or has other records or another certainty.
+    """Return each `cluster` that has gone, or has other records or another grade of certainty.
 
     A record that an addition has replaced may keep its entity, but has a new number.
     """
@@ -29,7 +34,9 @@ def select(
 
     def rated_anew(part: Table) -> Table:
         before = earlier.rows.get("certainty", part["cluster"])
-        return part[["cluster"]].filter(before.ne_missing(part["certainty"]))
+        return part[["cluster"]].filter(
+            mender.grade(before).ne_missing(mender.grade(part["certainty"]))
+        )
 
     moves = entities.rows.select("entity", "was").map(left_or_joined)
     changed = as_set(work, "cluster", moves, rated.rows.map(rated_anew), end=entities.next_entity)
@@ -46,19 +53,23 @@ def patch_corrections(work: Work, earlier: Saved, new: Saved, located: Saved | N
         if renumbering
         else earlier.rows
     )
-    saved = _replaced(work, old, new.rows, redone, work.size)
+    saved = work.save(_replaced(work, old, new.rows, redone, work.size), key="record")
     return Saved(saved, status=f"{saved.size:,} corrections")
 
 
 def patch_golden(work: Work, earlier: Golden, new: Golden, selected: Saved, rated: Rated) -> Golden:
-    return replace(new, rows=patch_by_entity(work, earlier, new, selected, rated).rows)
+    def rated_anew(part: Table) -> Table:
+        return part.with_columns(rated.rows.get("certainty", part["cluster"]))
+
+    rows = _replaced(work, earlier.rows, new.rows, selected.rows, rated.end)
+    return replace(new, rows=work.save(rows.map(rated_anew), key="cluster"))
 
 
-def patch_by_entity(work: Work, earlier: Saved, new: Saved, selected: Saved, rated: Rated) -> Saved:
-    return Saved(_replaced(work, earlier.rows, new.rows, selected.rows, rated.end))
+def patch_conflicts(work: Work, earlier: Saved, new: Saved, selected: Saved, rated: Rated) -> Saved:
+    return Saved(work.save(_replaced(work, earlier.rows, new.rows, selected.rows, rated.end)))
 
 
-def _replaced(work: Work, old: Rows, new: Rows, stale: Stored, end: int) -> Stored:
+def _replaced(work: Work, old: Rows, new: Rows, stale: Stored, end: int) -> Rows:
     """Put the `new` rows in place of the `old` ones with `stale` keys. Both are in order of key."""
     key = str(stale.key)
 
@@ -67,4 +78,4 @@ def _replaced(work: Work, old: Rows, new: Rows, stale: Stored, end: int) -> Stor
         rows = np.append((~stale.has(one[key])).arg_true(), np.arange(one.height, both.height))
         return both.gather(rows[np.argsort(both[key].to_numpy()[rows], kind="stable")])
 
-    return work.save(work.group(merge, old.by_range(key, end), new.by_range(key, end)), key)
+    return work.group(merge, old.by_range(key, end), new.by_range(key, end))
