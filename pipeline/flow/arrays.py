@@ -80,14 +80,13 @@ def ranked(numbers: Array) -> tuple[Array, Array]:
     return is_present.nonzero()[0].astype(numbers.dtype) + least, ranks.take(offsets)
 
 
-def stable_order(major: Array, minor: Array) -> Array:
-    """Return the order of rows by two columns of numbers under 2**32. Ties keep their order."""
-    rows, bits = np.arange(len(major), dtype=np.uint64), len(major).bit_length()
-    if (minor[1:] < minor[:-1]).any():
-        first = stable_order(minor, rows)
-        order: Array = first[stable_order(major[first], rows)]
-        return order
-    return (np.sort(major.astype(np.uint64) << bits | rows) & (1 << bits) - 1).view(np.int64)
+def stable_order(numbers: Array, order: Array | None = None) -> Array:
+    """Return the rows in order of numbers under 2**32. Ties keep their `order`, or their places."""
+    if order is not None:
+        found: Array = order[stable_order(numbers[order])]
+        return found
+    rows = np.arange(len(numbers), dtype=np.uint64)
+    return np.sort(numbers.astype(np.uint64) << 32 | rows).astype(np.uint32)
 
 
 class Ragged(NamedTuple):

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pipeline.flow.arrays import Array
 from pipeline.flow.rows import Table
 
-MOST_BYTES_FOR_SHORT_OFFSETS = 2**31 - 1
+WITH_SHORT_OFFSETS = {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
 Shard: TypeAlias = "Table | pa.Table"  # a part, which is either unpacked or as its file has it
 
 
@@ -19,22 +19,26 @@ def packed(table: Table) -> pa.Table:
 
     Those take 16 bytes even for a short word, and keep the text of rows that were filtered out.
     """
-    is_small = table.estimated_size() < MOST_BYTES_FOR_SHORT_OFFSETS
-    views = table.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
-    return views.cast(pa.schema(_without_views(field, is_small) for field in views.schema))
+    plain = table.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+    columns = [_with_short_offsets(column.chunk(0)) for column in plain.columns]
+    fields = (field.with_type(one.type) for field, one in zip(plain.schema, columns, strict=True))
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields))
 
 
-def _without_views(field: pa.Field, is_small: bool) -> pa.Field:
-    kind = field.type
-    if pa.types.is_string_view(kind):
-        kind = pa.string() if is_small else pa.large_string()
-    elif pa.types.is_binary_view(kind):
-        kind = pa.binary() if is_small else pa.large_binary()
-    elif pa.types.is_struct(kind):
-        kind = pa.struct([_without_views(one, is_small) for one in kind])
-    elif pa.types.is_large_list(kind):
-        kind = pa.large_list(_without_views(kind.value_field, is_small))
-    return field.with_type(kind)
+def _with_short_offsets(array: pa.Array) -> pa.Array:
+    """Arrow's own `cast` would do this, but it takes a thirtieth of a second to import."""
+    if pa.types.is_struct(array.type) and not array.null_count and array.type.num_fields:
+        children = [_with_short_offsets(array.field(at)) for at in range(array.type.num_fields)]
+        fields = [
+            field.with_type(one.type) for field, one in zip(array.type, children, strict=True)
+        ]
+        return pa.StructArray.from_arrays(children, fields=fields)
+    if array.type not in WITH_SHORT_OFFSETS or array.get_total_buffer_size() >= 2**31:
+        return array
+    is_valid, offsets, content = array.buffers()
+    short = pa.py_buffer(np.frombuffer(offsets, np.int64).astype(np.int32))
+    kind, buffers = WITH_SHORT_OFFSETS[array.type], [is_valid, short, content]
+    return pa.Array.from_buffers(kind, len(array), buffers, offset=array.offset)
 
 
 def write_part(file: Any, table: pa.Table, compressed: bool = False) -> None:

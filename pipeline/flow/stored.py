@@ -142,6 +142,10 @@ class Stored(Rows):
 
     def row_of_each(self, keys: pl.Series) -> Table:
         """Return each key's row in turn, or nulls if it has none. Keys must be unique here."""
+        if self.counted and self._is_small:
+            name = self.files, self.columns, self.key
+            whole = cached(self.folder, name, lambda: pl.concat(self.tables(), rechunk=True))
+            return whole.gather(keys - self.bounds[0][0], null_on_oob=True)
         found = self.find(keys)
         own = found[str(self.key)]
         return found if own.equals(keys) else found.gather(places(own, keys), null_on_oob=True)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.api import Mistake, Rows, Stored, Table, Work, cells_of
+from pipeline.flow.arrays import stable_order
 from pipeline.values.cells import first_bytes
 from pipeline.workspace.previous_run import as_text
 from pipeline.workspace.verdicts import Columns
@@ -81,8 +82,11 @@ def or_null(cells: pl.Series) -> pl.Series:
 
 def in_given_order(work: Work, rows: Rows) -> Stored:
     """Sort rows into the order of the input by their `line`, and drop that column."""
-    side = rows.by_range("line", work.size)
-    return work.save(work.group(lambda part: part.sort("line").drop("line"), side))
+
+    def in_order(part: Table) -> Table:
+        return part.drop("line").gather(stable_order(part["line"].to_numpy()))
+
+    return work.save(work.group(in_order, rows.by_range("line", work.size)))
 
 
 def as_given(records: Table, header: Mapping[str, Sequence[Any]]) -> dict[str, pl.Series]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Rows, Table, Work, inlined, precompiled
+from pipeline.api import Array, Ragged, Rows, Table, Work, inlined, precompiled
 
 MOST_COLUMNS = 40
 FULL_WEIGHT_COLUMNS = 4  # With more columns than this, each is expected to matter less.
@@ -27,7 +27,8 @@ def signatures(work: Work) -> Rows:
         return settled.select("cluster", source=records.get("source", settled["record"]).hash())
 
     def count_sources(part: Table) -> Table:
-        return part.group_by("cluster").agg(size=pl.len(), sources=pl.n_unique("source"))
+        sources = pl.n_unique("source") if has_several_sources else pl.lit(1, pl.UInt32)
+        return part.group_by("cluster").agg(size=pl.len(), sources=sources)
 
     def of_part(part: Table) -> Table:
         record = part["record"]
@@ -53,28 +54,38 @@ def _fullest_columns(work: Work) -> list[str]:
 
 def _bits(tokens: Table, records: pl.Series, columns: list[str]) -> list[pl.Series]:
     number = tokens["column"].cast(pl.Enum(columns), strict=False).to_physical()
-    column = number.fill_null(len(columns)).to_numpy().astype(np.intp)  # a spare one for the rest
-    hashes, found = tokens["text"].hash().to_numpy(), []
+    column = number.fill_null(len(columns)).to_numpy()  # a spare one for the rest
     row = tokens["record"].to_numpy() - (records[0] if len(records) else 0)
     assert row.max(initial=0) <= max(len(records) - 1, 0), "a part's records have no gaps"
-    where = (column * WORDS + (hashes >> 6).view(np.intp) % WORDS) * len(records) + row
-    bit = np.uint64(1) << (hashes & 63)
-    has_digit = tokens["text"].str.contains(r"\d").to_numpy()
-    for kind, own in zip(KINDS, (bit, bit * has_digit), strict=True):
-        bits = np.zeros((len(columns) + 1, WORDS, len(records)), np.uint64)
-        set_bits(bits.reshape(-1), where, own)
-        found += [
-            pl.Series(f"{name}: {kind} {word}", bits[at, word])
-            for at, name in enumerate(columns)
-            for word in range(WORDS)
-        ]
-    return found
+    bits = np.zeros((len(columns) + 1, len(KINDS), WORDS, len(records)), np.uint64)
+    hashes = tokens["text"].hash().to_numpy()
+    set_bits(
+        row.astype(np.uint32), column.astype(np.uint8), hashes, _has_digit(tokens["text"]), bits
+    )
+    return [
+        pl.Series(f"{name}: {kind} {word}", bits[at, KINDS.index(kind), word])
+        for at, name in enumerate(columns)
+        for kind in KINDS
+        for word in range(WORDS)
+    ]
+
+
+def _has_digit(texts: pl.Series) -> Array:
+    starts, codes = Ragged.of(texts)
+    if codes.max(initial=0) >= 128:
+        return texts.str.contains(r"\d").to_numpy()
+    digits = np.zeros(len(codes) + 1, np.uint16)  # It may wrap around, since only changes matter.
+    np.cumsum(codes - ord("0") < 10, out=digits[1:], dtype=np.uint16)
+    return np.diff(digits.take(starts)) != 0
 
 
 @precompiled
-def set_bits(words: Array, where: Array, bits: Array) -> None:
-    for at in range(len(where)):
-        words[where[at]] |= bits[at]
+def set_bits(rows: Array, columns: Array, hashes: Array, has_digit: Array, bits: Array) -> None:
+    for at in range(len(rows)):
+        word = (hashes[at] >> np.uint64(6)) % np.uint64(WORDS)
+        bit = np.uint64(1) << (hashes[at] & np.uint64(63))
+        bits[columns[at], 0, word, rows[at]] |= bit
+        bits[columns[at], 1, word, rows[at]] |= bit * np.uint64(has_digit[at])
 
 
 def pair_features(left: Table, right: Table) -> Table:

@@ -57,8 +57,8 @@ class Residual(Learner):
         spread = np.array(self.model["spread"]).T @ inputs.T
         deviation = np.sqrt(np.einsum("ij,ij->j", spread, spread))
         supported = np.maximum(abs(correction) - self.settings.caution * deviation, 0)
-        corrected = _score(offsets + np.sign(correction) * supported)
-        scores = np.where(supported > 0, corrected, pairs["score"].to_numpy())
+        scores, rows = pairs["score"].to_numpy(writable=True), np.flatnonzero(supported)
+        scores[rows] = _score(offsets[rows] + np.copysign(supported[rows], correction[rows]))
         return Table({"score": scores, "likeliest": _score(offsets + correction)})
 
 

@@ -60,7 +60,9 @@ def gather(work: Work, links: Saved, rated: Rated, only: Saved | None = None) ->
         return records.row_of_each(links["record"]).hstack(own)
 
     def together(members: Table) -> Table:
-        order = stable_order(members["cluster"].to_numpy(), members["record"].to_numpy())
+        order = stable_order(
+            members["cluster"].to_numpy(), stable_order(members["record"].to_numpy())
+        )
         members = members.gather(order).with_columns(name=name)
         names = members["name"].filter(members["names_it"]).gather(members["cluster"].rle_id())
         ratings = (clusters.get(one, members["cluster"]) for one in ("size", "certainty"))

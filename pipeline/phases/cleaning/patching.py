@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.api import Mender, Rows, Stored, Table, Work
+from pipeline.flow.arrays import stable_order
 from pipeline.phases.adding.renumbering import Renumbering, as_set
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.cleaning.gather import Rated
@@ -76,6 +77,6 @@ def _replaced(work: Work, old: Rows, new: Rows, stale: Stored, end: int) -> Rows
     def merge(one: Table, other: Table) -> Table:
         both = pl.concat([one, other.cast(one.schema)])
         rows = np.append((~stale.has(one[key])).arg_true(), np.arange(one.height, both.height))
-        return both.gather(rows[np.argsort(both[key].to_numpy()[rows], kind="stable")])
+        return both.gather(stable_order(both[key].to_numpy(), rows).astype(np.uint32))
 
     return work.group(merge, old.by_range(key, end), new.by_range(key, end))

@@ -46,8 +46,7 @@ def linked_sample(work: Work, numbers: Stored) -> Table:
         cluster, number, record = (
             part[name].to_numpy() for name in ("cluster", "number", "record")
         )
-        order = np.argsort(number)
-        order = order[stable_order(cluster[order], np.arange(part.height))]
+        order = stable_order(cluster, np.argsort(number))
         cluster, number, record = cluster[order], number[order], record[order]
         rows, found = (
             np.arange(part.height),
