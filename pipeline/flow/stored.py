@@ -142,11 +142,9 @@ class Stored(Rows):
 
     def row_of_each(self, keys: pl.Series) -> Table:
         """Return each key's row in turn, or nulls if it has none. Keys must be unique here."""
-        if self.counted and self._is_small:
-            name = self.files, self.columns, self.key
-            whole = cached(self.folder, name, lambda: pl.concat(self.tables(), rechunk=True))
-            return whole.gather(keys - self.bounds[0][0], null_on_oob=True)
-        found = self.find(keys)
+        found = self._whole() if self._is_small else self.find(keys)
+        if self._is_small and self.counted:
+            return found.gather(keys - self.bounds[0][0], null_on_oob=True)
         own = found[str(self.key)]
         return found if own.equals(keys) else found.gather(places(own, keys), null_on_oob=True)
 
@@ -164,7 +162,7 @@ class Stored(Rows):
         """Return whether each key has a row. Keys must be unique in this data set."""
         assert self.key is not None
         if self._dense_ends is None:
-            return keys.is_in(self.select(self.key).find(keys)[self.key].implode())
+            return self.select(self.key).row_of_each(keys)[self.key].is_not_null()
         return self.get(self.key, keys).is_not_null()
 
     def positions(self, keys: pl.Series) -> pl.Series:
@@ -271,6 +269,12 @@ class Stored(Rows):
         name = self.files[part], "unpacked"
         whole = cached(self.folder, name, lambda: unpacked(read_part(self._content(part))))
         return Table(list(map(whole.get_column, self._stored_columns or whole.columns)))
+
+    def _whole(self) -> Table:
+        def load() -> Table:
+            return pl.concat(self.tables(), rechunk=True).sort(str(self.key))
+
+        return cached(self.folder, (self.files, self.columns, self.key), load)
 
     @property
     def _is_small(self) -> bool:

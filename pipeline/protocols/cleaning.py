@@ -82,9 +82,10 @@ class Rule(Plugin):
             return filled.with_columns(value=picks).join(holders, ["cluster", "value"], how="left")
         rows = np.flatnonzero(own["value"].is_not_null().to_numpy())
         clusters = own["cluster"].to_numpy()
-        rows = rows[np.argsort(clusters[rows], kind="stable")]
-        starts, values = runs(clusters[rows]), own["value"].gather(rows)
-        changes = np.cumsum(values.ne_missing(values.shift()).to_numpy())
+        if not own["cluster"].is_sorted():
+            rows = rows[np.argsort(clusters[rows], kind="stable")]
+        starts, values = runs(clusters[rows]), own["value"].hash().to_numpy()[rows]
+        changes = np.cumsum(values != np.roll(values, 1), dtype=np.uint32)
         is_disputed = changes[starts[:-1]] != changes[starts[1:] - 1]
         agreed = own.gather(rows[starts[:-1][~is_disputed]])
         if not is_disputed.any():

@@ -3,12 +3,13 @@
 import functools
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar, cast
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast, get_type_hints
 
 from pydantic import TypeAdapter
 
 from pipeline.flow.cache import forget_shards_in
+from pipeline.flow.sink import Sink
 from pipeline.flow.stored import Stored
 from pipeline.protocols.outcomes import Outcome
 from pipeline.storage.location import Location
@@ -56,7 +57,10 @@ class Checkpoint:
             child.remove()
         manifest = {
             **about,
-            "outcome": adapter_for(type(outcome)).dump_python(outcome, exclude={*data_sets}),
+            "outcome": {
+                name: adapter.dump_python(getattr(outcome, name))
+                for name, adapter in _adapters(type(outcome)).items()
+            },
             "data sets": {name: _described(rows) for name, rows in data_sets.items()},
             "bytes by folder": {rows.folder.name: _tidied(rows) for rows in data_sets.values()},
         }
@@ -72,8 +76,14 @@ class Checkpoint:
 
 
 def _described(rows: Stored) -> dict[str, Any]:
-    given = {one.name: getattr(rows, one.name) for one in fields(rows)}
-    return {**given, "folder": rows.folder.name, "columns": None}
+    return {"name": rows.folder.name, "files": rows.files, "key": rows.key, "counted": rows.counted}
+
+
+def _stored(
+    folder: Location, name: str, files: list[str], key: str | None, counted: bool
+) -> Stored:
+    rows = Sink(folder / name, key).listed(files)
+    return rows.numbered(key) if key and counted else rows
 
 
 def _tidied(rows: Stored) -> dict[str, int]:
@@ -92,11 +102,18 @@ def _parsed(manifest: bytes) -> dict[str, Any]:
 @functools.lru_cache(maxsize=128)
 def _outcome(manifest: bytes, folder: Location, kind: type) -> Any:
     parsed = _parsed(manifest)
-    data_sets = {
-        name: {**rows, "folder": folder / rows["folder"]}
-        for name, rows in parsed["data sets"].items()
+    data_sets = {name: _stored(folder, **rows) for name, rows in parsed["data sets"].items()}
+    others = {
+        name: one.validate_python(parsed["outcome"][name]) for name, one in _adapters(kind).items()
     }
-    return adapter_for(kind).validate_python(parsed["outcome"] | data_sets)
+    return kind(**data_sets, **others)
+
+
+@functools.cache
+def _adapters(kind: type) -> dict[str, TypeAdapter[Any]]:
+    """Return one for each field but the data sets. They are slow to make, and so are shared."""
+    hints = get_type_hints(kind)
+    return {name: adapter_for(hint) for name, hint in hints.items() if hint is not Stored}
 
 
 adapter_for: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)

@@ -1,21 +1,25 @@
 """Corrects impossible dates of birth, such as 19495-10-19."""
 
+import numpy as np
 import polars as pl
 
 from pipeline.api import Table, as_date, is_filler
 
+from .edits import one_edit_apart
 from .suspects import no_corrections
-from .typos import edits
 
 
 def impossible_dates(spellings: Table) -> Table:
     """Correct each invalid date that is one edit from the only valid date in its cluster."""
-    if spellings.is_empty():
+    groups, is_lone = spellings["group"].to_numpy(), spellings["votes"].to_numpy() == 1
+    one, other = one_edit_apart(spellings["text"], groups, is_lone)
+    if not len(one):
         return no_corrections(spellings)
-    text = pl.col("text")
-    spellings = spellings.filter(~is_filler(text)).with_columns(date=as_date(text, day_first=True))
-    wrong = spellings.filter(pl.col("date").is_null(), text.str.contains("^[^?*_xX]+$"), votes=1)
+    text, is_concerned = pl.col("text"), np.isin(groups, groups[one])
+    spellings = spellings.with_row_index("row").filter(is_concerned).filter(~is_filler(text))
+    spellings = spellings.with_columns(date=as_date(text, day_first=True))
+    wrong = spellings.filter(pl.col("date").is_null(), text.str.contains("^[^?*_xX]+$"))
     right = spellings.drop_nulls("date").filter(pl.col("group").is_unique())
-    pairs = wrong.join(right, on="group", suffix="2")
-    pairs = pairs.filter(edits(pairs["text"], pairs["text2"]) == 1)
+    near = Table({"row": one, "row2": other}).cast(pl.UInt32)
+    pairs = wrong.join(near, on="row").join(right.select(row2="row", text2="text"), on="row2")
     return pairs.select("record", "column", value="text2", reason=pl.lit("typo"))

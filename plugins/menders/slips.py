@@ -85,9 +85,8 @@ class Slips(Mender):
             return corrected(near.filter(~are_real(counts, near["word"])))
 
         def slips(part: Table) -> Table:
-            members = part.filter((part["size"] > 1) & self.grade(part["certainty"]))
-            restored = garbled(part)
-            cells = _differing(repaired(members) if restored.height else members, used)
+            restored, is_sure = garbled(part), self.grade(part["certainty"]).to_numpy()
+            cells = _differing(repaired(part) if restored.height else part, is_sure, used)
             spellings = _spellings(cells)
             disputed = spellings.filter(_is_in_a_run(pl.col("group")))
             corrections = [
@@ -107,23 +106,24 @@ def _mendable(work: Work) -> list[str]:
     return [name for name in work.used_columns if work.roles[name] not in EXACT_ROLES]
 
 
-def _differing(members: Table, columns: list[str]) -> Table:
-    """Return the filled cells of each cluster's columns in which its members differ, by `group`."""
+def _differing(members: Table, is_sure: Array, columns: list[str]) -> Table:
+    """Return the filled cells of each sure cluster's columns in which they differ, by `group`."""
     cluster = members["cluster"].rle_id().to_numpy()
     by_name = cells_of(members)
-    follows = np.diff(cluster, prepend=-1) == 0  # whether the row before is of the same cluster
+    follows = is_sure & (np.diff(cluster, prepend=-1) == 0)  # another row of the same cluster
 
     def rows_of(name: str) -> Array:
-        texts = by_name[name]
-        differs = np.zeros(members.height, bool)
-        differs[cluster[follows & texts.ne_missing(texts.shift()).to_numpy()]] = name in columns
-        return np.flatnonzero(differs[cluster] & (texts != "").to_numpy())
+        if name not in columns:
+            return np.zeros(0, np.int64)
+        hashes, differs = by_name[name].hash().to_numpy(), np.zeros(members.height, bool)
+        differs[cluster[np.flatnonzero(follows & (hashes != np.roll(hashes, 1)))]] = True
+        return np.flatnonzero(differs.take(cluster) & (by_name[name] != "").to_numpy())
 
     found = [rows_of(name) for name in by_name]
     rows, column = np.concatenate(found), np.arange(len(found)).repeat([*map(len, found)])
     names = pl.Series(list(by_name), dtype=pl.Enum(list(by_name)))
     return members["record", "source", "cluster"][rows].with_columns(
-        text=pl.concat(by_name.values()).gather(column * members.height + rows),
+        text=pl.concat(map(pl.Series.gather, by_name.values(), found), rechunk=True),
         column=names.gather(column),
         group=column * members.height + cluster[rows],
     )

@@ -13,7 +13,7 @@ The tables that this package passes around have these rows:
 import numpy as np
 import polars as pl
 
-from pipeline.api import Table, distinct, is_filler
+from pipeline.api import Table, distinct, is_filler, lower_case
 
 from .words import LETTERS
 
@@ -23,15 +23,13 @@ def misplaced(cells: Table, spellings: Table) -> Table:
 
     A member of the same source must have it there, since sources may use columns differently.
     """
-    value = pl.col("folded").hash() ^ pl.col("cluster").hash()
+    _, value = distinct((spellings["folded"].hash() ^ spellings["cluster"].hash()).to_numpy())
+    spellings = spellings.with_columns(value=value).filter(np.bincount(value)[value] > 1)
     usual = spellings.filter(pl.col("votes") > 1, pl.col("text").str.len_chars() > 2)
-    lone = spellings.filter(
-        pl.col("votes") == 1, value.is_in(usual.select(value).to_series().implode())
-    )
+    lone = spellings.filter(pl.col("value").is_in(usual["value"].implode()), votes=1)
     if lone.is_empty():
         return no_corrections(lone)
-    is_concerned = pl.col("cluster").is_in(lone["cluster"].implode())
-    cells, usual = cells.filter(is_concerned), usual.filter(is_concerned)
+    cells = cells.filter(pl.col("cluster").is_in(lone["cluster"].implode()))
     held = cells.with_columns(folded=pl.col("text").str.to_lowercase())
     homes = held.join(usual, on=["cluster", "column", "folded"], how="semi")
     homes = homes.select("cluster", "source", "folded", home="column").unique()
@@ -76,7 +74,7 @@ def respaced(spellings: Table) -> Table:
         "column",
         "votes2",
         variant=False,
-        value=in_the_same_case(pl.col("text2")),
+        value=in_the_same_case(pairs, pairs["text2"]),
         word=longest(mine, theirs),
         word2=longest(theirs, mine),
         reason=pl.lit("split or joined"),
@@ -88,16 +86,16 @@ def no_corrections(cells: Table) -> Table:
     return cells.clear().select("record", "column", value="text", reason="text")
 
 
-def in_the_same_case(right: pl.Expr) -> pl.Expr:
-    """Return the right text, in the letter case of the cell that it corrects."""
-    text, other = pl.col("text"), pl.col("text2")
-    has_capitals = text != text.str.to_lowercase()
-    return (
-        pl.when(has_capitals & (text == text.str.to_uppercase()))
-        .then(right.str.to_uppercase())
-        .when(~has_capitals & text.str.contains(r"\W"))  # a lone word may have lost its capital
-        .then(right.str.to_lowercase())
-        .when(has_capitals & (other == other.str.to_uppercase()))
-        .then(right.str.to_titlecase())
-        .otherwise(right)
-    )
+def in_the_same_case(pairs: Table, right: pl.Series) -> pl.Series:
+    """Return what is `right` by `text2`, in the letter case of the `text` that it corrects."""
+    text, other = pairs["text"], pairs["text2"]
+    has_capitals, cased = text != lower_case(text), right.clone()
+    for is_wanted, rewrite in (  # The last that fits is taken.
+        (has_capitals & ~other.str.contains(r"\p{Ll}"), pl.first().str.to_titlecase()),
+        # A lone word may have lost its capital.
+        (~has_capitals & text.str.contains(r"\W"), pl.first().str.to_lowercase()),
+        (has_capitals & ~text.str.contains(r"\p{Ll}"), pl.first().str.to_uppercase()),
+    ):
+        if len(rows := is_wanted.arg_true()):
+            cased.scatter(rows, right.gather(rows).to_frame().select(rewrite).to_series())
+    return cased

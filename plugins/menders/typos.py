@@ -3,12 +3,13 @@
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Table, as_date, distinct, folded, indices, lower_case, runs
+from pipeline.api import Array, Table, as_date, distinct, folded, lower_case
 
+from .edits import one_edit_apart
 from .suspects import in_the_same_case, no_corrections
 from .words import LETTERS, words
 
-MIN_WORD_LENGTH, MAX_CELL_BYTES, MAX_SPELLINGS = 4, 300, 50
+MIN_WORD_LENGTH, MAX_CELL_BYTES = 4, 300
 MIN_CELL_SIMILARITY = 75
 
 
@@ -17,14 +18,12 @@ def near_words(spellings: Table) -> Table:
 
     A word with two equally common candidates is left out.
     """
-    spellings = spellings.filter(pl.col("text").str.len_bytes() <= MAX_CELL_BYTES)
+    rows = np.flatnonzero((spellings["text"].str.len_bytes() <= MAX_CELL_BYTES).to_numpy())
     by_votes = spellings["group"].to_numpy() * 2**32 - spellings["votes"].to_numpy()
-    spellings = spellings[np.argsort(by_votes, kind="stable")]
-    disputed = _disputed_words(spellings)
+    rows = rows[np.argsort(by_votes[rows], kind="stable")]
+    disputed = _disputed_words(spellings["text", "group", "votes"].gather(rows))
     row, votes, first = (disputed[name].to_numpy() for name in ("row", "votes", "first"))
-    one, other = _alike(disputed)  # rows of `disputed`, whose `row` is one of `spellings`
-    is_near = edits(disputed["word"].gather(one), disputed["word"].gather(other)) == 1
-    one, other = one[is_near], other[is_near]
+    one, other = _alike(disputed)  # rows of `disputed`, whose `row` is one of `rows`
     # A word is no typo for one that its own cell has too.
     held = (row * len(row) + first)[first != np.arange(len(row))]
     is_own = pl.Series(row[one] * len(row) + other).is_in(pl.Series(held).implode()).to_numpy()
@@ -35,9 +34,9 @@ def near_words(spellings: Table) -> Table:
     is_best = votes[other] == most[one]
     is_chosen = is_best & (np.bincount(one, is_best)[one] == 1)
 
-    def described(rows: Array) -> Table:
-        cells = spellings["record", "column", "text"].gather(row[rows])
-        return cells.hstack(disputed["written", "word", "votes"].gather(rows))
+    def described(some: Array) -> Table:
+        cells = spellings["record", "column", "text"].gather(rows[row[some]])
+        return cells.hstack(disputed["written", "word", "votes"].gather(some))
 
     theirs = described(other[is_chosen]).rename("{}2".format)
     return described(one[is_chosen]).hstack(theirs).with_columns(variant=_is_variant())
@@ -49,7 +48,8 @@ def _disputed_words(spellings: Table) -> Table:
     `first` is the position of the word's first occurrence in its group.
     """
     written = words(spellings["text"]).filter(pl.col("word").str.len_chars() >= MIN_WORD_LENGTH - 1)
-    written = written[np.argsort(written["row"].to_numpy(), kind="stable")]
+    if not written["row"].is_sorted():
+        written = written.sort("row", maintain_order=True)
     row, word = written["row"].to_numpy().astype(np.int64), lower_case(written["word"])
     groups, voters = spellings["group"].rle_id(), spellings["votes"].to_numpy()
     group = groups.gather(row)
@@ -62,22 +62,15 @@ def _disputed_words(spellings: Table) -> Table:
 
 
 def _alike(disputed: Table) -> tuple[Array, Array]:
-    """Pair each word with one vote with the other cells' words that may be one edit away."""
+    """Pair each word with one vote with the other cells' words that are one edit away."""
     row, group, votes, first = (
         disputed[name].to_numpy() for name in ("row", "group", "votes", "first")
     )
     firsts = np.flatnonzero(first == np.arange(len(first)))
-    starts = runs(group[firsts])
-    sizes = np.diff(starts)
-    start, size = starts[:-1].repeat(sizes), sizes.repeat(sizes)
-    size *= (votes[firsts] == 1) & (size <= MAX_SPELLINGS)
-    one, other = firsts.repeat(size), firsts[indices(start, start + size)]
-    word = disputed["word"].str
-    length = word.len_chars().to_numpy().astype(np.int32)
-    head, tail = (letter.hash().to_numpy() for letter in (word.head(1), word.tail(1)))
-    kept = (row[one] != row[other]) & (length[other] >= MIN_WORD_LENGTH)
-    kept &= abs(length[one] - length[other]) <= 1
-    kept &= (head[one] == head[other]) | (tail[one] == tail[other])  # No edit changes both ends.
+    near = one_edit_apart(disputed["word"].gather(firsts), group[firsts], votes[firsts] == 1)
+    one, other = firsts[near[0]], firsts[near[1]]
+    is_long = disputed["word"].gather(other).str.len_chars().to_numpy() >= MIN_WORD_LENGTH
+    kept = (row[one] != row[other]) & is_long
     return one[kept], other[kept]
 
 
@@ -106,7 +99,8 @@ def corrected(pairs: Table) -> Table:
     numbers = pairs.filter(is_number, pl.col("votes2") > 1, ~with_prefix)
     typos = _in_similar_cells(_without_accents_and_dates(_outside_codes(pairs.filter(~is_number))))
     cell = ["record", "column"]
-    typos = typos.select(*cell, "text", "written", right=in_the_same_case(pl.col("written2")))
+    right = in_the_same_case(typos, typos["written2"])
+    typos = typos.select(*cell, "text", "written", right=right)
     corrections = pl.concat([numbers.select(*cell, value="text2"), _rewritten(typos)])
     return corrections.with_columns(reason=pl.lit("typo"))
 
@@ -137,8 +131,10 @@ def _rewritten(typos: Table) -> Table:
 
 def _outside_codes(pairs: Table) -> Table:
     """Drop the words that are part of a code, such as XBRA-40 or 12-ABCD."""
+    has_code = pl.col("text").str.contains(r"\d-|\p{Lu}-?\d")
     codes = pl.col("text").str.extract_all(r"[\w-]*\d-[\w-]*|[\w-]*\p{Lu}-?\d[\w-]*").list.join(" ")
-    return pairs.filter(~codes.str.contains(pl.col("written"), literal=True))
+    beside = pairs.filter(has_code).filter(~codes.str.contains(pl.col("written"), literal=True))
+    return pl.concat([pairs.filter(~has_code), beside])
 
 
 def _without_accents_and_dates(pairs: Table) -> Table:
@@ -176,11 +172,11 @@ def _in_similar_cells(pairs: Table) -> Table:
         texts.str.to_lowercase().str.replace_all(" ", "", literal=True)
         for texts in pairs["text", "mended", "text2"]
     )
-    closer = edits(after, model) <= edits(before, model)
+    closer = _distances(after, model) <= _distances(before, model)
     return pl.concat([plain, pairs.filter((likeness >= MIN_CELL_SIMILARITY) & closer)])
 
 
-def edits(one: pl.Series, other: pl.Series) -> Array:
+def _distances(one: pl.Series, other: pl.Series) -> Array:
     from rapidfuzz import process
     from rapidfuzz.distance import OSA
 

@@ -20,6 +20,7 @@ from pipeline.api import (
     runs,
     suggest,
 )
+from pipeline.flow.arrays import stable_order
 from pipeline.phases.cleaning.clean import with_corrections
 from pipeline.protocols.outcomes import Saved
 from pipeline.records.addresses import addresses
@@ -73,7 +74,8 @@ def golden(
         starts = runs(part["cluster"].to_numpy())
         found = part["cluster", "cluster_name", "size", "certainty"][starts[:-1]]
         found = found.with_columns(members=_listed(part["name"], starts))
-        part = _most_typical_first(with_corrections(part, corrections.rows))
+        corrected = with_corrections(part, corrections.rows)
+        part = _most_typical_first(corrected.drop("cluster_name", "confidence", "certainty"))
         cells = as_given(part, header)
         # Clusters and records are relabelled by position, so a rule's choices need no join.
         members = part.select(
@@ -183,8 +185,9 @@ def _most_typical_first(members: Table) -> Table:
         lengths = cells.str.len_bytes().to_numpy()
         votes += np.bincount(spelling)[spelling] * (lengths > 0)
         length += lengths
-    _, typicality = np.unique(votes * 2**32 + length, return_inverse=True)
-    return members.gather(_descending(typicality, members["cluster"].to_numpy()))
+    by_length = stable_order(length.max(initial=0) - length)
+    by_votes = stable_order(votes.max(initial=0) - votes, by_length)
+    return members.gather(stable_order(members["cluster"].to_numpy(), by_votes))
 
 
 def _chosen(
