@@ -10,7 +10,6 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from dwm_comparators.calibrated import arithmetic
-from dwm_comparators.calibrated.alignment import packing, token_layout
 from dwm_comparators.calibrated.features import pair_feature
 from dwm_comparators.calibrated.features.neighbours import (
     NeighbourFeatures,
@@ -49,8 +48,7 @@ def token_table(records):
 
 def measured(left, right):
     """Two records, each a list of cells."""
-    packed = packing.pack(token_table([left, right]), 2)
-    records = PackedRecords.among(packed, pl.Series([0, 1], dtype=pl.UInt32))
+    records = PackedRecords.of(token_table([left, right]), 2).only(pl.Series([0, 1]))
     return records.measure(pl.DataFrame({"left": 0, "right": 1}), ONE_FIELD, with_features=True)
 
 
@@ -84,10 +82,8 @@ def test_the_credit_for_each_kind_of_likeness(one, other, credit):
 
 def test_each_shape_is_read_from_the_text():
     texts = "word 123 1234567 ab12 32gb 19710319 29.99 -3.7°"
-    packed = packing.pack(token_table([[texts]]), 1)
-    assert Ragged.of(packed["tokens"], token_layout.TOKEN).values["shape"].tolist() == list(
-        range(8)
-    )
+    packed = PackedRecords.of(token_table([[texts]]), 1)
+    assert packed.tokens.values["shape"].tolist() == list(range(8))
 
 
 words = st.one_of(

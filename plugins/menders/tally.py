@@ -3,7 +3,18 @@
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Rows, Stored, Table, Work, cells_of, lower_case, runs, ungarbled
+from pipeline.api import (
+    Array,
+    Rows,
+    Stored,
+    Table,
+    Work,
+    cells_of,
+    distinct,
+    lower_case,
+    runs,
+    ungarbled,
+)
 
 from .dictionary import real_words
 from .words import words
@@ -29,7 +40,9 @@ def word_counts(work: Work, columns: list[str], languages: tuple[str, ...]) -> R
         return Table({"key": np.sort(_key(real_words(language.item()), DICTIONARY))})
 
     def total(real: Table, counts: Table) -> Table:
-        totals = counts.group_by("key").sum().filter(pl.col("len") > 1)
+        firsts, which = distinct(counts["key"].to_numpy())
+        sums = np.bincount(which, counts["len"].to_numpy()).astype(np.uint32)
+        totals = Table({"key": counts["key"].to_numpy()[firsts], "len": sums}).filter(sums > 1)
         return pl.concat([totals, real.unique()], how="diagonal")
 
     real = work.load(Table([name]) for name in languages).map(listed)

@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from pipeline.api import Mender, Stored, Table, Work, cells_of, distinct
+from pipeline.api import Mender, Stored, Table, Work, cells_of, distinct, runs
 from pipeline.errors import WashError
+from pipeline.flow.arrays import stable_order
 from pipeline.protocols.outcomes import Saved
 from pipeline.records.names import as_given, in_given_order, record_name
 
@@ -19,8 +20,11 @@ def mend(work: Work, mender: Mender) -> Saved:
     records = work.records.select("source", "id", "cells")
 
     def describe(part: Table) -> Table:
-        part = part.cast({"record": pl.UInt32, "column": columns}).sort("record", "column")
-        if part["record", "column"].is_duplicated().any():
+        part = part.cast({"record": pl.UInt32, "column": columns})
+        record, column = part["record"].to_numpy(), part["column"].to_physical().to_numpy()
+        order = stable_order(record, stable_order(column))
+        part = part.gather(order)
+        if len(runs(record[order], column[order])) <= part.height:
             raise WashError(f"The mender {mender.name!r} gave one cell two values.")
         found = records.row_of_each(part["record"])
         cells, rows = found["cells"].struct.unnest(), np.arange(part.height)

@@ -12,7 +12,6 @@ from pipeline.flow.arrays import ranked, stable_order
 from pipeline.phases.identity.entities import Entities
 from pipeline.phases.tools.metrics import UNIT
 from pipeline.protocols.outcomes import Saved
-from pipeline.records.names import record_name
 
 
 @dataclass(frozen=True)
@@ -47,10 +46,13 @@ def rate(work: Work, entities: Entities, links: Saved, decisions: Sequence[Decis
 
 
 def gather(work: Work, links: Saved, rated: Rated, only: Saved | None = None) -> Saved:
-    """Return the rows of `work.members`, or those of `only` some clusters."""
+    """Return the rows of `work.members`, or those of `only` some clusters.
+
+    One member of each cluster `names_it`.
+    """
     groups = sorted({home for home, _ in work.header.values()} & {"cells", "carried"})
     records, clusters = work.records.select("source", "id", *groups), rated.rows
-    name, wanted = record_name(work.has_several_sources), only and only.rows
+    wanted = only and only.rows
 
     def with_cells(links: Table) -> Table:
         links = links.filter(wanted.has(links["entity"])) if wanted else links
@@ -63,10 +65,10 @@ def gather(work: Work, links: Saved, rated: Rated, only: Saved | None = None) ->
         order = stable_order(
             members["cluster"].to_numpy(), stable_order(members["record"].to_numpy())
         )
-        members = members.gather(order).with_columns(name=name)
-        names = members["name"].filter(members["names_it"]).gather(members["cluster"].rle_id())
-        ratings = (clusters.get(one, members["cluster"]) for one in ("size", "certainty"))
-        return members.drop("names_it").with_columns(*ratings, cluster_name=names)
+        members = members.gather(order)
+        return members.with_columns(
+            clusters.get(one, members["cluster"]) for one in ("size", "certainty")
+        )
 
     side = links.rows.map(with_cells).by_range("cluster", rated.end)
     return Saved(work.save(work.group(together, side, parts=_parts(work, clusters, wanted))))

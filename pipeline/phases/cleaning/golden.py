@@ -25,7 +25,7 @@ from pipeline.phases.cleaning.clean import with_corrections
 from pipeline.protocols.outcomes import Saved
 from pipeline.records.addresses import addresses
 from pipeline.records.conventions import detect_conventions
-from pipeline.records.names import as_given, or_null
+from pipeline.records.names import as_given, or_null, record_name
 from pipeline.records.restrictions import is_restriction
 from pipeline.values.sameness import same_value
 
@@ -62,7 +62,7 @@ def golden(
     # The default rule takes its columns at once, unless it could tell them apart.
     alike = [n for n in merged if not (n in rules or n in parsed or default.needs_cells)]
     batches = [*([name] for name in merged if name not in alike), *([alike] if alike else [])]
-    roles = work.roles
+    roles, named = work.roles, record_name(work.has_several_sources)
     restrictions = {name: is_restriction(name, roles.get(name, "other")) for name in merged}
     # A column with a rule of its own keeps its value, and the rest of its address follows it.
     followers = [
@@ -72,10 +72,12 @@ def golden(
 
     def merge(part: Table) -> Table:
         starts = runs(part["cluster"].to_numpy())
-        found = part["cluster", "cluster_name", "size", "certainty"][starts[:-1]]
-        found = found.with_columns(members=_listed(part["name"], starts))
-        corrected = with_corrections(part, corrections.rows)
-        part = _most_typical_first(corrected.drop("cluster_name", "confidence", "certainty"))
+        part = with_corrections(part, corrections.rows).with_columns(name=named)
+        found = part["cluster", "size", "certainty"][starts[:-1]].with_columns(
+            cluster_name=part["name"].filter(part["names_it"]),
+            members=_listed(part["name"], starts),
+        )
+        part = _most_typical_first(part.drop("confidence", "size", "certainty", "names_it"))
         cells = as_given(part, header)
         # Clusters and records are relabelled by position, so a rule's choices need no join.
         members = part.select(

@@ -89,21 +89,22 @@ class _Excerpt(Work):
 def _sample(work: Work, wanted: int) -> Table:
     """Return the scored pairs whose `left` record is among the first of the table's sample."""
     drawn = work.sample(2 * wanted * work.size // work.scores.size + 1)
-    pairs = _scored_pairs(work, pl.col("left").is_in(drawn.implode()))
+    pairs = _scored_pairs(work, drawn, pl.col("right").is_not_null())
     turns = drawn.to_frame("left").with_row_index("turn")
     return pairs.join(turns, on="left").sort("turn", "right").drop("turn").head(wanted)
 
 
 def _among(work: Work, records: pl.Series) -> Table:
     """Return the pairs between these records, since a score may depend on a pair's rivals."""
-    return _scored_pairs(work, pl.all_horizontal(pl.col(PAIR).is_in(records.implode())))
+    return _scored_pairs(work, records, pl.col("right").is_in(records.implode()))
 
 
-def _scored_pairs(work: Work, is_wanted: pl.Expr) -> Table:
+def _scored_pairs(work: Work, lefts: pl.Series, is_wanted: pl.Expr) -> Table:
     def chosen(part: Table) -> Table:
         return part.filter(is_wanted).filter(pl.col("right").rank().over("left") <= MOST_PARTNERS)
 
-    found = work.collect(work.scores.select("right").map(chosen)).sort(PAIR)
+    listed = work.load([lefts.to_frame("left")])
+    found = work.collect(work.scores.select("right").among(listed).map(chosen)).sort(PAIR)
     return found.with_columns(closeness=pl.lit(CLOSEST, pl.UInt8))
 
 
