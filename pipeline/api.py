@@ -10,6 +10,7 @@ from pipeline.flow.arrays import (
     roots,
     runs,
     spans,
+    stable_order,
     union_find,
 )
 from pipeline.flow.numbering import distinct, places
@@ -142,6 +143,7 @@ __all__ = [
     "says_yes",
     "scrambled",
     "spans",
+    "stable_order",
     "suggest",
     "text_ranges",
     "token_lists",

@@ -41,7 +41,17 @@ luigi.cmdline.luigi_run(sys.argv[1:])
 # The classic method with its defaults: quick, and with few jobs on a cluster.
 CLASSIC = {"method": "classic", "threshold": 0.77}
 CLASSIC_FLAGS = ["--method", "classic", "--threshold", 0.77]
-CLEANING = {"Gather", "Mend", "Clean", "Golden", "Conflicts", "Estimate", "Review", "Survey"}
+CLEANING = {
+    "Rate",
+    "Gather",
+    "Mend",
+    "Clean",
+    "Golden",
+    "Conflicts",
+    "Estimate",
+    "Review",
+    "Survey",
+}
 AFTER_CLOSE = {"Judge", "Entities", "Changes", "Links", *CLEANING}
 EXAMPLE_PLUGINS = {
     "tokenizer": "unaccented",

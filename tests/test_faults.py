@@ -111,7 +111,7 @@ def test_a_read_only_folder(env):
 def test_a_truncated_or_deleted_checkpoint(env, damage):
     with harmless(env):
         damage(next(Path("out/.work").glob("block-*/*/*.arrow")))
-        next(Path("out/.work").glob("count-*/manifest.json")).write_text('{"rows"')
+        next(Path("out/.work").glob("tokenize-*/manifest.json")).write_text('{"rows"')
 
 
 @pytest.mark.parametrize(

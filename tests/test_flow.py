@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.api import distinct
+from pipeline.api import distinct, places
 from pipeline.engines.paging import paging_out_beyond
 from pipeline.flow.arrays import concat_on_disk
 from pipeline.results.writing import write_files
@@ -82,11 +82,18 @@ def test_ragged_lists_every_key(work, values, cuts):
 
 
 @given(st.lists(st.integers(0, 2**32 - 1) | keys))
-def test_distinct_agrees_with_numpy(values):
-    _, *expected = np.unique(values, return_index=True, return_inverse=True)
-    assert [a.tolist() for a in distinct(np.array(values, np.uint32))] == [
-        a.tolist() for a in expected
-    ]
+def test_distinct_numbers_the_values_as_they_come(values):
+    listed = list(dict.fromkeys(values))
+    firsts, indexes = distinct(np.array(values, np.uint32))
+    assert firsts.tolist() == list(map(values.index, listed))
+    assert indexes.tolist() == list(map(listed.index, values))
+
+
+@given(st.sets(keys), st.lists(keys | st.none()))
+def test_places_finds_each_key_or_points_past_the_end(known, wanted):
+    known = sorted(known)
+    found = places(pl.Series(known, dtype=pl.UInt32), pl.Series(wanted, dtype=pl.UInt32))
+    assert found.tolist() == [known.index(key) if key in known else len(known) for key in wanted]
 
 
 @pytest.mark.parametrize("stored", [[], [3, 5], [3, 100_000]], ids=["empty", "dense", "sparse"])

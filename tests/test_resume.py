@@ -38,8 +38,8 @@ EVERY_PHASE = [
 ]
 STRICTER = ["--method", "classic", "--threshold", 0.95]
 AFTER_COMPARE = {"Close", "Weigh", *AFTER_CLOSE, "Measure"}
-AFTER_COUNT = {"Tally", "Block", "Compare", *AFTER_COMPARE}
-AFTER_READ = {"Understand", "Tokenize", "Vocabulary", "Count", *AFTER_COUNT}
+AFTER_TOKENIZE = {"Tally", "Block", "Compare", *AFTER_COMPARE}
+AFTER_READ = {"Understand", "Tokenize", *AFTER_TOKENIZE}
 
 SCORER = """
 from pipeline.api import Comparator

@@ -54,7 +54,7 @@ class Sink:
     def write(self, part: int, table: Table) -> str:
         """Write a part, and return the name of its file."""
         if self.key and not table[self.key].is_sorted():
-            table = table.sort(self.key, maintain_order=True)
+            table = table.rechunk().sort(self.key, maintain_order=True)
         keys = [table[0, self.key], table[-1, self.key]] if self.key and table.height else [0, -1]
         stem = "_".join(map(str, ("part", f"{part:05}", table.height, *keys)))
         if self.folder.is_local:

@@ -281,7 +281,7 @@ class Stored(Rows):
         """Whether the parts are local, and so small that they may stay in memory once read."""
 
         def load() -> bool:
-            return sum(self.folder.sizes().values()) <= MOST_BYTES_KEPT_UNPACKED
+            return sum(filter(None, self.folder.sizes().values())) <= MOST_BYTES_KEPT_UNPACKED
 
         return self.folder.is_local and cached(self.folder, "is small", load)
 

@@ -84,7 +84,7 @@ def in_given_order(work: Work, rows: Rows) -> Stored:
     """Sort rows into the order of the input by their `line`, and drop that column."""
 
     def in_order(part: Table) -> Table:
-        return part.drop("line").gather(stable_order(part["line"].to_numpy()))
+        return part.drop("line").rechunk().gather(stable_order(part["line"].to_numpy()))
 
     return work.save(work.group(in_order, rows.by_range("line", work.size)))
 

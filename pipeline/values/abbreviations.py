@@ -12,6 +12,7 @@ from pipeline.flow.arrays import Array, Ragged
 from pipeline.values.cells import rewritten_where
 
 LONGEST_ABBREVIATION, MOST_WORDS = 4, 300
+SKIPPED_WORDS = 2  # that a short form may have no letter for, as UC has none for "of" or "at"
 SPACE, SIGN, UNDERSCORE, DIGIT, PLAIN_LETTER, OTHER_LETTER = range(6)  # the classes of bytes
 CLASSES = np.repeat(np.array([SIGN, OTHER_LETTER], np.uint8), 128)
 CLASSES[[*string.whitespace.encode()]], CLASSES[ord("_")] = SPACE, UNDERSCORE
@@ -76,7 +77,9 @@ def _same_but_for_a_short_form(one: Array, other: Array, scratch: Scratch) -> bo
         short, long, long_words = long, short, my_words
     if len(short) == 0:  # What one has and the other lacks may be a middle initial.
         return shares and len(long) <= 1 and _is_plain(long)
-    is_short = long_words <= len(short) <= min(LONGEST_ABBREVIATION, _length(long) - 2)
+    is_short = (
+        long_words - SKIPPED_WORDS <= len(short) <= min(LONGEST_ABBREVIATION, _length(long) - 2)
+    )
     return is_short and _is_plain(short) and _abbreviates(short, long, shares)
 
 

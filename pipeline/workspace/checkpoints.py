@@ -59,7 +59,7 @@ class Checkpoint:
             **about,
             "outcome": {
                 name: adapter.dump_python(getattr(outcome, name))
-                for name, adapter in _adapters(type(outcome)).items()
+                for name, adapter in _adapters(cast(type, type(outcome))).items()
             },
             "data sets": {name: _described(rows) for name, rows in data_sets.items()},
             "bytes by folder": {rows.folder.name: _tidied(rows) for rows in data_sets.values()},
@@ -86,7 +86,7 @@ def _stored(
     return rows.numbered(key) if key and counted else rows
 
 
-def _tidied(rows: Stored) -> dict[str, int]:
+def _tidied(rows: Stored) -> dict[str, int | None]:
     """Remove any file that a retried task has left, and return the sizes of the others."""
     sizes = rows.folder.sizes()
     for name in sizes.keys() - rows.files:

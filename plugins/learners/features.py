@@ -76,7 +76,7 @@ def _has_digit(texts: pl.Series) -> Array:
         return texts.str.contains(r"\d").to_numpy()
     digits = np.zeros(len(codes) + 1, np.uint16)  # It may wrap around, since only changes matter.
     np.cumsum(codes - ord("0") < 10, out=digits[1:], dtype=np.uint16)
-    return np.diff(digits.take(starts)) != 0
+    return np.diff(digits.take(starts)).astype(bool)
 
 
 @precompiled

@@ -3,12 +3,13 @@
 from itertools import pairwise
 from typing import ClassVar
 
+import numpy as np
 import polars as pl
 
-from pipeline.api import Column, Entity, Habits, Identifies, Role, Sample, Table
+from pipeline.api import Array, Column, Entity, Habits, Identifies, Role, Sample, Table, runs
 
 from .given_names import name_columns
-from .labels import TEXT, after, before, first_of, so_far, spellings
+from .labels import TEXT, spellings
 
 STREET_WORDS = spellings(
     "st street str strasse, rd road, ave avenue av avda avenida, blvd boulevard bd bv, dr drive,"
@@ -36,20 +37,34 @@ ADDRESSED_ENTITIES: tuple[Entity, ...] = ("household", "place")
 
 
 _STANDARD_WORD = TEXT.replace(STREET_WORDS | UNIT_WORDS | DIRECTIONS | ORDINALS)
-_IS_NUMERIC = TEXT.str.contains(r"^\p{L}?\d")
-_IS_UNIT = (before(TEXT == "apt") & (pl.col("numeric") | (TEXT.str.len_bytes() == 1))).fill_null(
-    False
-)
-_IS_NUMBER = pl.col("numeric") & ~pl.col("unit")
-_IS_ORDINAL = after(TEXT.is_in(["th", "nd"])).fill_null(False)
-_IS_HOUSE = _IS_NUMBER & ~_IS_ORDINAL & (so_far(_IS_NUMBER) == 1)
-_IS_A_TO_D = TEXT.is_in([*"abcd"])  # The letter of 12a belongs to its number.
-_PART_OF_A_STREET = first_of(
-    "street",
-    unit=pl.col("unit") | (_IS_A_TO_D & before(pl.col("unit"))),
-    house_number=pl.col("house") | (_IS_A_TO_D & before(pl.col("house"))),
-    street_word=TEXT.is_in([*{*STREET_WORDS.values()}, "apt", "th", "nd", "ne", "nw", "se", "sw"]),
-)
+_KINDS_OF_WORD = {
+    "numeric": TEXT.str.contains(r"^\p{L}?\d"),
+    "apt": TEXT == "apt",
+    "one_letter": TEXT.str.len_bytes() == 1,
+    "ordinal": TEXT.is_in(["th", "nd"]),
+    "a_to_d": TEXT.is_in([*"abcd"]),  # The letter of 12a belongs to its number.
+    "usual": TEXT.is_in([*{*STREET_WORDS.values()}, "apt", "th", "nd", "ne", "nw", "se", "sw"]),
+}
+_PARTS_OF_A_STREET = pl.Series("role", ["unit", "house_number", "street_word", "street"])
+
+
+def _parts_of_a_street(tokens: Table) -> pl.Series:
+    """Return each token's role. Polars would take a millisecond for a single address."""
+    kinds = (one.to_numpy() for one in tokens.select(**_KINDS_OF_WORD))
+    numeric, apt, one_letter, ordinal, a_to_d, usual = kinds
+    cell = tokens["cell"].to_numpy()
+    follows = np.diff(cell, prepend=-1) == 0  # another token of its cell
+
+    def after(kind: Array) -> Array:
+        found: Array = follows & np.roll(kind, 1)
+        return found
+
+    unit = after(apt) & (numeric | one_letter)
+    numbers, house = np.flatnonzero(numeric & ~unit), np.zeros(len(cell), bool)
+    house[numbers[runs(cell[numbers])[:-1]]] = True
+    house &= ~np.roll(follows & ordinal, -1)
+    parts = [unit | (a_to_d & after(unit)), house | (a_to_d & after(house)), usual]
+    return _PARTS_OF_A_STREET.gather(np.select(parts, range(len(parts)), len(parts)))
 
 
 def _bare_addresses(table: Sample) -> dict[str, str]:
@@ -119,9 +134,8 @@ class Street(Role):
         )
 
     def label(self, tokens: Table, habits: Habits) -> Table:
-        tokens = tokens.with_columns(_STANDARD_WORD, numeric=_IS_NUMERIC)
-        tokens = tokens.with_columns(unit=_IS_UNIT).with_columns(house=_IS_HOUSE)
-        return tokens.select("cell", "text", role=_PART_OF_A_STREET)
+        tokens = tokens.select("cell", _STANDARD_WORD)
+        return tokens.hstack([_parts_of_a_street(tokens)])
 
 
 class StreetWord(Role):

@@ -13,11 +13,6 @@ def before(value: pl.Expr) -> pl.Expr:
     return pl.when(~IS_FIRST).then(value.shift())
 
 
-def after(value: pl.Expr) -> pl.Expr:
-    """Return the value for the next token of the same cell, or null."""
-    return pl.when(~IS_LAST).then(value.shift(-1))
-
-
 def so_far(condition: pl.Expr) -> pl.Expr:
     """Count the tokens of the cell, up to and including this one, that meet a condition."""
     met = condition.fill_null(False).cast(pl.UInt32)

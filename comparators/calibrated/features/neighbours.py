@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Rows, Stored, Table, Work, runs, spans
+from pipeline.api import Array, Rows, Stored, Table, Work, runs, spans, stable_order
 
 from .feature_names import NEIGHBOUR_FEATURES, NEIGHBOUR_FEATURES_OF_A_SIDE
 from .neighbour_loop import NeighbourLists, PairRecords, fill_neighbour_features
@@ -38,10 +38,9 @@ def from_both_sides(pairs: Table) -> Table:
 
 def by_rank(neighbours: Table) -> Table:
     """Return each record's most similar neighbours in order, with their `rank` from 0."""
-    # Non-negative floats sort as their bits do, so one integer key sorts by both columns.
-    unlike = ~neighbours["similarity"].to_numpy().view(np.uint32)
-    order = neighbours["record"].to_numpy().astype(np.uint64) << 32 | unlike
-    ordered = neighbours.sort(pl.Series(order), "other")
+    unlike = ~neighbours["similarity"].to_numpy().view(np.uint32)  # Such floats sort as their bits.
+    order = stable_order(unlike, stable_order(neighbours["other"].to_numpy()))
+    ordered = neighbours.gather(stable_order(neighbours["record"].to_numpy(), order))
     starts = runs(ordered["record"].to_numpy())
     rank = np.arange(ordered.height) - np.repeat(starts[:-1], np.diff(starts))
     ranked = ordered.hstack([pl.Series("rank", rank)])

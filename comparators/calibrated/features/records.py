@@ -38,8 +38,10 @@ class PackedRecords:
         return cls(packed, letters, numbers)
 
     def only(self, wanted: pl.Series) -> Self:
-        """Return a copy with just these records. One that is not here has no tokens."""
+        """Return just these records. One that is not here has no tokens."""
         numbers = wanted.unique().sort()
+        if self.numbers is not None and np.array_equal(self.numbers, numbers):
+            return self
         rows = self._rows(numbers)
         return type(self)(self.tokens.take(rows), self.letters.take(rows), numbers.to_numpy())
 

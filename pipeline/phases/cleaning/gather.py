@@ -52,7 +52,7 @@ def gather(work: Work, links: Saved, rated: Rated, only: Saved | None = None) ->
     """
     groups = sorted({home for home, _ in work.header.values()} & {"cells", "carried"})
     records, clusters = work.records.select("source", "id", *groups), rated.rows
-    wanted = only and only.rows
+    wanted = only.rows if only else None
 
     def with_cells(links: Table) -> Table:
         links = links.filter(wanted.has(links["entity"])) if wanted else links
@@ -65,7 +65,7 @@ def gather(work: Work, links: Saved, rated: Rated, only: Saved | None = None) ->
         order = stable_order(
             members["cluster"].to_numpy(), stable_order(members["record"].to_numpy())
         )
-        members = members.gather(order)
+        members = members.rechunk().gather(order)
         return members.with_columns(
             clusters.get(one, members["cluster"]) for one in ("size", "certainty")
         )

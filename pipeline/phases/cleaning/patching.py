@@ -75,7 +75,7 @@ def _replaced(work: Work, old: Rows, new: Rows, stale: Stored, end: int) -> Rows
     key = str(stale.key)
 
     def merge(one: Table, other: Table) -> Table:
-        both = pl.concat([one, other.cast(one.schema)])
+        both = pl.concat([one, other.cast(one.schema)], rechunk=True)
         rows = np.append((~stale.has(one[key])).arg_true(), np.arange(one.height, both.height))
         return both.gather(stable_order(both[key].to_numpy(), rows).astype(np.uint32))
 

@@ -46,19 +46,25 @@ def changes(work: Work, entities: Entities, is_from_files: bool) -> Changes:
         return found.select("change", pl.coalesce(entity, was), previous, "records")
 
     rows = entities.rows.select("entity", "was")
-    side = rows.map(lambda part: part.filter(either.is_not_null()).drop("record")).by_range(
-        either, entities.next_entity
+    known = rows.map(lambda part: part.filter(either.is_not_null()).drop("record"))
+    by_entity = work.group(Table.rechunk, known.by_range(either, entities.next_entity))
+    described = by_entity.map(describe)
+    of_each_kind = {kind: (pl.col("change") == kind).sum() for kind in kinds}
+    of_the_previous = {
+        "entities": was.drop_nulls().n_unique(),
+        "before": was.count(),
+        "gone": (was.is_not_null() & entity.is_null()).sum(),
+    }
+    (saved,), sums = work.compressing.run_job(
+        [(described, None)],
+        [
+            described.map(lambda part: part.select(**of_each_kind)),
+            by_entity.map(lambda part: part.select(**of_the_previous)),
+        ],
     )
-    previous_ids = rows.map(lambda part: part[["was"]].drop_nulls().unique()).by("was")
-    is_of_kind = {kind: pl.col("change") == kind for kind in kinds}
-    (saved, counts), records, distinct = work.together(
-        lambda: work.compressing.save_and_total(work.group(describe, side), None, **is_of_kind),
-        lambda: work.total(
-            rows, before=was.is_not_null(), gone=was.is_not_null() & entity.is_null()
-        ),
-        lambda: work.save(work.group(Table.unique, previous_ids)).size,
-    )
-    return Changes(saved, counts, distinct, warnings=_warnings(**records) if is_from_files else [])
+    counts, earlier = (one.sum().row(0, named=True) for one in sums)
+    warnings = _warnings(earlier["before"], earlier["gone"]) if is_from_files else []
+    return Changes(saved, counts, earlier["entities"], warnings=warnings)
 
 
 def _warnings(before: int, gone: int) -> list[str]:
