@@ -105,6 +105,14 @@ def test_the_command_is_harmless_to_repeat(result, added):
     assert tables() == tables(added)
 
 
+def test_checkpoints_that_are_too_large_for_memory_give_the_same_tables(result, added, monkeypatch):
+    monkeypatch.setattr("pipeline.flow.shards.MOST_BYTES_KEPT_UNPACKED", 0)
+    pipeline.wash("old.csv", out="large", parts=3)
+    assert tables("large") == tables()
+    pipeline.wash(add="new.csv", out="large", parts=3)
+    assert tables("large") == tables(added)
+
+
 def test_checkpoints_may_be_deleted_first(result, added):
     shutil.rmtree("out/.work")
     Path("old.csv").unlink()

@@ -1,5 +1,6 @@
 """The cells that a Wash corrects, and those that it leaves."""
 
+import numpy as np
 import polars as pl
 import pytest
 from cleaning import figures
@@ -7,8 +8,10 @@ from helpers import clusters
 from hypothesis import given
 from hypothesis import strategies as st
 from people import write_csv
+from rapidfuzz.distance import OSA
 from washing import ADA, NAMES, crowd, washed
 
+from dwm_plugins.menders.edits import one_edit_apart
 from dwm_plugins.menders.words import LETTERS, words
 from pipeline import wash
 from pipeline.api import Mender, plugin_named
@@ -158,3 +161,14 @@ def test_a_mender_can_build_on_the_default_one(table, register):
     typos = wash(table, out="all").table("corrections").filter(reason="typo")
     assert typos.height
     assert wash(table, out="out", mender="only-typos").table("corrections").equals(typos)
+
+
+@given(st.lists(st.text("abé", max_size=4), max_size=8))
+def test_texts_are_one_edit_apart_as_rapidfuzz_says(texts):
+    rows = range(len(texts))
+    groups, is_suspect = np.arange(len(texts)) // 5, np.arange(len(texts)) != 1
+    found = one_edit_apart(pl.Series(texts, dtype=pl.String), groups, is_suspect)
+    pairs = ((a, b) for a in rows for b in rows if groups[a] == groups[b] and is_suspect[a])
+    assert [*zip(*found, strict=True)] == [
+        (a, b) for a, b in pairs if OSA.distance(texts[a], texts[b]) == 1
+    ]

@@ -10,8 +10,8 @@ import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
 
-from pipeline.api import distinct, places
 from pipeline.engines.paging import paging_out_beyond
 from pipeline.flow.arrays import concat_on_disk
 from pipeline.results.writing import write_files
@@ -19,6 +19,11 @@ from pipeline.storage.location import UNFINISHED
 
 KINDS = {"key": pl.UInt32, "value": pl.Binary}
 keys = st.integers(0, 30)
+
+
+@pytest.fixture(params=[2**20, 0], ids=["in memory", "mapped"], autouse=True)
+def small_or_large(request, monkeypatch):
+    monkeypatch.setattr("pipeline.flow.shards.MOST_BYTES_KEPT_UNPACKED", request.param)
 
 
 def saved(work, values, cuts, backwards=False):
@@ -67,6 +72,34 @@ def test_numbers_are_looked_up_by_position(
     assert rows.find(asked).rows() == sorted(row for row in table.rows() if row[0] in wanted)
 
 
+@settings(max_examples=40)
+@given(st.lists(st.lists(st.text(max_size=20), max_size=6), min_size=1, max_size=3), st.lists(keys))
+def test_numbered_rows_are_found_with_their_cells(work, parts, wanted):
+    tables = [pl.DataFrame({"text": part}, {"text": pl.String}) for part in parts]
+    rows = work.load(table.select(cells=pl.struct("text")) for table in tables).numbered("key")
+    cells = dict(enumerate({"text": text} for part in parts for text in part))
+    asked = pl.Series("key", wanted, pl.UInt32)
+    assert rows.get("cells", asked).to_list() == list(map(cells.get, wanted))
+    expected = [row for row in cells.items() if row[0] in wanted]
+    assert rows.find(asked).rows() == expected
+    assert work.collect(rows.among(work.load([asked.to_frame()]))).rows() == expected
+
+
+def test_every_kind_of_column_comes_back_as_it_was_saved(work):
+    table = pl.DataFrame(
+        {
+            "text": ["a", None, "a text that is too long for a view"],
+            "choice": pl.Series(["x", "y", None], dtype=pl.Enum(["y", "x"])),
+            "texts": [["a"], [], None],
+            "cells": [{"a": "1"}, {"a": None}, {"a": ""}],
+            "some cells": [{"a": "1"}, None, {"a": ""}],
+        }
+    )
+    for flow in (work, work.compressing):
+        for some in (table, table[1:], table.clear()):
+            assert_frame_equal(flow.save(work.load([some])).read(0), some)
+
+
 def test_a_saved_part_leaves_out_the_text_of_other_rows(work):
     texts = pl.DataFrame({"text": [f"{number:040}" for number in range(20_000)]})
     rows = work.load([texts.gather_every(100)])
@@ -79,21 +112,6 @@ def test_ragged_lists_every_key(work, values, cuts):
     starts, found = saved(work, values, cuts).ragged("value", 31)
     lists = [found[starts[key] : starts[key + 1]].tobytes() for key in range(31)]
     assert lists == [values.get(key, b"") for key in range(31)]
-
-
-@given(st.lists(st.integers(0, 2**32 - 1) | keys))
-def test_distinct_numbers_the_values_as_they_come(values):
-    listed = list(dict.fromkeys(values))
-    firsts, indexes = distinct(np.array(values, np.uint32))
-    assert firsts.tolist() == list(map(values.index, listed))
-    assert indexes.tolist() == list(map(listed.index, values))
-
-
-@given(st.sets(keys), st.lists(keys | st.none()))
-def test_places_finds_each_key_or_points_past_the_end(known, wanted):
-    known = sorted(known)
-    found = places(pl.Series(known, dtype=pl.UInt32), pl.Series(wanted, dtype=pl.UInt32))
-    assert found.tolist() == [known.index(key) if key in known else len(known) for key in wanted]
 
 
 @pytest.mark.parametrize("stored", [[], [3, 5], [3, 100_000]], ids=["empty", "dense", "sparse"])

@@ -1,12 +1,14 @@
 """Golden records, their rules, and the conflicts that remain."""
 
+import polars as pl
 import pytest
 from helpers import CLASSIC, summary, tables
 from people import write_csv
-from washing import ADA, NAMES, washed
+from washing import ADA, NAMES, crowd, washed
 
 from pipeline import Mistake, wash
 from pipeline.api import Rule
+from pipeline.values.sameness import same_value
 
 
 @pytest.mark.parametrize("rule", ["agreement", "longest"])
@@ -74,6 +76,33 @@ def test_conflicts_are_real_disagreements_and_merges_are_pairs_of_ids():
     assert result.table("merges").to_dicts() == [
         {"keep": "a0", "merge": f"a{n}"} for n in range(1, 5)
     ]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_same"),
+    [
+        ("12 Hill Rd.", "12 hill road", True),
+        ("Newark (NJ)", "Newark, New Jersey", True),
+        ("UC, Berkeley", "University of California at Berkeley", True),
+        ("Zoë «Roe»", "Roe, Zoe K", True),
+        ("Corp", "Corporation", True),
+        ("Rd", "Road", False),
+        ("Jon Roe", "John Roe", False),
+        ("Ann Roe", "Ann Lee Roe", False),
+        ("Coppo, P.", "Coppo, Paul and Lepage, Virginia", False),
+        ("ann.roe@mail.example", "roe.ann@mail.example", False),
+        ("Иван Петров", "Иван Петрова", False),
+    ],
+)
+def test_a_short_form_is_the_same_value(one, other, is_same):
+    assert same_value(pl.Series([one, other]), pl.Series([other, one])).to_list() == [is_same] * 2
+
+
+def test_merges_has_ids_with_the_signs_that_separate_members():
+    ids = ["a;1", "a\\", "a\\;2"]
+    write_csv("t.csv", [*crowd(), *([id, *ADA] for id in ids)], NAMES)
+    merges = wash("t.csv", out="out").table("merges")
+    assert merges.filter(keep=ids[0])["merge"].to_list() == ids[1:]
 
 
 def golden_of(*rows):

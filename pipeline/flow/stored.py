@@ -11,24 +11,21 @@ from typing import IO
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from numpy.typing import DTypeLike
 
-from pipeline.errors import WashError
 from pipeline.flow.arrays import Array, Ragged, indices, sorted_distinct, spans
 from pipeline.flow.cache import cached, is_cached
-from pipeline.flow.checksums import is_intact
 from pipeline.flow.copies import mapped_copy
 from pipeline.flow.dense import DenseColumn
 from pipeline.flow.lists import Lists, read_lists, write_lists
 from pipeline.flow.numbering import places
-from pipeline.flow.parts import Shard, column_of, read_part, taken, unpacked, write_part
+from pipeline.flow.parts import Shard, column_of, taken, unpacked
 from pipeline.flow.rows import Grouped, Made, Rows, Side, Table
+from pipeline.flow.shards import Shards
 from pipeline.storage.location import Location
 
 MOST_GAPS_A_ROW = 256
 MOST_CHUNKS = 4
-MOST_BYTES_KEPT_UNPACKED = 32 * 2**20
 
 
 @dataclass(frozen=True)
@@ -76,13 +73,11 @@ class Stored(Rows):
         )
 
     def read(self, part: int, *sides: Table) -> Table:
-        return self._numbered(unpacked(self._read(part)), part)
+        return self._numbered(unpacked(self._shards.read(self.files[part])), part)
 
     def empty(self) -> Table:
         """Return a table with these columns and no rows. Only a file's footer is read."""
-        with (self.folder / self.files[0]).open_seekable() as file:
-            none = pa.Table.from_batches([], pa.ipc.open_file(file).schema)
-        return self._numbered(unpacked(none.select(self._stored_columns or none.column_names)), 0)
+        return self._numbered(self._shards.without_rows(self.files[0]), 0)
 
     def joined(self, function: Callable[[Table, Table], Table], others: Rows, key: str) -> Rows:
         """Call `function` with each part and the `others` whose `key` is in its range of keys.
@@ -98,7 +93,7 @@ class Stored(Rows):
 
         def found_in(number: Table, some: Table) -> Table:
             part, wanted = number.item(), sorted_distinct(some[key])
-            return self._rows_with(wanted, part, self._read(part))
+            return self._rows_with(wanted, part, self._shards.read(self.files[part]))
 
         numbers = Made([partial(Table, [part]) for part in range(self.parts)])
         return Grouped(found_in, [self._routed(keys, key)], self.parts, beside=numbers)
@@ -142,8 +137,8 @@ class Stored(Rows):
 
     def row_of_each(self, keys: pl.Series) -> Table:
         """Return each key's row in turn, or nulls if it has none. Keys must be unique here."""
-        found = self._whole() if self._is_small else self.find(keys)
-        if self._is_small and self.counted:
+        found = self._whole() if self._shards.are_small else self.find(keys)
+        if self._shards.are_small and self.counted:
             return found.gather(keys - self.bounds[0][0], null_on_oob=True)
         own = found[str(self.key)]
         return found if own.equals(keys) else found.gather(places(own, keys), null_on_oob=True)
@@ -199,12 +194,15 @@ class Stored(Rows):
         """
 
         def write(file: IO[bytes]) -> None:
-            with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            pool = ThreadPoolExecutor(pl.thread_pool_size())
+            try:
                 made = pool.map(lambda part: make(self.read(part)), range(self.parts))
                 write_lists(made, len(dtypes), end, file)
+            finally:
+                pool.shutdown(cancel_futures=True)
 
         def load() -> list[Ragged]:
-            if self._is_small:
+            if self._shards.are_small:
                 write(file := io.BytesIO())
                 return read_lists(file.getbuffer(), dtypes, end)
             content = mapped_copy(write, [self.folder.address, self.files, name, end])
@@ -243,61 +241,20 @@ class Stored(Rows):
         name = self.files[parts.start : parts.stop], column, self.key, keys.start
         return cached(self.folder, name, load)
 
-    def _shard(self, part: int) -> Shard:
-        """Return a part for look-ups. A remote one is fetched once, with all its columns."""
-        file = self.folder / self.files[part]
-
-        def write(copy: IO[bytes]) -> None:
-            write_part(copy, read_part(self._content(part)))
-
-        def mapped() -> pa.Buffer:
-            if file.is_local:
-                return self._content(part)
-            return pa.py_buffer(mapped_copy(write, file.address))
-
-        def load() -> Shard:
-            content = cached(self.folder, file.name, mapped, briefly=file.is_local)
-            return read_part(content, self._stored_columns)
-
-        if self._is_small:
-            return self._read(part)
-        return cached(self.folder, (file.name, self._stored_columns), load, briefly=True)
-
-    def _read(self, part: int) -> Shard:
-        if not self._is_small:
-            return read_part(self._content(part), self._stored_columns)
-        name = self.files[part], "unpacked"
-        whole = cached(self.folder, name, lambda: unpacked(read_part(self._content(part))))
-        return Table(list(map(whole.get_column, self._stored_columns or whole.columns)))
-
     def _whole(self) -> Table:
         def load() -> Table:
             return pl.concat(self.tables(), rechunk=True).sort(str(self.key))
 
         return cached(self.folder, (self.files, self.columns, self.key), load)
 
-    @property
-    def _is_small(self) -> bool:
-        """Whether the parts are local, and so small that they may stay in memory once read."""
+    def _shard(self, part: int) -> Shard:
+        return self._shards.for_look_ups(self.files[part])
 
-        def load() -> bool:
-            return sum(filter(None, self.folder.sizes().values())) <= MOST_BYTES_KEPT_UNPACKED
-
-        return self.folder.is_local and cached(self.folder, "is small", load)
-
-    def _content(self, part: int) -> pa.Buffer:
-        file = self.folder / self.files[part]
-        if not is_intact(file, content := file.mapped()):
-            file.remove()  # which makes its checkpoint incomplete
-            raise WashError(f"The checkpoint {file} was damaged. Run again, and it will be remade.")
-        return content
-
-    @property
-    def _stored_columns(self) -> tuple[str, ...]:
-        """The selected columns of a part's file, with the key. Empty if all are selected."""
+    @cached_property
+    def _shards(self) -> Shards:
         if self.columns is not None and self.key and not self.counted:
-            return self.key, *self.columns
-        return self.columns or ()
+            return Shards(self.folder, (self.key, *self.columns))
+        return Shards(self.folder, self.columns or ())
 
     def _numbered(self, table: Table, part: int) -> Table:
         if self.key and self.counted:

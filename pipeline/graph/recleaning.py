@@ -36,9 +36,8 @@ class Recleaning:
 
     @phase
     def gather(self) -> Call[Saved]:
-        return Call(
-            gather, self.current.records, self.current.links, self.current.rate, self.select
-        )
+        given = self.current.links, self.current.rate, self.select
+        return Call(gather, self.current.records, *given)
 
     @phase
     def mend(self) -> Call[Saved]:

@@ -55,7 +55,7 @@ def counted(counts: Stored, *asked: tuple[pl.Series, pl.Series]) -> list[pl.Seri
 
     All the series must be equally long.
     """
-    keys = [_key(word, column.to_physical().to_numpy()) for word, column in asked]
+    keys = [_key(word, column.to_physical().fill_null(0).to_numpy()) for word, column in asked]
     frequencies = counts.get("len", pl.Series(np.concatenate(keys))).fill_null(1)
     length = len(keys[0])
     return [frequencies.slice(number * length, length) for number in range(len(keys))]

@@ -56,19 +56,15 @@ def gather(work: Work, links: Saved, rated: Rated, only: Saved | None = None) ->
 
     def with_cells(links: Table) -> Table:
         links = links.filter(wanted.has(links["entity"])) if wanted else links
-        own = links.select(
-            "confidence", cluster="entity", names_it=pl.col("record") == pl.col("least")
-        )
+        names_it = links["record"] == links["least"]
+        own = links.select("confidence", cluster="entity", names_it=names_it)
         return records.row_of_each(links["record"]).hstack(own)
 
     def together(members: Table) -> Table:
-        order = stable_order(
-            members["cluster"].to_numpy(), stable_order(members["record"].to_numpy())
-        )
-        members = members.rechunk().gather(order)
-        return members.with_columns(
-            clusters.get(one, members["cluster"]) for one in ("size", "certainty")
-        )
+        by_record = stable_order(members["record"].to_numpy())
+        members = members.rechunk().gather(stable_order(members["cluster"].to_numpy(), by_record))
+        ratings = (clusters.get(name, members["cluster"]) for name in ("size", "certainty"))
+        return members.with_columns(ratings)
 
     side = links.rows.map(with_cells).by_range("cluster", rated.end)
     return Saved(work.save(work.group(together, side, parts=_parts(work, clusters, wanted))))

@@ -35,9 +35,8 @@ def select(
 
     def rated_anew(part: Table) -> Table:
         before = earlier.rows.get("certainty", part["cluster"])
-        return part[["cluster"]].filter(
-            mender.grade(before).ne_missing(mender.grade(part["certainty"]))
-        )
+        differs = mender.grade(before).ne_missing(mender.grade(part["certainty"]))
+        return part[["cluster"]].filter(differs)
 
     moves = entities.rows.select("entity", "was").map(left_or_joined)
     changed = as_set(work, "cluster", moves, rated.rows.map(rated_anew), end=entities.next_entity)
@@ -48,12 +47,7 @@ def patch_corrections(work: Work, earlier: Saved, new: Saved, located: Saved | N
     """`work.members` are the records that have been mended again."""
     renumbering = located and Renumbering.of(work, located)
     redone = as_set(work, "record", work.members.map(lambda part: part[["record"]]))
-
-    old = (
-        earlier.rows.map(lambda part: renumbering.apply(part, "record"))
-        if renumbering
-        else earlier.rows
-    )
+    old = earlier.rows.map(lambda part: renumbering.apply(part, "record") if renumbering else part)
     saved = work.save(_replaced(work, old, new.rows, redone, work.size), key="record")
     return Saved(saved, status=f"{saved.size:,} corrections")
 
