@@ -1,7 +1,6 @@
 """A cluster engine whose one worker is this process, for quick tests of what clusters share."""
 
 import pickle
-import threading
 
 from pipeline.engines import LIBRARIES
 from pipeline.engines.cluster import ClusterEngine
@@ -11,7 +10,7 @@ from pipeline.errors import WashError
 
 class ImitatedCluster(ClusterEngine):
     cores = 2
-    worker = threading.local()
+    is_busy = False  # The driver's threads all wait during a job, so any other is a worker's.
 
     def __init__(self, plugins=(), jobs=None):
         super().__init__(plugins)
@@ -22,12 +21,12 @@ class ImitatedCluster(ClusterEngine):
 
     @classmethod
     def is_on_a_worker(cls):
-        return getattr(cls.worker, "is_busy", False)
+        return cls.is_busy
 
     def submit(self, job):
         self.jobs.append(job.parts)
         inboxes = {part: [] for part in range(job.parts[0])}
-        self.worker.is_busy = True
+        ImitatedCluster.is_busy = True
         try:
             for level in range(len(job.parts)):
                 sent = [
@@ -41,7 +40,7 @@ class ImitatedCluster(ClusterEngine):
         except Exception as error:
             raise WashError(f"A job failed: {error}") from error
         finally:
-            self.worker.is_busy = False
+            ImitatedCluster.is_busy = False
 
 
 def imitate_a_cluster(monkeypatch):

@@ -19,7 +19,7 @@ def test_distinct_numbers_the_values_as_they_come(values):
     assert indexes.tolist() == list(map(listed.index, values))
 
 
-@given(st.sets(keys), st.lists(keys | st.none()))
+@given(st.lists(keys), st.lists(keys | st.none()))
 def test_places_finds_each_key_or_points_past_the_end(known, wanted):
     known = sorted(known)
     found = places(pl.Series(known, dtype=pl.UInt32), pl.Series(wanted, dtype=pl.UInt32))

@@ -221,11 +221,11 @@ def test_the_default_method_gives_the_local_scores(table, engine):
 @pytest.mark.usefixtures("no_hadoop")
 def test_a_run_killed_on_one_engine_resumes_on_another(table):
     command = ["Link", "--data", table, "--method", "classic", "--threshold", 0.8, "--out", "out"]
-    killed_at("tokenize-.*manifest", *command, "--backend", "spark", "--parts", 3)
+    killed_at("block-.*manifest", *command, "--backend", "spark", "--parts", 3)
     killed_at("close-.*manifest", *command, "--backend", "hadoop", "--parts", 2)
     succeeds(*command)
     engines = [phase["engine"].split()[0] for phase in summary()["phases"]]
-    assert engines[:8] == [*["Spark"] * 4, *["mrjob's"] * 3, "local"]
+    assert engines[:6] == [*["Spark"] * 3, *["mrjob's"] * 2, "local"]
     assert redone() == {"Close", "Judge", "Entities", "Changes", "Links"}
     wash(table, out="local", method="classic", threshold=0.8)
     assert links() == links("local")

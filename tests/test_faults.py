@@ -81,7 +81,7 @@ def busy(env):
             Path("go").touch()
 
 
-@pytest.mark.parametrize("room", [2_000, 20_000])
+@pytest.mark.parametrize("room", [2_000, 10_000])
 def test_a_full_disk(env, room):
     # Past this size a write fails, as it does on a full disk.
     limited = f"import resource as r, luigi.cmdline; r.setrlimit(r.RLIMIT_FSIZE, [{room}] * 2)"

@@ -1,7 +1,6 @@
 """On-demand answers are those of resolving everything and then asking DuckDB."""
 
 import csv
-import json
 import random
 from pathlib import Path
 
@@ -292,8 +291,8 @@ def test_answers_come_early_and_decisions_are_kept(table):
     assert reused > 0
     assert few < rest / 10
     assert counts(999)[0] == 0
-    candidates = next(Path("out/.work").glob("block-*/manifest.json"))
-    assert few + reused + rest <= sum(json.loads(candidates.read_text())["rows"]["sizes"])
+    candidates = pl.concat(map(pl.read_ipc, Path("out/.work").glob("block-*/*/*.arrow")))
+    assert few + reused + rest <= candidates.height
 
 
 def test_washed_and_the_tables_beside_it(table):

@@ -245,3 +245,7 @@ def test_new_answers_clean_only_the_changed_clusters_and_give_a_whole_runs_table
         assert 0 < sum(mended) < 200
         assert redone().isdisjoint({"Tokenize", "Block", "Compare", "Tally"})
         assert tables() == tables("whole")
+    Path("out/links.csv").unlink()
+    wash("t.csv", out="out", verdicts="v.csv", parts=3)
+    assert redone().isdisjoint({"Select", "Gather", "Mend", "Golden", "Conflicts"})
+    assert tables() == tables("whole")

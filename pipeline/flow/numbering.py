@@ -20,14 +20,14 @@ def distinct(values: Array) -> tuple[Array, Array]:
 
 
 def places(known: pl.Series, wanted: pl.Series) -> Array:
-    """Return each wanted key's row among the sorted, distinct `known` ones, or else their count."""
+    """Return each wanted key's first row among the sorted `known` ones, or else their count."""
     keys, asked = known.to_numpy(), wanted.fill_null(0).to_numpy()
     if len(keys) > KEYS_HASHED_FOR_A_SEARCH * len(asked):
         rows = np.searchsorted(keys, asked)
         rows[keys.take(rows, mode="clip") != asked] = len(keys)
     else:
-        _, indexes = distinct(np.concatenate([keys, asked], dtype=np.uint64, casting="unsafe"))
-        rows = indexes[len(keys) :].clip(max=len(keys))
+        firsts, indexes = distinct(np.concatenate([keys, asked], dtype=np.uint64, casting="unsafe"))
+        rows = firsts.take(indexes[len(keys) :]).clip(max=len(keys))
     if wanted.has_nulls():
         rows[wanted.is_null().to_numpy()] = len(keys)
     return rows.astype(np.uint32)

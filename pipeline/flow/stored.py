@@ -183,7 +183,7 @@ class Stored(Rows):
         def of_part(part: Table) -> Lists:
             return part.to_series().to_numpy(), [Ragged.of(part[column], dtype)]
 
-        return self.select(column).lists(column, of_part, [dtype], end)[0]
+        return self.select(column).lists(f"{column} {np.dtype(dtype)}", of_part, [dtype], end)[0]
 
     def lists(
         self, name: str, make: Callable[[Table], Lists], dtypes: Sequence[DTypeLike], end: int

@@ -63,9 +63,12 @@ def recleaned(graph: Graph) -> Graph:
     """Make the graph's checkpoints of cleaning from the last Wash's, if only verdicts differ."""
     if graph.gather.checkpoint.is_whole() or not (earlier := last_cleaning(graph)):
         return graph
+    # Naming the tally keeps its checkpoint for the next answers.
+    graph = graph.having(tally=earlier.given.get("tally"))
+    if earlier.conflicts.checkpoint == graph.conflicts.checkpoint:  # The run is a repeat.
+        return graph.having(mend=earlier.mend, golden=earlier.golden, conflicts=earlier.conflicts)
     patched = Recleaning(graph.plan, earlier, graph)
     return graph.having(
-        tally=earlier.given.get("tally"),
         mend=patched.mend.in_place_of(graph.mend),
         golden=patched.golden.in_place_of(graph.golden),
         conflicts=patched.conflicts.in_place_of(graph.conflicts),

@@ -83,8 +83,11 @@ def counted(work: Work, tokens: Rows) -> CountedTokens:
 
 
 def _numbered(tokens: Table) -> Table:
-    _, numbers = distinct(tokens["text"].hash().to_numpy())
-    return tokens.hstack([pl.Series(NUMBER, numbers.astype(np.uint32))])
+    """Number by hash, since a task that is retried may give its tokens in another order."""
+    firsts, indexes = distinct(hashes := tokens["text"].hash().to_numpy())
+    ranks = np.empty(len(firsts), np.uint32)
+    ranks[np.argsort(hashes[firsts])] = np.arange(len(firsts))
+    return tokens.hstack([pl.Series(NUMBER, ranks.take(indexes))])
 
 
 def _local_counts(tokens: Table) -> Table:
@@ -92,7 +95,7 @@ def _local_counts(tokens: Table) -> Table:
     counts = np.bincount(numbers := tokens[NUMBER].to_numpy()).astype(np.uint32)
     rows = np.empty_like(counts)
     rows[numbers] = np.arange(tokens.height, dtype=np.uint32)
-    found = Table({"hash": tokens["text"].gather(rows).hash(), "frequency": counts})
+    found = Table({"hash": tokens["text"].hash().gather(rows), "frequency": counts})
     return found.with_row_index(NUMBER).with_columns(home=tokens["record"].gather(rows))
 
 
