@@ -6,14 +6,24 @@ import numpy as np
 import polars as pl
 
 from pipeline.api import Clusters, Rows, Stored, Table, Work, distinct
+from pipeline.flow.cache import cached
 
 IS_LEAST = pl.col("record") == pl.col("cluster")
 
 
 def final_cluster(clusters: Stored, records: pl.Series) -> pl.Series:
     """Each record's settled cluster. Any other record is a cluster of its own."""
-    settled = clusters.get("settled", records).fill_null(False)
-    return clusters.get("cluster", records).zip_with(settled, records)
+    found = clusters.get("cluster", records)
+    if _are_all_settled(clusters):  # as they mostly are after the last round
+        return found.zip_with(found.is_not_null(), records)
+    return found.zip_with(clusters.get("settled", records).fill_null(False), records)
+
+
+def _are_all_settled(clusters: Stored) -> bool:
+    def look() -> bool:
+        return all(part["settled"].all() for part in clusters.select("settled").tables())
+
+    return clusters.folder.is_local and cached(clusters.folder, (clusters.files, "settled"), look)
 
 
 def final_clusters_of(clusters: Stored, pairs: Table) -> tuple[pl.Series, pl.Series]:

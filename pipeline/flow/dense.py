@@ -55,8 +55,7 @@ class DenseColumn(NamedTuple):
         """Return each key's value, or null."""
         if keys.has_nulls():
             keys = keys.cast(pl.Int64, strict=False).fill_null(-1)
-        positions = keys.to_numpy().astype(np.intp)
-        positions -= self.offset
+        positions = np.subtract(keys.to_numpy(), self.offset, dtype=np.intp, casting="unsafe")
         values = self.values.take(positions, mode="clip")
         is_present = self.is_present.take(positions, mode="clip")
         if is_present.all():

@@ -23,7 +23,8 @@ def places(known: pl.Series, wanted: pl.Series) -> Array:
     """Return each wanted key's first row among the sorted `known` ones, or else their count."""
     keys, asked = known.to_numpy(), wanted.fill_null(0).to_numpy()
     if len(keys) > KEYS_HASHED_FOR_A_SEARCH * len(asked):
-        rows = np.searchsorted(keys, asked)
+        rows, order = np.empty(len(asked), np.int64), np.argsort(asked)
+        rows[order] = np.searchsorted(keys, asked[order])  # In order, they read the same memory.
         rows[keys.take(rows, mode="clip") != asked] = len(keys)
     else:
         firsts, indexes = distinct(np.concatenate([keys, asked], dtype=np.uint64, casting="unsafe"))

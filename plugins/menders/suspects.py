@@ -15,7 +15,7 @@ import polars as pl
 
 from pipeline.api import Table, distinct, is_filler, lower_case
 
-from .words import LETTERS
+from .words import LETTERS, words
 
 
 def misplaced(cells: Table, spellings: Table) -> Table:
@@ -63,23 +63,26 @@ def respaced(spellings: Table) -> Table:
     pairs = alike.filter(votes=1).join(alike, on=["group", "squeezed"], suffix="2")
     numbers, numbers2 = (pl.col(name).str.extract_all(r"\d+") for name in ("folded", "folded2"))
     pairs = pairs.filter(pl.col("folded") != pl.col("folded2"), numbers == numbers2)
-    mine, theirs = (pl.col(name).str.extract_all(LETTERS) for name in ("folded", "folded2"))
-
-    def longest(one: pl.Expr, other: pl.Expr) -> pl.Expr:
-        by_length = pl.element().sort_by(pl.element().str.len_chars(), pl.element())
-        return one.list.set_difference(other).list.eval(by_length).list.last()
-
+    mine, theirs = words(pairs["folded"]), words(pairs["folded2"])
     suspects = pairs.select(
         "record",
         "column",
         "votes2",
         variant=False,
         value=in_the_same_case(pairs, pairs["text2"]),
-        word=longest(mine, theirs),
-        word2=longest(theirs, mine),
+        word=_longest_own(mine, theirs, pairs.height),
+        word2=_longest_own(theirs, mine, pairs.height),
         reason=pl.lit("split or joined"),
     )
     return suspects.drop_nulls().filter(~pl.struct("record", "column").is_duplicated())
+
+
+def _longest_own(mine: Table, theirs: Table, rows: int) -> pl.Series:
+    """Return each row's longest word that the other side lacks, or null."""
+    own = mine.join(theirs, on=["row", "word"], how="anti")
+    own = own.sort("row", pl.col("word").str.len_chars(), "word")
+    longest = own.filter(pl.col("row").ne_missing(pl.col("row").shift(-1)))
+    return pl.repeat(None, rows, dtype=pl.String, eager=True).scatter(*longest["row", "word"])
 
 
 def no_corrections(cells: Table) -> Table:

@@ -19,22 +19,20 @@ class CsvWriter(Writer):
     in_parts = True
 
     def write(self, file: BinaryIO, header: list[str], batches: Iterator[Table]) -> None:
-        file.write(_lines(Table([header], orient="row")))
+        _write_lines(file, Table([header], orient="row"))
         for batch in batches:
-            file.write(_lines(batch))
+            _write_lines(file, batch)
 
     def splits(self, file: Location) -> list[Batches]:
         return [partial(_batches, file)]
 
 
-def _lines(table: Table) -> memoryview:
+def _write_lines(file: BinaryIO, table: Table) -> None:
     numbered = (one.alias(str(number)) for number, one in enumerate(table))
     texts = Table([inert(one) if one.dtype == pl.String else one for one in numbered])
     if table.width > 1:  # Polars quotes every blank cell, which only a lone column needs
         texts = texts.with_columns(pl.col(pl.String).replace("", None))
-    buffer = io.BytesIO()
-    texts.write_csv(buffer, include_header=False, float_precision=4, batch_size=ROWS_IN_A_BATCH)
-    return buffer.getbuffer()
+    texts.write_csv(file, include_header=False, float_precision=4, batch_size=ROWS_IN_A_BATCH)
 
 
 def _batches(file: Location) -> Iterator[Table]:

@@ -201,7 +201,9 @@ def _chosen(
     """
     turns = np.arange(len(columns), dtype=np.uint32)
     given = members if rule.needs_cells else members.drop("cells")
-    stacked = pl.concat([given] * len(columns), rechunk=True).with_columns(
+    stacked = pl.concat(
+        [given.drop("cluster", "record")] * len(columns), rechunk=True
+    ).with_columns(
         cluster=np.add.outer(turns * clusters, members["cluster"].to_numpy()).ravel(),
         record=pl.int_range(pl.len(), dtype=pl.UInt32),
         value=pl.concat(columns.values(), rechunk=True),

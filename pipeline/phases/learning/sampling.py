@@ -46,7 +46,7 @@ def linked_sample(work: Work, numbers: Stored) -> Table:
         cluster, number, record = (
             part[name].to_numpy() for name in ("cluster", "number", "record")
         )
-        order = stable_order(cluster, np.argsort(number, kind="stable"))
+        order = stable_order(cluster, stable_order((number * 2**32).astype(np.uint32)))
         cluster, number, record = cluster[order], number[order], record[order]
         rows, found = (
             np.arange(part.height),
