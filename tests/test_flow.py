@@ -73,7 +73,7 @@ def test_numbers_are_looked_up_by_position(
 
 
 @settings(max_examples=40)
-@given(st.lists(st.lists(st.text(max_size=20), max_size=6), min_size=1, max_size=3), st.lists(keys))
+@given(st.lists(st.lists(st.text(max_size=20), max_size=6), min_size=1, max_size=7), st.lists(keys))
 def test_numbered_rows_are_found_with_their_cells(work, parts, wanted):
     tables = [pl.DataFrame({"text": part}, {"text": pl.String}) for part in parts]
     rows = work.load(table.select(cells=pl.struct("text")) for table in tables).numbered("key")

@@ -107,11 +107,15 @@ class Stored(Rows):
         if self.key is None:
             raise ValueError("only a data set that was saved with a key can be looked up")
         wanted = sorted_distinct(keys)
-        found = [
-            self._rows_with(wanted, part, self._shard(part))
+        parts = [
+            part
             for part, (least, greatest) in enumerate(self.bounds)
             if np.searchsorted(wanted, least) < np.searchsorted(wanted, greatest, "right")
-        ] or [self._rows_with(wanted[:0], 0, self._shard(0))]
+        ]
+        if len(parts) > MOST_CHUNKS and self._shards.are_small:
+            whole = self._whole()
+            return taken(whole, indices(*spans(column_of(whole, self.key), wanted)))
+        found = [self._rows_with(wanted, part, self._shard(part)) for part in parts or [0]]
         if len(found) == 1:
             return found[0]
         table = pl.concat(found, rechunk=True)
@@ -243,7 +247,7 @@ class Stored(Rows):
 
     def _whole(self) -> Table:
         def load() -> Table:
-            return pl.concat(self.tables(), rechunk=True).sort(str(self.key))
+            return pl.concat(self.tables(), rechunk=True).sort(str(self.key), maintain_order=True)
 
         return cached(self.folder, (self.files, self.columns, self.key), load)
 

@@ -13,6 +13,8 @@ from pipeline.phases.identity.entities import Entities
 from pipeline.phases.tools.metrics import UNIT
 from pipeline.protocols.outcomes import Saved
 
+TIMES_THE_USUAL_PART = 2
+
 
 @dataclass(frozen=True)
 class Rated(Saved):
@@ -71,6 +73,6 @@ def gather(work: Work, links: Saved, rated: Rated, only: Saved | None = None) ->
 
 
 def _parts(work: Work, clusters: Stored, wanted: Stored | None) -> int:
-    """A few members are quicker to clean in a few parts than in the whole table's many."""
+    """Cleaning takes many steps for each part, however few members it has."""
     share = wanted.size / max(clusters.size, 1) if wanted else 1
-    return work.parts_for(int(share * work.table.input_bytes))
+    return work.parts_for(int(share * work.table.input_bytes / TIMES_THE_USUAL_PART))
