@@ -1,6 +1,7 @@
 """Keeps memory-mapped copies from filling this process's memory."""
 
 import contextlib
+import ctypes
 import functools
 import os
 import threading
@@ -12,6 +13,7 @@ import psutil
 from pipeline.flow.copies import page_out_copies
 
 SECONDS_BETWEEN_CHECKS, SECONDS_WHEN_NEARLY_FULL = 0.02, 0.004
+SECONDS_BETWEEN_TRIMS = 0.2
 LEAST_SHARE_MAPPED = 1 / 3  # With less, look-ups would do little but fetch their pages again.
 
 
@@ -36,7 +38,7 @@ class _Watcher(threading.Thread):
         self.has_work = threading.Event()
 
     def run(self) -> None:
-        process, is_nearly_full = psutil.Process(), False
+        process, is_nearly_full, trimmed = psutil.Process(), False, 0.0
         while self.has_work.wait():
             self.has_work.clear()
             time.sleep(SECONDS_WHEN_NEARLY_FULL if is_nearly_full else SECONDS_BETWEEN_CHECKS)
@@ -47,6 +49,15 @@ class _Watcher(threading.Thread):
                 mapped = getattr(used, "shared", 0)  # Only Linux tells.
                 if used.rss > memory and mapped > LEAST_SHARE_MAPPED * memory:
                     page_out_copies()
+                if used.rss > memory and time.monotonic() > trimmed + SECONDS_BETWEEN_TRIMS:
+                    trimmed = time.monotonic()
+                    _trim_the_heap()
+
+
+def _trim_the_heap() -> None:
+    """Have glibc give back what has been freed, which it otherwise keeps for later."""
+    with contextlib.suppress(AttributeError, OSError, TypeError):  # where there is no glibc
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @functools.cache

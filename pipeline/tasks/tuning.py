@@ -13,7 +13,7 @@ MALLOC_OPTIONS = {
     "MALLOC_ARENA_MAX": (-8, 1),
     # Memory that goes back to the system has to be cleared before it is used again.
     "MALLOC_MMAP_THRESHOLD_": (-3, 32 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": (-1, 128 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": (-1, 64 * 2**20),
 }
 ENVIRONMENT = {
     # Our matrices are small, and the threads of BLAS would spin on the cores that the engine needs.
