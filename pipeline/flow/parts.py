@@ -11,6 +11,7 @@ from pipeline.flow.arrays import Array
 from pipeline.flow.rows import Table
 
 WITH_SHORT_OFFSETS = {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
+COMPRESSED = b"compressed"  # in a schema's metadata, since Arrow's reader does not tell
 Shard: TypeAlias = "Table | pa.Table"  # a part, which is either unpacked or as its file has it
 
 
@@ -43,14 +44,17 @@ def _with_short_offsets(array: pa.Array) -> pa.Array:
 
 def write_part(file: Any, table: pa.Table, compressed: bool = False) -> None:
     options = pa.ipc.IpcWriteOptions(compression="lz4" if compressed else None, use_threads=False)
-    with pa.ipc.new_file(file, table.schema, options=options) as writer:
+    schema = table.schema.with_metadata({COMPRESSED: b"lz4"} if compressed else {})
+    with pa.ipc.new_file(file, schema, options=options) as writer:
         writer.write(table)
 
 
 def read_part(content: Any, columns: Sequence[str] = ()) -> pa.Table:
     """Return these columns, or else all. Those of an uncompressed file are not copied."""
     schema = pa.ipc.open_file(content).schema
-    fields = [schema.names.index(name) for name in columns]
+    # Arrow copies the fields that it is asked for, and maps the file only if it is to read all.
+    is_compressed = COMPRESSED in (schema.metadata or {})
+    fields = [schema.names.index(name) for name in columns if is_compressed]
     options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
     return pa.ipc.open_file(content, options=options).read_all().select(columns or schema.names)
 

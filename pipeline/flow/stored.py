@@ -24,7 +24,7 @@ from pipeline.flow.rows import Grouped, Made, Rows, Side, Table
 from pipeline.flow.shards import Shards
 from pipeline.storage.location import Location
 
-MOST_GAPS_A_ROW = 256
+MOST_GAPS_A_ROW, KEYS_ALWAYS_DENSE = 256, 2**20
 MOST_CHUNKS = 4
 
 
@@ -226,7 +226,8 @@ class Stored(Rows):
             if size and least < ends[-1]:
                 return None
             ends.append(max(ends[-1], greatest + 1))
-        return ends if self.key and 0 < ends[-1] <= MOST_GAPS_A_ROW * self.size else None
+        most_keys = max(KEYS_ALWAYS_DENSE, MOST_GAPS_A_ROW * self.size)
+        return ends if self.key and 0 < ends[-1] <= most_keys else None
 
     def _dense(self, column: str, parts: range, ends: list[int]) -> DenseColumn | None:
         """Return these parts' column laid out by key, if it holds numbers or Booleans."""

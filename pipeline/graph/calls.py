@@ -37,16 +37,16 @@ class Inputs:
     phases: Mapping[str, Phase[Outcome]]
     round: int = 1
     clean_sources: bool = False
+    rescores: bool = True
 
     def plus(self, **phases: Phase[Outcome] | None) -> Inputs:
         added = {name: phase for name, phase in phases.items() if phase}
-        return Inputs({**self.phases, **added}, self.round, self.clean_sources)
+        return replace(self, phases={**self.phases, **added})
 
     def work(self, flow: Flow) -> Work:
         outcomes = {name: phase.outcome() for name, phase in self.phases.items()}
-        return Work(
-            **vars(flow), inputs=outcomes, round=self.round, clean_sources=self.clean_sources
-        )
+        others = {name: value for name, value in vars(self).items() if name != "phases"}
+        return Work(**vars(flow), inputs=outcomes, **others)
 
 
 class Call(Generic[R]):
@@ -203,7 +203,7 @@ def _identity(argument: object, plan: Plan) -> object:
         case dict():
             return _identity(list(argument.items()), plan)
         case Inputs():
-            return _identity([argument.phases, argument.round, argument.clean_sources], plan)
+            return _identity(list(vars(argument).values()), plan)
         case Call():
             return _identity(argument.named_after, plan)
         case Phase():

@@ -144,7 +144,7 @@ class Graph:
 
     @phase
     def judge(self) -> Call[Judged]:
-        work = self._scored.plus(closed=self.close)
+        work = replace(self._scored, rescores=self._rescores).plus(closed=self.close)
         return Call(judge, work, self.fitted("judge", work), self.close)
 
     @phase
@@ -450,10 +450,17 @@ class Graph:
             return self.previous_round.judge.outcome().next_threshold
         return self.plan.settings.threshold
 
+    @property
+    def _rescores(self) -> bool:
+        """The scores that the learner has adjusted are final."""
+        return self.untaught is None and self._adapts("blocker", "comparator")
+
     def _round_of(self, *kinds: str) -> Graph:
         """A blocker or comparator that does not adapt runs in the first round only."""
-        adapts = any(self._chosen(kind).plugin_class.adapts for kind in kinds)
-        return self if adapts else self.first_round
+        return self if self._adapts(*kinds) else self.first_round
+
+    def _adapts(self, *kinds: str) -> bool:
+        return any(self._chosen(kind).plugin_class.adapts for kind in kinds)
 
     def _with_correctors(self, correctors: list[Choice]) -> Graph:
         plan = self.plan.model_copy(update={"correctors": correctors})

@@ -24,6 +24,9 @@ class Work(Flow):
     clean_sources: bool = False
     """Whether the user has said that no source holds an entity twice."""
 
+    rescores: bool = True
+    """For a judge: whether another round could give a pair another score."""
+
     @property
     def records(self) -> Stored:
         """`record`, `source`, `id`, `line`, and `cells`: a struct of the evidence columns.

@@ -22,8 +22,9 @@ class DoubtJudge(Judge):
 
     def doubts(self, work: Work) -> Rows:
         closed = work.closed
-        # No score is off by 2, so the last round accepts every cluster.
-        margin = self.settings.margin if work.round < self.settings.rounds else 2
+        if work.round >= self.settings.rounds or not work.rescores:
+            return work.load([closed.empty()[["cluster"]]])  # no round could settle a doubt
+        margin = self.settings.margin
 
         def unsure(scores: Table) -> Table:
             left, right = (closed.get("cluster", scores[end]) for end in ("left", "right"))
