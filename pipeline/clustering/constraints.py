@@ -53,6 +53,11 @@ class Constraints:
     def __bool__(self) -> bool:
         return bool(self.decisions or self.rules or self.differences)
 
+    def records(self, work: Work) -> list[Rows]:
+        """Return each `record` that a verdict or a rule is about, perhaps several times."""
+        decided = pl.concat(as_table(self.decisions)[PAIR].get_columns()).to_frame("record")
+        return [work.load([decided]), *([self.rules.select("record")] if self.rules else [])]
+
     def must_links(self, work: Work) -> list[Rows]:
         """Return enough pairs, as `left` and `right`, to connect all that must be linked."""
         links: list[Rows] = [work.load([as_table(self.decisions).filter("same").drop("same")])]

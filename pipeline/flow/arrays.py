@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
@@ -89,6 +90,11 @@ def stable_order(numbers: Array, order: Array | None = None) -> Array:
     return np.sort(numbers.astype(np.uint64) << 32 | rows).astype(np.uint32)
 
 
+def from_arrow(array: pa.Array) -> pl.Series:
+    """Given the array itself, Polars would import Arrow's kernels, which takes 20 ms."""
+    return pl.Series(SimpleNamespace(__arrow_c_array__=array.__arrow_c_array__))
+
+
 class Ragged(NamedTuple):
     """Lists for compiled loops: number `n` is `values[starts[n]:starts[n + 1]]`."""
 
@@ -124,7 +130,7 @@ class Ragged(NamedTuple):
         offsets = self.starts.astype(np.int64) * self.values.itemsize
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(self.values.view(np.uint8))]
         kind = pa.large_string() if dtype is pl.String else pa.large_binary()
-        return pl.Series(pa.Array.from_buffers(kind, len(offsets) - 1, buffers))
+        return from_arrow(pa.Array.from_buffers(kind, len(offsets) - 1, buffers))
 
 
 def memory_mapped(table: pl.DataFrame) -> pl.DataFrame:

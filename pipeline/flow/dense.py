@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from pipeline.flow.arrays import Array
+from pipeline.flow.arrays import Array, from_arrow
 from pipeline.flow.copies import mapped_copy
 
 LEAST_KEYS_MAPPED = 2**21
@@ -61,7 +61,7 @@ class DenseColumn(NamedTuple):
         if is_present.all():
             return pl.Series(values)
         buffers = [_as_buffer(is_present), _as_buffer(values)]
-        return pl.Series(
+        return from_arrow(
             pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(keys), buffers)
         )
 

@@ -121,6 +121,11 @@ class Made(Rows):
         return self.functions[part]()
 
 
+def sorted_by(table: Table, key: str) -> Table:
+    """Sort the rows stably. Polars would copy them even if they were in order."""
+    return table if table[key].is_sorted() else table.rechunk().sort(key, maintain_order=True)
+
+
 def least_rows(table: Table, count: int, number: pl.Expr, *ties: pl.Expr | str) -> Table:
     """Return the first rows in order of a number without nulls, and then of the `ties`."""
     if table.height > count:

@@ -13,7 +13,7 @@ from pipeline.errors import WashError
 from pipeline.flow.cache import verified_stamps
 from pipeline.flow.checksums import checksum, is_intact
 from pipeline.flow.parts import packed, read_part, unpacked, write_part
-from pipeline.flow.rows import Table
+from pipeline.flow.rows import Table, sorted_by
 from pipeline.flow.stored import Stored
 from pipeline.storage.location import UNFINISHED, Location
 
@@ -53,8 +53,7 @@ class Sink:
 
     def write(self, part: int, table: Table) -> str:
         """Write a part, and return the name of its file."""
-        if self.key and not table[self.key].is_sorted():
-            table = table.rechunk().sort(self.key, maintain_order=True)
+        table = sorted_by(table, self.key) if self.key else table
         keys = [table[0, self.key], table[-1, self.key]] if self.key and table.height else [0, -1]
         stem = "_".join(map(str, ("part", f"{part:05}", table.height, *keys)))
         if self.folder.is_local:

@@ -20,7 +20,7 @@ from pipeline.flow.dense import DenseColumn
 from pipeline.flow.lists import Lists, read_lists, write_lists
 from pipeline.flow.numbering import places
 from pipeline.flow.parts import Shard, column_of, taken, unpacked
-from pipeline.flow.rows import Grouped, Made, Rows, Side, Table
+from pipeline.flow.rows import Grouped, Made, Rows, Side, Table, sorted_by
 from pipeline.flow.shards import Shards
 from pipeline.storage.location import Location
 
@@ -118,8 +118,7 @@ class Stored(Rows):
         found = [self._rows_with(wanted, part, self._shard(part)) for part in parts or [0]]
         if len(found) == 1:
             return found[0]
-        table = pl.concat(found, rechunk=True)
-        return table if table[self.key].is_sorted() else table.sort(self.key, maintain_order=True)
+        return sorted_by(pl.concat(found, rechunk=True), self.key)
 
     def _rows_with(self, wanted: Array, part: int, rows: Shard) -> Table:
         """Take the rows of a part that have any of these sorted keys."""
@@ -248,7 +247,7 @@ class Stored(Rows):
 
     def _whole(self) -> Table:
         def load() -> Table:
-            return pl.concat(self.tables(), rechunk=True).sort(str(self.key), maintain_order=True)
+            return sorted_by(pl.concat(self.tables(), rechunk=True), str(self.key))
 
         return cached(self.folder, (self.files, self.columns, self.key), load)
 

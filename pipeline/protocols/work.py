@@ -85,7 +85,7 @@ class Work(Flow):
 
     @property
     def scope(self) -> Stored | None:
-        """During `--add`, each `record` that may be linked again."""
+        """Each `record` that is worked on, if only some are, as during `--add`."""
         return self._input("scope", Saved).rows if "scope" in self.inputs else None
 
     @property
@@ -194,6 +194,10 @@ class Work(Flow):
     def index(self, *rows: Rows, key: str = "record", end: int | None = None) -> Stored:
         """Save the rows together, in order of a column of record numbers, for direct look-ups."""
         return self.save(self.in_ranges(*rows, key=key, end=end), key)
+
+    def save_keys(self, key: str, *rows: Rows, end: int | None = None) -> Stored:
+        """Save the distinct values of the rows' one column, for `has` to look up."""
+        return self.save(self.in_ranges(*rows, key=key, end=end).map(pl.DataFrame.unique), key)
 
     def in_ranges(
         self, *rows: Rows, key: str = "record", end: int | None = None, parts: int | None = None

@@ -30,14 +30,16 @@ def steady_clusters(work: Work, found: Rows) -> Stored:
     """Return each `cluster` that is all of one entity, which has never had another version.
 
     No other can claim its id, so it keeps that without a contest. Most clusters are of this kind.
-    `found` has the earlier rows' `entity` and `history`, and any `record` that they now are.
+    `found` has the earlier rows, and any `record` that they now are. One with `fingerprints` makes
+    its entity unsteady, so that the steady ones have no past to hand on.
     """
     clusters = work.clusters
 
     def mentions(part: Table) -> Table:
-        present = part["record", "entity", "history"].drop_nulls("record")
-        is_plain = present["history"].is_null()
-        plain, versions = present.filter(is_plain), present["history"].filter(~is_plain).explode()
+        present = part["record", "entity", "history", "fingerprints"].drop_nulls("record")
+        is_plain = present["history"].is_null() & present["fingerprints"].is_null()
+        plain = present["record", "entity"].filter(is_plain)
+        versions = present.filter(~is_plain).select(HISTORY).to_series().explode()
         cluster = final_cluster(clusters, plain["record"])
         # A doubtful cluster's members stand alone, though they have its size.
         is_linked = clusters.get("settled", cluster).fill_null(False)

@@ -21,9 +21,11 @@ def entities_writing(file: Location, work: Work, graph: Graph, model: SavedModel
 
     def rows() -> Iterator[Table]:
         for part in records.tables():
-            yield entities.rows.find(part["record"]).with_columns(as_saved(part))
+            yield entities.with_pasts(entities.rows.find(part["record"])).with_columns(
+                as_saved(part)
+            )
         for part in entities.rows.starting_at(records.size).tables():
-            yield part.filter(pl.col("record") >= records.size)
+            yield entities.with_pasts(part.filter(pl.col("record") >= records.size))
 
     verdicts = graph.verdicts.outcome().verdicts if graph.has_verdicts else []
     learned: Mapping[object, object] = {}

@@ -77,9 +77,7 @@ class EntityView:
 
     def earlier_entities(self) -> Counter[int]:
         """Count the members that have been in each other entity, in any earlier run."""
-        if not self.result.has_history:
-            return Counter()
-        histories = self.result.entities.rows.get("history", as_series(self.all_members))
+        histories = self.result.entities.pasts.get("history", as_series(self.all_members))
         each = ({one["entity"] for one in history or []} for history in histories.to_list())
         return Counter(entity for own in each for entity in own - {self.number})
 

@@ -20,7 +20,6 @@ from pipeline.reidentification.fingerprints import fingerprints_of
 from pipeline.serve.result import OpenResult, as_series
 from pipeline.storage.location import UNFINISHED, Location
 from pipeline.workspace.folder import ENTITIES, PENDING
-from pipeline.workspace.previous_run import REMEMBERED
 
 Kind = Literal["answer", "split", "join"]
 
@@ -116,10 +115,8 @@ def _versions(result: OpenResult, salt: str, columns: tuple[str, ...], sought: l
     """Return the hashes that records have, or once had, if they have the content that is sought."""
     contents = pl.Series([one.content for one in sought], dtype=pl.UInt64).implode()
     found = [_hashed(result, part, salt, columns) for part in result.work.records.tables()]
-    if result.has_history:
-        for part in result.entities.rows.select("fingerprints").tables():
-            earlier = part.cast({"fingerprints": REMEMBERED["fingerprints"]}).drop_nulls()
-            found.append(earlier.explode("fingerprints").unnest("fingerprints"))
+    for part in result.entities.pasts.select("fingerprints").tables():
+        found.append(part.drop_nulls().explode("fingerprints").unnest("fingerprints"))
     return pl.concat(found).filter(pl.col("content").is_in(contents))
 
 

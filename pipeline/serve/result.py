@@ -49,7 +49,6 @@ class OpenResult:
         self.ruled_columns = {
             one.name: one.settings.get("columns", []) for one in graph.plan.constraints
         }
-        self.has_history = "history" in self.entities.rows.read(0).columns  # unlike a first result
         unsure = graph.verdicts.outcome().unsure() if graph.has_verdicts else []
         self.verdicts: Answers = dict.fromkeys(unsure)
         self.verdicts |= {(left, right): same for left, right, same in graph.decisions}
@@ -75,10 +74,8 @@ class OpenResult:
 
     def successors(self, entity: int) -> list[int]:
         """Return the present records that were once in this entity."""
-        if not self.has_history:
-            return []
         was_in_it = pl.col("history").list.eval(pl.element().struct["entity"] == entity).list.any()
-        parts = self.entities.rows.select("history").tables()
+        parts = self.entities.pasts.select("history").tables()
         found = pl.concat(part.filter(was_in_it)["record"] for part in parts)
         return found.filter(found < self.work.size).to_list()
 

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 
 from pipeline.errors import Mistake, as_mistake
 from pipeline.fingerprints import fingerprint
+from pipeline.flow.parts import unpacked
 from pipeline.flow.rows import Made, Rows, Table
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import ENTITIES, FORMAT, PRODUCT, ResultFolder
@@ -115,7 +116,7 @@ class PreviousRun(BaseModel, frozen=True):
     def _read(self, row_groups: list[int], columns: list[str], start: int) -> Table:
         with as_mistake(_damaged(self.location), pa.ArrowException, OSError):
             rows = self._open().read_row_groups(row_groups, columns)
-        return Table(rows).with_row_index("row", start)
+        return unpacked(rows).with_row_index("row", start)
 
     def verdicts(self) -> list[Verdict]:
         return [Verdict(**one) for one in _description(self._open())["verdicts"]]

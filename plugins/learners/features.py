@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Ragged, Rows, Table, Work, inlined, precompiled
+from pipeline.api import Array, Rows, Table, Work, distinct, inlined, precompiled
 
 MOST_COLUMNS = 40
 FULL_WEIGHT_COLUMNS = 4  # With more columns than this, each is expected to matter less.
@@ -60,7 +60,11 @@ def _bits(tokens: Table, records: pl.Series, columns: list[str]) -> list[pl.Seri
     bits = np.zeros((len(columns) + 1, len(KINDS), WORDS, len(records)), np.uint64)
     hashes = tokens["text"].hash().to_numpy()
     set_bits(
-        row.astype(np.uint32), column.astype(np.uint8), hashes, _has_digit(tokens["text"]), bits
+        row.astype(np.uint32),
+        column.astype(np.uint8),
+        hashes,
+        _has_digit(tokens["text"], hashes),
+        bits,
     )
     return [
         pl.Series(f"{name}: {kind} {word}", bits[at, KINDS.index(kind), word])
@@ -70,13 +74,11 @@ def _bits(tokens: Table, records: pl.Series, columns: list[str]) -> list[pl.Seri
     ]
 
 
-def _has_digit(texts: pl.Series) -> Array:
-    starts, codes = Ragged.of(texts)
-    if codes.max(initial=0) >= 128:
-        return texts.str.contains(r"\d").to_numpy()
-    digits = np.zeros(len(codes) + 1, np.uint16)  # It may wrap around, since only changes matter.
-    np.cumsum(codes - ord("0") < 10, out=digits[1:], dtype=np.uint16)
-    return np.diff(digits.take(starts)).astype(bool)
+def _has_digit(texts: pl.Series, hashes: Array) -> Array:
+    """Each distinct text is searched once."""
+    firsts, which = distinct(hashes)
+    found: Array = texts.gather(firsts).str.contains(r"\d").to_numpy().take(which)
+    return found
 
 
 @precompiled

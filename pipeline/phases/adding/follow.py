@@ -33,8 +33,8 @@ def follow(
 
     def as_found(part: Table) -> Table:
         present = part["record"].set(part["record"] >= size, None)
-        part = part.with_columns(record=renumbering.new_numbers(present))
-        return part.match_to_schema(FOUND, missing_columns="insert")
+        part = entities.with_pasts(part).with_columns(record=renumbering.new_numbers(present))
+        return part[list(FOUND)]
 
     def with_text(part: Table) -> Table:
         part = part.filter(pl.col("record").is_null()).drop("record")

@@ -4,7 +4,7 @@ import polars as pl
 
 from pipeline.api import PAIR, Blocker, Comparator, Table, Work
 from pipeline.clustering.members import IS_LEAST
-from pipeline.phases.adding.renumbering import Renumbering, as_set
+from pipeline.phases.adding.renumbering import Renumbering
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.adding.tokens import new_rows
 from pipeline.phases.matching.block import distinct_candidates
@@ -38,7 +38,7 @@ def scope(
     alike = work.scores.map(
         lambda part: part.filter(pl.col("score") >= least).select(record="left")
     )
-    near = as_set(work, "record", alike)
+    near = work.save_keys("record", alike)
 
     def touched(part: Table) -> Table:
         records = renumbering.new_numbers(part["record"])
@@ -48,9 +48,9 @@ def scope(
         return renumbering.apply(part.filter(clusters.has(part["cluster"]))[["record"]], "record")
 
     old = earlier.rows.select("cluster")
-    clusters = as_set(work, "cluster", old.map(touched), end=first_new + renumbering.gaps.size)
+    clusters = work.save_keys("cluster", old.map(touched), end=first_new + renumbering.gaps.size)
     new = new_rows(work, work.records.select("line"), first_new).map(lambda part: part[["record"]])
-    records = as_set(work, "record", near, old.map(members), new)
+    records = work.save_keys("record", near, old.map(members), new)
     return Saved(records, status=f"{records.size:,} records")
 
 

@@ -66,9 +66,3 @@ def extended(
         return stored(work.group(lambda *parts: pl.concat(parts), *sides))
     is_shared = change is None and old.folder.is_local
     return work.concat(old if is_shared else stored(old.map(change or Table.clone)), stored(new))
-
-
-def as_set(work: Work, key: str, *rows: Rows, end: int | None = None) -> Stored:
-    """Save the distinct values of the rows' one column, for `has` to look up."""
-    sides = (one.by_range(key, end or work.size) for one in rows)
-    return work.save(work.group(lambda *parts: pl.concat(parts).unique(), *sides), key)

@@ -7,7 +7,7 @@ import polars as pl
 
 from pipeline.api import Mender, Rows, Stored, Table, Work
 from pipeline.flow.arrays import stable_order
-from pipeline.phases.adding.renumbering import Renumbering, as_set
+from pipeline.phases.adding.renumbering import Renumbering
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.cleaning.gather import Rated
 from pipeline.phases.cleaning.golden import Golden
@@ -39,14 +39,14 @@ def select(
         return part[["cluster"]].filter(differs)
 
     moves = entities.rows.select("entity", "was").map(left_or_joined)
-    changed = as_set(work, "cluster", moves, rated.rows.map(rated_anew), end=entities.next_entity)
+    changed = work.save_keys("cluster", moves, rated.rows.map(rated_anew), end=entities.next_entity)
     return Saved(changed, status=f"{changed.size:,} clusters")
 
 
 def patch_corrections(work: Work, earlier: Saved, new: Saved, located: Saved | None) -> Saved:
     """`work.members` are the records that have been mended again."""
     renumbering = located and Renumbering.of(work, located)
-    redone = as_set(work, "record", work.members.map(lambda part: part[["record"]]))
+    redone = work.save_keys("record", work.members.map(lambda part: part[["record"]]))
     old = earlier.rows.map(lambda part: renumbering.apply(part, "record") if renumbering else part)
     saved = work.save(_replaced(work, old, new.rows, redone, work.size), key="record")
     return Saved(saved, status=f"{saved.size:,} corrections")

@@ -7,12 +7,13 @@ import polars as pl
 from pipeline.api import PAIR, Clusters, Table, Work
 from pipeline.clustering.components import components
 from pipeline.clustering.constraints import Constraints
-from pipeline.clustering.members import final_clusters_of, over_whole_clusters
+from pipeline.clustering.members import final_cluster, final_clusters_of, over_whole_clusters
 from pipeline.flow.numbering import group_sizes
 from pipeline.protocols.outcomes import Saved
 from pipeline.records.names import record_name
 
 MOST_LISTED = 10_000
+MEMBER = ["record", "cluster", "settled", "size"]
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,22 @@ class Bound(Saved):
 
 
 def bind(work: Work, constraints: Constraints, threshold: float) -> Bound:
+    """Only the clusters that a verdict or a rule is about are built again."""
     clusters = work.clusters
 
+    def their_clusters(part: Table) -> Table:
+        return final_cluster(clusters, part["record"]).to_frame("cluster")
+
+    concerned = work.save_keys(
+        "cluster", *(one.map(their_clusters) for one in constraints.records(work))
+    )
+
     def as_links(part: Table) -> Table:
-        return part.filter("settled").select(left="cluster", right="record")
+        some = part.filter(part["settled"] & concerned.has(part["cluster"]))
+        return some.select(left="cluster", right="record")
+
+    def untouched(part: Table) -> Table:
+        return part[MEMBER].filter(part["settled"] & ~concerned.has(part["cluster"]))
 
     def obey(batch: Clusters) -> Table:
         # Only the links that the closure has accepted may hold a rebuilt cluster together.
@@ -35,16 +48,18 @@ def bind(work: Work, constraints: Constraints, threshold: float) -> Bound:
         return pl.concat([bound, clashes], how="diagonal")
 
     def members(part: Table) -> Table:
-        return part["record", "cluster", "settled", "size"].drop_nulls()
+        return part[MEMBER].drop_nulls()
 
     def first_clashes(part: Table) -> Table:
         clashes = part["left", "right", "overruled", "by"].drop_nulls()
         return clashes.sort(pl.all()).head(MOST_LISTED)
 
     links = work.index(clusters.map(as_links), *constraints.must_links(work), key="left")
-    both = over_whole_clusters(work, components(work, links, links.size), threshold, obey)
+    joined = components(work, links, links.size)
+    both = over_whole_clusters(work.with_rows(scope=joined), joined, threshold, obey)
     (bound,), (clashes,) = work.run_job(
-        [(work.in_ranges(both.map(members)), "record")], [both.map(first_clashes)]
+        [(work.in_ranges(clusters.map(untouched), both.map(members)), "record")],
+        [both.map(first_clashes)],
     )
     listed = first_clashes(clashes)
     records = work.find(work.records.select("source", "id"), pl.concat(listed[PAIR].get_columns()))

@@ -21,13 +21,19 @@ from pipeline.workspace.verdicts import Columns
 NO_ENTITY = pl.lit(None, pl.UInt64)
 SCHEMA = {"record": pl.UInt32(), "source": pl.String(), **REMEMBERED}
 COLUMNS = list(SCHEMA)
+PRESENT, PAST = ["record", "entity", "was"], ["record", "source", "history", "fingerprints"]
 LAST_CONTENT = pl.col("fingerprints").list.first().struct.field("content")
 
 
 @dataclass(frozen=True)
 class Entities(Saved):
-    """`PreviousRun` has fields of the same names, and explains them."""
+    """Each `record`'s `entity`, and the entity that it `was` in.
 
+    Departed records follow the current ones, with a null entity. `PreviousRun` has fields of the
+    same names as those after `pasts`, and explains them.
+    """
+
+    pasts: Stored  # the `source`, `history` and `fingerprints` of each `record` that has any
     first_new: int
     next_entity: int
     numbering: str
@@ -37,8 +43,12 @@ class Entities(Saved):
     layouts: tuple[Columns, ...]
     ancestors: tuple[str, ...]
 
+    def with_pasts(self, part: Table) -> Table:
+        """Return some of the rows with all columns of `SCHEMA`."""
+        return part.hstack(self.pasts.row_of_each(part["record"]).drop("record"))
 
-HANDED_ON = set(Entities.__annotations__)
+
+HANDED_ON = Entities.__annotations__.keys() - {"pasts"}
 
 
 def first_entities(work: Work, input_key: str) -> Entities:
@@ -50,7 +60,10 @@ def first_entities(work: Work, input_key: str) -> Entities:
         return part.select("record", entity=entity, was=NO_ENTITY)
 
     saved = work.compressing.save(work.records.select("line").map(assign), key="record")
-    return Entities(saved, 1, 1 + new.size, _numbering(work, input_key), 0, **_lineage([]))
+    numbers = 1, 1 + new.size, _numbering(work, input_key), 0
+    return Entities(
+        saved, work.load([Table(schema=SCHEMA)[PAST]], "record"), *numbers, **_lineage([])
+    )
 
 
 def entities(
@@ -61,11 +74,10 @@ def entities(
     judge: EditJudge,
     input_key: str,
 ) -> Entities:
-    """Return each `record`'s `entity`, the entity it `was` in, its `history` and `fingerprints`.
+    """Give the clusters the ids of `previous`. One that inherits none may get one from `replaced`.
 
-    Departed records follow the current ones, with a `source` and a null entity. A cluster that
-    inherits no id from `previous` may get one from `replaced`. If `previous` has verdicts, their
-    phase has already re-identified its records, and `verdicts` holds the result.
+    If `previous` has verdicts, their phase has already re-identified its records, and `verdicts`
+    holds the result.
     """
     reidentified = verdicts.rows if verdicts else reidentify_previous(work, previous, judge)
     # The replaced result may have more ids, unless the previous one inherited them all.
@@ -83,24 +95,23 @@ def inherited(work: Work, previous: PreviousRun, found: Saved, input_key: str) -
     """Like `entities`, given the `record` that each of the previous rows now is, if any."""
     clusters, steady = work.clusters, steady_clusters(work, found.rows)
 
-    def with_steadiness(part: Table) -> Table:
-        return part.with_columns(is_steady=steady.has(final_cluster(clusters, part["record"])))
+    def is_steady(part: Table) -> pl.Series:
+        return steady.has(final_cluster(clusters, part["record"]))
 
     def unchanged(part: Table) -> Table:
-        same = part.filter("is_steady").with_columns(was="entity", source=pl.lit(None, pl.String))
-        return same.match_to_schema(SCHEMA, missing_columns="insert", extra_columns="ignore")
+        return part.filter(is_steady(part)).select("record", "entity", was="entity")
 
     def unsteady(part: Table) -> Table:
-        return part.filter(~pl.col("is_steady"))
+        return part.filter(~is_steady(part))
 
-    marked = found.rows.map(with_steadiness)
     rows, records = work.save_all(
-        (marked.map(unsteady).map(_with_history), None),
-        (work.records.select("line").map(with_steadiness).map(unsteady), "record"),
+        (found.rows.map(unsteady).map(_with_history), None),
+        (work.records.select("line").map(unsteady), "record"),
     )
-    known, gone = _present(work, rows), rows.map(_departed)
-    kept, others = inherit(work, known), marked.map(unchanged)
-    return _assigned(work, [previous], records, known, kept, gone, input_key, others)
+    contested = work.with_rows(scope=records)  # for which fewer parts are enough
+    known, gone = _present(contested, rows), rows.map(_departed)
+    kept, others = inherit(contested, known), found.rows.select("record", "entity").map(unchanged)
+    return _assigned(contested, [previous], records, known, kept, gone, input_key, others)
 
 
 def _inherited_from_both(
@@ -150,9 +161,25 @@ def _assigned(
         return part.with_columns(record=pl.col("row") + size, entity=NO_ENTITY).select(COLUMNS)
 
     end = size + sum(one.size for one in runs)
-    saved = work.index(records.map(assign), gone.map(after_the_records), *others, end=end)
+    changed = work.in_ranges(records).map(assign), gone.map(after_the_records)
+    both = _saved(work, changed, others, end)
     numbers = runs[0].next_entity, first_free + new.size, _numbering(work, input_key), version
-    return Entities(saved, *numbers, **_lineage(runs))
+    return Entities(*both, *numbers, **_lineage(runs))
+
+
+def _saved(
+    work: Work, rows: Sequence[Rows], without_a_past: Sequence[Rows], end: int
+) -> tuple[Stored, Stored]:
+    """Divide rows of `SCHEMA` into those of `Entities`, and their `pasts`."""
+    has_a_past = pl.any_horizontal(pl.col(PAST[1:]).is_not_null())
+    present = [*(one.map(lambda part: part[PRESENT]) for one in rows), *without_a_past]
+    pasts = [one.map(lambda part: part[PAST].filter(has_a_past)) for one in rows]
+    all_parts = work.parts_for(work.table.input_bytes)
+    saved, past = work.save_all(
+        (work.in_ranges(*present, end=end, parts=all_parts), "record"),
+        (work.in_ranges(*pasts, end=end), "record"),
+    )
+    return saved, past
 
 
 def _warnings_on_added_rows(work: Work, previous: PreviousRun, found: Stored) -> list[str]:
@@ -173,7 +200,8 @@ def _warnings_on_added_rows(work: Work, previous: PreviousRun, found: Stored) ->
 def repeat(work: Work, previous: PreviousRun) -> Entities:
     """Return the previous run's entities unchanged, so that its changes are listed again."""
     rows = previous.rows().map(lambda part: part.rename({"row": "record"})[COLUMNS])
-    return Entities(work.save(rows, key="record"), **previous.model_dump(include=HANDED_ON))
+    both = _saved(work, [rows], [], max(previous.size, 1))
+    return Entities(*both, **previous.model_dump(include=HANDED_ON))
 
 
 def _is_unchanged(work: Work, previous: PreviousRun, now: Entities, found: Stored) -> bool:
