@@ -13,7 +13,8 @@ from pipeline.api import Array, Rows, Table, Work, distinct, inlined, precompile
 MOST_COLUMNS = 40
 FULL_WEIGHT_COLUMNS = 4  # With more columns than this, each is expected to matter less.
 WORDS = 2  # how many 64-bit words each signature has
-KINDS = "tokens", "numbers"  # A column has a signature of each.
+TOKENS, NUMBERS = 0, WORDS  # where each of a cell's two signatures starts among its words
+CELL = "cell: "  # starts the name of a column of those words
 COLUMN_FEATURES = "overlap", "conflict", "one blank", "numbers differ"
 
 
@@ -57,7 +58,7 @@ def _bits(tokens: Table, records: pl.Series, columns: list[str]) -> list[pl.Seri
     column = number.fill_null(len(columns)).to_numpy()  # a spare one for the rest
     row = tokens["record"].to_numpy() - (records[0] if len(records) else 0)
     assert row.max(initial=0) <= max(len(records) - 1, 0), "a part's records have no gaps"
-    bits = np.zeros((len(columns) + 1, len(KINDS), WORDS, len(records)), np.uint64)
+    bits = np.zeros((len(columns) + 1, len(records), 2 * WORDS), np.uint64)
     hashes = tokens["text"].hash().to_numpy()
     set_bits(
         row.astype(np.uint32),
@@ -66,12 +67,7 @@ def _bits(tokens: Table, records: pl.Series, columns: list[str]) -> list[pl.Seri
         _has_digit(tokens["text"], hashes),
         bits,
     )
-    return [
-        pl.Series(f"{name}: {kind} {word}", bits[at, KINDS.index(kind), word])
-        for at, name in enumerate(columns)
-        for kind in KINDS
-        for word in range(WORDS)
-    ]
+    return [pl.Series(CELL + name, bits[at]) for at, name in enumerate(columns)]
 
 
 def _has_digit(texts: pl.Series, hashes: Array) -> Array:
@@ -84,22 +80,21 @@ def _has_digit(texts: pl.Series, hashes: Array) -> Array:
 @precompiled
 def set_bits(rows: Array, columns: Array, hashes: Array, has_digit: Array, bits: Array) -> None:
     for at in range(len(rows)):
-        word = (hashes[at] >> np.uint64(6)) % np.uint64(WORDS)
+        word = np.int64((hashes[at] >> np.uint64(6)) % np.uint64(WORDS))
         bit = np.uint64(1) << (hashes[at] & np.uint64(63))
-        bits[columns[at], 0, word, rows[at]] |= bit
-        bits[columns[at], 1, word, rows[at]] |= bit * np.uint64(has_digit[at])
+        bits[columns[at], rows[at], TOKENS + word] |= bit
+        bits[columns[at], rows[at], NUMBERS + word] |= bit * np.uint64(has_digit[at])
 
 
 def pair_features(left: Table, right: Table) -> Table:
     """Return features that are of about the size by which each might change a logit."""
-    columns = [
-        name.removesuffix(": tokens 0") for name in left.columns if name.endswith(": tokens 0")
-    ]
+    columns = [name.removeprefix(CELL) for name in left.columns if name.startswith(CELL)]
     scale = min(1.0, (FULL_WEIGHT_COLUMNS / max(len(columns), 1)) ** 0.5)
-    one, other = (_words(side, columns) for side in (left, right))
     by_column = np.empty((len(columns), len(COLUMN_FEATURES), left.height))
     overlaps, compared = totals = np.zeros((2, left.height))
-    describe_columns(one, other, scale, by_column, totals)
+    for name, out in zip(columns, by_column, strict=True):
+        one, other = (side[CELL + name].to_numpy() for side in (left, right))
+        describe_column(one, other, scale, out, totals)
 
     together = (left["cluster"] == right["cluster"]).to_numpy()
     sizes = np.log([left["size"].to_numpy(), right["size"].to_numpy()]) / 2
@@ -123,39 +118,29 @@ def pair_features(left: Table, right: Table) -> Table:
     return Table(features | {name: _rounded(one) for name, one in of_the_whole.items()})
 
 
-def _words(side: Table, columns: list[str]) -> Array:
-    """Return the signatures by column, kind, word and row."""
-    names = (
-        f"{name}: {kind} {word}" for name in columns for kind in KINDS for word in range(WORDS)
-    )
-    words = np.array([side[name].to_numpy() for name in names], np.uint64)
-    return words.reshape(len(columns), len(KINDS), WORDS, side.height)
-
-
 @precompiled
-def describe_columns(one: Array, other: Array, scale: float, out: Array, totals: Array) -> None:
+def describe_column(one: Array, other: Array, scale: float, out: Array, totals: Array) -> None:
     """Write the `COLUMN_FEATURES`. Add up each pair's overlaps, and the columns that both fill."""
-    for column in range(len(out)):
-        for row in range(out.shape[2]):
-            fewer, more, shared = _counts(one[column, 0], other[column, 0], row)
-            overlap = shared / max(fewer + more - shared, 1)
-            totals[0, row] += overlap
-            totals[1, row] += fewer > 0
-            out[column, 0, row] = _rounded(scale * (fewer > 0) * (2 * overlap - 1))
-            out[column, 1, row] = _rounded(scale * (shared < fewer))
-            out[column, 2, row] = _rounded(scale * (fewer == 0 and more > 0))
-            fewer, _, shared = _counts(one[column, 1], other[column, 1], row)
-            out[column, 3, row] = _rounded(scale * (1 if shared < fewer else -min(shared, 1)))
+    for row in range(len(one)):
+        fewer, more, shared = _counts(one, other, row, TOKENS)
+        overlap = shared / max(fewer + more - shared, 1)
+        totals[0, row] += overlap
+        totals[1, row] += fewer > 0
+        out[0, row] = _rounded(scale * (fewer > 0) * (2 * overlap - 1))
+        out[1, row] = _rounded(scale * (shared < fewer))
+        out[2, row] = _rounded(scale * (fewer == 0 and more > 0))
+        fewer, _, shared = _counts(one, other, row, NUMBERS)
+        out[3, row] = _rounded(scale * (1 if shared < fewer else -min(shared, 1)))
 
 
 @inlined
-def _counts(one: Array, other: Array, row: int) -> tuple[int, int, int]:
+def _counts(one: Array, other: Array, row: int, start: int) -> tuple[int, int, int]:
     """Return how many bits the emptier side has, how many the fuller has, and how many both."""
     own = theirs = shared = 0
-    for word in range(WORDS):
-        own += _bit_count(one[word, row])
-        theirs += _bit_count(other[word, row])
-        shared += _bit_count(one[word, row] & other[word, row])
+    for word in range(start, start + WORDS):
+        own += _bit_count(one[row, word])
+        theirs += _bit_count(other[row, word])
+        shared += _bit_count(one[row, word] & other[row, word])
     return min(own, theirs), max(own, theirs), shared
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from pipeline.api import PAIR, TOLERANCE, Learner, Stored, Table, Work
 from pipeline.clustering.decisions import Decision, as_table, without_repeats
 from pipeline.errors import WashError
-from pipeline.flow.rows import least_rows
+from pipeline.flow.rows import least_rows, sorted_by
 from pipeline.protocols.outcomes import Saved
 
 PAIRS_IN_A_BATCH = 20_000
@@ -23,7 +23,9 @@ class Taught(Saved):
 
 def featurize(work: Work, learner: Learner) -> Saved:
     rows = work.in_ranges(learner.prepare(work))
-    saved = work.save(rows.map(lambda part: part.sort("record").drop("record"))).numbered("record")
+    saved = work.save(rows.map(lambda part: sorted_by(part, "record").drop("record"))).numbered(
+        "record"
+    )
     if saved.size != work.size:
         raise WashError(f"The learner {learner.name!r} did not prepare one row for each record.")
     return Saved(saved)
