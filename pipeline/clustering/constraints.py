@@ -29,7 +29,7 @@ from pipeline.api import (
     places,
     runs,
 )
-from pipeline.clustering.decisions import Decision, as_table
+from pipeline.clustering.decisions import Decision, as_table, decided_records
 from pipeline.clustering.members import named
 
 BY_VERDICT, BY_RULE = 3.0, 2.0  # the scores of must-links
@@ -55,7 +55,7 @@ class Constraints:
 
     def records(self, work: Work) -> list[Rows]:
         """Return each `record` that a verdict or a rule is about, perhaps several times."""
-        decided = pl.concat(as_table(self.decisions)[PAIR].get_columns()).to_frame("record")
+        decided = decided_records(self.decisions).to_frame()
         return [work.load([decided]), *([self.rules.select("record")] if self.rules else [])]
 
     def must_links(self, work: Work) -> list[Rows]:

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
-from pipeline.api import Rows, Stored, Table, Work, union_find
+from pipeline.api import Rows, Stored, Table, Work, indices, union_find
 from pipeline.clustering.members import final_cluster, final_clusters_of
+from pipeline.flow.arrays import spans
 
 Decision = tuple[int, int, bool]  # two records, the lesser first, and whether they are the same
 MOST_ABOUT_A_MISFIT = 3
@@ -15,12 +17,15 @@ MOST_ABOUT_A_MISFIT = 3
 def decided_scores(work: Work, decisions: Sequence[Decision]) -> Rows:
     """The scores, with 1 or 0 where a person has decided."""
     table = as_table(decisions)
+    left, right, same = (column.to_numpy() for column in table)
 
     def overrule(part: Table) -> Table:
-        near = part.with_row_index().filter(pl.col("left").is_in(table["left"].implode()))
-        decided = near.join(table, on=["left", "right"], maintain_order="left")
-        scores = part["score"].clone().scatter(decided["index"], decided["same"].cast(pl.Float64))
-        return part.select("left", "right", scores)
+        starts, ends = spans(part["left"].to_numpy(), left)
+        rows, decision = indices(starts, ends), np.arange(len(left)).repeat(ends - starts)
+        is_decided = part["right"].to_numpy()[rows] == right[decision]
+        scores = part["score"].to_numpy(writable=True)
+        scores[rows[is_decided]] = same[decision[is_decided]]
+        return Table([part["left"], part["right"], pl.Series("score", scores)])
 
     scores = work.scores.select("right", "score")
     return scores.map(overrule) if table.height else scores
@@ -29,6 +34,10 @@ def decided_scores(work: Work, decisions: Sequence[Decision]) -> Rows:
 def as_table(decisions: Sequence[Decision]) -> Table:
     schema = {"left": pl.UInt32, "right": pl.UInt32, "same": pl.Boolean}
     return Table(decisions, schema, orient="row")
+
+
+def decided_records(decisions: Sequence[Decision]) -> pl.Series:
+    return pl.concat(as_table(decisions)["left", "right"].get_columns()).alias("record")
 
 
 def without_repeats(answers: Table, clusters: Stored) -> Table:

@@ -21,6 +21,7 @@ ENVIRONMENT = {
     "POLARS_THP": "1",  # Huge pages save a quarter of the time spent in the kernel.
     "_RJEM_MALLOC_CONF": "narenas:1",  # for the allocator of Polars, as for glibc's
     "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "PYDANTIC_DISABLE_PLUGINS": "1",  # It would search every installed package for them.
 }
 AVX_512 = "X86_V4 AVX512_ICL AVX512_SPR"  # with which NumPy sorts four times as slowly on Zen 4
 

@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from pipeline.api import PAIR, TOLERANCE, Table, Work
-from pipeline.clustering.decisions import Decision, as_table, implied_answers
+from pipeline.clustering.decisions import Decision, decided_records, implied_answers
 from pipeline.clustering.members import IS_LEAST, final_clusters_of
 from pipeline.phases.learning.sampling import (
     SAMPLED,
@@ -43,18 +43,22 @@ def estimate(
 
     `first_scores` are those before any learning, by which the unlinked pairs are drawn.
     """
-    before = work.with_rows(clusters=unbound.rows)
-    numbers, scores = random_numbers(work), first_scores.rows.select("right", "score")
-    draw_linked = partial(linked_sample, numbers=numbers)
-    draw_unlinked = partial(unlinked_sample, numbers=numbers, scores=scores)
+    now = work.with_rows(scores=first_scores.rows)
+    before = (
+        _around_verdicts(now.with_rows(clusters=unbound.rows), decisions) if decisions else None
+    )
+    numbers = random_numbers(work)
+    draw_linked, draw_unlinked = (
+        partial(one, numbers=numbers) for one in (linked_sample, unlinked_sample)
+    )
     size = pl.col("size").cast(pl.Int64)
     inner_pairs = (IS_LEAST & pl.col("settled")) * size * (size - 1) // 2
     reaches = {
         str(one): pl.col("score") >= one - TOLERANCE for one in sorted({*THRESHOLDS, threshold})
     }
     (linked, linked_end), (unlinked, unlinked_end), pairs, reaching = work.together(
-        lambda: _answered(work, before, draw_linked, decisions, is_linked=True),
-        lambda: _answered(work, before, draw_unlinked, decisions, is_linked=False),
+        lambda: _answered(now, before, draw_linked, decisions, is_linked=True),
+        lambda: _answered(now, before, draw_unlinked, decisions, is_linked=False),
         lambda: work.total(work.clusters, pairs=inner_pairs),
         lambda: work.total(work.scores, **reaches),
     )
@@ -75,9 +79,18 @@ def estimate(
     return Estimate(rows, right, found, _thresholds(work, measured, reaches, reaching))
 
 
+def _around_verdicts(work: Work, decisions: Sequence[Decision]) -> Work:
+    """Keep only the clusters and scores of the decided records. No other pair has an answer."""
+    decided = decided_records(decisions)
+    is_concerned = pl.col("cluster").is_in(work.find(work.clusters, decided)["cluster"].implode())
+    clusters = work.save(work.clusters.map(lambda part: part.filter(is_concerned)), "record")
+    scores = work.load([work.find(work.scores.select("right", "score"), decided)], "left")
+    return work.with_rows(clusters=clusters, scores=scores, scope=clusters)
+
+
 def _answered(
     work: Work,
-    before: Work,
+    before: Work | None,
     draw: Callable[[Work], Table],
     decisions: Sequence[Decision],
     is_linked: bool,
@@ -88,13 +101,13 @@ def _answered(
     the clusters `before` it. `alike` is about how many pairs were corrected with such a pair.
     """
     now = draw(work)
-    earlier = draw(before) if decisions else now
+    earlier = draw(before) if before else now
     end = min(
         (one["draw"][-1] for one in (now, earlier) if one.height == SAMPLED), default=math.inf
     )
     both = pl.concat([now, earlier.join(now, on=PAIR, how="anti")])
-    concerned = [pairs[end] for pairs in (both, as_table(decisions)) for end in PAIR]
-    clusters = work.excerpt(work.clusters, pl.concat(concerned))
+    concerned = both[PAIR].get_columns()
+    clusters = work.excerpt(work.clusters, pl.concat([*concerned, decided_records(decisions)]))
     left, right = (clusters.get("size", both[end]).fill_null(1).cast(pl.Int64) for end in PAIR)
     both = both.with_columns(
         same=implied_answers(both, decisions, clusters),

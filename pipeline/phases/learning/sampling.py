@@ -8,7 +8,7 @@ nothing needs to remember why a pair was asked about.
 import numpy as np
 import polars as pl
 
-from pipeline.api import Rows, Stored, Table, Work
+from pipeline.api import Stored, Table, Work
 from pipeline.clustering.members import final_clusters_of
 from pipeline.flow.arrays import stable_order
 from pipeline.flow.rows import least_rows
@@ -69,7 +69,7 @@ def linked_sample(work: Work, numbers: Stored) -> Table:
     return _first(drawn).with_columns(weight=1.0)
 
 
-def unlinked_sample(work: Work, numbers: Stored, scores: Rows) -> Table:
+def unlinked_sample(work: Work, numbers: Stored) -> Table:
     """Draw from the scored pairs between clusters. One with a higher score is drawn sooner."""
     clusters = work.clusters
 
@@ -80,7 +80,7 @@ def unlinked_sample(work: Work, numbers: Stored, scores: Rows) -> Table:
         weight = (apart["score"].clip(0).sqrt() + LEAST_WEIGHT).round(4)
         return _first(apart.select("left", "right", draw=uniform / weight, weight=weight))
 
-    return _first(work.collect(scores.map(drawn)))
+    return _first(work.collect(work.scores.select("right", "score").map(drawn)))
 
 
 def _uniform(one: pl.Series, other: pl.Series) -> pl.Series:
