@@ -190,7 +190,8 @@ def test_the_search_finds_the_nearest(records):
     """Here every record reads all of its blocks, so the search must be exact."""
     layout, entries, listed = entries_of(records[:4])
     shared = Ragged.of(index.buckets(index.distinct_entries(entries))["entries"], np.int64).values
-    found = search.nearest(index.references(shared, 0, layout), shared, layout, np.zeros(0), 2, 600)
+    blocks, limits = index.references(shared, 0, layout), search.Limits(2, 600)
+    found = search.nearest(blocks, shared, layout, np.zeros(0), limits)
     closeness = plain.closeness(listed, layout.size)
     for record in range(layout.size):
         near = [value for (one, _), value in closeness.items() if one == record and value > 0.05]

@@ -85,10 +85,8 @@ class Side:
             return table, np.searchsorted(routes, np.arange(parts + 1, dtype=routes.dtype)).tolist()
         routes = routes.astype(np.min_scalar_type(parts))  # narrow integers sort in linear time
         starts = np.cumsum(np.bincount(routes, minlength=parts))
-        return table.gather(np.argsort(routes, kind="stable").astype(np.uint32)), [
-            0,
-            *starts.tolist(),
-        ]
+        order = np.argsort(routes, kind="stable").astype(np.uint32)
+        return table.gather(order), [0, *starts.tolist()]
 
 
 @dataclass(frozen=True)

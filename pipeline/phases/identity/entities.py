@@ -223,7 +223,7 @@ def _new_entities(work: Work, records: Stored, kept: Stored | None) -> Stored:
         record = record.filter(final_cluster(clusters, record) == record)
         return (record.filter(~kept.has(record)) if kept else record).to_frame("cluster")
 
-    return work.save(records.map(uninherited), key="cluster")
+    return work.save(records.select("line").map(uninherited), key="cluster")
 
 
 def _numbering(work: Work, input_key: str) -> str:

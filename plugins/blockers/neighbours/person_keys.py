@@ -26,6 +26,9 @@ PAIRED, DISTINCTIVE, OF_AN_ADDRESS = -4, -4, 4
 IDENTIFYING, NEXT_OF_A_FACT, OTHER, NEVER = (rank << 40 for rank in (0, 2, 3, 2**16))
 ADDRESS = -1  # the number of that fact
 NINE = ord("9")
+# One person's records nearly always share one of their rarer keys. The same limit on the keys of
+# `word_keys` would lose many true pairs of products and firms.
+LEFT_FOR_NEWCOMERS = 0.45
 
 
 class TokenArrays(NamedTuple):

@@ -20,7 +20,7 @@ from .index import (
     looked_up,
     references,
 )
-from .search import nearest
+from .search import Limits, nearest
 
 BUCKET = pl.col("entry") // 2**BUCKET_SHIFT
 # A table needs so many people, and so many tokens for each, to get the keys of `person_keys`.
@@ -84,7 +84,9 @@ class Neighbours(Blocker):
 
     def _search(self, work: Work) -> "Search":
         layout = IndexLayout.of(work.size)
-        return Search(work.indexed, self._keys, layout, _source_starts(work), self.settings)
+        left = person_keys.LEFT_FOR_NEWCOMERS if self.model["keys"] == "person" else 0.0
+        limits = Limits(self.settings.nearest, self.settings.budget, left)
+        return Search(work.indexed, self._keys, layout, _source_starts(work), limits)
 
     @property
     def _keys(self) -> Keys:
@@ -99,15 +101,14 @@ class Search:
     keys: Keys
     layout: IndexLayout
     sources: Array
-    settings: NeighbourSettings
+    limits: Limits
 
     def references(self, part: Table) -> Table:
         offset = self._whole.starts[part["bucket"][0]] if part.height else 0
         return references(Ragged.of(part["entries"], np.int64).values, offset, self.layout)
 
     def nearest(self, blocks: Table) -> Table:
-        limits = self.settings.nearest, self.settings.budget
-        return nearest(blocks, self._whole.values, self.layout, self.sources, *limits)
+        return nearest(blocks, self._whole.values, self.layout, self.sources, self.limits)
 
     def look_up(self, tokens: Table) -> Table:
         starts, entries = self.keys(tokens, self.layout)

@@ -35,6 +35,15 @@ SLOTS = 2**SLOT_BITS
 WEIGHTS = 0.5 ** (np.arange(LEVELS) / LEVELS_TO_HALVE / 2)  # the square root of each level's weight
 
 
+class Limits(NamedTuple):
+    """How far the search for one record goes."""
+
+    neighbours: int
+    budget: int  # how many entries it may read
+    # With less than this share of its keys' weight unread, it meets no more new records.
+    left_for_newcomers: float = 0.0
+
+
 class SearchBuffer(NamedTuple):
     """A scratch buffer for the search, reused for each record.
 
@@ -51,13 +60,13 @@ class SearchBuffer(NamedTuple):
 
 
 def nearest(
-    references: Table, index: Array, layout: IndexLayout, sources: Array, count: int, budget: int
+    references: Table, index: Array, layout: IndexLayout, sources: Array, limits: Limits
 ) -> Table:
-    """Return each record's `count` nearest neighbours, and a few increasingly distant ones.
+    """Return each record's nearest neighbours, and a few increasingly distant ones.
 
     The result has `left`, `right` and a `closeness` from 0 to 255. The distant neighbours connect a
     large cluster, in which a member's nearest are only its closest copies. `sources` holds the
-    first record of each clean source, and `budget` limits the entries that a record reads.
+    first record of each clean source.
     """
     records, blocks = _by_record(references)
     # The range of records that each is never paired with: itself, or its whole clean source.
@@ -67,7 +76,7 @@ def nearest(
         source = np.searchsorted(borders, records, "right")
         excluded = borders[np.stack([source - 1, source], axis=1)]
 
-    capacity = budget + WINDOW + count + FAR_NEIGHBOURS
+    capacity = limits.budget + WINDOW + limits.neighbours + FAR_NEIGHBOURS
     table = np.zeros(4 << capacity.bit_length(), np.uint32)
     buffer = SearchBuffer(
         table=table,
@@ -78,8 +87,8 @@ def nearest(
         sums=np.zeros(capacity),
         block_weight=np.zeros(capacity),
     )
-    out = np.empty((3, len(records) * (count + FAR_NEIGHBOURS)), np.uint32)
-    pairs = search(records, blocks, excluded, index, layout, count, budget, buffer, out)
+    out = np.empty((3, len(records) * (limits.neighbours + FAR_NEIGHBOURS)), np.uint32)
+    pairs = search(records, blocks, excluded, index, layout, limits, buffer, out)
     return Table(dict(zip(["left", "right", "closeness"], out[:, :pairs], strict=True)))
 
 
@@ -109,13 +118,12 @@ def search(
     excluded: Array,
     index: Array,
     layout: IndexLayout,
-    count: int,
-    budget: int,
+    limits: Limits,
     buffer: SearchBuffer,
     out: Array,
 ) -> int:
     """Write left, right and closeness to the rows of `out`, and return the number of pairs."""
-    pairs = 0
+    pairs, count = 0, limits.neighbours
     for number in range(len(records)):
         kept = touched = 0
         for at in range(blocks.starts[number], blocks.starts[number + 1]):
@@ -123,10 +131,10 @@ def search(
             touched ^= index[_start(blocks.values[at])]
         buffer.hash_positions[0] = touched  # so that the compiler keeps the reads
         for at in range(blocks.starts[number], blocks.starts[number + 1]):
-            kept = _insert(blocks.values[at], buffer.ranked, kept, budget // 2)
+            kept = _insert(blocks.values[at], buffer.ranked, kept, limits.budget // 2)
         # The number of a record that is not in the index must not decide what it reads.
         own = records[number] if records[number] < layout.size else 0
-        seen = _gather(own, kept, index, layout, budget, buffer)
+        seen = _gather(own, kept, index, layout, limits, buffer)
 
         least = MIN_NEAR
         kept = 0
@@ -162,7 +170,12 @@ def search(
 
 @inlined
 def _gather(
-    record: int, blocks: int, index: Array, layout: IndexLayout, budget: int, buffer: SearchBuffer
+    record: int,
+    blocks: int,
+    index: Array,
+    layout: IndexLayout,
+    limits: Limits,
+    buffer: SearchBuffer,
 ) -> int:
     """Sum the weight that a record shares with each other one, and return how many it met."""
     seen = read = 0
@@ -173,7 +186,7 @@ def _gather(
         weight = WEIGHTS[buffer.ranked[rank] & LEVELS - 1]
         buffer.block_weight[rank] = math.log(1 + (layout.size + RARITY_PRIOR) / size) * weight
         unread += buffer.block_weight[rank] * weight
-    enough = unread * LEFT_UNREAD
+    enough, too_little = unread * LEFT_UNREAD, unread * limits.left_for_newcomers
 
     for rank in range(blocks):
         block = buffer.ranked[rank]
@@ -181,8 +194,10 @@ def _gather(
         start = _start(block)
         size = block >> SIZE_SHIFT
         skipped = 0
-        if read >= budget or (unread < enough and read + size > ALWAYS_READ):
+        is_optional = read + size > ALWAYS_READ
+        if read >= limits.budget or (is_optional and unread < enough):
             break
+        is_late = is_optional and unread < too_little
         read += min(size, WINDOW)
         unread -= block_weight * WEIGHTS[block & LEVELS - 1]
         if size > WINDOW:
@@ -195,6 +210,8 @@ def _gather(
             while (buffer.table[probe] != 0) & (buffer.others[buffer.table[probe]] != other):
                 probe = (probe + np.uint64(1)) & mask
             is_new = buffer.table[probe] == 0
+            if is_late and is_new:
+                continue
             seen += is_new
             slot = np.uint32(buffer.table[probe] | seen * is_new)
             buffer.table[probe] = slot
