@@ -2,6 +2,7 @@
 
 from pipeline.compiling.decorators import compiled, compiled_bare, inlined
 from pipeline.compiling.precompiled import precompiled
+from pipeline.compiling.prefetching import prefetch
 from pipeline.errors import Mistake, as_mistake, suggest
 from pipeline.flow.arrays import (
     Array,
@@ -135,6 +136,7 @@ __all__ = [
     "places",
     "plugin_named",
     "precompiled",
+    "prefetch",
     "read_lines",
     "restored",
     "rewritten_where",

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from ship_loops import EXAMPLE, SHIPPED_FOR, wanted_files
 
-from pipeline.api import precompiled
+from pipeline.api import precompiled, prefetch
 from pipeline.compiling.llvm import target
 
 on_the_shipped_platform = pytest.mark.skipif(
@@ -58,6 +58,16 @@ def test_a_loop_takes_arrays_numbers_and_named_tuples():
     values.flags.writeable = False
     assert add_rows(Scaled(values, 0.5), 1, out) == 2
     assert out.tolist() == [3, 4]
+
+
+def test_prefetching_beyond_an_array_is_harmless():
+    @precompiled
+    def total(values) -> int:
+        prefetch(values, 2**40)
+        prefetch(values, -(2**40))
+        return values[0] + values[1]
+
+    assert total(np.array([3, 4])) == 7
 
 
 def test_a_loop_goes_to_a_worker_by_its_name():

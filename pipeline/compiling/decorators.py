@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from pipeline.compiling.prefetching import tell_numba_of_prefetch
 from pipeline.fingerprints import package_fingerprint
 from pipeline.storage.node_folders import private_folder
 
@@ -49,6 +50,7 @@ def numba_with_helpers() -> Any:
     import numba.extending
 
     with _registering:
+        tell_numba_of_prefetch()
         while _helpers:
             numba.extending.register_jitable(**OPTIONS, **BARE)(_helpers.pop())
     return numba

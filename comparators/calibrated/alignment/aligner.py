@@ -8,13 +8,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, inlined
+from pipeline.api import Array, Ragged, inlined, prefetch
 
 from ...distances import ONE, WORD_BITS, short_distance
 from ..indexing import indexes, unsigned
 from .parsing import MINUS, POINT, ZERO
 from .token_layout import AMOUNT, BASE, COORDINATE, DATE, FULL, HASHES, MEASURE, TOKEN, WORD
 
+PREFETCHED_LINES, TOKENS_IN_A_CACHE_LINE = 4, 4
 FUZZY_POSITIONS = 20  # tokens later in a cell than this match only if they are equal
 MARKS, UNMARKED = 2**11, -1
 POWERS = np.array([pow(BASE, length, HASHES) for length in range(FULL + 1)])
@@ -58,20 +59,18 @@ class AlignmentBuffer(NamedTuple):
 
 
 @inlined
-def prefetch(records: Array, tokens: Ragged, letters: Ragged, pair: AlignmentBuffer) -> None:
-    """Read records into the CPU cache. These loops are short, so that the memory waits overlap."""
-    touched = 0
-    for at in range(len(records)):
-        touched ^= tokens.starts[records[at]] ^ letters.starts[records[at]]
-    for at in range(len(records)):
-        first = tokens.starts[records[at]]
-        last = tokens.starts[records[at] + 1] - 1
-        if first <= last:
-            for step in range(5):
-                touched ^= tokens.values[min(first + 4 * step, last)]["hash"]
-            touched ^= letters.values[letters.starts[records[at]]]
-            touched ^= letters.values[letters.starts[records[at] + 1] - 1]
-    pair.tried[0] = touched  # so that the compiler keeps the reads
+def prefetch_starts(record: int, tokens: Ragged, letters: Ragged) -> None:
+    prefetch(tokens.starts, record)
+    prefetch(letters.starts, record)
+
+
+@inlined
+def prefetch_record(record: int, tokens: Ragged, letters: Ragged) -> None:
+    """Ask for a record's tokens and letters, some time after `prefetch_starts`."""
+    for line in range(PREFETCHED_LINES):
+        prefetch(tokens.values, tokens.starts[record] + line * TOKENS_IN_A_CACHE_LINE)
+    prefetch(letters.values, letters.starts[record])
+    prefetch(letters.values, letters.starts[record + 1] - 1)
 
 
 @inlined

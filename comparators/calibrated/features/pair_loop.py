@@ -7,14 +7,21 @@ import numpy as np
 
 from pipeline.api import Array, Ragged, inlined, precompiled
 
-from ..alignment.aligner import AlignmentBuffer, align, load_record, prefetch, side_of
+from ..alignment.aligner import (
+    AlignmentBuffer,
+    align,
+    load_record,
+    prefetch_record,
+    prefetch_starts,
+    side_of,
+)
 from ..indexing import index_of, indexes, unsigned
 from ..levels.assignment import LevelBuffer, assign_levels
 from ..levels.comparisons import ComparisonSpec
 from . import pair_feature
 from .table_model import PRIOR_PAIRS, FieldStatistics
 
-PREFETCHED_RECORDS = 32
+PAIRS_AHEAD = 4  # how early a record is asked for from memory
 
 
 class Measurements(NamedTuple):
@@ -66,8 +73,8 @@ def measure(
     """
     with_features = len(results.pair_features) == len(left)
     for number in range(len(left)):
-        if number % PREFETCHED_RECORDS == 0:
-            prefetch(right[number : number + PREFETCHED_RECORDS], tokens, letters, pair)
+        prefetch_starts(right[min(number + 2 * PAIRS_AHEAD, len(right) - 1)], tokens, letters)
+        prefetch_record(right[min(number + PAIRS_AHEAD, len(right) - 1)], tokens, letters)
         middle = load_record(left[number], 0, tokens, letters, pair)
         end = load_record(right[number], middle, tokens, letters, pair)
         align(middle, end, letters.values, pair)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, Table, inlined, precompiled
+from pipeline.api import Array, Ragged, Table, inlined, precompiled, prefetch
 
 from .index import (
     LEVEL_BITS,
@@ -30,6 +30,7 @@ ALWAYS_READ, LEFT_UNREAD = 60, 0.2
 FAR_NEIGHBOURS = 6  # the maximum number of distant neighbours
 MIN_NEAR, MIN_FAR = 0.05, 0.11  # the minimum closeness of each kind of neighbour
 MAX_BACKGROUND = 0.2
+PREFETCHED, ENTRIES_IN_A_CACHE_LINE = 32, 8
 SLOT_BITS = 20
 SLOTS = 2**SLOT_BITS
 WEIGHTS = 0.5 ** (np.arange(LEVELS) / LEVELS_TO_HALVE / 2)  # the square root of each level's weight
@@ -125,11 +126,10 @@ def search(
     """Write left, right and closeness to the rows of `out`, and return the number of pairs."""
     pairs, count = 0, limits.neighbours
     for number in range(len(records)):
-        kept = touched = 0
-        for at in range(blocks.starts[number], blocks.starts[number + 1]):
-            # Prefetch the blocks. In a loop this short, the memory waits overlap.
-            touched ^= index[_start(blocks.values[at])]
-        buffer.hash_positions[0] = touched  # so that the compiler keeps the reads
+        following = min(number + 2, len(records))
+        for at in range(blocks.starts[number + 1], blocks.starts[following]):
+            _prefetch_block(blocks.values[at], index)
+        kept = 0
         for at in range(blocks.starts[number], blocks.starts[number + 1]):
             kept = _insert(blocks.values[at], buffer.ranked, kept, limits.budget // 2)
         # The number of a record that is not in the index must not decide what it reads.
@@ -219,6 +219,12 @@ def _gather(
             buffer.others[slot] = other
             buffer.sums[slot] += block_weight * WEIGHTS[np.uint64(entry & LEVELS - 1)]
     return seen
+
+
+@inlined
+def _prefetch_block(block: int, index: Array) -> None:
+    for at in range(0, min(block >> SIZE_SHIFT, PREFETCHED), ENTRIES_IN_A_CACHE_LINE):
+        prefetch(index, _start(block) + at)
 
 
 @inlined
