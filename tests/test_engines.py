@@ -27,6 +27,8 @@ from people import HEADER, people, write_csv
 
 from pipeline import Join, WashError, link, match, query, wash
 from pipeline.engines import engine_for
+from pipeline.engines.local import LocalEngine
+from pipeline.flow.flow import Flow
 from pipeline.flow.sink import Sink
 from pipeline.planning.plan import make_plan
 from pipeline.protocols.work import Work
@@ -289,3 +291,14 @@ def test_a_missing_extra(table, backend, library):
     message = fails("Wash", "--data", table, "--backend", backend, env={"PYTHONPATH": "site"})
     assert f'pip install ".[{backend}]"' in message
     assert not Path("people-washed").exists()
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "gigabytes_of_memory", "parts"), [(72, 4, 12), (720, 4, 48), (720, 1, 120)]
+)
+def test_a_large_table_has_larger_parts_if_memory_allows(
+    monkeypatch, megabytes, gigabytes_of_memory, parts
+):
+    monkeypatch.setattr(LocalEngine, "cores", 2)
+    flow = Flow(LocalEngine(gigabytes_of_memory * 2**30), Location.of("work"))
+    assert flow.parts_for(megabytes * 2**20) == parts

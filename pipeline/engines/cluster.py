@@ -27,6 +27,7 @@ class ClusterEngine(ABC):
     """
 
     is_local = False
+    largest_part = 0
 
     def __init__(self, plugins: Sequence[Choice]) -> None:
         self.plugins = plugins  # which every worker must have

@@ -19,6 +19,7 @@ from pipeline.flow.rows import Table
 from pipeline.flow.stages import Inlet, Output, Stage, slices, stages_of
 
 SHARE_FOR_SHUFFLES = 1 / 8  # The rest is for what is looked up, and for the parts in hand.
+MEMORY_FOR_A_BYTE_IN_HAND = 128
 THREAD_NAME = "dwm-worker"
 
 T = TypeVar("T")
@@ -36,6 +37,10 @@ class LocalEngine:
     @property
     def cores(self) -> int:
         return pl.thread_pool_size()
+
+    @property
+    def largest_part(self) -> int:
+        return self.memory // self.cores // MEMORY_FOR_A_BYTE_IN_HAND
 
     def run(self, outputs: Sequence[Output], progress: Progress) -> None:
         stages, shuffles = stages_of(outputs), _Shuffles(int(SHARE_FOR_SHUFFLES * self.memory))

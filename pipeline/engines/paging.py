@@ -14,6 +14,7 @@ from pipeline.flow.copies import page_out_copies
 
 SECONDS_BETWEEN_CHECKS, SECONDS_WHEN_NEARLY_FULL = 0.02, 0.004
 SECONDS_BETWEEN_TRIMS = 0.2
+BYTES_FREE_WHEN_NEARLY_FULL = 2**29
 LEAST_SHARE_MAPPED = 1 / 3  # With less, look-ups would do little but fetch their pages again.
 
 
@@ -45,7 +46,7 @@ class _Watcher(threading.Thread):
             if limits := self.limits.copy():
                 self.has_work.set()
                 memory, used = min(limits), process.memory_info()
-                is_nearly_full = 2 * used.rss > memory
+                is_nearly_full = memory - used.rss < BYTES_FREE_WHEN_NEARLY_FULL
                 mapped = getattr(used, "shared", 0)  # Only Linux tells.
                 if used.rss > memory and mapped > LEAST_SHARE_MAPPED * memory:
                     page_out_copies()

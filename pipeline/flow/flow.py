@@ -17,6 +17,8 @@ from pipeline.flow.stored import Stored
 from pipeline.storage.location import Location
 
 BYTES_IN_A_PART = 6 * 2**20
+# A shuffle's cost grows with the square of the parts, so beyond so many they grow as memory allows.
+MANY_PARTS = 48
 LEAST_BYTES_WORTH_A_CORE = 2**19
 FEWEST_ROWS_WORTH_A_JOB = 5_000
 
@@ -32,6 +34,10 @@ class Engine(Protocol):
     @property
     def is_local(self) -> bool:
         """Whether its workers are this process, so that a job saves the driver nothing."""
+
+    @property
+    def largest_part(self) -> int:
+        """How many bytes of input a worker has the memory for, or 0 if that is not known."""
 
     def run(self, outputs: Sequence[Output], progress: Progress) -> None:
         """Run one job, which computes every part of each data set into its sink."""
@@ -57,7 +63,8 @@ class Flow:
 
     def parts_for(self, input_bytes: int) -> int:
         cores = max(1, min(self.engine.cores, input_bytes // LEAST_BYTES_WORTH_A_CORE))
-        return self.fixed_parts or cores * max(1, math.ceil(input_bytes / BYTES_IN_A_PART / cores))
+        size = max(BYTES_IN_A_PART, min(input_bytes // MANY_PARTS, self.engine.largest_part))
+        return self.fixed_parts or cores * max(1, math.ceil(input_bytes / size / cores))
 
     def group(self, function: Callable[..., Table], *sides: Side, parts: int | None = None) -> Rows:
         """Shuffle the sides, and call `function` on each part with one table for each side."""
