@@ -74,7 +74,7 @@ def _as_records(work: Work, layout: Layout) -> tuple[Rows, pl.Series, int, int]:
     return Made(parts), pl.concat(samples), rows.total(), size
 
 
-def with_order(records: Table) -> Table:
+def with_order(has_several_sources: bool, records: Table) -> Table:
     """Add the text that records are sorted by: their source, and their id or else their content."""
     key = pl.col("id")
     if not records["has_id"].all():
@@ -82,7 +82,9 @@ def with_order(records: Table) -> Table:
         line = records["line"].cast(pl.String).str.zfill(10)
         content = pl.concat_str(*cells_of(records).values(), line, separator="\0")
         key = pl.when("has_id").then(key).otherwise(content)
-    return records.with_columns(order=pl.concat_str("source", key, separator="\0"))
+    if has_several_sources:  # Texts that all start alike are slow to sort.
+        key = pl.concat_str("source", key, separator="\0")
+    return records.with_columns(order=key)
 
 
 def in_order(work: Work, records: Rows, sample: pl.Series, input_bytes: int) -> Rows:
@@ -99,13 +101,14 @@ class _Shape:
     evidence: list[str]
     carried: list[str]
     source_column: str | None
+    has_several_sources: bool
     line: int  # how many records come before the batch in all
     row: int  # and in its source
 
     @classmethod
     def of(cls, file: File, layout: Layout, line: int, row: int) -> "_Shape":
         columns = layout.evidence, layout.carried, layout.settings.source_column
-        return cls(replace(file, splits=[]), *columns, line, row)
+        return cls(replace(file, splits=[]), *columns, layout.has_several_sources, line, row)
 
     def stored(self, batch: Stored) -> Table:
         return self.records(batch.read(0))
@@ -125,7 +128,8 @@ class _Shape:
             carried = Table([columns.get(name, blank).alias(name) for name in self.carried])
             records = records.with_columns(carried=carried.to_struct())
         has_id = file.id_column is not None
-        return with_order(records.with_columns(has_id=has_id, lot=lots(cells), added=False))
+        records = records.with_columns(has_id=has_id, lot=lots(cells), added=False)
+        return with_order(self.has_several_sources, records)
 
 
 def _text(file: File, rows: list[tuple[str, ...]]) -> Table:

@@ -1,6 +1,7 @@
 """Restore: a result's records and clusters, from entities.parquet."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -67,9 +68,10 @@ def recall(work: Work, understanding: dict[str, Any]) -> Understanding:
 
 def sort(work: Work, note: str | None) -> InputTable:
     """Number the records as Read would, so that a whole run gives the answer of a whole file."""
-    keyed = work.records.map(with_order).map(lambda part: part.drop("record"))
+    ordering = partial(with_order, work.has_several_sources)
+    keyed = work.records.map(ordering).map(lambda part: part.drop("record"))
     step = work.size // RECORDS_FOR_BORDERS + 1
-    sample = work.records.map(lambda part: with_order(part.gather_every(step))[["order"]])
+    sample = work.records.map(lambda part: ordering(part.gather_every(step))[["order"]])
     ordered = in_order(work, keyed, work.collect(sample)["order"], work.table.input_bytes)
     records = work.save(ordered).numbered("record")
     notes = [*work.table.notes, *filter(None, [note])]
