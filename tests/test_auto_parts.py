@@ -199,6 +199,22 @@ def test_the_search_finds_the_nearest(records):
         assert values == pytest.approx(sorted(near, reverse=True)[:2])
 
 
+def test_the_last_keys_add_to_known_neighbours_and_bring_no_new_ones():
+    layout = index.IndexLayout.of(1_000)
+    records = (np.arange(100) * layout.scramble & layout.record_mask) << index.LEVEL_BITS
+    rare, common = records[:2], 1 << layout.key_shift | records
+    entries = np.sort(np.append(rare, common))
+    references = index.references(entries, 0, layout).filter(record=0)
+
+    def nearest(left_for_newcomers):
+        limits = search.Limits(3, 600, left_for_newcomers)
+        return search.nearest(references, entries, layout, np.zeros(0), limits)["right"].to_list()
+
+    assert nearest(0.0)[0] == 1
+    assert len(nearest(0.0)) > 3
+    assert nearest(0.45) == [1]
+
+
 def average_link(scores, least, expected, rivals):
     left, right = np.array(list(scores)).T
     marks = np.array([rivals.get(record, merging.NONE) for record in range(right.max() + 1)])

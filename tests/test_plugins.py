@@ -3,10 +3,12 @@
 import importlib
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
 import pytest
+from customers import customers, save
 from helpers import ROOT, clusters, luigi, redone, succeeds, summary, write_package
 from people import write_csv
 
@@ -191,6 +193,13 @@ def test_adapting_plugins_run_and_fit_in_every_round(register):
     Path("out/links.csv").unlink()
     link("t.csv", out="out", parts=2, **plugins)
     assert redone() == set()
+
+
+@pytest.mark.parametrize(("comparator", "rounds"), [("calibrated", {1, 2}), ("cosine", {1})])
+def test_no_round_is_run_that_could_change_no_score(comparator, rounds):
+    save(Path("t.csv"), islice(customers(), 600))
+    link("t.csv", out="out", comparator=comparator, judge="doubt")
+    assert {phase["round"] for phase in summary()["phases"]} == rounds
 
 
 def test_the_api_imports_neither_luigi_nor_a_plugin():
