@@ -157,7 +157,8 @@ class AlwaysIfSame(_OnColumns):
         sample, varied = work.records.find(work.sample(SAMPLED_RECORDS)), []
         for name in sorted(work.columns):
             column = self._column(work, name)
-            values = column.values(sample).drop_nulls()
-            if column.role.is_distinctive and values.n_unique() >= LEAST_VARIETY * len(values):
-                varied.append(name)
+            if column.role.is_distinctive:
+                values = column.values(sample).drop_nulls()
+                if values.n_unique() >= LEAST_VARIETY * len(values):
+                    varied.append(name)
         return self._fitting_columns(work, answers, varied, links=True)
