@@ -11,6 +11,7 @@ from statistics import mean
 
 import polars as pl
 import pytest
+from customers import save_speed_table
 from helpers import AFTER_CLOSE, CLASSIC, ROOT, clusters, links, redone, succeeds, summary
 from people import HEADER, people, write_csv
 
@@ -185,6 +186,26 @@ def test_spouses_with_one_long_address_and_phone_stay_apart(ending):
         rows += [person(last, home)] * copies + [person(last + ending, home)] * wives
         entities += [2 * house] * copies + [2 * house + 1] * wives
     assert f1(rows, entities) > 0.98
+
+
+@pytest.mark.parametrize("size", [15, 100, 400])
+def test_a_record_with_too_few_values_to_name_a_person_joins_nobody(size):
+    table = pl.read_csv(save_speed_table(Path("t.csv"), size, seed=1), infer_schema=False)
+    whole = table.drop_nulls().with_columns(id=pl.int_range(pl.len()).cast(str))
+    too_few = [["town"], ["last"], ["first"], ["born"], ["first", "town"]]
+    enough = ["first", "last", "town"]
+    sparse = [whole[[row], ["id", *kept]] for row, kept in enumerate([*too_few, enough])]
+    link(pl.concat([table, *sparse], how="diagonal"), out="out")
+    linked = {id for cluster in clusters() if len(cluster) > 1 for id in cluster}
+    assert linked & set(whole["id"]) == {"5"}
+
+
+def test_people_who_all_have_one_name_are_still_matched():
+    names = ["Sukarno", "Suharto", "Wiranto", "Boediono", "Sutiyoso", "Hartono", "Mulyadi"]
+    rows = [[name, name, town] for name, town in zip(names, "ABCDEFG", strict=True)]
+    write_csv("t.csv", [*rows, ["copy", "SUKARNO", "A"]], ["id", "last_name", "town"])
+    link("t.csv", out="out", entity="person")
+    assert frozenset({"Sukarno", "copy"}) in clusters()
 
 
 def test_invented_tables_do_not_depend_on_the_hash_seed():

@@ -17,6 +17,7 @@ from pipeline.api import Array, Table
 from ..logits import logits_of, probabilities
 from . import fellegi_sunter, lookalikes
 from .comparisons import DIFFERENT, EQUAL, WORDS, Comparisons
+from .points import POINTS_FOR_A_PERSON, points_in_common
 
 REVIEW_SCORE = 0.4  # the highest score of a pair that is kept apart; it still goes to review
 LOWEST_CHANCE_CEILING = (
@@ -41,6 +42,7 @@ class Bounds:
     weights: Array  # match weights against lookalikes
     log_m: Array  # log m probabilities
     prior: float  # the log odds that two random records match
+    least_points: int  # that two records need in common
 
     @classmethod
     def fit(cls, comparisons: Comparisons, sample: fellegi_sunter.ComparedSample) -> Bounds:
@@ -51,7 +53,8 @@ class Bounds:
         not_lookalikes = np.where(balance < 0, probabilities(balance), 1)
         log_m, prior, _ = fellegi_sunter.fit(comparisons, sample, plausible * not_lookalikes)
         # Rounded, since the last bits of a sum may differ from one processor to another.
-        return cls(comparisons, weights.round(2), log_m.round(2), float(np.round(prior, 2)))
+        fitted = weights.round(2), log_m.round(2), float(np.round(prior, 2))
+        return cls(comparisons, *fitted, _least_points(comparisons, sample))
 
     def without_words(self) -> Bounds:
         """Return a copy in which differing words are no evidence against a match.
@@ -61,13 +64,13 @@ class Bounds:
         return replace(self, weights=np.where(self._is_words, self.weights.clip(0), self.weights))
 
     def to_json(self) -> dict[str, Any]:
-        return {"weights": self.weights.tolist(), "rates": self.log_m.tolist(), "prior": self.prior}
+        arrays = {"weights": self.weights.tolist(), "rates": self.log_m.tolist()}
+        return arrays | {"prior": self.prior, "least_points": self.least_points}
 
     @classmethod
     def from_json(cls, comparisons: Comparisons, model: dict[str, Any]) -> Bounds:
-        return cls(
-            comparisons, np.array(model["weights"]), np.array(model["rates"]), model["prior"]
-        )
+        arrays = np.array(model["weights"]), np.array(model["rates"])
+        return cls(comparisons, *arrays, model["prior"], model["least_points"])
 
     def of(self, levels: Array, information: Array) -> Table:
         """Return each pair's `floor` and `ceiling`, and the `support` to add to its logit."""
@@ -83,6 +86,7 @@ class Bounds:
         doubt = probabilities(np.minimum(beyond_chance, against))
         doubt = doubt.clip(np.where(balance < 0, 0, LOWEST_CHANCE_CEILING), REVIEW_SCORE)
         ceiling = np.where((beyond_chance < 0) | (balance < 0), doubt, 1)
+        ceiling[self._is_too_sparse(levels, information) & (ceiling == 1)] = LOWEST_CHANCE_CEILING
 
         floor, support = np.zeros((2, len(levels)))
         if self.comparisons.entity in ENTITIES_WITH_A_FLOOR:
@@ -113,9 +117,11 @@ class Bounds:
         reasons: list[str | None] = [
             f"differ in {comparison}" for comparison in self.comparisons.listed
         ]
-        reasons += ["agree no more than strangers in this table often do", None]
+        reasons += ["agree no more than strangers in this table often do"]
+        reasons += ["have too few values in common to be sure of a person", None]
         strongest_difference = self.weights[np.arange(levels.shape[1]), levels].argmin(axis=1)
-        which = np.where(balance < 0, strongest_difference, np.where(by_chance, -2, -1))
+        causes = [balance < 0, by_chance, self._is_too_sparse(levels, information)]
+        which = np.select(causes, [strongest_difference, -3, -2], -1)
         reason = pl.Series(reasons, dtype=pl.String).gather(which)
         decisive = self._is_decisive(levels, balance)
         confirmed = _is_confirmed(agrees, differs)
@@ -144,6 +150,9 @@ class Bounds:
         )
         return np.where(levels.max(axis=1) <= EQUAL, np.inf, prior + agreed + LENIENCE)
 
+    def _is_too_sparse(self, levels: Array, information: Array) -> Array:
+        return points_in_common(self.comparisons, levels, information) < self.least_points
+
     def _is_decisive(self, levels: Array, balance: Array) -> Array:
         """Return which pairs have a difference that makes them a cannot-link."""
         decisive = np.zeros(len(levels), bool)
@@ -152,6 +161,14 @@ class Bounds:
             decisive |= is_reliable[number].take(levels[:, number])
         decisive &= balance < lookalikes.DECISIVE_BALANCE
         return decisive
+
+
+def _least_points(comparisons: Comparisons, sample: fellegi_sunter.ComparedSample) -> int:
+    """A table in which few records have more than one name cannot be asked for more."""
+    if comparisons.entity != "person" or not len(sample.levels):
+        return 0
+    usual = np.quantile(points_in_common(comparisons, sample.levels, sample.information), 0.75)
+    return min(POINTS_FOR_A_PERSON, int(usual))
 
 
 def _is_confirmed(agrees: Array, differs: Array) -> Array:

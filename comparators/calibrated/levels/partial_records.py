@@ -1,8 +1,4 @@
-"""Bounds for a record that is looked up, which may have only a few of the table's columns.
-
-The network takes a missing column for no evidence, and a table's frequencies cannot tell a rare
-surname from a phone number. What a few values can prove therefore goes by their roles.
-"""
+"""Bounds for a record that is looked up, which may have only a few of the table's columns."""
 
 import numpy as np
 
@@ -10,10 +6,9 @@ from pipeline.api import Array
 
 from .bounds import LOWEST_CHANCE_CEILING, REVIEW_SCORE
 from .comparisons import EQUAL, NEAR, SLIP, Comparisons
+from .points import POINTS_FOR_A_PERSON, points_of
 
 CONTAINED_FLOOR = 0.9
-POINTS_FOR_A_PERSON = 2  # such as two names, a name and a date of birth, or one phone
-FEW_VALUES = ("sex", "generation", "middle_name")  # They part people, but pick nobody out.
 
 
 def partial_bounds(
@@ -24,7 +19,7 @@ def partial_bounds(
     `is_given` says which comparisons that record has values for. `apart` lists the pairs of these
     pairs whose two candidates are known to be different things.
     """
-    points = _points(comparisons)
+    points = points_of(comparisons)
     is_person = comparisons.entity == "person"
     needed = min(POINTS_FOR_A_PERSON if is_person else 1, points.sum())
     agreed = ((levels == EQUAL) | (levels == NEAR) | (levels == SLIP)) @ points
@@ -38,16 +33,3 @@ def partial_bounds(
     if is_person:
         ceiling = np.where(agreed < needed, LOWEST_CHANCE_CEILING, ceiling)
     return CONTAINED_FLOOR * (is_contained & (agreed >= max(needed, 1))), ceiling
-
-
-def _points(comparisons: Comparisons) -> Array:
-    """Return what agreement in each comparison is worth. People share an address."""
-    points = np.zeros(len(comparisons.listed), int)
-    for number, one in enumerate(comparisons.listed):
-        if one.group == "address" and comparisons.entity == "person":
-            continue
-        if one.is_distinctive or one.may_identify:
-            points[number] = POINTS_FOR_A_PERSON
-        elif one.identifies and one.identifies.shared < 1 and one.role not in FEW_VALUES:
-            points[number] = 1
-    return points
