@@ -21,10 +21,8 @@ def conflicts(work: Work, corrections: Saved, golden: Golden) -> Saved:
     listed = [n for n in columns if header[n][0] != "id" and roles.get(n) not in UNLISTED_ROLES]
     phones, flags = ([name for name in roles if roles[name] == one] for one in ("phone", "flag"))
     texts = ["column", "chosen", "origin", "value", "record"]
-    schema, several = (
-        {"cluster": pl.UInt32, **dict.fromkeys(texts, pl.String)},
-        work.has_several_sources,
-    )
+    schema = {"cluster": pl.UInt32, **dict.fromkeys(texts, pl.String)}
+    naming = record_name(work.has_several_sources)
     numbers = map(columns.index, listed)
     chosen_values = golden.rows.select(
         *(f"{of} {n}" for n in numbers for of in ("value", "origin"))
@@ -34,7 +32,7 @@ def conflicts(work: Work, corrections: Saved, golden: Golden) -> Saved:
         """Return the filled cells that are not exactly the golden value."""
         cells, best = as_given(members, header), chosen_values.find(members["cluster"])
         clusters, found = members["cluster"].rle_id(), [Table(schema=schema)]
-        is_linked, names = members["size"] > 1, members.select(record_name(several)).to_series()
+        is_linked, names = members["size"] > 1, members.select(naming).to_series()
         for name in listed:
             number = columns.index(name)
             chosen = best[f"value {number}"].gather(clusters)

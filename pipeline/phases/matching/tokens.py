@@ -95,7 +95,7 @@ def _local_counts(tokens: Table) -> Table:
     counts = np.bincount(numbers := tokens[NUMBER].to_numpy()).astype(np.uint32)
     rows = np.empty_like(counts)
     rows[numbers] = np.arange(tokens.height, dtype=np.uint32)
-    found = Table({"hash": tokens["text"].hash().gather(rows), "frequency": counts})
+    found = Table({"hash": tokens["text"].gather(rows).hash(), "frequency": counts})
     return found.with_row_index(NUMBER).with_columns(home=tokens["record"].gather(rows))
 
 
