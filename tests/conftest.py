@@ -15,7 +15,7 @@ from hadoop_cluster import SHORT_LIVED
 from helpers import ROOT
 from hypothesis import HealthCheck, settings
 from people import people, write_csv
-from postgresql_server import programs
+from postgresql_server import postgresql, programs
 from s3_server import mock_s3
 
 from pipeline.engines.local import LocalEngine
@@ -112,6 +112,27 @@ def remote(request):
     folder = Location.of(f"{root}/{secrets.token_hex(4)} é")
     folder.create()
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgresql_address():
+    with postgresql() as started:
+        yield started
+
+
+@pytest.fixture
+def database(request, monkeypatch):
+    """A database with the table `customers`."""
+    from databases import CUSTOMERS, Client  # The drivers are slow to import.
+
+    kind = getattr(request, "param", "postgresql")
+    client = Client(kind, f"crm.{kind}")
+    if kind == "postgresql":
+        client.address, password = request.getfixturevalue("postgresql_address")
+        monkeypatch.setenv("PGPASSWORD", password)
+        client.run("DROP SCHEMA IF EXISTS public, sales CASCADE", "CREATE SCHEMA public")
+    client.load(CUSTOMERS)
+    return client
 
 
 @pytest.fixture
