@@ -200,6 +200,22 @@ def test_a_record_with_too_few_values_to_name_a_person_joins_nobody(size):
     assert linked & set(whole["id"]) == {"5"}
 
 
+def test_a_work_with_only_an_author_joins_none_of_theirs():
+    rows = [
+        ["Tides of the Northern Estuary", "Marguerite Okonkwo", "1998"],
+        ["Tides of the Northern Estuary", "M. Okonkwo", "1998"],
+        ["A Field Guide to Salt Marshes", "Tobias Lindqvist", "2004"],
+        ["Lichens and Old Stone", "Priyanka Raghunathan", "2011"],
+        ["The Quarry Year", "Desmond Achterberg", "1987"],
+        ["Herons in Winter", "Yolanda Featherstone", "2016"],
+        ["", "Tobias Lindqvist", ""],
+        ["Lichens and Old Stone", "", ""],
+    ]
+    write_csv("t.csv", [[n, *row] for n, row in enumerate(rows)], ["id", "title", "author", "year"])
+    link("t.csv", out="out")
+    assert {one for one in clusters() if len(one) > 1} == {frozenset("01"), frozenset("37")}
+
+
 def test_people_who_all_have_one_name_are_still_matched():
     names = ["Sukarno", "Suharto", "Wiranto", "Boediono", "Sutiyoso", "Hartono", "Mulyadi"]
     rows = [[name, name, town] for name, town in zip(names, "ABCDEFG", strict=True)]

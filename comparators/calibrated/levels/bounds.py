@@ -17,7 +17,7 @@ from pipeline.api import Array, Table
 from ..logits import logits_of, probabilities
 from . import fellegi_sunter, lookalikes
 from .comparisons import DIFFERENT, EQUAL, WORDS, Comparisons
-from .points import POINTS_FOR_A_PERSON, points_in_common
+from .points import ENOUGH_POINTS, points_in_common
 
 REVIEW_SCORE = 0.4  # the highest score of a pair that is kept apart; it still goes to review
 LOWEST_CHANCE_CEILING = (
@@ -118,7 +118,7 @@ class Bounds:
             f"differ in {comparison}" for comparison in self.comparisons.listed
         ]
         reasons += ["agree no more than strangers in this table often do"]
-        reasons += ["have too few values in common to be sure of a person", None]
+        reasons += ["have too few values in common to tell", None]
         strongest_difference = self.weights[np.arange(levels.shape[1]), levels].argmin(axis=1)
         causes = [balance < 0, by_chance, self._is_too_sparse(levels, information)]
         which = np.select(causes, [strongest_difference, -3, -2], -1)
@@ -164,11 +164,11 @@ class Bounds:
 
 
 def _least_points(comparisons: Comparisons, sample: fellegi_sunter.ComparedSample) -> int:
-    """A table in which few records have more than one name cannot be asked for more."""
-    if comparisons.entity != "person" or not len(sample.levels):
+    """A table in which few records have that much cannot be asked for it."""
+    if not len(sample.levels):
         return 0
     usual = np.quantile(points_in_common(comparisons, sample.levels, sample.information), 0.75)
-    return min(POINTS_FOR_A_PERSON, int(usual))
+    return min(ENOUGH_POINTS, int(usual))
 
 
 def _is_confirmed(agrees: Array, differs: Array) -> Array:

@@ -6,7 +6,7 @@ from pipeline.api import Array
 
 from .bounds import LOWEST_CHANCE_CEILING, REVIEW_SCORE
 from .comparisons import EQUAL, NEAR, SLIP, Comparisons
-from .points import POINTS_FOR_A_PERSON, points_of
+from .points import ENOUGH_POINTS, points_of
 
 CONTAINED_FLOOR = 0.9
 
@@ -21,7 +21,7 @@ def partial_bounds(
     """
     points = points_of(comparisons)
     is_person = comparisons.entity == "person"
-    needed = min(POINTS_FOR_A_PERSON if is_person else 1, points.sum())
+    needed = min(ENOUGH_POINTS if is_person else 1, points.sum())
     agreed = ((levels == EQUAL) | (levels == NEAR) | (levels == SLIP)) @ points
     is_contained = ((levels == EQUAL) | ~is_given).all(axis=1)
 

@@ -8,10 +8,12 @@ import numpy as np
 
 from pipeline.api import Array
 
-from .comparisons import BLANK, OMITTED, Comparisons
+from .comparisons import BLANK, OMITTED, Comparison, Comparisons
 
-POINTS_FOR_A_PERSON = 2  # such as two names, a name and a date of birth, or one phone
+ENOUGH_POINTS = 2  # such as two names, a name and a date of birth, or one phone
 FEW_VALUES = ("sex", "generation", "middle_name")  # They part people, but pick nobody out.
+NAMING = ("name", "organisation_name", "product_name", "event_name", "description", "other")
+SELDOM_SHARED = 0.3
 
 
 def points_of(comparisons: Comparisons) -> Array:
@@ -21,21 +23,30 @@ def points_of(comparisons: Comparisons) -> Array:
         if one.group == "address" and comparisons.entity == "person":
             continue
         if one.is_distinctive or one.may_identify:
-            points[number] = POINTS_FOR_A_PERSON
+            points[number] = ENOUGH_POINTS
         elif one.identifies and one.identifies.shared < 1 and one.role not in FEW_VALUES:
             points[number] = 1
     return points
 
 
 def points_in_common(comparisons: Comparisons, levels: Array, information: Array) -> Array:
-    """Return what the values that both records of each pair have could be worth at most.
-
-    A street or a column of unknown role counts here, since it may bear a name out.
-    """
-    points, total = points_of(comparisons), np.zeros(len(levels), np.float32)
-    for at, one in enumerate(comparisons.listed):
-        if worth := points[at] or one.is_distinctive or one.role == "other":
-            is_in_both = (levels[:, at] != BLANK) & (levels[:, at] != OMITTED)
-            # A value in the wrong column agrees in two comparisons, so each gets half.
-            total += worth * np.maximum(is_in_both, np.float32(0.5) * (information[:, at] > 0))
+    """Return what the values that both records of each pair have could be worth at most."""
+    total = np.zeros(len(levels), np.float32)
+    for at, worth in enumerate(_most_points(comparisons)):
+        is_in_both = (levels[:, at] != BLANK) & (levels[:, at] != OMITTED)
+        # A value in the wrong column agrees in two comparisons, so each gets half.
+        total += worth * np.maximum(is_in_both, np.float32(0.5) * (information[:, at] > 0))
     return total
+
+
+def _most_points(comparisons: Comparisons) -> list[int]:
+    """A street or an unknown column may bear a person's name out, as any value may another's."""
+    if comparisons.entity == "person":
+        known = zip(comparisons.listed, points_of(comparisons).tolist(), strict=True)
+        return [points or one.is_distinctive or one.role == "other" for one, points in known]
+    return [ENOUGH_POINTS if _may_name_a_thing(one) else 1 for one in comparisons.listed]
+
+
+def _may_name_a_thing(one: Comparison) -> bool:
+    is_seldom_shared = one.identifies is not None and one.identifies.shared <= SELDOM_SHARED
+    return one.role in NAMING or one.is_distinctive or one.may_identify or is_seldom_shared
