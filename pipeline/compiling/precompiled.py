@@ -123,5 +123,6 @@ def _lines(function: FunctionType) -> list[str]:
     """Like `inspect.getsource`, which would take a twentieth of a second for all loops."""
     code = function.__code__
     last = max(end or 0 for _, end, _, _ in code.co_positions())
-    lines = linecache.getlines(code.co_filename, function.__globals__)[code.co_firstlineno : last]
+    first = min(code.co_firstlineno, last - 1)  # A function may have no code after its first line.
+    lines = linecache.getlines(code.co_filename, function.__globals__)[first:last]
     return lines or [marshal.dumps(code).hex()]  # for what was typed at a prompt
