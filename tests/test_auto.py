@@ -16,7 +16,7 @@ from helpers import AFTER_CLOSE, CLASSIC, ROOT, clusters, links, redone, succeed
 from people import HEADER, people, write_csv
 
 from dwm_comparators.calibrated.plugin import Calibrated
-from pipeline import Mistake, link, wash
+from pipeline import Matcher, Mistake, link, wash
 from training.tables import KINDS, invent
 
 UNSEEN = range(20)  # training draws its seeds from a million upwards
@@ -214,6 +214,8 @@ def test_a_work_with_only_an_author_joins_none_of_theirs():
     write_csv("t.csv", [[n, *row] for n, row in enumerate(rows)], ["id", "title", "author", "year"])
     link("t.csv", out="out")
     assert {one for one in clusters() if len(one) > 1} == {frozenset("01"), frozenset("37")}
+    best, *_ = Matcher("out").match({"author": "Desmond Achterberg"})
+    assert (best["id"], best["score"] > 0.5) == ("4", True)
 
 
 def test_people_who_all_have_one_name_are_still_matched():

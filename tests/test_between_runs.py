@@ -203,6 +203,17 @@ def test_an_edited_record_is_found_without_its_id(first_column):
     assert (entities()["2"], entities()["3"]) == (before, before)
 
 
+def test_a_sparse_record_that_is_filled_in_keeps_its_entity():
+    def table(name):
+        rows = [[name, "", "Qarth", ""], *(row[1:] for row in people(60)[0])]
+        return write_csv("t.csv", rows, HEADER[1:])
+
+    link(table("Zyxwell"), out="out")
+    before = entities()["1"]
+    link(table("Hubert Zyxwell"), out="out")
+    assert entities()["1"] == before
+
+
 def test_every_step_can_go_to_a_worker_and_gives_one_answer_in_any_parts(monkeypatch):
     def months(out, parts):
         rows = [[*row, f"{n}.00"] for n, row in enumerate(people(80)[0])]

@@ -154,7 +154,9 @@ class Calibrated(Comparator):
         return first if round == 1 else later
 
     def _fitted_bounds(self, work: Work) -> Bounds:
-        return Bounds.from_json(Comparisons.of(work), self.model["bounds"])
+        bounds = Bounds.from_json(Comparisons.of(work), self.model["bounds"])
+        # Filling a sparse record in is a common edit.
+        return replace(bounds, least_points=0) if work.compares_versions else bounds
 
     def _fitted_scorer(self, work: Work) -> Scorer:
         bounds = self._fitted_bounds(work) if self.model["bounds"] else None

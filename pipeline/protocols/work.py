@@ -27,6 +27,9 @@ class Work(Flow):
     rescores: bool = True
     """For a judge: whether another round could give a pair another score."""
 
+    compares_versions: bool = False
+    """For a comparator: whether each pair is a record and what may be its earlier version."""
+
     @property
     def records(self) -> Stored:
         """`record`, `source`, `id`, `line`, and `cells`: a struct of the evidence columns.

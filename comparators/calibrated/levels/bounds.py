@@ -86,7 +86,8 @@ class Bounds:
         doubt = probabilities(np.minimum(beyond_chance, against))
         doubt = doubt.clip(np.where(balance < 0, 0, LOWEST_CHANCE_CEILING), REVIEW_SCORE)
         ceiling = np.where((beyond_chance < 0) | (balance < 0), doubt, 1)
-        ceiling[self._is_too_sparse(levels, information) & (ceiling == 1)] = LOWEST_CHANCE_CEILING
+        is_too_sparse = self._is_too_sparse(levels, information)
+        ceiling[is_too_sparse] = ceiling[is_too_sparse].clip(max=LOWEST_CHANCE_CEILING)
 
         floor, support = np.zeros((2, len(levels)))
         if self.comparisons.entity in ENTITIES_WITH_A_FLOOR:

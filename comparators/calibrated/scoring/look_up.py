@@ -48,7 +48,7 @@ class CandidateScorer:
             fitted.table_model.without_shortcuts(),
             fitted.network,
             NeighbourFeatures(None, None),
-            replace(bounds, prior=prior),
+            replace(bounds, prior=prior, least_points=0),  # `partial_bounds` takes its place.
         )
         share_without_duplicates = 0 if clean_sources else 1 - np.exp(bounds.prior - prior)
         support = round(SUPPORT_WITHOUT_DUPLICATES * share_without_duplicates, 2)

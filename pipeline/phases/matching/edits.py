@@ -40,7 +40,7 @@ class EditMatcher:
                 is_same &= ~pl.col("decisive")
             return scores.filter(is_same).select("row", "score", record="left")
 
-        work = replace(work, round=1, clean_sources=False)
+        work = replace(work, round=1, clean_sources=False, compares_versions=True)
         work = self._with_old_versions(work, pairs, positions)
         if self.comparator.defines("prepare"):
             work = work.with_rows(prepared=compare.prepare(work, self.comparator).rows)
