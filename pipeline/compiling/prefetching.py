@@ -3,10 +3,10 @@
 import functools
 from typing import Any
 
-from pipeline.flow.arrays import Array
+from numpy.typing import NDArray
 
 
-def prefetch(array: Array, index: Any) -> None:
+def prefetch(array: NDArray[Any], index: Any) -> None:
     """Start to fetch an element into the CPU's cache, without waiting. Any index is safe."""
 
 
