@@ -50,10 +50,15 @@ def numba_with_helpers() -> Any:
     import numba.extending
 
     with _registering:
-        tell_numba_of_prefetch()
+        _register_prefetch()
         while _helpers:
             numba.extending.register_jitable(**OPTIONS, **BARE)(_helpers.pop())
     return numba
+
+
+@functools.cache
+def _register_prefetch() -> None:
+    tell_numba_of_prefetch(BARE)
 
 
 def _cached(function: F, options: dict[str, Any]) -> F:

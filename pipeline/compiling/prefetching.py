@@ -1,6 +1,5 @@
 """Lets a compiled loop ask for memory before it needs it, which Numba has no function for."""
 
-import functools
 from typing import Any
 
 from numpy.typing import NDArray
@@ -10,14 +9,13 @@ def prefetch(array: NDArray[Any], index: Any) -> None:
     """Start to fetch an element into the CPU's cache, without waiting. Any index is safe."""
 
 
-@functools.cache
-def tell_numba_of_prefetch() -> None:
+def tell_numba_of_prefetch(options: Any) -> None:
     from numba import types
     from numba.extending import intrinsic, overload
 
-    hint = intrinsic(lambda context, array, index: (types.void(array, types.intp), _instruction))
+    hint: Any = intrinsic(lambda _, array, index: (types.void(array, types.intp), _instruction))
 
-    @overload(prefetch, strict=False, jit_options={"forceinline": True, "_nrt": False})
+    @overload(prefetch, strict=False, jit_options=options)
     def compiled_prefetch(array: Any, index: Any) -> Any:
         return lambda array, index: hint(array, index)
 

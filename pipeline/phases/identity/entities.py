@@ -61,9 +61,8 @@ def first_entities(work: Work, input_key: str) -> Entities:
 
     saved = work.compressing.save(work.records.select("line").map(assign), key="record")
     numbers = 1, 1 + new.size, _numbering(work, input_key), 0
-    return Entities(
-        saved, work.load([Table(schema=SCHEMA)[PAST]], "record"), *numbers, **_lineage([])
-    )
+    pasts = work.load([Table(schema=SCHEMA)[PAST]], "record")
+    return Entities(saved, pasts, *numbers, **_lineage([]))
 
 
 def entities(
@@ -162,9 +161,9 @@ def _assigned(
 
     end = size + sum(one.size for one in runs)
     changed = work.in_ranges(records).map(assign), gone.map(after_the_records)
-    both = _saved(work, changed, others, end)
+    saved, pasts = _saved(work, changed, others, end)
     numbers = runs[0].next_entity, first_free + new.size, _numbering(work, input_key), version
-    return Entities(*both, *numbers, **_lineage(runs))
+    return Entities(saved, pasts, *numbers, **_lineage(runs))
 
 
 def _saved(
