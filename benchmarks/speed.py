@@ -69,7 +69,7 @@ class Bench:
         stored = sum(file.stat().st_size for file in self.out.glob(".work/**/*.arrow"))
         print(
             f"checkpoints: {stored / self._summary()['records']:,.0f} B a record,",
-            f"{stored / data.stat().st_size:.0f} times the input",
+            f"{stored / data.stat().st_size:.1f} times the input",
         )
 
     def wash(self) -> None:
