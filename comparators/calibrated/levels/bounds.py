@@ -152,6 +152,8 @@ class Bounds:
         return np.where(levels.max(axis=1) <= EQUAL, np.inf, prior + agreed + LENIENCE)
 
     def _is_too_sparse(self, levels: Array, information: Array) -> Array:
+        if not self.least_points:  # as in every look-up
+            return np.zeros(len(levels), bool)
         return points_in_common(self.comparisons, levels, information) < self.least_points
 
     def _is_decisive(self, levels: Array, balance: Array) -> Array:
