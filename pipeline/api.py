@@ -14,6 +14,7 @@ from pipeline.flow.arrays import (
     stable_order,
     union_find,
 )
+from pipeline.flow.counting import frequencies, summed_frequencies
 from pipeline.flow.numbering import distinct, places
 from pipeline.flow.rows import PAIR, Rows, Table, in_sample, scrambled
 from pipeline.flow.stored import Stored
@@ -121,6 +122,7 @@ __all__ = [
     "emphases",
     "filled_cells",
     "folded",
+    "frequencies",
     "hookimpl",
     "in_sample",
     "indices",
@@ -147,6 +149,7 @@ __all__ = [
     "spans",
     "stable_order",
     "suggest",
+    "summed_frequencies",
     "text_ranges",
     "token_lists",
     "ungarbled",

@@ -53,9 +53,7 @@ class DenseColumn(NamedTuple):
 
     def get(self, keys: pl.Series) -> pl.Series:
         """Return each key's value, or null."""
-        if keys.has_nulls():
-            keys = keys.cast(pl.Int64, strict=False).fill_null(-1)
-        positions = np.subtract(keys.to_numpy(), self.offset, dtype=np.intp, casting="unsafe")
+        positions = self._positions(keys)
         values = self.values.take(positions, mode="clip")
         is_present = self.is_present.take(positions, mode="clip")
         if is_present.all():
@@ -64,6 +62,15 @@ class DenseColumn(NamedTuple):
         return from_arrow(
             pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(keys), buffers)
         )
+
+    def has(self, keys: pl.Series) -> pl.Series:
+        return pl.Series(self.is_present.take(self._positions(keys), mode="clip"))
+
+    def _positions(self, keys: pl.Series) -> Array:
+        if keys.has_nulls():
+            keys = keys.cast(pl.Int64, strict=False).fill_null(-1)
+        found: Array = np.subtract(keys.to_numpy(), self.offset, dtype=np.intp, casting="unsafe")
+        return found
 
 
 def _as_buffer(values: Array) -> pa.Buffer:

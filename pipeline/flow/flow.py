@@ -122,14 +122,14 @@ class Flow:
             parts += 1
         return sink.stored(parts)
 
-    def concat(self, first: Stored, second: Stored) -> Stored:
-        """Return one data set with the parts of both. Remote ones lose their files to it."""
+    def concat(self, first: Stored, *others: Stored) -> Stored:
+        """Return one data set with the parts of all. Remote ones lose their files to it."""
         sink = Sink.within(self.folder, first.key)
-        files = [rows.folder / name for rows in (first, second) for name in rows.files]
+        files = [rows.folder / name for rows in (first, *others) for name in rows.files]
         for part, file in enumerate(files):
             sink.adopt(part, file)
-        both = sink.stored(len(files))
-        return both.numbered(first.key) if first.key and first.counted else both
+        whole = sink.stored(len(files))
+        return whole.numbered(first.key) if first.key and first.counted else whole
 
     # Bringing something small to the driver
 

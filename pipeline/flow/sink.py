@@ -97,6 +97,4 @@ class Sink:
 
     def listed(self, files: Sequence[str]) -> Stored:
         """Return the data set whose parts are these files of the folder."""
-        numbers = [list(map(int, name.split("_")[2:5])) for name in files]
-        sizes, bounds = tuple(size for size, _, _ in numbers), tuple((a, b) for _, a, b in numbers)
-        return Stored(self.folder, tuple(files), sizes, bounds, self.key)
+        return Stored.in_files(self.folder, files, self.key)

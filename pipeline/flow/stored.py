@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import io
+from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import IO
+from typing import IO, TypeVar
 
 import numpy as np
 import polars as pl
@@ -26,6 +27,7 @@ from pipeline.storage.location import Location
 
 MOST_GAPS_A_ROW, KEYS_ALWAYS_DENSE = 256, 2**20
 MOST_CHUNKS = 4
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,13 @@ class Stored(Rows):
     key: str | None = None
     counted: bool = False  # whether the key is the row's number, which is not stored
     columns: tuple[str, ...] | None = None
+
+    @staticmethod
+    def in_files(folder: Location, files: Sequence[str], key: str | None) -> Stored:
+        """Return the data set whose parts are these files, from the numbers in their names."""
+        numbers = [list(map(int, name.split("_")[2:5])) for name in files]
+        sizes, bounds = tuple(size for size, _, _ in numbers), tuple((a, b) for _, a, b in numbers)
+        return Stored(folder, tuple(files), sizes, bounds, key)
 
     @property
     def parts(self) -> int:
@@ -73,7 +82,7 @@ class Stored(Rows):
         )
 
     def read(self, part: int, *sides: Table) -> Table:
-        return self._numbered(unpacked(self._shards.read(self.files[part])), part)
+        return self._numbered(unpacked(self._read(part)), part)
 
     def empty(self) -> Table:
         """Return a table with these columns and no rows. Only a file's footer is read."""
@@ -93,7 +102,7 @@ class Stored(Rows):
 
         def found_in(number: Table, some: Table) -> Table:
             part, wanted = number.item(), sorted_distinct(some[key])
-            return self._rows_with(wanted, part, self._shards.read(self.files[part]))
+            return self._rows_with(wanted, part, self._read(part))
 
         numbers = Made([partial(Table, [part]) for part in range(self.parts)])
         return Grouped(found_in, [self._routed(keys, key)], self.parts, beside=numbers)
@@ -119,6 +128,17 @@ class Stored(Rows):
         if len(found) == 1:
             return found[0]
         return sorted_by(pl.concat(found, rechunk=True), self.key)
+
+    def between(self, least: int, greatest: int) -> Table:
+        """Return the rows with keys in this range, if the parts are in order of key."""
+        found = []
+        for part, (first, last) in enumerate(self.bounds):
+            if first <= greatest and least <= last:
+                keys = column_of(rows := self._shard(part), str(self.key))
+                ends = np.array([max(least, first), min(greatest, last)], keys.dtype)
+                start, end = spans(keys, ends)
+                found.append(unpacked(rows.slice(int(start[0]), int(end[1] - start[0]))))
+        return pl.concat(found) if found else self.empty()
 
     def _rows_with(self, wanted: Array, part: int, rows: Shard) -> Table:
         """Take the rows of a part that have any of these sorted keys."""
@@ -148,20 +168,16 @@ class Stored(Rows):
 
     def get(self, column: str, keys: pl.Series) -> pl.Series:
         """Return `column` for each key, or null if it has no row. Keys must be unique here."""
-        ends, narrow = self._dense_ends, self.select(column)
-        if ends is not None and keys.null_count() < len(keys):
-            first, last = np.searchsorted(ends[1:-1], np.array([keys.min(), keys.max()]), "right")
-            parts = range(first, last + 1) if last - first < MOST_CHUNKS else range(self.parts)
-            if dense := narrow._dense(column, parts, ends):
-                return dense.get(keys).alias(column)
-        return narrow.row_of_each(keys)[column]
+        if dense := self._dense(column, keys):
+            return dense.get(keys).alias(column)
+        return self.select(column).row_of_each(keys)[column]
 
     def has(self, keys: pl.Series) -> pl.Series:
         """Return whether each key has a row. Keys must be unique in this data set."""
         assert self.key is not None
-        if self._dense_ends is None:
-            return self.select(self.key).row_of_each(keys)[self.key].is_not_null()
-        return self.get(self.key, keys).is_not_null()
+        if dense := self._dense(self.key, keys):
+            return dense.has(keys).alias(self.key)
+        return self.select(self.key).row_of_each(keys)[self.key].is_not_null()
 
     def positions(self, keys: pl.Series) -> pl.Series:
         """Return how many rows have a lesser key than each of these."""
@@ -228,31 +244,43 @@ class Stored(Rows):
         most_keys = max(KEYS_ALWAYS_DENSE, MOST_GAPS_A_ROW * self.size)
         return ends if self.key and 0 < ends[-1] <= most_keys else None
 
-    def _dense(self, column: str, parts: range, ends: list[int]) -> DenseColumn | None:
-        """Return these parts' column laid out by key, if it holds numbers or Booleans."""
-
-        def pieces() -> Iterator[tuple[pl.Series, pl.Series]]:
-            tables = (self._numbered(unpacked(self._shard(part)), part) for part in parts)
-            return ((table.to_series(), table[column]) for table in tables)
+    def _dense(self, column: str, keys: pl.Series) -> DenseColumn | None:
+        """Return the column laid out by key around these keys, if it holds numbers or Booleans."""
+        if (ends := self._dense_ends) is None or keys.null_count() == len(keys):
+            return None
+        first, last = (bisect(ends, key, 1, self.parts) - 1 for key in (keys.min(), keys.max()))
+        parts = range(first, last + 1) if last - first < MOST_CHUNKS else range(self.parts)
+        span = range(ends[parts.start], ends[parts.stop])
 
         def load() -> DenseColumn | None:
-            kind = self._numbered(unpacked(self._shard(parts.start).slice(0, 0)), 0)[column].dtype
+            narrow = self.select(column)
+
+            def pieces() -> Iterator[tuple[pl.Series, pl.Series]]:
+                tables = (self._numbered(unpacked(narrow._shard(part)), part) for part in parts)
+                return ((table.to_series(), table[column]) for table in tables)
+
+            kind = self._numbered(unpacked(narrow._shard(first).slice(0, 0)), 0)[column].dtype
             if not (kind.is_integer() or kind.is_float() or kind == pl.Boolean):
                 return None
-            return DenseColumn.of(keys, kind, pieces, [self.folder.address, name])
+            return DenseColumn.of(span, kind, pieces, [self.folder.address, self.files, name])
 
-        keys = range(ends[parts.start], ends[parts.stop])
-        name = self.files[parts.start : parts.stop], column, self.key, keys.start
-        return cached(self.folder, name, load)
+        name = column, self.key, span.start, span.stop
+        return self._cached(name, load)
 
     def _whole(self) -> Table:
         def load() -> Table:
             return sorted_by(pl.concat(self.tables(), rechunk=True), str(self.key))
 
-        return cached(self.folder, (self.files, self.columns, self.key), load)
+        return self._cached((self.columns, self.key), load)
+
+    def _read(self, part: int) -> Shard:
+        return self._shards.read(self.files[part])
 
     def _shard(self, part: int) -> Shard:
         return self._shards.for_look_ups(self.files[part])
+
+    def _cached(self, name: object, load: Callable[[], T]) -> T:
+        return cached(self.folder, (self.files, name), load)
 
     @cached_property
     def _shards(self) -> Shards:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from pipeline.api import Corrector, Role
 from pipeline.clustering.constraints import Constraints, Differences
@@ -65,6 +65,14 @@ def phase(declare: Callable[[Any], Call[T]]) -> cached_property[Phase[T]]:
     return cached_property(given_or_declared)
 
 
+class Revision(NamedTuple):
+    """A result has the `earlier` one's rows, but for those about some `records` and `entities`."""
+
+    earlier: Graph
+    records: Phase[Saved]
+    entities: Phase[Entities]
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     """The phases of one plan, as seen from one round of the matching."""
@@ -79,7 +87,8 @@ class Graph:
     # For a saved result: the phases that stand in for those declared here, and its plugins' models.
     given: Mapping[str, Phase[Any]] = field(default_factory=dict)
     models: Mapping[str, Fitted] = field(default_factory=dict)
-    scope: Phase[Saved] | None = None  # the only records that may be linked
+    scope: Phase[Saved] | None = None  # the only records that are worked on
+    revision: Revision | None = None
 
     # From files to tokens
 
@@ -144,7 +153,7 @@ class Graph:
 
     @phase
     def judge(self) -> Call[Judged]:
-        work = replace(self._scored, rescores=self._rescores).plus(closed=self.close)
+        work = replace(self._scored, rescores=self.rescores).plus(closed=self.close)
         return Call(judge, work, self.fitted("judge", work), self.close)
 
     @phase
@@ -319,7 +328,7 @@ class Graph:
             phases.append(self.untuned.tune)
         if self.has_verdicts:
             phases.append(self.verdicts)
-        phases += [self.judge, self.changes, self.links]
+        phases += [self.judge, self.entities, self.changes, self.links]
         if self.decisions:
             phases += [self.suggest, self.estimate]
         if cleans:
@@ -451,7 +460,7 @@ class Graph:
         return self.plan.settings.threshold
 
     @property
-    def _rescores(self) -> bool:
+    def rescores(self) -> bool:
         """The scores that the learner has adjusted are final."""
         return self.untaught is None and self._adapts("blocker", "comparator")
 

@@ -30,7 +30,7 @@ class Recleaning:
 
     @phase
     def select(self) -> Call[Saved]:
-        given = self.current.entities, self.current.rate, self.earlier.golden, self.amended
+        given = self.current.entities, self.current.rate, self.earlier.rate, self.amended
         mender = Call(build, self.plan.plugins["mender"])
         return Call(patching.select, self.current.records, mender, *given)
 
@@ -47,12 +47,12 @@ class Recleaning:
     @phase
     def golden(self) -> Call[Golden]:
         given = self.earlier.golden, self._changed.golden, self.select, self.current.rate
-        return Call(patching.patch_golden, self._changed.gathered, *given)
+        return Call(patching.patch_golden, self._changed.gathered, *given, self.located)
 
     @phase
     def conflicts(self) -> Call[Saved]:
         given = self.earlier.conflicts, self._changed.conflicts, self.select, self.current.rate
-        return Call(patching.patch_conflicts, self._changed.gathered, *given)
+        return Call(patching.patch_by_cluster, self._changed.gathered, *given, self.located)
 
     @cached_property
     def _changed(self) -> Graph:

@@ -27,7 +27,7 @@ from pipeline.workspace.claims import claim, release
 from pipeline.workspace.folder import ResultFolder
 from pipeline.workspace.saved_model import SavedResult, read_saved_result
 
-CLEANING = ("mend", "golden", "conflicts")
+CLEANING = ("rate", "mend", "golden", "conflicts")
 Needs = Callable[[Graph], Steps[Graph]]
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from pipeline.flow.arrays import Array, runs
 from pipeline.flow.rows import Rows, Table
+from pipeline.flow.stored import Stored
 from pipeline.protocols.plugin import Plugin
 from pipeline.protocols.work import Work
 from pipeline.values.conventions import Convention
@@ -34,6 +35,10 @@ class Mender(Plugin):
         It sees no clusters, so that its work is kept when they change.
         """
         raise NotImplementedError
+
+    def extend(self, work: Work, added: Stored) -> Rows:
+        """Like `prepare`, where `work.prepared` is what it gave before these records came."""
+        return self.prepare(work)
 
     def mend(self, work: Work) -> Rows:
         """Find wrong cells in `work.members`. Return `record`, `column`, `value`, `reason`."""

@@ -18,6 +18,12 @@ class Writer(Plugin):
     in_parts: ClassVar[bool] = False
     """Whether a table of over `rows_per_file` rows becomes a folder of files."""
 
+    by_lines: ClassVar[bool] = False
+    """Whether a file is a line for the header and then one for each row, whatever the others are.
+
+    `--add` then copies the lines that have not changed. A cell may still have a line break.
+    """
+
     def write(self, file: BinaryIO, header: list[str], batches: Iterator[Table]) -> None:
         """Write one or more batches. Their own column names are to be ignored."""
         raise NotImplementedError

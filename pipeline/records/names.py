@@ -80,13 +80,18 @@ def or_null(cells: pl.Series) -> pl.Series:
     return cells.set(pl.Series(is_blank), None) if len(rows) else cells
 
 
-def in_given_order(work: Work, rows: Rows) -> Stored:
-    """Sort rows into the order of the input by their `line`, and drop that column."""
+def by_line(work: Work, rows: Rows) -> Rows:
+    """Sort rows into the order of the input by their `line`."""
 
     def in_order(part: Table) -> Table:
-        return part.drop("line").rechunk().gather(stable_order(part["line"].to_numpy()))
+        return part.rechunk().gather(stable_order(part["line"].to_numpy()))
 
-    return work.save(work.group(in_order, rows.by_range("line", work.size)))
+    return work.group(in_order, rows.by_range("line", work.size))
+
+
+def in_given_order(work: Work, rows: Rows) -> Stored:
+    """Save the rows `by_line`, without that column."""
+    return work.save(by_line(work, rows).map(lambda part: part.drop("line")))
 
 
 def as_given(records: Table, header: Mapping[str, Sequence[Any]]) -> dict[str, pl.Series]:

@@ -1,17 +1,20 @@
 """The tables of a result, each made from the outcomes of its phases."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 
 import polars as pl
 
 from pipeline.api import Stored, Table
 from pipeline.graph.declarations import Graph
 from pipeline.history import COLUMNS
+from pipeline.phases.adding.reach import entities_concerned
 from pipeline.phases.cleaning.golden import unlisted
 from pipeline.planning.plan import Plan
 from pipeline.records.names import entity_name, names_of
 from pipeline.results import history as runs
 from pipeline.results.clashes import named_clashes
+from pipeline.results.splicing import Difference
 from pipeline.results.writing import Content
 
 ENTITY, PREVIOUS = (entity_name(pl.col(name)).alias(name) for name in ("entity", "previous"))
@@ -31,7 +34,7 @@ def tables(plan: Plan, cleans: bool) -> dict[str, Callable[[Graph], Content]]:
 
 
 def links(graph: Graph) -> Content:
-    table, rows = graph.read.outcome(), graph.links.outcome().rows
+    table = graph.read.outcome()
     records, several = table.rows, table.has_several_sources
 
     def named(part: Table) -> Table:
@@ -39,7 +42,7 @@ def links(graph: Graph) -> Content:
         cluster = names_of(records, several, part["least"]).alias("cluster")
         return part.select(own["id"], cluster, "confidence", *[own["source"]] * several, ENTITY)
 
-    return Content(rows.map(named), rows.size, rows.sizes)
+    return _shaped(graph, "links", named)
 
 
 def changes(graph: Graph) -> Content:
@@ -59,30 +62,37 @@ def pairs(graph: Graph) -> Content:
 
 
 def cleaned(graph: Graph) -> Content:
-    return Content.of(graph.clean.outcome().rows, list(graph.read.outcome().header))
+    content = _shaped(graph, "clean", lambda part: part.drop("line"))
+    return content._replace(header=list(graph.read.outcome().header))
 
 
 def corrections(graph: Graph) -> Content:
-    record, column = pl.col("name").alias("record"), pl.col("column").cast(str)
-    return _selected(graph.mend.outcome().rows, record, column, "old", "new", "reason")
+    columns = pl.col("name").alias("record"), pl.col("column").cast(str), "old", "new", "reason"
+    return _shaped(graph, "mend", lambda part: part.select(columns))
 
 
 def golden(graph: Graph) -> Content:
-    best, about = graph.golden.outcome(), ["size", "members", "certainty"]
-    shown = ["cluster_name", *about, *(f"value {at}" for at in range(len(best.columns)))]
-    content = _selected(best.rows.select(*shown), ENTITY_OF_CLUSTER, *shown)
-    return content._replace(header=["entity", "cluster", *about, *best.columns])
+    columns, rates = graph.golden.outcome().columns, graph.rate.outcome().rows
+    first, values = ["cluster_name", "size", "members"], [f"value {n}" for n in range(len(columns))]
+
+    def with_certainty(part: Table) -> Table:
+        certainty = rates.get("certainty", part["cluster"])
+        return part.select(ENTITY_OF_CLUSTER, *first, certainty, *values)
+
+    content = _shaped(graph, "golden", with_certainty, [*first, *values])
+    return content._replace(header=["entity", "cluster", "size", "members", "certainty", *columns])
 
 
 def origins(graph: Graph) -> Content:
-    best = graph.golden.outcome()
-    shown = [f"origin {at}" for at in range(len(best.columns))]
-    content = _selected(best.rows.select(*shown), ENTITY_OF_CLUSTER, *shown)
-    return content._replace(header=["entity", *best.columns])
+    columns = graph.golden.outcome().columns
+    shown = [f"origin {at}" for at in range(len(columns))]
+    content = _shaped(graph, "golden", lambda part: part.select(ENTITY_OF_CLUSTER, *shown), shown)
+    return content._replace(header=["entity", *columns])
 
 
 def conflicts(graph: Graph) -> Content:
-    return _selected(graph.conflicts.outcome().rows, ENTITY_OF_CLUSTER, pl.exclude("cluster"))
+    columns = ENTITY_OF_CLUSTER, pl.exclude("cluster")
+    return _shaped(graph, "conflicts", lambda part: part.select(columns))
 
 
 def merges(graph: Graph) -> Content:
@@ -95,7 +105,30 @@ def merges(graph: Graph) -> Content:
 
     size = graph.read.outcome().rows.size - best.size
     most = [min(size, clusters * max(sizes, default=0)) for clusters in best.sizes]
-    return Content(best.select("cluster_name", "members").map(merged), size, most)
+    needed = ["cluster_name", "members", "size"]
+    content = _shaped(graph, "golden", merged, needed, lines=pl.col("size") - 1)
+    return content._replace(size=size, most_rows=most)
+
+
+def _shaped(
+    graph: Graph,
+    phase: str,
+    shape: Callable[[Table], Table],
+    columns: Sequence[str] = (),
+    lines: pl.Expr | None = None,
+) -> Content:
+    """Make a table of a phase's rows, of which `shape` needs these `columns` or else all."""
+    rows: Stored = getattr(graph, phase).outcome().rows
+    rows = rows.select(*columns) if columns else rows
+    content = Content(rows.map(shape), rows.size, rows.sizes)
+    if (revision := graph.revision) is None:
+        return content
+    if rows.key == "cluster":
+        keys = revision.entities.outcome().rows.map(entities_concerned)
+    else:
+        keys = revision.records.outcome().rows.map(itemgetter([rows.key]))
+    earlier = getattr(revision.earlier, phase).outcome().rows
+    return content._replace(difference=Difference(earlier, rows, keys, shape, lines))
 
 
 def _selected(rows: Stored, *columns: str | pl.Expr) -> Content:

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
@@ -13,6 +13,7 @@ from pipeline.flow.flow import Flow
 from pipeline.flow.rows import Made
 from pipeline.planning.plan import Plan
 from pipeline.reading.tables import distinct_names
+from pipeline.results.splicing import Difference, spliced
 from pipeline.storage.location import UNFINISHED, Location
 
 Writing = Callable[[], list[Location]]  # which a worker calls, and which returns the files it wrote
@@ -25,6 +26,7 @@ class Content(NamedTuple):
     size: int
     most_rows: Sequence[int]  # of each part
     header: Sequence[str] | None = None  # by default, the parts' own column names
+    difference: Difference | None = None  # from the table in the result folder
 
     @classmethod
     def of(cls, rows: Stored | Table, header: Sequence[str] | None = None) -> "Content":
@@ -38,7 +40,14 @@ def table_writings(folder: Location, name: str, content: Content, plan: Plan) ->
     writer, most = plan.writer.build(), plan.settings.rows_per_file
     location = folder / f"{name}.{writer.name}"
     if content.size <= most or not writer.in_parts:
-        return [lambda: [_written(writer, location, content, content.rows.tables())]]
+        old = plan.out / location.name
+        if (
+            content.difference
+            and writer.by_lines
+            and old.name in (digests := plan.folder.digests())
+        ):
+            return [partial(_revised, writer, location, content, old, digests[old.name])]
+        return [partial(_whole, writer, location, content)]
 
     files_by_part = (math.ceil(rows / most) for rows in content.most_rows)
     *firsts, end = itertools.accumulate(files_by_part, initial=0)
@@ -71,14 +80,40 @@ def _hashed(writing: Writing) -> dict[Location, str]:
     return {file: file.digest() for file in writing()}
 
 
+def _whole(writer: Writer, location: Location, content: Content) -> list[Location]:
+    return [_written(writer, location, content, content.rows.tables())]
+
+
+def _revised(
+    writer: Writer, location: Location, content: Content, old: Location, digest: str
+) -> list[Location]:
+    """Take what it can from the `old` file, if that is still as it was written."""
+
+    def write(file: BinaryIO, rows: Table) -> None:
+        _write(writer, file, content, iter([rows]))
+
+    assert content.difference is not None
+    is_as_written = old.size is not None and old.digest() == digest
+    if not (pieces := is_as_written and spliced(old, content.difference, write)):
+        return _whole(writer, location, content)
+    with location.writing() as file:
+        for piece in pieces:
+            file.write(piece)
+    return [location] if old.digest() == digest else _whole(writer, location, content)
+
+
 def _written(
     writer: Writer, location: Location, content: Content, batches: Iterator[Table]
 ) -> Location:
+    with location.writing() as file:
+        _write(writer, file, content, batches)
+    return location
+
+
+def _write(writer: Writer, file: BinaryIO, content: Content, batches: Iterator[Table]) -> None:
     first = next(batches)
     header = distinct_names(list(content.header or first.columns))
-    with location.writing() as file:
-        writer.write(file, header, itertools.chain([first], batches))
-    return location
+    writer.write(file, header, itertools.chain([first], batches))
 
 
 def splits_of(table: Location) -> list[Batches]:

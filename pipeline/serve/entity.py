@@ -44,9 +44,10 @@ class EntityView:
         self.page = max(1, min(page, self.pages))
         self._partners = result.partners(self.all_members)
         self._is_inside = pl.col("partner").is_in(as_series(self.all_members).implode())
-        row = result.golden.rows.find(pl.Series([number], dtype=pl.UInt64)).row(0, named=True)
+        key = pl.Series([number], dtype=pl.UInt64)
+        row = result.golden.rows.find(key).row(0, named=True)
         columns = [one for one in enumerate(result.golden.columns) if one[1] in result.header]
-        self.certainty: float = row["certainty"]
+        self.certainty: float = result.rates.find(key)["certainty"].item()
         self.golden: dict[str, str] = {name: row[f"value {at}"] for at, name in columns}
         self.origins: dict[str, str] = {name: row[f"origin {at}"] for at, name in columns}
 

@@ -42,6 +42,7 @@ class OpenResult:
         }
         self.entities, self.golden = graph.entities.outcome(), graph.golden.outcome()
         self.corrections, self.changes = graph.mend.outcome().rows, graph.changes.outcome().rows
+        self.rates = graph.rate.outcome().rows
         self.rules = graph.rules.outcome().rows if graph.rules else None
         entities = pl.concat(self.entities.rows.select("entity").tables()).sort("record")
         self.entity_of = entities["entity"].head(work.size).cast(pl.Int64).to_numpy()

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast, get_type_hints
 from pydantic import TypeAdapter
 
 from pipeline.flow.cache import forget_shards_in
-from pipeline.flow.sink import Sink
+from pipeline.flow.patches import Patched
 from pipeline.flow.stored import Stored
 from pipeline.protocols.outcomes import Outcome
 from pipeline.storage.location import Location
@@ -52,7 +52,8 @@ class Checkpoint:
     def commit(self, outcome: Outcome, **about: object) -> None:
         """Keep the outcome, and drop whatever else the phase saved on the way."""
         data_sets = {name: one for name, one in vars(outcome).items() if isinstance(one, Stored)}
-        for child in set(self.folder.children()) - {rows.folder for rows in data_sets.values()}:
+        layers = [layer for rows in data_sets.values() for layer in _layers(rows)]
+        for child in set(self.folder.children()) - {rows.folder for rows in layers}:
             forget_shards_in(child)
             child.remove()
         manifest = {
@@ -62,7 +63,7 @@ class Checkpoint:
                 for name, adapter in _adapters(cast(type, type(outcome))).items()
             },
             "data sets": {name: _described(rows) for name, rows in data_sets.items()},
-            "bytes by folder": {rows.folder.name: _tidied(rows) for rows in data_sets.values()},
+            "bytes by folder": {rows.folder.name: _tidied(rows) for rows in layers},
         }
         (self.folder / MANIFEST).write(content := json.dumps(manifest).encode())
         self._whole_manifest = content
@@ -75,15 +76,23 @@ class Checkpoint:
         return self._whole_manifest or (self.folder / MANIFEST).read()
 
 
+def _layers(rows: Stored) -> list[Stored]:
+    return [rows, rows.fresh, rows.stale] if isinstance(rows, Patched) else [rows]
+
+
 def _described(rows: Stored) -> dict[str, Any]:
-    return {"name": rows.folder.name, "files": rows.files, "key": rows.key, "counted": rows.counted}
+    own = {"name": rows.folder.name, "files": rows.files, "key": rows.key, "counted": rows.counted}
+    if isinstance(rows, Patched):
+        own["patch"] = _described(rows.fresh), _described(rows.stale), rows.sizes
+    return own
 
 
-def _stored(
-    folder: Location, name: str, files: list[str], key: str | None, counted: bool
-) -> Stored:
-    rows = Sink(folder / name, key).listed(files)
-    return rows.numbered(key) if key and counted else rows
+def _stored(folder: Location, described: dict[str, Any]) -> Stored:
+    rows = Stored.in_files(folder / described["name"], described["files"], described["key"])
+    if "patch" in described:
+        fresh, stale, sizes = described["patch"]
+        return Patched.of(rows, _stored(folder, fresh), _stored(folder, stale), tuple(sizes))
+    return rows.numbered(described["key"]) if described["counted"] else rows
 
 
 def _tidied(rows: Stored) -> dict[str, int | None]:
@@ -102,7 +111,7 @@ def _parsed(manifest: bytes) -> dict[str, Any]:
 @functools.lru_cache(maxsize=128)
 def _outcome(manifest: bytes, folder: Location, kind: type) -> Any:
     parsed = _parsed(manifest)
-    data_sets = {name: _stored(folder, **rows) for name, rows in parsed["data sets"].items()}
+    data_sets = {name: _stored(folder, rows) for name, rows in parsed["data sets"].items()}
     others = {
         name: one.validate_python(parsed["outcome"][name]) for name, one in _adapters(kind).items()
     }

@@ -21,7 +21,7 @@ from .dates import impossible_dates
 from .dictionary import languages
 from .garbled import garbled, repaired
 from .suspects import misplaced, respaced
-from .tally import are_real, counted, word_counts
+from .tally import are_real, counted, with_words_of, word_counts
 from .typos import corrected, near_words
 
 # In these columns, two values that are one keystroke apart are usually both right.
@@ -65,8 +65,10 @@ class Slips(Mender):
         return certainty >= self.settings.certainty
 
     def prepare(self, work: Work) -> Rows:
-        worded = [name for name in _mendable(work) if work.roles[name] != "birth_date"]
-        return word_counts(work, worded, languages(work))
+        return word_counts(work, _worded(work), languages(work))
+
+    def extend(self, work: Work, added: Stored) -> Rows:
+        return with_words_of(added, _worded(work), work.prepared)
 
     def mend(self, work: Work) -> Rows:
         roles, used = work.roles, _mendable(work)
@@ -104,6 +106,10 @@ class Slips(Mender):
 
 def _mendable(work: Work) -> list[str]:
     return [name for name in work.used_columns if work.roles[name] not in EXACT_ROLES]
+
+
+def _worded(work: Work) -> list[str]:
+    return [name for name in _mendable(work) if work.roles[name] != "birth_date"]
 
 
 def _differing(members: Table, is_sure: Array, columns: list[str]) -> Table:

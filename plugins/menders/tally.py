@@ -1,5 +1,7 @@
 """Counts each word's frequency in its column. The same rows list the words that are real."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -10,9 +12,9 @@ from pipeline.api import (
     Table,
     Work,
     cells_of,
-    distinct,
+    frequencies,
     lower_case,
-    runs,
+    summed_frequencies,
     ungarbled,
 )
 
@@ -24,30 +26,29 @@ DICTIONARY = 2**32  # in place of a column's number
 
 
 def word_counts(work: Work, columns: list[str], languages: tuple[str, ...]) -> Rows:
-    """Count the words that occur more than once in a column, and those of these languages."""
-
-    def count(part: Table) -> Table:
-        keys = [
-            _key(lower_case(words(ungarbled(cells))["word"]), number)
-            for number, (name, cells) in enumerate(cells_of(part).items())
-            if name in columns
-        ]
-        ordered = np.sort(np.concatenate([np.zeros(0, np.uint64), *keys]))
-        starts = runs(ordered)
-        return Table({"key": ordered[starts[:-1]], "len": np.diff(starts).astype(np.uint32)})
+    """Count the words of these columns. Those of the languages are listed with them."""
 
     def listed(language: Table) -> Table:
-        return Table({"key": np.sort(_key(real_words(language.item()), DICTIONARY))})
-
-    def total(real: Table, counts: Table) -> Table:
-        firsts, which = distinct(counts["key"].to_numpy())
-        sums = np.bincount(which, counts["len"].to_numpy()).astype(np.uint32)
-        totals = Table({"key": counts["key"].to_numpy()[firsts], "len": sums}).filter(sums > 1)
-        return pl.concat([totals, real.unique()], how="diagonal")
+        return frequencies("key", _key(real_words(language.item()), DICTIONARY))
 
     real = work.load(Table([name]) for name in languages).map(listed)
-    sides = (one.by_range("key", KEYS) for one in (real, work.records.select("cells").map(count)))
-    return work.group(total, *sides)
+    counts = work.records.select("cells").map(partial(_count, columns))
+    return work.group(summed_frequencies, *(one.by_range("key", KEYS) for one in (real, counts)))
+
+
+def with_words_of(records: Stored, columns: list[str], counts: Stored) -> Rows:
+    """Add more records to the `word_counts`."""
+    more = records.select("cells").map(partial(_count, columns))
+    return counts.joined(summed_frequencies, more, "key")
+
+
+def _count(columns: list[str], records: Table) -> Table:
+    keys = [
+        _key(lower_case(words(ungarbled(cells))["word"]), number)
+        for number, (name, cells) in enumerate(cells_of(records).items())
+        if name in columns
+    ]
+    return frequencies("key", np.concatenate([np.zeros(0, np.uint64), *keys]))
 
 
 def counted(counts: Stored, *asked: tuple[pl.Series, pl.Series]) -> list[pl.Series]:
@@ -56,9 +57,9 @@ def counted(counts: Stored, *asked: tuple[pl.Series, pl.Series]) -> list[pl.Seri
     All the series must be equally long.
     """
     keys = [_key(word, column.to_physical().fill_null(0).to_numpy()) for word, column in asked]
-    frequencies = counts.get("len", pl.Series(np.concatenate(keys))).fill_null(1)
+    found = counts.get("frequency", pl.Series(np.concatenate(keys))).fill_null(1)
     length = len(keys[0])
-    return [frequencies.slice(number * length, length) for number in range(len(keys))]
+    return [found.slice(number * length, length) for number in range(len(keys))]
 
 
 def are_real(counts: Stored, words: pl.Series) -> pl.Series:

@@ -17,6 +17,7 @@ class CsvWriter(Writer):
 
     name = "csv"
     in_parts = True
+    by_lines = True
 
     def write(self, file: BinaryIO, header: list[str], batches: Iterator[Table]) -> None:
         _write_lines(file, Table([header], orient="row"))

@@ -26,10 +26,14 @@ def follow(
 ) -> Saved:
     """Return what `reidentify_previous` would, searching only where a number does not say it.
 
-    Those are the records that are replaced or removed now, and those that left earlier.
+    Those are the records that are replaced or removed now, and those that left earlier. A present
+    record outside `work.scope` is left out.
     """
     renumbering, size, records = Renumbering.of(work, located), earlier.size, earlier.records
-    identities = identifier(earlier)
+    identities, scope = identifier(earlier), work.scope
+
+    def in_scope(part: Table) -> Table:
+        return part.filter(scope.has(part["record"]) | (part["record"] >= size)) if scope else part
 
     def as_found(part: Table) -> Table:
         present = part["record"].set(part["record"] >= size, None)
@@ -43,9 +47,9 @@ def follow(
         return both.with_columns(pl.coalesce("source", "source_right")).drop("source_right")
 
     rows = entities.rows.numbered("row")
-    followed = rows.map(as_found)
+    followed = rows.map(in_scope).map(as_found)
     if not renumbering and rows.size == size:
-        return Saved(work.save(followed, key="row"))
+        return Saved(work.save(work.in_ranges(followed, key="row") if scope else followed, "row"))
     lost = work.save(followed.map(with_text))
     old = OldRecords(
         lost, previous.columns, previous.salt, previous.layouts, previous.other_salts, end=rows.size

@@ -1,5 +1,6 @@
-"""Seek, Scope and Reblock choose what is matched again. The results then replace the old ones."""
+"""Seek, Scope and Surround choose what is matched again. The results then replace the old ones."""
 
+import numpy as np
 import polars as pl
 
 from pipeline.api import PAIR, Blocker, Comparator, Table, Work
@@ -8,9 +9,13 @@ from pipeline.phases.adding.renumbering import Renumbering
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.adding.tokens import new_rows
 from pipeline.phases.matching.block import distinct_candidates
-from pipeline.phases.matching.edits import CLOSEST
 from pipeline.phases.matching.judge import Judged
 from pipeline.protocols.outcomes import Saved
+
+
+def arrivals(work: Work, table: Amended) -> Saved:
+    """Return each new `record`."""
+    return Saved(new_rows(work, work.records.select("line"), table.first_new))
 
 
 def seek(work: Work, blocker: Blocker, table: Amended) -> Saved:
@@ -54,17 +59,18 @@ def scope(
     return Saved(records, status=f"{records.size:,} records")
 
 
-def reblock(work: Work, sought: Saved, earlier: Saved, scope: Saved, located: Saved) -> Saved:
-    """Return the new records' candidates, and the `earlier` pairs of any record in the scope."""
-    renumbering, records = Renumbering.of(work, located), scope.rows
-    is_graded = "closeness" in sought.rows.empty().columns
+def surround(work: Work, earlier: Saved, located: Saved) -> Saved:
+    """Return the new records' `work.scores`, and the `earlier` ones of any record in the scope."""
+    renumbering, records = Renumbering.of(work, located), work.scope
+    assert records is not None
 
     def around(scores: Table) -> Table:
         pairs = renumbering.apply(scores, *PAIR)
-        pairs = pairs.filter(records.has(pairs["left"]) | records.has(pairs["right"]))
-        return pairs.with_columns(closeness=pl.lit(CLOSEST, pl.UInt8)) if is_graded else pairs
+        return pairs.filter(records.has(pairs["left"]) | records.has(pairs["right"]))
 
-    return distinct_candidates(work, sought.rows, earlier.rows.select("right").map(around))
+    sides = (one.by_range("left", work.size) for one in (earlier.rows.map(around), work.scores))
+    scores = work.save(work.group(_in_order, *sides), key="left")
+    return Saved(scores, status=f"{scores.size:,} pairs")
 
 
 def patch_scores(work: Work, earlier: Saved, table: Amended, scope: Saved, located: Saved) -> Saved:
@@ -82,14 +88,18 @@ def patch_scores(work: Work, earlier: Saved, table: Amended, scope: Saved, locat
         pairs = renumbering.apply(scores, *PAIR)
         return pairs.filter(~is_redone(pairs))
 
-    def together(kept: Table, redone: Table) -> Table:
-        order = pl.col("left").cast(pl.UInt64) * 2**32 + pl.col("right")
-        return pl.concat([kept, redone]).sort(order)
-
     both = earlier.rows.map(old), work.scores.map(lambda part: part.filter(is_redone(part)))
     sides = (one.by_range("left", work.size) for one in both)
-    scores = work.save(work.group(together, *sides), key="left")
+    scores = work.save(work.group(_in_order, *sides), key="left")
     return Saved(scores, status=f"{scores.size:,} pairs", doubts=earlier.doubts)
+
+
+def _in_order(*scores: Table) -> Table:
+    """A stable sort is quick here, since each of the tables is in order."""
+    pairs = pl.concat(scores, rechunk=True)
+    left, right = (pairs[end].to_numpy() for end in PAIR)
+    order = np.argsort(left.astype(np.uint64) << 32 | right, kind="stable")
+    return pairs.gather(order.astype(np.uint32))
 
 
 def patch_clusters(work: Work, earlier: Judged, scope: Saved, located: Saved) -> Judged:

@@ -6,16 +6,15 @@ from collections.abc import Callable
 import polars as pl
 
 from pipeline.api import Blocker, Comparator, Rows, Stored, Table, Tokenizer, Work
+from pipeline.flow.counting import summed_frequencies
 from pipeline.phases.adding.renumbering import Renumbering, extended
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.matching.tokens import (
     HASHES,
-    IS_FIRST_OF_ITS_HASH,
     by_column,
     column_sizes,
     token_counts,
     tokenizing,
-    with_totals,
 )
 from pipeline.protocols.outcomes import CountedTokens, Saved
 
@@ -49,11 +48,8 @@ def extend_tokens(work: Work, earlier: CountedTokens, new: Saved, located: Saved
 
 def _recounted(work: Work, vocabulary: Stored, added: Rows, removed: Rows) -> Stored:
     def summed(known: Table, more: Table, fewer: Table) -> Table:
-        signed = pl.col("frequency").cast(pl.Int64)
-        changes = pl.concat([more.with_columns(signed), fewer.with_columns(-signed)])
-        both = known.with_columns(signed).merge_sorted(changes.sort("hash"), "hash")
-        totals = with_totals(both).filter(IS_FIRST_OF_ITS_HASH)
-        return totals.filter(pl.col("frequency") > 0)
+        negative = -pl.col("frequency").cast(pl.Int64)
+        return summed_frequencies(known, more, fewer.with_columns(negative))
 
     counts = vocabulary, added.map(token_counts), removed.map(token_counts)
     sides = (one.by_range("hash", HASHES) for one in counts)

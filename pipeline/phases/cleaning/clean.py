@@ -7,11 +7,16 @@ from pipeline.api import Mender, Stored, Table, Work, cells_of, distinct, runs
 from pipeline.errors import WashError
 from pipeline.flow.arrays import stable_order
 from pipeline.protocols.outcomes import Saved
-from pipeline.records.names import as_given, in_given_order, record_name
+from pipeline.records.names import as_given, by_line, record_name
 
 
 def tally(work: Work, mender: Mender) -> Saved:
     return Saved(work.save(mender.prepare(work), key="key"))
+
+
+def extend_tally(work: Work, mender: Mender, arrivals: Saved) -> Saved:
+    added = work.save(work.records.among(arrivals.rows), key="record")
+    return Saved(work.save(mender.extend(work, added), key="key"))
 
 
 def mend(work: Work, mender: Mender) -> Saved:
@@ -44,14 +49,15 @@ def mend(work: Work, mender: Mender) -> Saved:
 
 
 def clean(work: Work, corrections: Saved) -> Saved:
-    """Return the corrected input in its own order, with columns numbered as in `work.header`."""
+    """Return the corrected input by `line`, with columns numbered as in `work.header`."""
     header = work.header
 
     def corrected(part: Table) -> Table:
         columns = as_given(with_corrections(part, corrections.rows), header).values()
         return Table({"line": part["line"], **{str(n): one for n, one in enumerate(columns)}})
 
-    return Saved(in_given_order(work, work.records.map(corrected)))
+    records = work.records.among(work.scope) if work.scope else work.records
+    return Saved(work.save(by_line(work, records.map(corrected)), key="line"))
 
 
 def with_corrections(records: Table, corrections: Stored) -> Table:

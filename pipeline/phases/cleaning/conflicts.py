@@ -21,7 +21,7 @@ def conflicts(work: Work, corrections: Saved, golden: Golden) -> Saved:
     listed = [n for n in columns if header[n][0] != "id" and roles.get(n) not in UNLISTED_ROLES]
     phones, flags = ([name for name in roles if roles[name] == one] for one in ("phone", "flag"))
     texts = ["column", "chosen", "origin", "value", "record"]
-    schema = {"cluster": pl.UInt32, **dict.fromkeys(texts, pl.String)}
+    schema = {"cluster": pl.UInt64, **dict.fromkeys(texts, pl.String)}
     naming = record_name(work.has_several_sources)
     numbers = map(columns.index, listed)
     chosen_values = golden.rows.select(
@@ -66,4 +66,4 @@ def conflicts(work: Work, corrections: Saved, golden: Golden) -> Saved:
         by_column = stable_order(real["column"].cast(pl.Enum(columns)).to_physical().to_numpy())
         return real.gather(stable_order(real["cluster"].to_numpy(), by_column))
 
-    return Saved(work.save(work.members.map(disagreeing)))
+    return Saved(work.save(work.members.map(disagreeing), key="cluster"))

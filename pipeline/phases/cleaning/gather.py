@@ -26,8 +26,10 @@ def rate(work: Work, entities: Entities, links: Saved, decisions: Sequence[Decis
 
     The certainty is the lesser of its least confidence and its pairs' mean score.
     """
+    scope = work.scope
 
     def inner(scores: Table) -> Table:
+        scores = scores.filter(scope.has(scores["left"])) if scope else scores
         left, right = (entities.rows.get("entity", scores[end]) for end in ("left", "right"))
         return Table({"entity": left, "score": scores["score"]}).filter(left == right)
 
@@ -69,10 +71,10 @@ def gather(work: Work, links: Saved, rated: Rated, only: Saved | None = None) ->
         return members.with_columns(ratings)
 
     side = links.rows.map(with_cells).by_range("cluster", rated.end)
-    return Saved(work.save(work.group(together, side, parts=_parts(work, clusters, wanted))))
+    return Saved(work.save(work.group(together, side, parts=_parts(work, rated, wanted))))
 
 
-def _parts(work: Work, clusters: Stored, wanted: Stored | None) -> int:
+def _parts(work: Work, rated: Rated, wanted: Stored | None) -> int:
     """Cleaning takes many steps for each part, however few members it has."""
-    share = wanted.size / max(clusters.size, 1) if wanted else 1
+    share = wanted.size / rated.end if wanted else 1
     return work.parts_for(int(share * work.table.input_bytes / TIMES_THE_USUAL_PART))

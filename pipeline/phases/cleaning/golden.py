@@ -73,7 +73,7 @@ def golden(
     def merge(part: Table) -> Table:
         starts = runs(part["cluster"].to_numpy())
         part = with_corrections(part, corrections.rows).with_columns(name=named)
-        found = part["cluster", "size", "certainty"][starts[:-1]].with_columns(
+        found = part["cluster", "size"][starts[:-1]].with_columns(
             cluster_name=part["name"].filter(part["names_it"]),
             members=_listed(part["name"], starts),
         )

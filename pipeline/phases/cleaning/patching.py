@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
-from pipeline.api import Mender, Rows, Stored, Table, Work
-from pipeline.flow.arrays import stable_order
+from pipeline.api import Mender, Table, Work
+from pipeline.flow.patches import patched, rewritten
 from pipeline.phases.adding.renumbering import Renumbering
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.cleaning.gather import Rated
@@ -20,10 +19,10 @@ def select(
     mender: Mender,
     entities: Entities,
     rated: Saved,
-    earlier: Golden,
+    earlier: Saved,
     amended: Amended | None,
 ) -> Saved:
-    """Return each `cluster` that has gone, or has other records or another grade of certainty.
+    """Return each `cluster` that has gone, or has other records or another grade than `earlier`.
 
     A record that an addition has replaced may keep its entity, but has a new number.
     """
@@ -45,32 +44,24 @@ def select(
 
 def patch_corrections(work: Work, earlier: Saved, new: Saved, located: Saved | None) -> Saved:
     """`work.members` are the records that have been mended again."""
-    renumbering = located and Renumbering.of(work, located)
     redone = work.save_keys("record", work.members.map(lambda part: part[["record"]]))
-    old = earlier.rows.map(lambda part: renumbering.apply(part, "record") if renumbering else part)
-    saved = work.save(_replaced(work, old, new.rows, redone, work.size), key="record")
+    if renumbering := located and Renumbering.of(work, located):
+        old = earlier.rows.map(lambda part: renumbering.apply(part, "record"))
+        saved = rewritten(work, old, new.rows, redone, work.size)
+    else:
+        saved = patched(work, earlier.rows, new.rows, redone, work.size)
     return Saved(saved, status=f"{saved.size:,} corrections")
 
 
-def patch_golden(work: Work, earlier: Golden, new: Golden, selected: Saved, rated: Rated) -> Golden:
-    def rated_anew(part: Table) -> Table:
-        return part.with_columns(rated.rows.get("certainty", part["cluster"]))
-
-    rows = _replaced(work, earlier.rows, new.rows, selected.rows, rated.end)
-    return replace(new, rows=work.save(rows.map(rated_anew), key="cluster"))
+def patch_golden(
+    work: Work, earlier: Golden, new: Golden, selected: Saved, rated: Rated, located: Saved | None
+) -> Golden:
+    return replace(new, rows=patch_by_cluster(work, earlier, new, selected, rated, located).rows)
 
 
-def patch_conflicts(work: Work, earlier: Saved, new: Saved, selected: Saved, rated: Rated) -> Saved:
-    return Saved(work.save(_replaced(work, earlier.rows, new.rows, selected.rows, rated.end)))
-
-
-def _replaced(work: Work, old: Rows, new: Rows, stale: Stored, end: int) -> Rows:
-    """Put the `new` rows in place of the `old` ones with `stale` keys. Both are in order of key."""
-    key = str(stale.key)
-
-    def merge(one: Table, other: Table) -> Table:
-        both = pl.concat([one, other.cast(one.schema)], rechunk=True)
-        rows = np.append((~stale.has(one[key])).arg_true(), np.arange(one.height, both.height))
-        return both.gather(stable_order(both[key].to_numpy(), rows).astype(np.uint32))
-
-    return work.group(merge, old.by_range(key, end), new.by_range(key, end))
+def patch_by_cluster(
+    work: Work, earlier: Saved, new: Saved, selected: Saved, rated: Rated, located: Saved | None
+) -> Saved:
+    """No file may keep the rows about a record that has gone."""
+    revised = rewritten if located and Renumbering.of(work, located) else patched
+    return Saved(revised(work, earlier.rows, new.rows, selected.rows, rated.end))

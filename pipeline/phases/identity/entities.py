@@ -105,7 +105,7 @@ def inherited(work: Work, previous: PreviousRun, found: Saved, input_key: str) -
 
     rows, records = work.save_all(
         (found.rows.map(unsteady).map(_with_history), None),
-        (work.records.select("line").map(unsteady), "record"),
+        ((work.scope or work.records).select("line").map(unsteady), "record"),
     )
     contested = work.with_rows(scope=records)  # for which fewer parts are enough
     known, gone = _present(contested, rows), rows.map(_departed)
@@ -173,7 +173,7 @@ def _saved(
     has_a_past = pl.any_horizontal(pl.col(PAST[1:]).is_not_null())
     present = [*(one.map(lambda part: part[PRESENT]) for one in rows), *without_a_past]
     pasts = [one.map(lambda part: part[PAST].filter(has_a_past)) for one in rows]
-    all_parts = work.parts_for(work.table.input_bytes)
+    all_parts = max([work.parts, *(one.parts for one in without_a_past)])
     saved, past = work.save_all(
         (work.in_ranges(*present, end=end, parts=all_parts), "record"),
         (work.in_ranges(*pasts, end=end), "record"),

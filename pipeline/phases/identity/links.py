@@ -11,7 +11,7 @@ from pipeline.api import Rows, Table, Work
 from pipeline.clustering.decisions import Decision, decided_scores
 from pipeline.clustering.members import IS_LEAST, final_cluster
 from pipeline.phases.identity.entities import Entities
-from pipeline.protocols.outcomes import Saved
+from pipeline.protocols.outcomes import InputTable, Saved
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,13 @@ class Links(Saved):
 
 def links(work: Work, entities: Entities, decisions: Sequence[Decision]) -> Links:
     """Return each `record`'s `entity` and `confidence`, and the `least` that names its cluster."""
-    clusters = work.clusters
+    clusters, scope, key = work.clusters, work.scope, order_of_links(work.table)
+
+    def partners_in_scope(scores: Table) -> Table:
+        scores = scores.filter(pl.col("score") > 0)
+        ends = [("left", "right"), ("right", "left")]
+        both = pl.concat(scores.select("score", record=a, partner=b) for a, b in ends)
+        return both.filter(scope.has(both["record"])) if scope else both
 
     def place(part: Table, partners: Table) -> Table:
         part = part.hstack(_strongest(part["record"], partners))
@@ -31,28 +37,33 @@ def links(work: Work, entities: Entities, decisions: Sequence[Decision]) -> Link
         entity = entities.rows.get("entity", part["record"])
         return part.with_columns(entity, least=cluster, confidence=confidence.clip(0, 1))
 
-    partners = decided_scores(work, decisions).map(_partners)
-    placed = work.records.select("line", "has_id").joined(place, partners, "record")
-    if None in work.table.id_columns.values():
+    partners = decided_scores(work, decisions).map(partners_in_scope)
+    placed = (scope or work.records).select("line", "has_id").joined(place, partners, "record")
+    if key != "record":
         placed = _by_row_number(work, placed)
-    kept = placed.map(lambda part: part["record", "least", "entity", "confidence"])
-    saved, sizes = work.together(lambda: work.compressing.save(kept), lambda: _cluster_sizes(work))
+    columns = ["record", "least", "entity", "confidence", *["line"] * (key == "line")]
+    kept = placed.map(lambda part: part[columns])
+    saved, sizes = work.together(
+        lambda: work.compressing.save(kept, key), lambda: _cluster_sizes(work)
+    )
     return Links(saved, dict(sorted(sizes.items())), status=f"{sizes.total():,} clusters")
 
 
-def _partners(scores: Table) -> Table:
-    ends, scores = [("left", "right"), ("right", "left")], scores.filter(pl.col("score") > 0)
-    return pl.concat(scores.select("score", record=a, partner=b) for a, b in ends)
+def order_of_links(table: InputTable) -> str | None:
+    """Return the column by which the links are in order. There is none if only some have ids."""
+    has_ids = {column is not None for column in table.id_columns.values()}
+    return None if len(has_ids) > 1 else "record" if all(has_ids) else "line"
 
 
 def _strongest(records: pl.Series, partners: Table) -> list[pl.Series]:
     """Return each record's best `score`, and the `partner` that gives it. The least wins a tie."""
-    row = partners["record"].to_numpy() - (records[0] if len(records) else 0)
-    score, best = partners["score"].to_numpy(), np.full(len(records), -1.0)
+    first, end = (records[0], records[-1] + 1) if len(records) else (0, 0)
+    row, own = (numbers.to_numpy() - first for numbers in (partners["record"], records))
+    score, best = partners["score"].to_numpy(), np.full(end - first, -1.0)
     np.maximum.at(best, row, score)
-    is_best, partner = score == best[row], np.full(len(records), 2**32 - 1, np.uint32)
+    is_best, partner = score == best[row], np.full(end - first, 2**32 - 1, np.uint32)
     np.minimum.at(partner, row[is_best], partners["partner"].to_numpy()[is_best])
-    columns = pl.Series("score", best), pl.Series("partner", partner)
+    columns = pl.Series("score", best[own]), pl.Series("partner", partner[own])
     return [column.set(columns[0] < 0, None) for column in columns]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.api import Corrector, Rows, Table, Tokenizer, Work, cells_of, distinct, runs
+from pipeline.flow.counting import frequencies
 from pipeline.protocols.outcomes import CountedTokens
 from pipeline.values.cells import filled_among
 
@@ -107,16 +108,14 @@ def with_totals(counts: Table) -> Table:
 
 
 def _with_frequencies(tokens: Table, repeated: Table) -> Table:
-    frequencies = np.ones(tokens.height, np.uint32)
-    frequencies[repeated[NUMBER].to_numpy()] = repeated["frequency"].to_numpy()
-    return tokens.drop(NUMBER).with_columns(frequency=frequencies.take(tokens[NUMBER].to_numpy()))
+    totals = np.ones(tokens.height, np.uint32)
+    totals[repeated[NUMBER].to_numpy()] = repeated["frequency"].to_numpy()
+    return tokens.drop(NUMBER).with_columns(frequency=totals.take(tokens[NUMBER].to_numpy()))
 
 
 def token_counts(tokens: Table) -> Table:
     """Return the `hash` and the `frequency` of each distinct token, in order of hash."""
-    hashes = np.sort(tokens["text"].hash().to_numpy())
-    starts = runs(hashes)
-    return Table({"hash": hashes[starts[:-1]], "frequency": np.diff(starts).astype(np.uint32)})
+    return frequencies("hash", tokens["text"].hash().to_numpy())
 
 
 def column_sizes(tokens: Table) -> Table:

@@ -1,0 +1,141 @@
+"""From the clusters after an addition to their entities, links and cleaned records."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from pipeline.graph.addition import Addition
+from pipeline.graph.calls import Call, KeptPhase, Phase
+from pipeline.graph.declarations import Graph, Revision, phase
+from pipeline.graph.recleaning import Recleaning
+from pipeline.phases.adding import reach
+from pipeline.phases.cleaning.clean import extend_tally
+from pipeline.phases.cleaning.gather import Rated
+from pipeline.phases.fit import build
+from pipeline.phases.identity.changes import Changes
+from pipeline.phases.identity.entities import Entities, inherited
+from pipeline.phases.identity.links import Links, order_of_links
+from pipeline.phases.reporting.weigh import Weights, same_weights
+from pipeline.planning.plan import Plan
+from pipeline.protocols.outcomes import Saved
+
+
+@dataclass(frozen=True, eq=False)
+class Upkeep:
+    """Gives all the records their entities, and cleans the clusters that have changed."""
+
+    plan: Plan
+    addition: Addition
+    earlier: Graph
+    clustered: Graph
+    given: dict[str, Phase[Any]] = field(default_factory=dict)
+
+    @phase
+    def follow(self) -> Call[Saved]:
+        return self.addition.following(self.clustered.scope)
+
+    @phase
+    def entities(self) -> Call[Entities]:
+        given = self.addition.rows.saved.run, self.follow, self.plan.input_key
+        return Call(inherited, self.clustered.finished, *given)
+
+    @phase
+    def tally(self) -> Call[Saved]:
+        work = self.addition.indexed.tokenized.plus(prepared=self.earlier.tally)
+        mender = Call(build, self.plan.plugins["mender"])
+        return Call(extend_tally, work, mender, self.addition.arrivals)
+
+    @phase
+    def weigh(self) -> Call[Weights]:
+        return Call(same_weights, self.clustered.records, self.earlier.weigh)
+
+    @cached_property
+    def identified(self) -> Graph:
+        return self.clustered.having(entities=self.entities)
+
+    def cleaning(self) -> dict[str, Phase[Any] | None]:
+        """Return the phases of cleaning, whose outcomes are about all the records."""
+        rows, tally = self.addition.rows, self.addition.indexed.tally
+        if "tally" in self.earlier.given and rows.only_appends:
+            tally = self.tally
+        graph = self.identified.having(tally=tally)
+        new = Recleaning(self.plan, self.earlier, graph, rows.amend, rows.locate)
+        cleaned = {"mend": new.mend, "golden": new.golden, "conflicts": new.conflicts}
+        return {**cleaned, "tally": tally, "weigh": self.weigh}
+
+
+@dataclass(frozen=True, eq=False)
+class LocalUpkeep:
+    """An upkeep of only the records in reach, whose rows are then put among the earlier ones."""
+
+    plan: Plan
+    addition: Addition
+    earlier: Graph
+    clustered: Graph
+    touched: Graph  # the last round of matching
+    given: dict[str, Phase[Any]] = field(default_factory=dict)
+
+    @phase
+    def reach(self) -> Call[Saved]:
+        work = self.clustered.finished.plus(scope=self.touched.scope)
+        given = self.earlier.finished, self.earlier.entities, self.touched.compare
+        return Call(reach.reach, work, *given)
+
+    @phase
+    def changes(self) -> Call[Changes]:
+        excerpt = self._excerpt
+        return Call(reach.changes_within, excerpt.finished, excerpt.entities, self.earlier.links)
+
+    @phase
+    def entities(self) -> Call[Entities]:
+        given = self.earlier.entities, self._excerpt.entities, self.reach
+        return Call(reach.patch_entities, self.earlier.records, *given)
+
+    @phase
+    def links(self) -> Call[Links]:
+        excerpt = self._excerpt
+        return Call(reach.patch_links, excerpt.finished, self.earlier.links, excerpt.links)
+
+    @phase
+    def rate(self) -> Call[Rated]:
+        given = self.earlier.rate, self._excerpt.rate, self._excerpt.entities
+        return Call(reach.patch_rates, self._excerpt.finished, *given)
+
+    @phase
+    def clean(self) -> Call[Saved]:
+        excerpt = self._excerpt.having(**self._cleaning)
+        return Call(reach.patch_cleaned, excerpt.finished, self.earlier.clean, excerpt.clean)
+
+    @cached_property
+    def _upkeep(self) -> Upkeep:
+        graph = self.clustered.having(bind=self.clustered.bind if self.clustered.rules else None)
+        return Upkeep(self.plan, self.addition, self.earlier, replace(graph, scope=self.reach))
+
+    @property
+    def _excerpt(self) -> Graph:
+        return self._upkeep.identified
+
+    @cached_property
+    def _cleaning(self) -> dict[str, Phase[Any] | None]:
+        return self._upkeep.cleaning()
+
+    def graph(self, cleans: bool) -> Graph:
+        graph = self.clustered.having(
+            entities=self.entities, changes=self.changes, links=self.links
+        )
+        if cleans:
+            graph = graph.having(rate=self.rate, clean=self.clean, **self._cleaning)
+        return replace(graph, revision=Revision(self.earlier, self.reach, self._excerpt.entities))
+
+
+def kept_up(
+    addition: Addition, earlier: Graph, clustered: Graph, touched: Graph, cleans: bool
+) -> Graph:
+    """Return the graph to publish. Verdicts teach a learner, which may change any score."""
+    plan, rows = addition.plan, addition.rows
+    is_kept = isinstance(earlier.entities, KeptPhase)
+    has_order = order_of_links(rows.amend.outcome()) is not None
+    if is_kept and has_order and rows.only_appends and not clustered.has_verdicts:
+        return LocalUpkeep(plan, addition, earlier, clustered, touched).graph(cleans)
+    upkeep = Upkeep(plan, addition, earlier, clustered)
+    return upkeep.identified.having(**upkeep.cleaning()) if cleans else upkeep.identified
