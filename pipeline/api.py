@@ -16,6 +16,7 @@ from pipeline.flow.arrays import (
 )
 from pipeline.flow.counting import frequencies, summed_frequencies
 from pipeline.flow.numbering import distinct, places
+from pipeline.flow.patches import patched
 from pipeline.flow.rows import PAIR, Rows, Table, in_sample, scrambled
 from pipeline.flow.stored import Stored
 from pipeline.protocols.batches import Clusters, LookUp, Match, Pairs, Token, token_lists
@@ -135,6 +136,7 @@ __all__ = [
     "lower_case",
     "note_encoding",
     "open_text",
+    "patched",
     "places",
     "plugin_named",
     "precompiled",

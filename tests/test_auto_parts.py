@@ -26,7 +26,6 @@ from dwm_comparators.calibrated.scoring import cascade
 from dwm_plugins.blockers.neighbours import index, person_keys, search, word_keys
 from dwm_plugins.closures import merging
 from dwm_tokenizers import scanning
-from pipeline.api import Ragged
 
 ONE_FIELD = TableModel(2, [OTHER_FIELDS], coefficients=np.array([1, 2, 3, 4, 5]))
 
@@ -189,7 +188,7 @@ def test_records_share_the_keys_that_the_plain_version_gives(records):
 def test_the_search_finds_the_nearest(records):
     """Here every record reads all of its blocks, so the search must be exact."""
     layout, entries, listed = entries_of(records[:4])
-    shared = Ragged.of(index.buckets(index.distinct_entries(entries))["entries"], np.int64).values
+    shared = index.distinct_entries(entries)
     blocks, limits = index.references(shared, 0, layout), search.Limits(2, 600)
     found = search.nearest(blocks, shared, layout, np.zeros(0), limits)
     closeness = plain.closeness(listed, layout.size)

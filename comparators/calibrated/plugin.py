@@ -82,7 +82,7 @@ class Calibrated(Comparator):
     def compare(self, work: Work) -> Rows:
         """Prescore all pairs, gather the neighbours of the unclear ones, and score those."""
         scorer = self._fitted_scorer(work)
-        records = Packer.of(work).for_pairs
+        packer = Packer.of(work)
 
         def from_each_side(part: Table) -> Table:
             is_unsure = pl.col("score").is_null().alias("is_unsure")
@@ -97,10 +97,11 @@ class Calibrated(Comparator):
             unscored = part.with_row_index().filter(np.isnan(scores))
             for batch in unscored.iter_slices(PAIRS_IN_A_BATCH):
                 around = neighbours.find(records_of(batch))
-                scores[batch["index"]] = scorer.score_with_network(batch, around, records(batch))
+                records = packer.for_pairs(batch)
+                scores[batch["index"]] = scorer.score_with_network(batch, around, records)
             return part.select("left", "right", "similarity", *BOUNDS, score=scores)
 
-        prescored = pairs_to_score(work).map(lambda part: scorer.prescore(part, records(part)))
+        prescored = pairs_to_score(work).map(lambda part: scorer.prescore(part, packer))
         around = prescored.map(from_each_side).by_range("record", work.size)
         saved, neighbours = work.save_all(
             (prescored, "left"), (work.group(around_the_unsure, around), "record")
@@ -119,11 +120,11 @@ class Calibrated(Comparator):
 
     def differences(self, work: Work) -> Callable[[Table], Table]:
         bounds = self._fitted_bounds(work)
-        records = Packer.of(work).for_pairs
+        packer = Packer.of(work)
         plain = TableModel(len(work.columns), [OTHER_FIELDS])
 
         def of_pairs(pairs: Table) -> Table:
-            results = records(pairs).measure(pairs, plain, comparisons=bounds.comparisons)
+            results = packer.measure(pairs, plain, comparisons=bounds.comparisons)
             return bounds.differences(results.levels, results.information)
 
         return of_pairs

@@ -8,7 +8,6 @@ from typing import Any, TypeVar, cast
 from pipeline.storage.location import Location
 
 T = TypeVar("T")
-TURNS_THAT_STAMPS_ARE_KEPT = 100
 
 
 @dataclass
@@ -18,7 +17,6 @@ class _Shelf:
     loaded: dict[object, Any] = field(default_factory=dict)
     loaded_briefly: dict[object, Any] = field(default_factory=dict)
     locks: dict[object, threading.Lock] = field(default_factory=dict)
-    verified: dict[str, object] = field(default_factory=dict)  # each checked file's stamp
     idle_turns: int = 0
 
 
@@ -46,11 +44,6 @@ def is_cached(folder: Location, name: object) -> bool:
     return name in _shelf(folder).loaded
 
 
-def verified_stamps(folder: Location) -> dict[str, object]:
-    """Map the names of a data set's files to their stamps when their checksums were right."""
-    return _shelf(folder).verified
-
-
 def forget_shards() -> None:
     _shelves.clear()
 
@@ -66,7 +59,5 @@ def forget_idle_shards(most_turns: int) -> None:
     """Count a new job or phase, and release the data sets that so many have not looked up."""
     for folder, shelf in list(_shelves.items()):
         shelf.idle_turns, shelf.loaded_briefly = shelf.idle_turns + 1, {}
-        if shelf.idle_turns > TURNS_THAT_STAMPS_ARE_KEPT:
+        if shelf.idle_turns > most_turns:
             _shelves.pop(folder, None)
-        elif shelf.idle_turns > most_turns:
-            shelf.loaded, shelf.locks = {}, {}

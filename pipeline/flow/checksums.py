@@ -4,8 +4,11 @@ from typing import Any
 
 import xxhash
 
-from pipeline.flow.cache import verified_stamps
 from pipeline.storage.location import Location
+
+MOST_REMEMBERED = 2**16
+# The checksums and stamps of local files that were right. A file's hard links share its stamp.
+_verified: set[tuple[str, str]] = set()
 
 
 def checksum(content: Any) -> str:
@@ -14,10 +17,23 @@ def checksum(content: Any) -> str:
 
 def is_intact(file: Location, content: Any) -> bool:
     """Whether a file has the checksum in its name. A local one is checked only if it changed."""
-    verified = verified_stamps(file.parent)
-    if file.is_local and verified.get(file.name) == file.stamp:
+    if file.is_local and is_verified(file):
         return True
-    is_right = file.name.endswith(f"_{checksum(content)}.arrow")
+    is_right = checksum(content) == _claimed(file)
     if is_right and file.is_local:
-        verified[file.name] = file.stamp
+        note_as_verified(file)
     return is_right
+
+
+def is_verified(file: Location) -> bool:
+    return (_claimed(file), file.stamp) in _verified
+
+
+def note_as_verified(file: Location) -> None:
+    if len(_verified) >= MOST_REMEMBERED:
+        _verified.clear()
+    _verified.add((_claimed(file), file.stamp))
+
+
+def _claimed(file: Location) -> str:
+    return file.name.removesuffix(".arrow").rpartition("_")[2]

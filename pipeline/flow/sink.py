@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from pipeline.errors import WashError
-from pipeline.flow.cache import verified_stamps
-from pipeline.flow.checksums import checksum, is_intact
+from pipeline.flow.checksums import checksum, is_intact, is_verified, note_as_verified
 from pipeline.flow.parts import packed, read_part, unpacked, write_part
 from pipeline.flow.rows import Table, sorted_by
 from pipeline.flow.stored import Stored
@@ -61,7 +60,7 @@ class Sink:
             write_part(draft.address, packed(table), self.compresses)
             file = self.folder / f"{stem}_{checksum(draft.mapped())}.arrow"
             draft.move(file)
-            verified_stamps(self.folder)[file.name] = file.stamp
+            note_as_verified(file)
         else:
             write_part(buffer := io.BytesIO(), packed(table), compressed=True)
             content = buffer.getbuffer()
@@ -73,10 +72,13 @@ class Sink:
         """Make a file of another data set this one's part. A local one is shared, not copied."""
         _, _, rest = file.name.split("_", 2)
         target = self.folder / f"part_{part:05}_{rest}"
-        if file.is_local:
-            file.link(target)
-        else:
+        if not file.is_local:
             file.move(target)
+            return
+        was_verified = is_verified(file)
+        file.link(target)  # which changes its stamp
+        if was_verified:
+            note_as_verified(target)
 
     def intact_parts(self) -> Iterator[Table]:
         """Yield every file here whose checksum is still right."""

@@ -129,15 +129,18 @@ class Stored(Rows):
             return found[0]
         return sorted_by(pl.concat(found, rechunk=True), self.key)
 
-    def between(self, least: int, greatest: int) -> Table:
-        """Return the rows with keys in this range, if the parts are in order of key."""
+    def within(self, least: Array, greatest: Array) -> Table:
+        """Like `find`, for ranges of keys that are in order, as the parts must be."""
         found = []
         for part, (first, last) in enumerate(self.bounds):
-            if first <= greatest and least <= last:
+            own = slice(np.searchsorted(greatest, first), np.searchsorted(least, last, "right"))
+            if own.start < own.stop and self.sizes[part]:
                 keys = column_of(rows := self._shard(part), str(self.key))
-                ends = np.array([max(least, first), min(greatest, last)], keys.dtype)
-                start, end = spans(keys, ends)
-                found.append(unpacked(rows.slice(int(start[0]), int(end[1] - start[0]))))
+                starts = np.searchsorted(keys, least[own].clip(first).astype(keys.dtype))
+                ends = np.searchsorted(
+                    keys, greatest[own].clip(max=last).astype(keys.dtype), "right"
+                )
+                found.append(taken(rows, indices(starts, ends)))
         return pl.concat(found) if found else self.empty()
 
     def _rows_with(self, wanted: Array, part: int, rows: Shard) -> Table:
@@ -182,14 +185,16 @@ class Stored(Rows):
     def positions(self, keys: pl.Series) -> pl.Series:
         """Return how many rows have a lesser key than each of these."""
         assert self.key is not None
-        order = np.argsort(keys.to_numpy())
+        order = np.argsort(keys.to_numpy(), kind="stable")
         wanted, lesser = keys.to_numpy()[order], np.zeros(len(keys), np.uint64)
         whole_parts = np.zeros(len(keys) + 1, np.uint64)  # the rows of those that end before a key
-        for part, (start, end) in enumerate(np.searchsorted(wanted, self.bounds, "right")):
+        exact = np.array(self.bounds).clip(0).astype(wanted.dtype)
+        for part, (start, end) in enumerate(np.searchsorted(wanted, exact, "right")):
             whole_parts[end] += self.sizes[part]
             if start < end:
                 known = column_of(self.select(self.key)._shard(part), self.key)
-                lesser[start:end] += np.searchsorted(known, wanted[start:end]).astype(np.uint64)
+                asked = wanted[start:end].astype(known.dtype)
+                lesser[start:end] += np.searchsorted(known, asked).astype(np.uint64)
         lesser[order] = lesser + whole_parts.cumsum()[:-1]
         return pl.Series(lesser)
 

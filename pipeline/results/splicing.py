@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import polars as pl
 
-from pipeline.api import Array, Rows, Stored, Table, spans
+from pipeline.api import Array, Rows, Stored, Table
 from pipeline.flow.arrays import sorted_distinct
 from pipeline.storage.location import Location
 
@@ -30,18 +30,20 @@ def spliced(
 ) -> Iterator[bytes] | None:
     """Return the new file's content, or None if a cell has a line break or the header differs."""
     earlier, current, listed, shape, lines = difference
-    key, keys = str(current.key), sorted_distinct(pl.concat(listed.tables()).to_series())
+    key, keys = str(current.key), pl.Series(sorted_distinct(pl.concat(listed.tables()).to_series()))
 
-    def key_of_each_line(rows: Table) -> Array:
-        counts = 1 if lines is None else rows.select(lines).to_series().to_numpy()
-        return rows[key].to_numpy().repeat(counts)
-
-    rows = current.find(pl.Series(keys))
+    rows = current.find(keys)
     write(buffer := io.BytesIO(), shape(rows))
-    narrow = earlier.select(*lines.meta.root_names() if lines is not None else ())
-    old_keys = np.concatenate([*map(key_of_each_line, narrow.tables())])
     old_text, new_text = memoryview(old_file.mapped()).cast("B"), buffer.getbuffer()
-    old, new = _places(old_text, old_keys, keys), _places(new_text, key_of_each_line(rows), keys)
+    borders = np.column_stack([keys, keys + 1]).ravel()
+    old_rows = np.append(earlier.positions(pl.Series(borders)).to_numpy(), earlier.size)
+    new_rows = np.append(np.searchsorted(rows[key].to_numpy(), borders), rows.height)
+    old_rows, new_rows = old_rows.astype(np.int64), new_rows.astype(np.int64)
+    if lines is not None:
+        counts = earlier.select(*lines.meta.root_names()).tables()
+        old_rows = _lines_before(pl.concat(counts), lines)[old_rows]
+        new_rows = _lines_before(rows, lines)[new_rows]
+    old, new = _places(old_text, old_rows), _places(new_text, new_rows)
     if old is None or new is None or old_text[: old.header] != new_text[: new.header]:
         return None
     kept = map(slice, [0, *old.ends], [*old.starts, None])
@@ -58,17 +60,21 @@ class _Places(NamedTuple):
     ends: list[int]
 
 
-def _places(text: memoryview, keys: Array, wanted: Array) -> _Places | None:
-    """`keys` has one for each line after the header, unless some row takes several lines."""
+def _lines_before(rows: Table, lines: pl.Expr) -> Array:
+    return np.append(0, rows.select(lines).to_series().to_numpy().cumsum(dtype=np.int64))
+
+
+def _places(text: memoryview, lines: Array) -> _Places | None:
+    """`lines` has each key's first line and the one after its last, and then their count."""
     content, step = np.frombuffer(text, np.uint8), BYTES_SCANNED_AT_ONCE
     breaks = (
         np.flatnonzero(content[start : start + step] == ord("\n")) + start
         for start in range(0, len(content), step)
     )
     ends = np.concatenate([*breaks]) + 1
-    if len(ends) != 1 + len(keys):
+    if len(ends) != 1 + lines[-1]:
         return None
-    return _Places(int(ends[0]), *(ends[lines].tolist() for lines in spans(keys, wanted)))
+    return _Places(int(ends[0]), ends[lines[:-1:2]].tolist(), ends[lines[1::2]].tolist())
 
 
 def _joined(pieces: Iterator[memoryview]) -> Iterator[bytes]:

@@ -77,21 +77,21 @@ class Checkpoint:
 
 
 def _layers(rows: Stored) -> list[Stored]:
-    return [rows, rows.fresh, rows.stale] if isinstance(rows, Patched) else [rows]
+    return [rows, rows.fresh, rows.hidden] if isinstance(rows, Patched) else [rows]
 
 
 def _described(rows: Stored) -> dict[str, Any]:
     own = {"name": rows.folder.name, "files": rows.files, "key": rows.key, "counted": rows.counted}
     if isinstance(rows, Patched):
-        own["patch"] = _described(rows.fresh), _described(rows.stale), rows.sizes
+        own["patch"] = _described(rows.fresh), _described(rows.hidden), rows.sizes
     return own
 
 
 def _stored(folder: Location, described: dict[str, Any]) -> Stored:
     rows = Stored.in_files(folder / described["name"], described["files"], described["key"])
     if "patch" in described:
-        fresh, stale, sizes = described["patch"]
-        return Patched.of(rows, _stored(folder, fresh), _stored(folder, stale), tuple(sizes))
+        fresh, hidden, sizes = described["patch"]
+        return Patched.of(rows, _stored(folder, fresh), _stored(folder, hidden), tuple(sizes))
     return rows.numbered(described["key"]) if described["counted"] else rows
 
 

@@ -146,6 +146,8 @@ def write_previous_run(
     del types["text"]
     schema = Table(schema=types).to_arrow().schema
     options = {"use_dictionary": ["source"], "write_statistics": False, "write_page_checksum": True}
+    # On a local disk, compressing would take longer than all the rest of the writing.
+    options["compression"] = "none" if location.is_local else "snappy"
     with (
         location.writing() as file,
         pq.ParquetWriter(file, schema, store_schema=False, **options) as out,

@@ -1,7 +1,7 @@
 """Packs a table's tokens for the compiled loops: all of them, or those of a few records."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,9 @@ from ..alignment.packing import pack
 from ..alignment.token_layout import TOKEN
 from ..levels.comparisons import Comparisons
 from .neighbours import records_of
+from .pair_loop import Measurements
 from .records import PackedRecords
+from .table_model import TableModel
 
 NAME = "packed for the calibrated comparator"
 
@@ -43,6 +45,10 @@ class Packer:
         if 4 * pairs.height * self.parts >= size or self.tokens.has_lists(NAME, size):
             return self.all()
         return self.some(records_of(pairs))
+
+    def measure(self, pairs: Table, table_model: TableModel, **options: Any) -> Measurements:
+        """Like `PackedRecords.measure`. A scorer leaves most pairs out before it gets so far."""
+        return self.for_pairs(pairs).measure(pairs, table_model, **options)
 
     def some(self, records: pl.Series) -> PackedRecords:
         return self.of_tokens(self.tokens.find(records)).only(records)

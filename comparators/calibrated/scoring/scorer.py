@@ -11,6 +11,7 @@ import polars as pl
 from pipeline.api import Array, Table
 
 from ..features.neighbours import MARGIN, NeighbourFeatures
+from ..features.packer import Packer
 from ..features.pair_loop import Dismissed, Measurements, is_dismissed
 from ..features.records import PackedRecords
 from ..features.table_model import TableModel
@@ -44,7 +45,7 @@ class Scorer(ABC):
     neighbourhood: NeighbourFeatures
 
     @abstractmethod
-    def prescore(self, pairs: Table, records: PackedRecords) -> Table:
+    def prescore(self, pairs: Table, records: PackedRecords | Packer) -> Table:
         """Return the pairs with `similarity`, a `prescore`, the `BOUNDS` and a `score`.
 
         The score is null for the pairs that need the network.
@@ -130,7 +131,7 @@ class FirstScorer(Scorer):
     def is_open(self, prescored: Table) -> pl.Series:
         return prescored["prescore"] > 0  # Those that the roles rule out need not even be aligned.
 
-    def prescore(self, pairs: Table, records: PackedRecords) -> Table:
+    def prescore(self, pairs: Table, records: PackedRecords | Packer) -> Table:
         if self.table_model.least_closeness:
             pairs = pairs.filter(pl.col("closeness") >= self.table_model.least_closeness)
         comparisons, dismissed = self.bounds.comparisons, self._dismissed
@@ -201,7 +202,7 @@ class Rescorer(Scorer):
     It keeps the scores that were clear, and its linear model is fitted to the previous clusters.
     """
 
-    def prescore(self, pairs: Table, records: PackedRecords) -> Table:
+    def prescore(self, pairs: Table, records: PackedRecords | Packer) -> Table:
         table_model = self.table_model
         similarity, score = (
             pairs[name].to_numpy(writable=True) for name in ("similarity", "score")

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from pipeline.api import Stored, Table, Work
+from pipeline.api import Table, Work
 from pipeline.clustering.members import final_cluster
 from pipeline.flow.patches import patched, rewritten
 from pipeline.phases.cleaning.gather import Rated
@@ -80,11 +80,11 @@ def patch_entities(work: Work, earlier: Entities, new: Entities, reached: Saved)
 
 
 def patch_links(work: Work, earlier: Links, new: Links) -> Links:
-    return replace(new, rows=_overwritten(work, earlier.rows, new.rows))
+    return replace(new, rows=patched(work, earlier.rows, new.rows, new.rows, work.size))
 
 
 def patch_cleaned(work: Work, earlier: Saved, new: Saved) -> Saved:
-    return Saved(_overwritten(work, earlier.rows, new.rows))
+    return Saved(patched(work, earlier.rows, new.rows, new.rows, work.size))
 
 
 def patch_rates(work: Work, earlier: Rated, new: Rated, entities: Entities) -> Rated:
@@ -95,8 +95,3 @@ def patch_rates(work: Work, earlier: Rated, new: Rated, entities: Entities) -> R
 def entities_concerned(part: Table) -> Table:
     """Return as `cluster` each entity that some rows of `Entities` are in, or were."""
     return pl.concat([part["was"], part["entity"]]).drop_nulls().to_frame("cluster")
-
-
-def _overwritten(work: Work, old: Stored, new: Stored) -> Stored:
-    keys = work.save(new.select(str(new.key)), new.key)
-    return patched(work, old, new, keys, work.size)

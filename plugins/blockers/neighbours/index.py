@@ -16,7 +16,7 @@ from pipeline.api import Array, Ragged, Table, inlined, precompiled, runs
 
 LEVEL_BITS, LEVELS_TO_HALVE = 6, 4
 LEVELS = 2**LEVEL_BITS
-BUCKET_SHIFT, BUCKETS = 49, 2**14  # the index is stored by the first bits of the hash
+BUCKET_SHIFT, BUCKETS = 49, 2**14  # the index is divided by the first bits of the hash
 SIZE_SHIFT, MAX_BLOCK_SIZE = 41, 2**22 - 1
 # Added to the number of records in a key's rarity, since a small table cannot show what is common.
 RARITY_PRIOR = 300
@@ -50,13 +50,20 @@ def distinct_entries(entries: Array) -> Array:
     return distinct
 
 
-def buckets(entries: Array) -> Table:
-    """Return the sorted `entries` of each `bucket`."""
+def buckets(part: Table) -> tuple[Array, list[Ragged]]:
+    """Return the buckets of a part of the index, and the entries of each."""
+    entries = part["entry"].to_numpy()
     first, last = entries[[0, -1]] >> BUCKET_SHIFT if len(entries) else (0, -1)
     bucket = np.arange(first, last + 1)
     starts = np.append(np.searchsorted(entries, bucket << BUCKET_SHIFT), len(entries))
-    table = Table({"bucket": bucket, "entries": Ragged(starts, entries).column()})
-    return table.filter(np.diff(starts) > 0)
+    return bucket, [Ragged(starts, entries)]
+
+
+def blocks_of(entries: Array, layout: IndexLayout) -> tuple[Array, Array]:
+    """Return the least and the greatest possible entry of each of these entries' keys, in order."""
+    keys = np.sort(entries >> layout.key_shift)
+    least = keys[runs(keys)[:-1]] << layout.key_shift
+    return least, least | 2**layout.key_shift - 1
 
 
 def references(entries: Array, offset: int, layout: IndexLayout) -> Table:

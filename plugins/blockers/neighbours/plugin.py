@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 from pydantic import Field, JsonValue
 
-from pipeline.api import Array, Blocker, Ragged, Rows, Settings, Stored, Table, Work, runs
+from pipeline.api import Array, Blocker, Ragged, Rows, Settings, Stored, Table, Work, patched, runs
 
 from . import person_keys, word_keys
 from .index import (
     BUCKET_SHIFT,
     BUCKETS,
     IndexLayout,
+    blocks_of,
     buckets,
     distinct_entries,
     looked_up,
@@ -23,6 +24,7 @@ from .index import (
 from .search import Limits, nearest
 
 BUCKET = pl.col("entry") // 2**BUCKET_SHIFT
+ENTRIES, LARGEST_EXCERPT = BUCKETS << BUCKET_SHIFT, 2**23
 # A table needs so many people, and so many tokens for each, to get the keys of `person_keys`.
 LEAST_PEOPLE, LEAST_TOKENS = 60_000, 6
 
@@ -50,29 +52,24 @@ class Neighbours(Blocker):
         return {"keys": "person" if of_people else "word"}
 
     def index(self, work: Work) -> Stored:
-        def list_blocks(part: Table) -> Table:
-            return buckets(distinct_entries(part["entry"].to_numpy()))
-
-        side = _entries(work.tokens, self._keys, IndexLayout.of(work.size)).by_range(
-            BUCKET, BUCKETS
-        )
-        return work.save(work.group(list_blocks, side), key="bucket")
+        return self._indexed(work, work.tokens, work.parts)
 
     def extend(self, work: Work, added: Stored, earlier_size: int) -> Stored:
-        layout = IndexLayout.of(work.size)
-        if layout.key_shift != IndexLayout.of(earlier_size).key_shift:
+        if IndexLayout.of(work.size).key_shift != IndexLayout.of(earlier_size).key_shift:
             return self.index(work)
+        return patched(work, work.indexed, self._indexed(work, added, added.parts), None, ENTRIES)
 
-        def merged(indexed: Table, part: Table) -> Table:
-            old = Ragged.of(indexed["entries"], np.int64).values
-            new = distinct_entries(part["entry"].to_numpy())
-            return buckets(np.insert(old, np.searchsorted(old, new), new))
+    def _indexed(self, work: Work, tokens: Rows, parts: int) -> Stored:
+        keys, layout = self._keys, IndexLayout.of(work.size)
 
-        sides = (
-            work.indexed.by_range("bucket", BUCKETS),
-            _entries(added, self._keys, layout).by_range(BUCKET, BUCKETS),
-        )
-        return work.save(work.group(merged, *sides), key="bucket")
+        def entries(part: Table) -> Table:
+            return Table({"entry": np.sort(keys(part, layout).values)})
+
+        def list_blocks(part: Table) -> Table:
+            return Table({"entry": distinct_entries(part["entry"].to_numpy())})
+
+        side = tokens.map(entries).by_range(BUCKET, BUCKETS)
+        return work.save(work.group(list_blocks, side, parts=parts), key="entry")
 
     def candidates(self, work: Work) -> Rows:
         search = self._search(work)
@@ -104,33 +101,42 @@ class Search:
     limits: Limits
 
     def references(self, part: Table) -> Table:
-        offset = self._whole.starts[part["bucket"][0]] if part.height else 0
-        return references(Ragged.of(part["entries"], np.int64).values, offset, self.layout)
+        entries = part["entry"].to_numpy()
+        offset = np.searchsorted(self._whole, entries[0]) if part.height else 0
+        return references(entries, int(offset), self.layout)
 
     def nearest(self, blocks: Table) -> Table:
-        return nearest(blocks, self._whole.values, self.layout, self.sources, self.limits)
+        return nearest(blocks, self._whole, self.layout, self.sources, self.limits)
 
     def look_up(self, tokens: Table) -> Table:
         starts, entries = self.keys(tokens, self.layout)
         record = tokens["record"].to_numpy()
         owners = record[runs(record)[:-1]].repeat(np.diff(starts))
-        found = self.nearest(looked_up(entries, owners, self._whole.values, self.layout))
+        # Added records are sought only once, which is not worth a copy of the whole index.
+        is_added = bool(len(record)) and record[0] < self.layout.size
+        index = self._excerpt(entries) if is_added else self._whole
+        blocks = looked_up(entries, owners, index, self.layout)
+        found = nearest(blocks, index, self.layout, self.sources, self.limits)
         firsts = _first_of_each_pair(found["left"].to_numpy(), found["right"].to_numpy())
         sought, neighbour, closeness = (column.to_numpy()[firsts] for column in found)
         return Table({"left": neighbour, "right": sought, "closeness": closeness})
 
+    def _excerpt(self, entries: Array) -> Array:
+        """Return only the blocks of these entries' keys, unless they are too large to hold."""
+        least, greatest = blocks_of(entries, self.layout)
+        ends = self.indexed.positions(pl.Series(np.column_stack([least, greatest]).ravel()))
+        if np.diff(ends.to_numpy())[::2].sum() > LARGEST_EXCERPT:
+            return self._whole
+        return self.indexed.within(least, greatest)["entry"].to_numpy()
+
     @cached_property
-    def _whole(self) -> Ragged:
-        return self.indexed.ragged("entries", BUCKETS, np.int64)
+    def _whole(self) -> Array:
+        return self.indexed.lists("entries by bucket", buckets, [np.int64], BUCKETS)[0].values
 
 
 def _first_of_each_pair(one: Array, other: Array) -> Array:
     """Return the first row of each pair, in order. A distant neighbour may be a near one too."""
     return np.unique(one.astype(np.uint64) << 32 | other, return_index=True)[1]
-
-
-def _entries(tokens: Rows, keys: Keys, layout: IndexLayout) -> Rows:
-    return tokens.map(lambda part: Table({"entry": np.sort(keys(part, layout).values)}))
 
 
 def _source_starts(work: Work) -> Array:
