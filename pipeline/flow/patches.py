@@ -98,7 +98,8 @@ class Patched(Stored):
         return replace(super().select(*columns), fresh=self.fresh.select(*columns))  # type: ignore[call-arg]
 
     def find(self, keys: pl.Series) -> Table:
-        return merged(str(self.key), *(layer.find(keys) for layer in self._layers))
+        shown = self.base.find(keys.filter(~self.hidden.has(keys)))
+        return merged(str(self.key), shown, self.fresh.find(keys))
 
     def within(self, least: Array, greatest: Array) -> Table:
         return merged(str(self.key), *(layer.within(least, greatest) for layer in self._layers))

@@ -176,7 +176,7 @@ class Stored(Rows):
         return self.select(column).row_of_each(keys)[column]
 
     def has(self, keys: pl.Series) -> pl.Series:
-        """Return whether each key has a row. Keys must be unique in this data set."""
+        """Return whether each key has a row."""
         assert self.key is not None
         if dense := self._dense(self.key, keys):
             return dense.has(keys).alias(self.key)

@@ -15,6 +15,7 @@ from pipeline.phases.adding import matching, tokens
 from pipeline.phases.adding.drift import Drift, drift
 from pipeline.phases.adding.files import read_additions, read_removals
 from pipeline.phases.adding.follow import follow
+from pipeline.phases.adding.renumbering import Located
 from pipeline.phases.adding.rows import Amended, align, amend, locate, unless_removed
 from pipeline.phases.fit import build
 from pipeline.phases.identity.entities import Entities
@@ -64,7 +65,7 @@ class Amendment:
         return Call(unless_removed, self.earlier, aligned, self.removals, checks_input=True)
 
     @phase
-    def locate(self) -> Call[Saved]:
+    def locate(self) -> Call[Located]:
         return Call(locate, self.earlier, self.align, self.removals, checks_input=True)
 
     @phase
@@ -73,8 +74,8 @@ class Amendment:
 
     @property
     def only_appends(self) -> bool:
-        """Whether no record was removed or replaced. Amend must have run."""
-        return self.amend.outcome().first_new == saved_records(self.plan).outcome().rows.size
+        """Whether no record was removed or replaced. Locate must have run."""
+        return not self.locate.outcome().has_gaps
 
 
 @dataclass(frozen=True, eq=False)

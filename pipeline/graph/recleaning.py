@@ -7,6 +7,7 @@ from typing import Any
 from pipeline.graph.calls import Call, Phase
 from pipeline.graph.declarations import Graph, phase
 from pipeline.graph.saved import last_cleaning
+from pipeline.phases.adding.renumbering import Located
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.cleaning import patching
 from pipeline.phases.cleaning.gather import gather
@@ -25,7 +26,7 @@ class Recleaning:
     current: Graph
     # After an addition: all the records, and those that have gone.
     amended: Phase[Amended] | None = None
-    located: Phase[Saved] | None = None
+    located: Phase[Located] | None = None
     given: dict[str, Phase[Any]] = field(default_factory=dict)
 
     @phase

@@ -12,6 +12,7 @@ from pipeline.flow.rows import Rows
 from pipeline.flow.stored import Stored
 from pipeline.protocols.outcomes import CountedTokens, InputTable, Outcome, Saved, Understanding
 
+COST_OF_SCATTERING = 2
 T = TypeVar("T", bound=Outcome)
 
 
@@ -191,8 +192,14 @@ class Work(Flow):
 
     @property
     def parts(self) -> int:
-        share = self.scope.size / max(self.size, 1) if self.scope else 1
-        return self.fixed_parts or self.parts_for(int(share * self.table.input_bytes))
+        if self.scope is None:
+            return self.parts_for(self.table.input_bytes)
+        return self.parts_for_records(self.scope.size)
+
+    def parts_for_records(self, count: int) -> int:
+        """How many parts suit the work on so many records, which are scattered among the rest."""
+        share = min(1, COST_OF_SCATTERING * count / max(self.size, 1))
+        return self.parts_for(int(share * self.table.input_bytes))
 
     def index(self, *rows: Rows, key: str = "record", end: int | None = None) -> Stored:
         """Save the rows together, in order of a column of record numbers, for direct look-ups."""

@@ -38,7 +38,9 @@ def greatest_lot_needed(records: int) -> int:
 
 
 def first_lots(limit: int, part: Table) -> Table:
-    return _first(part[["lot"]].with_row_index("row").filter(pl.col("lot") <= min(limit, LOTS - 1)))
+    rows = np.flatnonzero(part["lot"].to_numpy() <= min(limit, LOTS - 1)).astype(np.uint32)
+    drawn = Table({"row": rows, "lot": part["lot"].gather(rows)})
+    return drawn if drawn.height <= LARGEST_SAMPLE else _first(drawn)
 
 
 def _first(lots: Table) -> Table:

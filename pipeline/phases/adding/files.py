@@ -84,5 +84,8 @@ def read_removals(work: Work, sources: list[Source], settings: RunSettings) -> S
 
     tables = (names for one in sources for file in one.files for names in names_in(file, one.name))
     names = work.load(chain([Table(schema={"name": pl.String})], tables))
+    parts = work.parts_for_records(names.size)
     side = names.map(lambda part: part.with_columns(key=pl.col("name").hash()))
-    return Saved(work.save(work.group(Table.unique, side.by_range("key", HASHES)), key="key"))
+    return Saved(
+        work.save(work.group(Table.unique, side.by_range("key", HASHES), parts=parts), key="key")
+    )

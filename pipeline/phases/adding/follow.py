@@ -3,7 +3,7 @@
 import polars as pl
 
 from pipeline.api import Table, Work
-from pipeline.phases.adding.renumbering import Renumbering
+from pipeline.phases.adding.renumbering import Located
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.adding.tokens import new_rows
 from pipeline.phases.identity.entities import SCHEMA, Entities
@@ -21,7 +21,7 @@ def follow(
     entities: Entities,
     previous: PreviousRun,
     table: Amended,
-    located: Saved,
+    located: Located,
     judge: EditJudge,
 ) -> Saved:
     """Return what `reidentify_previous` would, searching only where a number does not say it.
@@ -29,7 +29,7 @@ def follow(
     Those are the records that are replaced or removed now, and those that left earlier. A present
     record outside `work.scope` is left out.
     """
-    renumbering, size, records = Renumbering.of(work, located), earlier.size, earlier.records
+    size, records = earlier.size, earlier.records
     identities, scope = identifier(earlier), work.scope
 
     def in_scope(part: Table) -> Table:
@@ -37,7 +37,7 @@ def follow(
 
     def as_found(part: Table) -> Table:
         present = part["record"].set(part["record"] >= size, None)
-        part = entities.with_pasts(part).with_columns(record=renumbering.new_numbers(present))
+        part = entities.with_pasts(part).with_columns(record=located.new_numbers(present))
         return part[list(FOUND)]
 
     def with_text(part: Table) -> Table:
@@ -48,7 +48,7 @@ def follow(
 
     rows = entities.rows.numbered("row")
     followed = rows.map(in_scope).map(as_found)
-    if not renumbering and rows.size == size:
+    if not located.has_gaps and rows.size == size:
         return Saved(work.save(work.in_ranges(followed, key="row") if scope else followed, "row"))
     lost = work.save(followed.map(with_text))
     old = OldRecords(

@@ -5,7 +5,7 @@ import polars as pl
 
 from pipeline.api import PAIR, Blocker, Comparator, Table, Work
 from pipeline.clustering.members import IS_LEAST
-from pipeline.phases.adding.renumbering import Renumbering
+from pipeline.phases.adding.renumbering import Located
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.adding.tokens import new_rows
 from pipeline.phases.matching.block import distinct_candidates
@@ -29,7 +29,7 @@ def scope(
     comparator: Comparator,
     earlier: Saved,
     table: Amended,
-    located: Saved,
+    located: Located,
     threshold: float,
 ) -> Saved:
     """Return each `record` that is new, or whose `earlier` cluster is touched by the change.
@@ -37,7 +37,7 @@ def scope(
     A cluster is touched if it has lost a member, or if one of them may match a new record.
     `work.scores` are those of the new records' candidates.
     """
-    renumbering, first_new = Renumbering.of(work, located), table.first_new
+    first_new = table.first_new
     least, _ = comparator.doubtful(threshold)
 
     alike = work.scores.map(
@@ -46,26 +46,26 @@ def scope(
     near = work.save_keys("record", alike)
 
     def touched(part: Table) -> Table:
-        records = renumbering.new_numbers(part["record"])
+        records = located.new_numbers(part["record"])
         return part.filter(records.is_null() | near.has(records))[["cluster"]]
 
     def members(part: Table) -> Table:
-        return renumbering.apply(part.filter(clusters.has(part["cluster"]))[["record"]], "record")
+        return located.renumbered(part.filter(clusters.has(part["cluster"]))[["record"]], "record")
 
     old = earlier.rows.select("cluster")
-    clusters = work.save_keys("cluster", old.map(touched), end=first_new + renumbering.gaps.size)
+    clusters = work.save_keys("cluster", old.map(touched), end=first_new + located.gaps.size)
     new = new_rows(work, work.records.select("line"), first_new).map(lambda part: part[["record"]])
     records = work.save_keys("record", near, old.map(members), new)
     return Saved(records, status=f"{records.size:,} records")
 
 
-def surround(work: Work, earlier: Saved, located: Saved) -> Saved:
+def surround(work: Work, earlier: Saved, located: Located) -> Saved:
     """Return the new records' `work.scores`, and the `earlier` ones of any record in the scope."""
-    renumbering, records = Renumbering.of(work, located), work.scope
+    records = work.scope
     assert records is not None
 
     def around(scores: Table) -> Table:
-        pairs = renumbering.apply(scores, *PAIR)
+        pairs = located.renumbered(scores, *PAIR)
         return pairs.filter(records.has(pairs["left"]) | records.has(pairs["right"]))
 
     sides = (one.by_range("left", work.size) for one in (earlier.rows.map(around), work.scores))
@@ -73,19 +73,21 @@ def surround(work: Work, earlier: Saved, located: Saved) -> Saved:
     return Saved(scores, status=f"{scores.size:,} pairs")
 
 
-def patch_scores(work: Work, earlier: Saved, table: Amended, scope: Saved, located: Saved) -> Saved:
+def patch_scores(
+    work: Work, earlier: Saved, table: Amended, scope: Saved, located: Located
+) -> Saved:
     """Take the pairs within the scope, and those of new records, from `work.scores`.
 
     Another old record's pairs keep their scores, since its other neighbours were not in view.
     """
-    renumbering, records, first_new = Renumbering.of(work, located), scope.rows, table.first_new
+    records, first_new = scope.rows, table.first_new
 
     def is_redone(pairs: Table) -> pl.Series:
         is_inside = records.has(pairs["left"]) & records.has(pairs["right"])
         return is_inside | (pairs["right"] >= first_new)
 
     def old(scores: Table) -> Table:
-        pairs = renumbering.apply(scores, *PAIR)
+        pairs = located.renumbered(scores, *PAIR)
         return pairs.filter(~is_redone(pairs))
 
     both = earlier.rows.map(old), work.scores.map(lambda part: part.filter(is_redone(part)))
@@ -102,12 +104,12 @@ def _in_order(*scores: Table) -> Table:
     return pairs.gather(order.astype(np.uint32))
 
 
-def patch_clusters(work: Work, earlier: Judged, scope: Saved, located: Saved) -> Judged:
+def patch_clusters(work: Work, earlier: Judged, scope: Saved, located: Located) -> Judged:
     """Return `work.clusters`, which are those of the scope, with the `earlier` ones outside it."""
-    renumbering, records = Renumbering.of(work, located), scope.rows
+    records = scope.rows
 
     def untouched(part: Table) -> Table:
-        members = renumbering.apply(part, "record", "cluster")
+        members = located.renumbered(part, "record", "cluster")
         return members.filter(~records.has(members["record"]))
 
     clusters = work.index(earlier.rows.map(untouched), work.clusters)

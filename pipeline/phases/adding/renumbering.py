@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import polars as pl
@@ -14,29 +13,27 @@ SPARE_PARTS = 24  # Each addition makes a small part. With this many, they are m
 
 
 @dataclass(frozen=True)
-class Renumbering:
-    """From the numbers of a saved result's records to their numbers after an addition."""
+class Located(Saved):
+    """The saved records that a change names, and what becomes of the others' numbers."""
 
     gaps: Stored  # each `record` that is removed or replaced
 
-    @classmethod
-    def of(cls, work: Work, located: Saved) -> Self:
-        gone = located.rows.map(lambda part: part.filter(~pl.col("is_unchanged"))[["record"]])
-        return cls(work.save(gone, key="record"))
-
-    def __bool__(self) -> bool:
+    @property
+    def has_gaps(self) -> bool:
         return self.gaps.size > 0
 
     def new_numbers(self, records: pl.Series) -> pl.Series:
         """Return null for a record that is gone."""
-        return closed_up(records, self.gaps).set(self.gaps.has(records), None) if self else records
+        if not self.has_gaps:
+            return records
+        return closed_up(records, self.gaps).set(self.gaps.has(records), None)
 
-    def apply(self, table: Table, *columns: str) -> Table:
+    def renumbered(self, table: Table, *columns: str) -> Table:
         """Renumber these columns, and drop the rows about a record that is gone."""
-        if not self:
+        if not self.has_gaps:
             return table
-        renumbered = table.with_columns(self.new_numbers(table[name]) for name in columns)
-        return renumbered.drop_nulls(columns)
+        numbers = (self.new_numbers(table[name]) for name in columns)
+        return table.with_columns(numbers).drop_nulls(columns)
 
 
 def closed_up(numbers: pl.Series, gaps: Stored) -> pl.Series:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from pipeline.api import Mistake, Stored, Table, Work, cells_of
-from pipeline.phases.adding.renumbering import Renumbering, closed_up, extended
+from pipeline.phases.adding.renumbering import Located, closed_up, extended
+from pipeline.phases.matching.tokens import HASHES
 from pipeline.phases.saved.columns import Correspondence
 from pipeline.protocols.outcomes import InputTable, Saved
 from pipeline.reading.tables import distinct_names
@@ -114,7 +115,7 @@ def shaper(table: InputTable, names: dict[str, str]) -> Callable[[Table], Table]
     return shaped
 
 
-def locate(work: Work, new: InputTable, removed: Saved) -> Saved:
+def locate(work: Work, new: InputTable, removed: Saved) -> Located:
     """Return each `record` that is removed or given again, with its `line` and that `arrival`.
 
     A row that is given again as it was `is_unchanged`, and has no effect.
@@ -128,8 +129,8 @@ def locate(work: Work, new: InputTable, removed: Saved) -> Saved:
     under_header, spellings = shaper(new, {}), _spellings(work) if removed.rows.size else [name]
 
     def names(part: Table) -> Table:
-        part = part.filter("has_id")
-        return pl.concat(part.select("record", name=spelling) for spelling in spellings)
+        spelt = pl.concat(part.select("record", "has_id", name=one) for one in spellings)
+        return spelt.filter(spelt["has_id"] & keys.has(spelt["name"].hash())).drop("has_id")
 
     def arrivals(part: Table) -> Table:
         return part.filter("has_id").select(name=name, arrival="record")
@@ -150,12 +151,26 @@ def locate(work: Work, new: InputTable, removed: Saved) -> Saved:
         is_unchanged = pl.all_horizontal(*same, pl.col("arrival").is_not_null()).fill_null(False)
         return part.select("record", "arrival", old["line"], is_unchanged=is_unchanged)
 
-    ids = (one.select("source", "id", "has_id") for one in (records, new.rows))
-    sides = *(one.map(to) for one, to in zip(ids, (names, arrivals), strict=True)), removed.rows
-    found = work.save(work.group(find, *(side.by("name") for side in sides)))
+    def hashed(part: Table) -> Table:
+        return part.select(key=pl.col("name").hash())
+
+    def gone(part: Table) -> Table:
+        return part.filter(~pl.col("is_unchanged"))[["record"]]
+
+    known, given = (one.select("source", "id", "has_id") for one in (records, new.rows))
+    named = given.map(arrivals), removed.rows
+    parts = work.parts_for_records(new.rows.size + removed.rows.size)
+    hashes = (one.map(hashed) for one in named)
+    keys = work.save(
+        work.in_ranges(*hashes, key="key", end=HASHES, parts=parts).map(Table.unique), "key"
+    )
+    sides = (side.by("name") for side in (known.map(names), *named))
+    found = work.save(work.group(find, *sides, parts=parts))
     notes = _notes_on_ids(work, found)
     side = found.map(lambda part: part.drop_nulls("record")).by_range("record", work.size)
-    return Saved(work.save(work.group(compared, side), key="record"), notes=notes)
+    rows = work.group(compared, side, parts=parts)
+    located, gaps = work.save_all((rows, "record"), (rows.map(gone), "record"))
+    return Located(located, gaps, notes=notes)
 
 
 def _notes_on_ids(work: Work, found: Stored) -> list[str]:
@@ -173,15 +188,15 @@ def _notes_on_ids(work: Work, found: Stored) -> list[str]:
     return [note] if listed.height else []
 
 
-def amend(work: Work, new: InputTable, located: Saved) -> Amended:
+def amend(work: Work, new: InputTable, located: Located) -> Amended:
     """Return all the records. A replacing row takes the line of the one that it replaces."""
-    renumbering, table = Renumbering.of(work, located), work.table
-    first_new = work.size - renumbering.gaps.size
-    again = work.index(
-        located.rows.map(lambda part: part.drop_nulls("arrival")),
-        key="arrival",
-        end=max(new.rows.size, 1),
+    table = work.table
+    first_new = work.size - located.gaps.size
+    given_again = located.rows.map(lambda part: part.drop_nulls("arrival"))
+    by_arrival = work.in_ranges(
+        given_again, key="arrival", end=max(new.rows.size, 1), parts=located.rows.parts
     )
+    again = work.save(by_arrival, key="arrival")
     removed = work.save(
         located.rows.map(lambda part: part.filter(pl.col("arrival").is_null())[["line"]])
     )
@@ -208,14 +223,14 @@ def amend(work: Work, new: InputTable, located: Saved) -> Amended:
     under_header, is_wider = shaper(new, {}), new.header != table.header
 
     def staying(part: Table) -> Table:
-        part = renumbering.apply(under_header(part) if is_wider else part, "record")
+        part = located.renumbered(under_header(part) if is_wider else part, "record")
         return part.with_columns(line=closed_up(part["line"], removed))
 
     end = first_new + arrivals.size
     records = extended(
-        work, work.records, staying if renumbering or is_wider else None, numbered, end
+        work, work.records, staying if located.has_gaps or is_wider else None, numbered, end
     )
-    status = f"{arrivals.size:,} rows in, {renumbering.gaps.size:,} out"
+    status = f"{arrivals.size:,} rows in, {located.gaps.size:,} out"
     notes = new.notes + located.notes
     table = replace(new, rows=records, sample=sample_of(work, records), status=status, notes=notes)
     return Amended(**vars(table), first_new=first_new, changed=arrivals.size + removed.size)

@@ -7,7 +7,7 @@ import polars as pl
 
 from pipeline.api import Blocker, Comparator, Rows, Stored, Table, Tokenizer, Work
 from pipeline.flow.counting import summed_frequencies
-from pipeline.phases.adding.renumbering import Renumbering, extended
+from pipeline.phases.adding.renumbering import Located, extended
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.matching.tokens import (
     HASHES,
@@ -28,12 +28,19 @@ def tokenize_new(work: Work, tokenizer: Tokenizer, table: Amended) -> Saved:
 def new_rows(work: Work, rows: Stored, first_new: int) -> Stored:
     """Return the new records' rows of a data set that is sorted by `record`."""
     is_new = pl.col("record") >= first_new
-    return work.save(rows.starting_at(first_new).map(lambda part: part.filter(is_new)), "record")
+    side = rows.starting_at(first_new).map(lambda part: part.filter(is_new))
+    count = work.size - first_new
+    by_number = side.by_range(pl.col("record") - first_new, count)
+    return work.save(
+        work.group(Table.clone, by_number, parts=work.parts_for_records(count)), "record"
+    )
 
 
-def extend_tokens(work: Work, earlier: CountedTokens, new: Saved, located: Saved) -> CountedTokens:
+def extend_tokens(
+    work: Work, earlier: CountedTokens, new: Saved, located: Located
+) -> CountedTokens:
     """Old tokens keep the frequencies that they had, until the model is fitted again."""
-    gone = earlier.rows.among(Renumbering.of(work, located).gaps)
+    gone = earlier.rows.among(located.gaps)
     vocabulary = _recounted(work, earlier.vocabulary, new.rows, gone)
 
     def with_frequencies(part: Table) -> Table:
@@ -57,7 +64,7 @@ def _recounted(work: Work, vocabulary: Stored, added: Rows, removed: Rows) -> St
 
 
 def extend_prepared(
-    work: Work, comparator: Comparator, earlier: Saved, table: Amended, located: Saved
+    work: Work, comparator: Comparator, earlier: Saved, table: Amended, located: Located
 ) -> Saved:
     only_new = work.with_rows(tokens=new_rows(work, work.tokens, table.first_new))
     is_new = pl.col("record") >= table.first_new
@@ -65,13 +72,12 @@ def extend_prepared(
     return Saved(extended(work, earlier.rows, _change(work, located), prepared, work.size))
 
 
-def extend_index(work: Work, blocker: Blocker, table: Amended, located: Saved) -> Saved:
-    if Renumbering.of(work, located):
+def extend_index(work: Work, blocker: Blocker, table: Amended, located: Located) -> Saved:
+    if located.has_gaps:
         return Saved(blocker.index(work))
     added = new_rows(work, work.tokens, table.first_new)
     return Saved(blocker.extend(work, added, table.first_new))
 
 
-def _change(work: Work, located: Saved) -> Callable[[Table], Table] | None:
-    renumbering = Renumbering.of(work, located)
-    return (lambda part: renumbering.apply(part, "record")) if renumbering else None
+def _change(work: Work, located: Located) -> Callable[[Table], Table] | None:
+    return (lambda part: located.renumbered(part, "record")) if located.has_gaps else None

@@ -6,7 +6,7 @@ import polars as pl
 
 from pipeline.api import Mender, Table, Work
 from pipeline.flow.patches import patched, rewritten
-from pipeline.phases.adding.renumbering import Renumbering
+from pipeline.phases.adding.renumbering import Located
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.cleaning.gather import Rated
 from pipeline.phases.cleaning.golden import Golden
@@ -42,11 +42,11 @@ def select(
     return Saved(changed, status=f"{changed.size:,} clusters")
 
 
-def patch_corrections(work: Work, earlier: Saved, new: Saved, located: Saved | None) -> Saved:
+def patch_corrections(work: Work, earlier: Saved, new: Saved, located: Located | None) -> Saved:
     """`work.members` are the records that have been mended again."""
     redone = work.save_keys("record", work.members.map(lambda part: part[["record"]]))
-    if renumbering := located and Renumbering.of(work, located):
-        old = earlier.rows.map(lambda part: renumbering.apply(part, "record"))
+    if located and located.has_gaps:
+        old = earlier.rows.map(lambda part: located.renumbered(part, "record"))
         saved = rewritten(work, old, new.rows, redone, work.size)
     else:
         saved = patched(work, earlier.rows, new.rows, redone, work.size)
@@ -54,14 +54,14 @@ def patch_corrections(work: Work, earlier: Saved, new: Saved, located: Saved | N
 
 
 def patch_golden(
-    work: Work, earlier: Golden, new: Golden, selected: Saved, rated: Rated, located: Saved | None
+    work: Work, earlier: Golden, new: Golden, selected: Saved, rated: Rated, located: Located | None
 ) -> Golden:
     return replace(new, rows=patch_by_cluster(work, earlier, new, selected, rated, located).rows)
 
 
 def patch_by_cluster(
-    work: Work, earlier: Saved, new: Saved, selected: Saved, rated: Rated, located: Saved | None
+    work: Work, earlier: Saved, new: Saved, selected: Saved, rated: Rated, located: Located | None
 ) -> Saved:
     """No file may keep the rows about a record that has gone."""
-    revised = rewritten if located and Renumbering.of(work, located) else patched
+    revised = rewritten if located and located.has_gaps else patched
     return Saved(revised(work, earlier.rows, new.rows, selected.rows, rated.end))

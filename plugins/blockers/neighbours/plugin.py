@@ -24,7 +24,7 @@ from .index import (
 from .search import Limits, nearest
 
 BUCKET = pl.col("entry") // 2**BUCKET_SHIFT
-ENTRIES, LARGEST_EXCERPT = BUCKETS << BUCKET_SHIFT, 2**23
+ENTRIES, LARGEST_EXCERPT = BUCKETS << BUCKET_SHIFT, 2**25
 # A table needs so many people, and so many tokens for each, to get the keys of `person_keys`.
 LEAST_PEOPLE, LEAST_TOKENS = 60_000, 6
 
@@ -124,9 +124,10 @@ class Search:
     def _excerpt(self, entries: Array) -> Array:
         """Return only the blocks of these entries' keys, unless they are too large to hold."""
         least, greatest = blocks_of(entries, self.layout)
-        ends = self.indexed.positions(pl.Series(np.column_stack([least, greatest]).ravel()))
-        if np.diff(ends.to_numpy())[::2].sum() > LARGEST_EXCERPT:
-            return self._whole
+        if self.indexed.size > LARGEST_EXCERPT:
+            starts, ends = (self.indexed.positions(pl.Series(one)) for one in (least, greatest))
+            if (ends - starts).sum() > LARGEST_EXCERPT:
+                return self._whole
         return self.indexed.within(least, greatest)["entry"].to_numpy()
 
     @cached_property
