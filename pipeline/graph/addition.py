@@ -165,7 +165,7 @@ class Addition:
 
     @property
     def _screened(self) -> Inputs:
-        return self.indexed.records.plus(scores=self._screening.compare)
+        return self.indexed.records.plus(scores=self._screening.compare, scope=self.arrivals)
 
     def touched(self, previous_round: Graph | None = None) -> Graph:
         """Return a round of matching the scope. In the first, the old pairs keep their scores."""

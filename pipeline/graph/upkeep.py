@@ -78,7 +78,7 @@ class LocalUpkeep:
     @phase
     def reach(self) -> Call[Saved]:
         work = self.clustered.finished.plus(scope=self.touched.scope)
-        given = self.earlier.finished, self.earlier.entities, self.touched.compare
+        given = self.earlier.entities, self.touched.compare, self.addition.rows.amend
         return Call(reach.reach, work, *given)
 
     @phase
@@ -108,8 +108,8 @@ class LocalUpkeep:
 
     @cached_property
     def _upkeep(self) -> Upkeep:
-        graph = self.clustered.having(bind=self.clustered.bind if self.clustered.rules else None)
-        return Upkeep(self.plan, self.addition, self.earlier, replace(graph, scope=self.reach))
+        in_reach = replace(self.clustered, scope=self.reach)
+        return Upkeep(self.plan, self.addition, self.earlier, in_reach)
 
     @property
     def _excerpt(self) -> Graph:
@@ -131,11 +131,12 @@ class LocalUpkeep:
 def kept_up(
     addition: Addition, earlier: Graph, clustered: Graph, touched: Graph, cleans: bool
 ) -> Graph:
-    """Return the graph to publish. Verdicts teach a learner, which may change any score."""
+    """Return the graph to publish. Verdicts and rules may carry a change to any cluster."""
     plan, rows = addition.plan, addition.rows
     is_kept = isinstance(earlier.entities, KeptPhase)
     has_order = order_of_links(rows.amend.outcome()) is not None
-    if is_kept and has_order and rows.only_appends and not clustered.has_verdicts:
+    is_local = rows.only_appends and not (clustered.has_verdicts or clustered.rules)
+    if is_kept and has_order and is_local:
         return LocalUpkeep(plan, addition, earlier, clustered, touched).graph(cleans)
     upkeep = Upkeep(plan, addition, earlier, clustered)
     return upkeep.identified.having(**upkeep.cleaning()) if cleans else upkeep.identified

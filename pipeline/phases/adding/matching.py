@@ -3,8 +3,10 @@
 import numpy as np
 import polars as pl
 
-from pipeline.api import PAIR, Blocker, Comparator, Table, Work
+from pipeline.api import PAIR, Blocker, Comparator, Rows, Stored, Table, Work
 from pipeline.clustering.members import IS_LEAST
+from pipeline.flow.patches import merged
+from pipeline.flow.rows import sorted_by
 from pipeline.phases.adding.renumbering import Located
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.adding.tokens import new_rows
@@ -35,9 +37,11 @@ def scope(
     """Return each `record` that is new, or whose `earlier` cluster is touched by the change.
 
     A cluster is touched if it has lost a member, or if one of them may match a new record.
-    `work.scores` are those of the new records' candidates.
+    `work.scope` has the new records, and `work.scores` are those of their candidates.
     """
     first_new = table.first_new
+    arrivals = work.scope
+    assert arrivals is not None
     least, _ = comparator.doubtful(threshold)
 
     alike = work.scores.map(
@@ -54,7 +58,7 @@ def scope(
 
     old = earlier.rows.select("cluster")
     clusters = work.save_keys("cluster", old.map(touched), end=first_new + located.gaps.size)
-    new = new_rows(work, work.records.select("line"), first_new).map(lambda part: part[["record"]])
+    new = arrivals.map(lambda part: part[["record"]])
     records = work.save_keys("record", near, old.map(members), new)
     return Saved(records, status=f"{records.size:,} records")
 
@@ -68,8 +72,7 @@ def surround(work: Work, earlier: Saved, located: Located) -> Saved:
         pairs = located.renumbered(scores, *PAIR)
         return pairs.filter(records.has(pairs["left"]) | records.has(pairs["right"]))
 
-    sides = (one.by_range("left", work.size) for one in (earlier.rows.map(around), work.scores))
-    scores = work.save(work.group(_in_order, *sides), key="left")
+    scores = _merged(work, earlier.rows.map(around), work.scores)
     return Saved(scores, status=f"{scores.size:,} pairs")
 
 
@@ -82,26 +85,28 @@ def patch_scores(
     """
     records, first_new = scope.rows, table.first_new
 
-    def is_redone(pairs: Table) -> pl.Series:
+    def redone(pairs: Table) -> Table:
         is_inside = records.has(pairs["left"]) & records.has(pairs["right"])
-        return is_inside | (pairs["right"] >= first_new)
+        return pairs.filter(is_inside | (pairs["right"] >= first_new))
 
-    def old(scores: Table) -> Table:
-        pairs = located.renumbered(scores, *PAIR)
-        return pairs.filter(~is_redone(pairs))
-
-    both = earlier.rows.map(old), work.scores.map(lambda part: part.filter(is_redone(part)))
-    sides = (one.by_range("left", work.size) for one in both)
-    scores = work.save(work.group(_in_order, *sides), key="left")
+    old = earlier.rows.map(lambda part: located.renumbered(part, *PAIR))
+    scores = _merged(work, old, work.scores.map(redone))
     return Saved(scores, status=f"{scores.size:,} pairs", doubts=earlier.doubts)
 
 
-def _in_order(*scores: Table) -> Table:
-    """A stable sort is quick here, since each of the tables is in order."""
-    pairs = pl.concat(scores, rechunk=True)
-    left, right = (pairs[end].to_numpy() for end in PAIR)
-    order = np.argsort(left.astype(np.uint64) << 32 | right, kind="stable")
-    return pairs.gather(order.astype(np.uint32))
+def _merged(work: Work, old: Rows, new: Rows) -> Stored:
+    """Save the scores of both in order, with the `new` one of a pair that both have."""
+
+    def numbered(pairs: Table) -> Table:
+        left, right = (pairs[end].to_numpy() for end in PAIR)
+        pair = pl.Series("pair", left.astype(np.uint64) << 32 | right)
+        return sorted_by(pairs.hstack([pair]), "pair")
+
+    def merge(*scores: Table) -> Table:
+        return merged("pair", *map(numbered, scores)).drop("pair")
+
+    sides = (one.by_range("left", work.size) for one in (old, new))
+    return work.save(work.group(merge, *sides), key="left")
 
 
 def patch_clusters(work: Work, earlier: Judged, scope: Saved, located: Located) -> Judged:

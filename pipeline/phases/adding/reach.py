@@ -11,6 +11,7 @@ import polars as pl
 from pipeline.api import Table, Work
 from pipeline.clustering.members import final_cluster
 from pipeline.flow.patches import patched, rewritten
+from pipeline.phases.adding.rows import Amended
 from pipeline.phases.cleaning.gather import Rated
 from pipeline.phases.identity.changes import Changes, changes
 from pipeline.phases.identity.entities import Entities
@@ -18,43 +19,40 @@ from pipeline.phases.identity.links import Links
 from pipeline.protocols.outcomes import Saved
 
 
-def reach(work: Work, earlier: Work, entities: Entities, redone: Saved) -> Saved:
+def reach(work: Work, entities: Entities, redone: Saved, table: Amended) -> Saved:
     """Return the `record`, `line` and `has_id` of all members of the clusters that are concerned.
 
-    Those have gained or lost a record, have a score among the `redone`, or might pass an id on.
-    `entities` are those of the `earlier` result, and `work.scope` is what was matched again.
+    Those were matched again as `work.scope`, have a new score among the `redone`, or might pass an
+    id on, since a history among the earlier `entities` names them.
     """
-    now, before, first_new, scope = work.clusters, earlier.clusters, earlier.size, work.scope
+    clusters, scope, pasts = work.clusters, work.scope, entities.pasts.select("history")
+    first_new = table.first_new
     assert scope is not None
 
-    def both_clusters(records: pl.Series) -> Table:
-        clusters = pl.concat([final_cluster(one, records) for one in (now, before)])
-        return clusters.to_frame("cluster")
-
-    def moved(part: Table) -> Table:
-        records = part["record"]
-        has_moved = final_cluster(now, records) != final_cluster(before, records)
-        has_a_past = entities_with_pasts.has(part["entity"]) | pasts.has(records)
-        return both_clusters(records.filter((has_moved | has_a_past) & (records < first_new)))
-
-    def near_a_new_record(scores: Table) -> Table:
-        near = scores.filter(pl.col("right") >= first_new, pl.col("score") > 0)
-        return both_clusters(near["left"])
+    def their_clusters(records: pl.Series) -> Table:
+        return final_cluster(clusters, records).to_frame("cluster")
 
     def named(part: Table) -> Table:
         versions = part.drop_nulls("history").select(pl.col("history").explode())
         return versions.unnest("history")[["entity"]].drop_nulls()
 
-    def members(part: Table) -> Table:
-        return part.filter(concerned.has(final_cluster(now, part["record"])))
+    def with_a_past(part: Table) -> Table:
+        has_a_past = in_a_history.has(part["entity"]) | pasts.has(part["record"])
+        return their_clusters(part["record"].filter(has_a_past & part["entity"].is_not_null()))
 
-    pasts = entities.pasts.select("history")
-    entities_with_pasts = work.save_keys("entity", pasts.map(named), end=entities.next_entity)
+    def near_a_new_record(scores: Table) -> Table:
+        is_new = (scores["right"] >= first_new) & (scores["score"] > 0)
+        return their_clusters(scores["left"].filter(is_new))
+
+    def members(part: Table) -> Table:
+        return part.filter(concerned.has(final_cluster(clusters, part["record"])))
+
+    in_a_history = work.save_keys("entity", pasts.map(named), end=entities.next_entity)
     concerned = work.save_keys(
         "cluster",
-        scope.map(lambda part: both_clusters(part["record"])),
-        entities.rows.select("entity").map(moved),
+        scope.map(lambda part: their_clusters(part["record"])),
         redone.rows.map(near_a_new_record),
+        entities.rows.select("entity").map(with_a_past),
     )
     records = work.index(work.records.select("line", "has_id").map(members))
     return Saved(records, status=f"{records.size:,} records")

@@ -56,7 +56,7 @@ def clean(work: Work, corrections: Saved) -> Saved:
         columns = as_given(with_corrections(part, corrections.rows), header).values()
         return Table({"line": part["line"], **{str(n): one for n, one in enumerate(columns)}})
 
-    records = work.records.among(work.scope) if work.scope else work.records
+    records = work.in_ranges(work.records.among(work.scope)) if work.scope else work.records
     return Saved(work.save(by_line(work, records.map(corrected)), key="line"))
 
 

@@ -89,6 +89,15 @@ def _shortlist(
     confirmed = final_cluster(work.excerpt(clusters, confirmed), confirmed)
     confirmations = confirmed.to_frame("one").group_by("one").len("asked")
 
+    def not_plain(scores: Table) -> Table:
+        """Leave out early most of the pairs that `in_doubt` would."""
+        if "likeliest" in scores.columns:
+            return scores
+        is_large = clusters.get("size", scores["left"]) >= LARGE_CLUSTER
+        return scores["left", "right", "score"].filter(
+            scores["score"].is_between(*doubted) | is_large
+        )
+
     def in_doubt(scores: Table) -> Table:
         likeliest = scores["likeliest" if "likeliest" in scores.columns else "score"]
         is_doubted = likeliest.is_between(*doubted, "left")
@@ -135,7 +144,7 @@ def _shortlist(
     def best(questions: Table) -> Table:
         return least_rows(questions, longest, -pl.col("value"), *PAIR)
 
-    side = work.scores.map(in_doubt).by("one", "other")
+    side = work.scores.map(not_plain).map(in_doubt).by("one", "other")
     found = work.collect(work.group(one_for_each, side))
     return best(found).drop("count"), max(int(found["count"].sum()) - longest, 0)
 

@@ -59,7 +59,7 @@ def survey(
         lambda: work.total(rated.rows, **records),
         lambda: work.sources() if work.has_several_sources else {},
         lambda: _histogram(work, scores, entities.rows),
-        lambda: _columns(work, links.rows, entities.next_entity),
+        lambda: _columns(work, entities),
         lambda: shown_clusters(work, scores, entities.rows, links.rows, rated.rows, golden),
         lambda: first_golden_records(work, golden),
         lambda: common_corrections(work, corrections.rows),
@@ -99,10 +99,10 @@ def _histogram(work: Work, scores: Rows, entities: Stored) -> list[list[int]]:
     return list(by_part.sum(axis=0).tolist())
 
 
-def _columns(work: Work, links: Stored, entity_ids: int) -> dict[str, dict[str, Any]]:
+def _columns(work: Work, entities: Entities) -> dict[str, dict[str, Any]]:
     """Count, in a sample of clusters, how often each column is filled and its members agree."""
     columns, records = work.columns, work.records.select("cells")
-    chosen = in_sample(pl.col("entity"), CELLS_SAMPLED // len(columns), entity_ids)
+    chosen = in_sample(pl.col("entity"), CELLS_SAMPLED // len(columns), entities.next_entity)
 
     def with_cells(part: Table) -> Table:
         some = part.filter(chosen)
@@ -122,7 +122,7 @@ def _columns(work: Work, links: Stored, entity_ids: int) -> dict[str, dict[str, 
         names = Table({"column": columns, "records": members.height})
         return names.join(counts, on="column", how="left").fill_null(0)
 
-    side = links.select("record", "entity").map(with_cells).by("record")
+    side = entities.rows.select("entity").map(with_cells).by("record")
     totals = work.collect(work.group(count, side, parts=1))
     counts, used = {row.pop("column"): row for row in totals.to_dicts()}, work.used_columns
     uses = {"id": "the id", "source": "the source", "carried": "ignored"}
