@@ -48,7 +48,7 @@ def patched(flow: Flow, old: Stored, fresh: Stored, stale: Stored | None, end: i
     share = (fresh.size + (earlier.fresh.size if earlier else 0)) / max(base.size, 1)
     if not base.folder.is_local or share > LARGEST_PATCH:
         return rewritten(flow, old, fresh, stale, end)
-    keys = base.select(key)
+    keys = base.select(key).sparingly()
     hidden = keys.find(pl.concat(stale.select(key).tables())[key]) if stale else keys.empty()
     if earlier:
         hidden = merged(key, pl.concat(earlier.hidden.tables()), hidden)
@@ -92,7 +92,8 @@ class Patched(Stored):
 
     @cached_property
     def base(self) -> Stored:
-        return replace(Stored.in_files(self.folder, self.files, self.key), columns=self.columns)
+        rows = Stored.in_files(self.folder, self.files, self.key).sparingly()
+        return replace(rows, columns=self.columns)
 
     def select(self, *columns: str) -> Stored:
         return replace(super().select(*columns), fresh=self.fresh.select(*columns))  # type: ignore[call-arg]
@@ -115,7 +116,7 @@ class Patched(Stored):
     def _read(self, part: int) -> Shard:
         least, greatest = np.array([self.bounds[part]]).T
         patch = (layer.within(least, greatest) for layer in (self.fresh, self.hidden))
-        return merged(str(self.key), unpacked(super()._read(part)), *patch)
+        return merged(str(self.key), unpacked(self.base._read(part)), *patch)
 
     def _shard(self, part: int) -> Shard:
         return self._cached((part, self.columns), partial(self._read, part))

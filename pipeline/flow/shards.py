@@ -20,6 +20,7 @@ MOST_BYTES_KEPT_UNPACKED = 32 * 2**20
 class Shards:
     folder: Location
     columns: tuple[str, ...]  # those that are wanted, or none for all
+    stay_packed: bool
 
     @property
     def are_small(self) -> bool:
@@ -28,7 +29,8 @@ class Shards:
         def load() -> bool:
             return sum(filter(None, self.folder.sizes().values())) <= MOST_BYTES_KEPT_UNPACKED
 
-        return self.folder.is_local and cached(self.folder, "are small", load)
+        may_stay = self.folder.is_local and not self.stay_packed
+        return may_stay and cached(self.folder, "are small", load)
 
     def read(self, name: str) -> Shard:
         """Return a file's rows for one pass over them."""

@@ -41,6 +41,7 @@ class Stored(Rows):
     key: str | None = None
     counted: bool = False  # whether the key is the row's number, which is not stored
     columns: tuple[str, ...] | None = None
+    stays_packed: bool = False
 
     @staticmethod
     def in_files(folder: Location, files: Sequence[str], key: str | None) -> Stored:
@@ -66,6 +67,10 @@ class Stored(Rows):
     def select(self, *columns: str) -> Stored:
         """Return a view that reads only the key and these columns."""
         return replace(self, columns=tuple(name for name in columns if name != self.key))
+
+    def sparingly(self) -> Stored:
+        """Return a view for one look-up, for which even small files are not worth unpacking."""
+        return replace(self, stays_packed=True)
 
     def starting_at(self, key: int) -> Stored:
         """Return a view without the first parts, as far as they have only lesser keys."""
@@ -290,8 +295,8 @@ class Stored(Rows):
     @cached_property
     def _shards(self) -> Shards:
         if self.columns is not None and self.key and not self.counted:
-            return Shards(self.folder, (self.key, *self.columns))
-        return Shards(self.folder, self.columns or ())
+            return Shards(self.folder, (self.key, *self.columns), self.stays_packed)
+        return Shards(self.folder, self.columns or (), self.stays_packed)
 
     def _numbered(self, table: Table, part: int) -> Table:
         if self.key and self.counted:
