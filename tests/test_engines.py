@@ -178,8 +178,9 @@ def test_an_addition_and_a_match_give_the_local_tables(engine):
     for out, where in (("local", {}), (engine["out"], {**engine, "parts": 2})):
         wash(everyone.join(new, "id", "anti"), out=out)
         match(new, out, **{**where, "out": f"{out}-matched"})
-        wash(add=new, remove=gone, **{**where, "out": out})
-    assert "Seek" in redone(engine["out"])
+        wash(add=new[:6], remove=gone, **{**where, "out": out})
+        wash(add=new[6:], **{**where, "out": out})
+    assert "Reach" in redone(engine["out"])
     assert tables(engine["out"]) == tables("local")
     assert tables(f"{engine['out']}-matched") == tables("local-matched")
 

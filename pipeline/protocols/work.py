@@ -192,13 +192,11 @@ class Work(Flow):
 
     @property
     def parts(self) -> int:
-        if self.scope is None:
-            return self.parts_for(self.table.input_bytes)
-        return self.parts_for_records(self.scope.size)
+        return self.fixed_parts or self.parts_for_records((self.scope or self.records).size)
 
     def parts_for_records(self, count: int) -> int:
         """How many parts suit the work on so many records, which are scattered among the rest."""
-        share = min(1, COST_OF_SCATTERING * count / max(self.size, 1))
+        share = min(1, COST_OF_SCATTERING * count / self.size) if self.size else 1
         return self.parts_for(int(share * self.table.input_bytes))
 
     def index(self, *rows: Rows, key: str = "record", end: int | None = None) -> Stored:

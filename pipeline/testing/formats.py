@@ -1,5 +1,6 @@
 """The checks for readers, writers and databases, which need a real file or server."""
 
+import io
 import secrets
 import tempfile
 from contextlib import suppress
@@ -49,6 +50,17 @@ def check_writer(plugin: type[api.Writer]) -> None:
             table = pl.concat(batch for found in splits for batch in found)
             assert table.columns == header, "the header is not read back"
             assert table.rows() == pl.concat(batches).rows(), "the cells are not read back"
+    if writer.by_lines:
+        none, first, last, both = (
+            _written(writer, rows) for rows in (cells[:0], cells[:1], cells[1:], cells)
+        )
+        assert none.endswith(b"\n"), "`by_lines` needs a line for the header, and no footer"
+        assert both == first + last.removeprefix(none), "`by_lines` needs rows that stand alone"
+
+
+def _written(writer: api.Writer, rows: Table) -> bytes:
+    writer.write(file := io.BytesIO(), rows.columns, iter([rows]))
+    return file.getvalue()
 
 
 def check_database(plugin: type[api.Database], address: str) -> None:

@@ -134,6 +134,8 @@ def check_optional_methods(plugin: Plugin) -> None:
             run_in_process(graph.final_clusters)
         elif isinstance(plugin, Comparator):
             call = Call(_try_comparator, graph.to_compare, graph.comparator, graph.compare)
+        elif isinstance(plugin, api.Mender) and plugin.defines("extend"):
+            call = Call(_try_extending, graph.tokenized.plus(prepared=graph.tally), plugin)
         elif isinstance(plugin, Role):
             call = Call(_try_role, graph.records, plugin)
         else:
@@ -192,6 +194,13 @@ def _try_look_up(work: Work, finder: Finder, blocker: api.Blocker) -> None:
         "`look_up` gives a record other candidates or scores when it is alone"
     )
     blocker.extend(work, work.save(work.tokens.map(Table.clear), key="record"), work.size)
+
+
+def _try_extending(work: Work, mender: api.Mender) -> None:
+    nobody = work.load([work.records.empty()], key="record")
+    extended = work.save(mender.extend(work, nobody), key="key")
+    before, after = (pl.concat(rows.tables()) for rows in (work.prepared, extended))
+    assert_same(before, after, "after `extend` with no records")
 
 
 def _try_role(work: Work, role: Role) -> None:
