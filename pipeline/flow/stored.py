@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -258,7 +257,7 @@ class Stored(Rows):
         """Return the column laid out by key around these keys, if it holds numbers or Booleans."""
         if (ends := self._dense_ends) is None or keys.null_count() == len(keys):
             return None
-        first, last = (bisect(ends, key, 1, self.parts) - 1 for key in (keys.min(), keys.max()))
+        first, last = np.searchsorted(ends[1:-1], np.array([keys.min(), keys.max()]), "right")
         parts = range(first, last + 1) if last - first < MOST_CHUNKS else range(self.parts)
         span = range(ends[parts.start], ends[parts.stop])
 

@@ -15,8 +15,9 @@ from pipeline.phases.adding import matching, tokens
 from pipeline.phases.adding.drift import Drift, drift
 from pipeline.phases.adding.files import read_additions, read_removals
 from pipeline.phases.adding.follow import follow
+from pipeline.phases.adding.locate import locate, unless_removed
 from pipeline.phases.adding.renumbering import Located
-from pipeline.phases.adding.rows import Amended, align, amend, locate, unless_removed
+from pipeline.phases.adding.rows import Amended, align, amend
 from pipeline.phases.fit import build
 from pipeline.phases.identity.entities import Entities
 from pipeline.phases.identity.verdicts import Verdicts, verdicts

@@ -22,7 +22,7 @@ from pipeline.protocols.outcomes import Saved
 
 @dataclass(frozen=True, eq=False)
 class Upkeep:
-    """Gives all the records their entities, and cleans the clusters that have changed."""
+    """Gives the records in scope their entities, and cleans the clusters that have changed."""
 
     plan: Plan
     addition: Addition
@@ -65,7 +65,7 @@ class Upkeep:
 
 
 @dataclass(frozen=True, eq=False)
-class LocalUpkeep:
+class UpkeepInReach:
     """An upkeep of only the records in reach, whose rows are then put among the earlier ones."""
 
     plan: Plan
@@ -131,12 +131,16 @@ class LocalUpkeep:
 def kept_up(
     addition: Addition, earlier: Graph, clustered: Graph, touched: Graph, cleans: bool
 ) -> Graph:
-    """Return the graph to publish. Verdicts and rules may carry a change to any cluster."""
+    """Return the graph to publish.
+
+    Verdicts and rules may carry a change to any cluster, and checkpoints that were made again may
+    differ from the published tables. Then all the records are kept up.
+    """
     plan, rows = addition.plan, addition.rows
     is_kept = isinstance(earlier.entities, KeptPhase)
     has_order = order_of_links(rows.amend.outcome()) is not None
-    is_local = rows.only_appends and not (clustered.has_verdicts or clustered.rules)
-    if is_kept and has_order and is_local:
-        return LocalUpkeep(plan, addition, earlier, clustered, touched).graph(cleans)
+    stays_near = rows.only_appends and not (clustered.has_verdicts or clustered.rules)
+    if is_kept and has_order and stays_near:
+        return UpkeepInReach(plan, addition, earlier, clustered, touched).graph(cleans)
     upkeep = Upkeep(plan, addition, earlier, clustered)
     return upkeep.identified.having(**upkeep.cleaning()) if cleans else upkeep.identified

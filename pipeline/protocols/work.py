@@ -45,6 +45,11 @@ class Work(Flow):
         return self._input("tokens", Saved).rows
 
     @property
+    def vocabulary(self) -> Stored:
+        """The `frequency` of each token, by the `hash` of its text."""
+        return self._input("tokens", CountedTokens).vocabulary
+
+    @property
     def prepared(self) -> Stored:
         """What the comparator's `prepare` gave, by `record`."""
         return self._input("prepared", Saved).rows

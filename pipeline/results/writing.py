@@ -40,13 +40,9 @@ def table_writings(folder: Location, name: str, content: Content, plan: Plan) ->
     writer, most = plan.writer.build(), plan.settings.rows_per_file
     location = folder / f"{name}.{writer.name}"
     if content.size <= most or not writer.in_parts:
-        old = plan.out / location.name
-        if (
-            content.difference
-            and writer.by_lines
-            and old.name in (digests := plan.folder.digests())
-        ):
-            return [partial(_revised, writer, location, content, old, digests[old.name])]
+        may_revise = content.difference and writer.by_lines
+        if may_revise and (digest := plan.folder.digests().get(location.name)):
+            return [partial(_revised, writer, location, content, plan.out / location.name, digest)]
         return [partial(_whole, writer, location, content)]
 
     files_by_part = (math.ceil(rows / most) for rows in content.most_rows)
@@ -99,6 +95,7 @@ def _revised(
     with location.writing() as file:
         for piece in pieces:
             file.write(piece)
+    # The user may have saved it meanwhile.
     return [location] if old.digest() == digest else _whole(writer, location, content)
 
 

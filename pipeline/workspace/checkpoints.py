@@ -83,7 +83,7 @@ def _layers(rows: Stored) -> list[Stored]:
 def _described(rows: Stored) -> dict[str, Any]:
     own = {"name": rows.folder.name, "files": rows.files, "key": rows.key, "counted": rows.counted}
     if isinstance(rows, Patched):
-        own["patch"] = _described(rows.fresh), _described(rows.hidden), rows.sizes
+        return {**own, "patch": (_described(rows.fresh), _described(rows.hidden), rows.sizes)}
     return own
 
 

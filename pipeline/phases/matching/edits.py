@@ -63,25 +63,23 @@ class EditMatcher:
             closeness = pl.lit(CLOSEST, pl.UInt8)
             return part.select(left="record", right=pl.col("pair") + size, closeness=closeness)
 
-        def concerned(part: Table) -> Table:
-            return part.filter((part["record"] >= size) | edited.has(part["record"]))
-
         versions = work.save(pairs.map(old_versions), key="record")
-        old_tokens = versions.map(tokens.tokenizing(work, self.tokenizer))
-        sides = [one.by_range("record", end) for one in (work.tokens, old_tokens)]
-        work = work.with_rows(records=work.index(records, versions, end=end))
-        counted = tokens.counted(work, work.group(_uncounted, *sides)).rows
-        side = pairs.select("record").by_range("record", size)
-        edited = work.save(work.group(lambda part: part[["record"]].unique(), side), key="record")
+        old_tokens = work.save(versions.map(tokens.tokenizing(work, self.tokenizer)))
+        known, more = work.vocabulary, tokens.vocabulary_of(work, old_tokens)
+
+        def recounted(current: Table, old: Table) -> Table:
+            current = current.drop("frequency")
+            both = pl.concat([current, old[current.columns]])  # A corrector may have dropped some.
+            counts = (one.get("frequency", both["text"].hash()) for one in (known, more))
+            return both.with_columns(frequency=pl.sum_horizontal(counts))
+
+        edited = work.tokens.among(pairs.map(lambda part: part[["record"]]))
+        sides = (one.by_range("record", end) for one in (edited, old_tokens))
         return work.with_rows(
-            tokens=work.save(counted.map(concerned), key="record"),
+            records=work.index(records, versions, end=end),
+            tokens=work.save(work.group(recounted, *sides), key="record"),
             candidates=work.index(pairs.map(candidates), key="left"),
         )
-
-
-def _uncounted(current: Table, old: Table) -> Table:
-    current = current.drop("frequency", strict=False)
-    return pl.concat([current, old[current.columns]])  # a corrector may have dropped a column
 
 
 def _cell(position: int | None) -> pl.Expr:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from pipeline.api import Corrector, Rows, Table, Tokenizer, Work, cells_of, distinct, runs
-from pipeline.flow.counting import frequencies
+from pipeline.api import Corrector, Rows, Stored, Table, Tokenizer, Work, cells_of, distinct, runs
+from pipeline.flow.counting import frequencies, summed_frequencies
 from pipeline.protocols.outcomes import CountedTokens
 from pipeline.values.cells import filled_among
 
@@ -116,6 +116,11 @@ def _with_frequencies(tokens: Table, repeated: Table) -> Table:
 def token_counts(tokens: Table) -> Table:
     """Return the `hash` and the `frequency` of each distinct token, in order of hash."""
     return frequencies("hash", tokens["text"].hash().to_numpy())
+
+
+def vocabulary_of(work: Work, tokens: Rows) -> Stored:
+    side = tokens.map(token_counts).by_range("hash", HASHES)
+    return work.save(work.group(summed_frequencies, side), key="hash")
 
 
 def column_sizes(tokens: Table) -> Table:
