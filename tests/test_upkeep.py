@@ -11,6 +11,7 @@ from helpers import summary, tables
 
 import pipeline
 from dwm_plugins.blockers.neighbours.index import LEVELS
+from dwm_plugins.menders.slips import Slips
 from pipeline.graph.runner import run_in_process
 from pipeline.graph.saved import open_result
 from pipeline.results import writing
@@ -94,6 +95,23 @@ def test_entities_that_merge_and_records_that_return(everyone, change, spliced):
     now = dict(pl.read_csv("out/links.csv", infer_schema=False)["id", "entity"].rows())
     assert all(now[id] == before[id] for id in everyone["id"][:3])
     change(add=everyone[-STEP:])
+
+
+def test_limits_are_checked_before_anything_is_published(everyone, change):
+    pipeline.wash(everyone[:OLD], out="out")
+    before = tables()
+    with pytest.raises(pipeline.WashError, match="Nothing was published"):
+        pipeline.wash(add=everyone[-STEP:], out="out", fail_if=f"records>{OLD}")
+    assert tables() == before
+    change(add=everyone[-STEP:], fail_if=f"records>{OLD + STEP}")
+
+
+def test_a_mender_that_builds_on_slips_and_prepares_other_rows_prepares_them_again():
+    class Other(Slips):
+        def prepare(self, work):
+            return "its own rows"
+
+    assert Other().extend(None, None) == "its own rows"
 
 
 def test_a_link_and_then_a_wash(everyone, change, spliced):

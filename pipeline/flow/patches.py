@@ -55,7 +55,9 @@ def patched(flow: Flow, old: Stored, fresh: Stored, stale: Stored | None, end: i
         fresh = rewritten(
             flow, earlier.fresh, fresh, stale, end, math.ceil(share * base.parts) or 1
         )
-    layers = flow.concat(base), fresh if earlier else flow.concat(fresh), flow.load([hidden], key)
+    else:
+        fresh = flow.concat(fresh)  # which links its files into this checkpoint
+    layers = flow.concat(base), fresh, flow.load([hidden], key)
     rows = Patched.of(*layers, base.sizes)
     borders = pl.Series([0, *(greatest + 1 for _, greatest in rows.bounds)], dtype=pl.UInt64)
     return replace(rows, sizes=tuple(rows.positions(borders).diff().drop_nulls()))

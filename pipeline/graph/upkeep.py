@@ -133,8 +133,8 @@ def kept_up(
 ) -> Graph:
     """Return the graph to publish.
 
-    Verdicts and rules may carry a change to any cluster, and checkpoints that were made again may
-    differ from the published tables. Then all the records are kept up.
+    Verdicts and constraints may carry a change to any cluster, and checkpoints that were made again
+    may differ from the published tables. Then all the records are kept up.
     """
     plan, rows = addition.plan, addition.rows
     is_kept = isinstance(earlier.entities, KeptPhase)

@@ -48,7 +48,7 @@ def spliced(
     if old is None or new is None or old_text[: new[0]] != new_text[: new[0]]:
         return None
     kept = map(old_text.__getitem__, map(slice, [0, *old[1::2]], old[::2]))
-    fresh = map(new_text.__getitem__, map(slice, new, [*new[1:], 0]))
+    fresh = map(new_text.__getitem__, map(slice, new, [*new[1:], new[-1]]))  # The last is empty.
     return _joined(chain.from_iterable(zip(kept, fresh, strict=True)))
 
 

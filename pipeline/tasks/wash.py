@@ -62,7 +62,7 @@ class Link(Job):
             yield [graph.truth]
         graph = yield from resolved(graph, self.plan, self.cleans)
         if graph.plan.settings.fail_if:
-            yield [graph.changes, graph.links]
+            yield [graph.entities, graph.changes, graph.links]
             check_limits(graph)
         if self.cleans:
             graph = recleaned(graph)

@@ -68,6 +68,8 @@ class Slips(Mender):
         return word_counts(work, _worded(work), languages(work))
 
     def extend(self, work: Work, added: Stored) -> Rows:
+        if type(self).prepare is not Slips.prepare:  # A subclass may prepare other rows.
+            return self.prepare(work)
         return with_words_of(added, _worded(work), work.prepared)
 
     def mend(self, work: Work) -> Rows:
