@@ -1,5 +1,6 @@
 """The default method as a whole, on tables that its networks have not seen."""
 
+import calendar
 import csv
 import os
 import random
@@ -216,6 +217,23 @@ def test_a_work_with_only_an_author_joins_none_of_theirs():
     assert {one for one in clusters() if len(one) > 1} == {frozenset("01"), frozenset("37")}
     best, *_ = Matcher("out").match({"author": "Desmond Achterberg"})
     assert (best["id"], best["score"] > 0.5) == ("4", True)
+
+
+@pytest.mark.parametrize("header", [["title", "author", "issued"], ["a", "b", "c"]])
+@pytest.mark.parametrize("size", [30, 100])
+def test_a_record_with_only_a_month_joins_nothing(header, size):
+    chance = random.Random(size)
+
+    def words(count):
+        return " ".join("".join(chance.choices("bdeiklmnorstu", k=6)) for _ in range(count))
+
+    rows = [[words(4), words(2), chance.choice(calendar.month_name[1:])] for _ in range(size)]
+    rarest = min((row[2] for row in rows), key=[row[2] for row in rows].count)
+    rows += [*rows[:5], ["", "", rarest], ["", "", rarest], [rows[9][0], "", ""]]
+    write_csv("t.csv", [[n, *row] for n, row in enumerate(rows)], ["id", *header])
+    link("t.csv", out="out")
+    pairs = [*((n, size + n) for n in range(5)), (9, size + 7)]
+    assert {one for one in clusters() if len(one) > 1} == {frozenset(map(str, p)) for p in pairs}
 
 
 def test_people_who_all_have_one_name_are_still_matched():

@@ -6,6 +6,7 @@ from pipeline.api import ENTITIES, Column, Entity, Habits, Role, Sample
 
 PARTIES: tuple[Entity, ...] = ("person", "household", "organisation", "place")
 MIN_ROWS = 20
+VALUES_OF_A_CATEGORY, VARIETY_OF_A_CATEGORY = 60, 0.7  # at most
 
 
 class Id(Role):
@@ -106,8 +107,12 @@ class Other(Role):
     columns_differ = True
 
     def habits(self, column: Column, entity: Entity) -> Habits:
-        is_varied = column.values.n_unique() >= min(15, len(column.values) / 3)
-        return {"may_identify": is_varied and column.share(r"^\S+( \S+){0,2}$") > 0.8}
+        distinct, filled = column.values.n_unique(), len(column.values)
+        is_varied = distinct >= min(15, filled / 3)
+        return {
+            "may_identify": is_varied and column.share(r"^\S+( \S+){0,2}$") > 0.8,
+            "is_category": distinct < min(VALUES_OF_A_CATEGORY, VARIETY_OF_A_CATEGORY * filled),
+        }
 
 
 ROLES: list[type[Role]] = [Other, Id, RowNumber, Bookkeeping, Note, Owner, Flag, Status]

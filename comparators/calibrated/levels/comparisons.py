@@ -45,6 +45,7 @@ class Comparison:
     identifies: Identifies | None = None
     is_distinctive: bool = False
     may_identify: bool = False  # Its role is unknown, but it has short and varied values.
+    is_category: bool = False  # Its role is unknown, and its few values recur, as months do.
 
     @property
     def is_independent(self) -> bool:
@@ -102,11 +103,9 @@ class Comparisons:
             identifies = role.identifies.get(entity)  # type: ignore[call-overload]
             style = STYLES[role.compared_as] if identifies else BY_OVERLAP
             own = tuple(dict.fromkeys(columns[role.name, apart]))
-            may_identify = habits[own[0]].get("may_identify", False)
+            seen = (habits[own[0]].get(name, False) for name in ("may_identify", "is_category"))
             group = role.group or f"{role.name} {apart}"
-            return Comparison(
-                role.name, own, group, style, identifies, role.is_distinctive, may_identify
-            )
+            return Comparison(role.name, own, group, style, identifies, role.is_distinctive, *seen)
 
         listed = [comparison(role_named(name), apart) for name, apart in columns]
         listed.sort(

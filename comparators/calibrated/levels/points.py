@@ -23,7 +23,7 @@ def points_of(comparisons: Comparisons) -> Array:
         if one.group == "address" and comparisons.entity == "person":
             continue
         if one.is_distinctive or one.may_identify:
-            points[number] = ENOUGH_POINTS
+            points[number] = 1 if one.is_category else ENOUGH_POINTS
         elif one.identifies and one.identifies.shared < 1 and one.role not in FEW_VALUES:
             points[number] = 1
     return points
@@ -49,4 +49,5 @@ def _most_points(comparisons: Comparisons) -> list[int]:
 
 def _may_name_a_thing(one: Comparison) -> bool:
     is_seldom_shared = one.identifies is not None and one.identifies.shared <= SELDOM_SHARED
-    return one.role in NAMING or one.is_distinctive or one.may_identify or is_seldom_shared
+    may_name = one.role in NAMING or one.is_distinctive or one.may_identify or is_seldom_shared
+    return may_name and not one.is_category
