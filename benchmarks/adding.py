@@ -9,6 +9,7 @@ needs the `benchmarks` extra.
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -47,12 +48,15 @@ def f1(out: Path, data: Path) -> float:
 def additions(folder: Path, data: Path, size: int) -> None:
     everyone, step = shuffled(data), size // 100
     everyone.head(size).write_csv(folder / "old.csv")
-    whole = wash(folder, "--data", "old.csv", "--out", "out")
-    before, times = entities(folder / "out"), []
+    wash(folder, "--data", "old.csv", "--out", "out")
+    before, wholes, times = entities(folder / "out"), [], []
     for rows in everyone.tail(-size).iter_slices(step):
+        # The two take turns, since the machine's speed varies.
+        wholes.append(wash(folder, "--data", "old.csv", "--out", "whole"))
+        shutil.rmtree(folder / "whole")
         rows.write_csv(folder / "new.csv")
         times.append(wash(folder, "--add", "new.csv", "--out", "out"))
-    median = statistics.median(times)
+    whole, median = statistics.median(wholes), statistics.median(times)
     print(f"Wash of {size:,} records: {whole:.1f} s")
     spread = f"from {min(times):.1f} to {max(times):.1f}"
     print(f"Adding {step:,}: {median:.1f} s, {spread}, or {median / whole:.2f} of that")

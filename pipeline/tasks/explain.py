@@ -7,9 +7,9 @@ from luigi import OptionalParameter
 
 from pipeline import terminal
 from pipeline.api import Mistake, Token
-from pipeline.graph.adding import resolved
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
+from pipeline.graph.resolving import resolved
 from pipeline.graph.runner import evaluated
 from pipeline.phases.tools.explain import Findings
 from pipeline.planning.plan import Plan

@@ -5,11 +5,11 @@ from luigi import OptionalParameter
 
 from pipeline import terminal
 from pipeline.errors import Mistake
-from pipeline.graph.adding import resolved
 from pipeline.graph.calls import lineage
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import Graph
 from pipeline.graph.recleaning import recleaned
+from pipeline.graph.resolving import resolved
 from pipeline.planning.plan import Plan
 from pipeline.registry import installed
 from pipeline.results.database import check_database, is_in_database, write_to_database
