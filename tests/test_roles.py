@@ -226,3 +226,12 @@ def test_a_package_adds_a_role_and_explain_names_its_difference():
     run = succeeds("Explain", "--out", "out", "--ids", "a,b", env=env)
     assert "They differ in berth ('Mooring')." in run.stdout
     assert "Compare" not in run.stderr, "it reuses the run's phases"
+
+
+@pytest.mark.parametrize("other", [["black", "white", "green", "brown"], ["7", "8"]])
+def test_months_are_not_taken_for_given_names(other):
+    months = ["April", "May", "June", "August", "March", "October"]
+    rows = [[month, value] for month in months for value in other][::2]
+    write_csv("t.csv", rows, ["a", "b"])
+    link("t.csv", out="out")
+    assert not {"given_name", "family_name"} & set(summary()["roles"].values())

@@ -17,6 +17,7 @@ from pipeline.api import (
 )
 
 from .given_names import name_columns
+from .months import names_months
 
 NON_PERSON_ROLES = ("organisation_name", "product_name", "author", "amount")
 NON_BIRTH_HEADERS = (
@@ -131,14 +132,7 @@ def _part_of_a_date(column: Column) -> str:
     is_short_year = column.share(r"^\d\d?$") > 0.95 and column.share(r"^[4-9]\d$") > 0.3
     if column.share(YEAR) > 0.9 or is_short_year:
         return "year"
-    is_named = (
-        column.share(r"^\p{L}{3,10}\.?$") > 0.95
-        and column.values.str.to_lowercase().n_unique() <= 24
-    )
-    if is_named:
-        dates = ("1 " + column.values.unique() + " 2000").to_frame()
-        is_named = dates.select(as_date(pl.first(), True).is_not_null().all()).item()
-    if is_named or column.share(r"^(0?[1-9]|1[0-2])(\.0)?$") > 0.95:
+    if names_months(column) or column.share(r"^(0?[1-9]|1[0-2])(\.0)?$") > 0.95:
         return "month"
     return "day" if column.share(r"^(0?[1-9]|[12]\d|3[01])(\.0)?$") > 0.95 else ""
 

@@ -7,6 +7,8 @@ import polars as pl
 
 from pipeline.api import Column, Sample, folded
 
+from .months import names_months
+
 EAST_ASIAN = r"\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}"
 WORD = rf"[\p{{L}}\p{{M}}--[{EAST_ASIAN}]][\p{{L}}\p{{M}}'\u2019.-]*"
 ONE_NAME = rf"^({WORD}|[{EAST_ASIAN}]{{1,4}})$"
@@ -78,6 +80,7 @@ def _may_be_names(column: Column) -> bool:
         column.share(ONE_NAME) > 0.6
         and column.share(ONE_OR_TWO_NAMES) > 0.85
         and column.values.n_unique() >= min(15, len(column.values) / 3)
+        and not names_months(column)
     )
 
 

@@ -21,6 +21,7 @@ from .given_names import (
 from .honorifics import SALUTATIONS, split_off_titles
 from .labels import HAS_DIGIT, IS_FIRST, IS_LAST, TEXT, first_of, so_far
 from .legal_forms import legal_share
+from .months import names_months
 
 PARTICLES = "de del la los da do dos di du van von der den al el bin binti ben thi"
 NOT_A_PERSON: tuple[Entity, ...] = ("household", "organisation", "place")
@@ -80,7 +81,7 @@ class GivenName(PersonNameRole):
         is_known = column.share(ONE_NAME) > 0.8 and known_share(column) > SURELY_KNOWN
         is_varied = column.values.str.to_lowercase().n_unique() >= min(20, len(column.values) / 3)
         alone = is_known and is_varied and bool(table.roles) and not table.has(self.name, "author")
-        return max(super().claim(column, table), 0.4 if alone else 0.0)
+        return max(super().claim(column, table), 0.4 if alone and not names_months(column) else 0.0)
 
     def roles_of_words(self, habits: Habits) -> pl.Expr:
         return first_of("middle_name", given_name=IS_FIRST)
