@@ -23,6 +23,13 @@ from training.tables import KINDS, invent
 UNSEEN = range(20)  # training draws its seeds from a million upwards
 # These kinds have duplicates that no reader could tell from their lookalikes.
 LEAST_F1 = {"Households": 0.9, "Wares": 0.93, "Aliases": 0.77, "Products": 0.61}
+MONTHS, COLOURS = calendar.month_name[1:], ["red", "green", "blue", "black", "white", "grey"]
+WEAK_VALUES = {
+    "c,d": (MONTHS, COLOURS),
+    "brand,colour": (["Sony", "Bosch", "Nike", "Canon", "Dell", "Philips"], COLOURS),
+    "year,venue": (range(2010, 2022), ["SIGMOD Conference", "VLDB", "ICDE", "KDD"]),
+    "city,country": (["Paris", "Lyon", "Berlin", "Madrid", "Rome"], ["France", "Germany", "Spain"]),
+}
 
 
 def f1(rows, entities, **settings):
@@ -219,21 +226,41 @@ def test_a_work_with_only_an_author_joins_none_of_theirs():
     assert (best["id"], best["score"] > 0.5) == ("4", True)
 
 
+def words(chance, count):
+    return " ".join("".join(chance.choices("bdeiklmnorstu", k=6)) for _ in range(count))
+
+
 @pytest.mark.parametrize("header", [["title", "author", "issued"], ["a", "b", "c"]])
 @pytest.mark.parametrize("size", [30, 100])
 def test_a_record_with_only_a_month_joins_nothing(header, size):
     chance = random.Random(size)
-
-    def words(count):
-        return " ".join("".join(chance.choices("bdeiklmnorstu", k=6)) for _ in range(count))
-
-    rows = [[words(4), words(2), chance.choice(calendar.month_name[1:])] for _ in range(size)]
+    rows = [[words(chance, 4), words(chance, 2), chance.choice(MONTHS)] for _ in range(size)]
     rarest = min((row[2] for row in rows), key=[row[2] for row in rows].count)
     rows += [*rows[:5], ["", "", rarest], ["", "", rarest], [rows[9][0], "", ""]]
     write_csv("t.csv", [[n, *row] for n, row in enumerate(rows)], ["id", *header])
     link("t.csv", out="out")
     pairs = [*((n, size + n) for n in range(5)), (9, size + 7)]
     assert {one for one in clusters() if len(one) > 1} == {frozenset(map(str, p)) for p in pairs}
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "a,b,c,d",
+        "product,description,brand,colour",
+        "title,author,year,venue",
+        "firm,b,city,country",
+    ],
+)
+@pytest.mark.parametrize("size", [8, 12, 30])
+def test_two_values_that_name_nothing_join_nothing(header, size):
+    chance, weak = random.Random(size), WEAK_VALUES[header.split(",", 2)[2]]
+    rows = [[words(chance, 4), words(chance, 2), *map(chance.choice, weak)] for _ in range(size)]
+    rows += [*rows[:3], ["", "", *rows[5][2:]]]
+    write_csv("t.csv", [[n, *row] for n, row in enumerate(rows)], ["id", *header.split(",")])
+    link("t.csv", out="out")
+    pairs = {frozenset([str(n), str(size + n)]) for n in range(3)}
+    assert {one for one in clusters() if len(one) > 1} == pairs
 
 
 def test_people_who_all_have_one_name_are_still_matched():

@@ -17,7 +17,7 @@ from pipeline.api import Array, Table
 from ..logits import logits_of, probabilities
 from . import fellegi_sunter, lookalikes
 from .comparisons import DIFFERENT, EQUAL, WORDS, Comparisons
-from .points import ENOUGH_POINTS, points_in_common
+from .points import ENOUGH_POINTS, POINTS_WITHOUT_A_NAME, have_a_name, points_in_common
 
 REVIEW_SCORE = 0.4  # the highest score of a pair that is kept apart; it still goes to review
 LOWEST_CHANCE_CEILING = (
@@ -43,6 +43,7 @@ class Bounds:
     log_m: Array  # log m probabilities
     prior: float  # the log odds that two random records match
     least_points: int  # that two records need in common
+    has_names: bool  # whether it is a table of things, and most pairs have a name in common
 
     @classmethod
     def fit(cls, comparisons: Comparisons, sample: fellegi_sunter.ComparedSample) -> Bounds:
@@ -54,7 +55,8 @@ class Bounds:
         log_m, prior, _ = fellegi_sunter.fit(comparisons, sample, plausible * not_lookalikes)
         # Rounded, since the last bits of a sum may differ from one processor to another.
         fitted = weights.round(2), log_m.round(2), float(np.round(prior, 2))
-        return cls(comparisons, *fitted, _least_points(comparisons, sample))
+        usual = _least_points(comparisons, sample), _has_names(comparisons, sample)
+        return cls(comparisons, *fitted, *usual)
 
     def without_words(self) -> Bounds:
         """Return a copy in which differing words are no evidence against a match.
@@ -65,12 +67,13 @@ class Bounds:
 
     def to_json(self) -> dict[str, Any]:
         arrays = {"weights": self.weights.tolist(), "rates": self.log_m.tolist()}
-        return arrays | {"prior": self.prior, "least_points": self.least_points}
+        usual = {"least_points": self.least_points, "has_names": self.has_names}
+        return arrays | {"prior": self.prior} | usual
 
     @classmethod
     def from_json(cls, comparisons: Comparisons, model: dict[str, Any]) -> Bounds:
         arrays = np.array(model["weights"]), np.array(model["rates"])
-        return cls(comparisons, *arrays, model["prior"], model["least_points"])
+        return cls(comparisons, *arrays, model["prior"], model["least_points"], model["has_names"])
 
     def of(self, levels: Array, information: Array) -> Table:
         """Return each pair's `floor` and `ceiling`, and the `support` to add to its logit."""
@@ -154,7 +157,11 @@ class Bounds:
     def _is_too_sparse(self, levels: Array, information: Array) -> Array:
         if not self.least_points:  # as in every look-up
             return np.zeros(len(levels), bool)
-        return points_in_common(self.comparisons, levels, information) < self.least_points
+        points = points_in_common(self.comparisons, levels, information)
+        if not self.has_names:
+            return points < self.least_points
+        is_named = have_a_name(self.comparisons, levels, information)
+        return points < np.where(is_named, self.least_points, POINTS_WITHOUT_A_NAME)
 
     def _is_decisive(self, levels: Array, balance: Array) -> Array:
         """Return which pairs have a difference that makes them a cannot-link."""
@@ -172,6 +179,11 @@ def _least_points(comparisons: Comparisons, sample: fellegi_sunter.ComparedSampl
         return 0
     usual = np.quantile(points_in_common(comparisons, sample.levels, sample.information), 0.75)
     return min(ENOUGH_POINTS, int(usual))
+
+
+def _has_names(comparisons: Comparisons, sample: fellegi_sunter.ComparedSample) -> bool:
+    is_named = have_a_name(comparisons, sample.levels, sample.information)
+    return comparisons.entity != "person" and bool(2 * is_named.sum() > len(is_named))
 
 
 def _is_confirmed(agrees: Array, differs: Array) -> Array:

@@ -14,6 +14,8 @@ ENOUGH_POINTS = 2  # such as two names, a name and a date of birth, or one phone
 FEW_VALUES = ("sex", "generation", "middle_name")  # They part people, but pick nobody out.
 NAMING = ("name", "organisation_name", "product_name", "event_name", "description", "other")
 SELDOM_SHARED = 0.3
+LOCATING = ("coordinate", "house_number")  # With one more value, they do for a name.
+POINTS_WITHOUT_A_NAME = 4  # Many things have one brand and one colour, or one town and country.
 
 
 def points_of(comparisons: Comparisons) -> Array:
@@ -37,6 +39,14 @@ def points_in_common(comparisons: Comparisons, levels: Array, information: Array
         # A value in the wrong column agrees in two comparisons, so each gets half.
         total += worth * np.maximum(is_in_both, np.float32(0.5) * (information[:, at] > 0))
     return total
+
+
+def have_a_name(comparisons: Comparisons, levels: Array, information: Array) -> Array:
+    """Return which pairs both have a value that could name a thing, in whichever column."""
+    naming = [_may_name_a_thing(one) or one.role in LOCATING for one in comparisons.listed]
+    is_in_both = (levels != BLANK) & (levels != OMITTED) | (information > 0)
+    found: Array = is_in_both[:, naming].any(axis=1)
+    return found
 
 
 def _most_points(comparisons: Comparisons) -> list[int]:
