@@ -182,8 +182,10 @@ def _least_points(comparisons: Comparisons, sample: fellegi_sunter.ComparedSampl
 
 
 def _has_names(comparisons: Comparisons, sample: fellegi_sunter.ComparedSample) -> bool:
+    if comparisons.entity == "person":
+        return False
     is_named = have_a_name(comparisons, sample.levels, sample.information)
-    return comparisons.entity != "person" and bool(2 * is_named.sum() > len(is_named))
+    return bool(2 * is_named.sum() > len(is_named))
 
 
 def _is_confirmed(agrees: Array, differs: Array) -> Array:

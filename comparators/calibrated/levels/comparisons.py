@@ -103,9 +103,9 @@ class Comparisons:
             identifies = role.identifies.get(entity)  # type: ignore[call-overload]
             style = STYLES[role.compared_as] if identifies else BY_OVERLAP
             own = tuple(dict.fromkeys(columns[role.name, apart]))
-            seen = (habits[own[0]].get(name, False) for name in ("may_identify", "is_category"))
+            seen = {one: habits[own[0]].get(one, False) for one in ("may_identify", "is_category")}
             group = role.group or f"{role.name} {apart}"
-            return Comparison(role.name, own, group, style, identifies, role.is_distinctive, *seen)
+            return Comparison(role.name, own, group, style, identifies, role.is_distinctive, **seen)
 
         listed = [comparison(role_named(name), apart) for name, apart in columns]
         listed.sort(

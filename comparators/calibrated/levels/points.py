@@ -35,18 +35,21 @@ def points_in_common(comparisons: Comparisons, levels: Array, information: Array
     """Return what the values that both records of each pair have could be worth at most."""
     total = np.zeros(len(levels), np.float32)
     for at, worth in enumerate(_most_points(comparisons)):
-        is_in_both = (levels[:, at] != BLANK) & (levels[:, at] != OMITTED)
-        # A value in the wrong column agrees in two comparisons, so each gets half.
-        total += worth * np.maximum(is_in_both, np.float32(0.5) * (information[:, at] > 0))
+        total += worth * _share_in_common(levels[:, at], information[:, at])
     return total
 
 
 def have_a_name(comparisons: Comparisons, levels: Array, information: Array) -> Array:
     """Return which pairs both have a value that could name a thing, in whichever column."""
     naming = [_may_name_a_thing(one) or one.role in LOCATING for one in comparisons.listed]
-    is_in_both = (levels != BLANK) & (levels != OMITTED) | (information > 0)
-    found: Array = is_in_both[:, naming].any(axis=1)
-    return found
+    return np.asarray(_share_in_common(levels[:, naming], information[:, naming]).any(axis=1))
+
+
+def _share_in_common(levels: Array, information: Array) -> Array:
+    """A value in the wrong column agrees in two comparisons, so each gets half."""
+    is_in_both = (levels != BLANK) & (levels != OMITTED)
+    share: Array = np.maximum(is_in_both, np.float32(0.5) * (information > 0))
+    return share
 
 
 def _most_points(comparisons: Comparisons) -> list[int]:
