@@ -10,7 +10,6 @@ from pipeline.flow.arrays import (
     indices,
     roots,
     runs,
-    spans,
     stable_order,
     union_find,
 )
@@ -18,6 +17,7 @@ from pipeline.flow.counting import frequencies, summed_frequencies
 from pipeline.flow.numbering import distinct, places
 from pipeline.flow.patches import patched
 from pipeline.flow.rows import PAIR, Rows, Table, in_sample, scrambled
+from pipeline.flow.searching import spans
 from pipeline.flow.stored import Stored
 from pipeline.protocols.batches import Clusters, LookUp, Match, Pairs, Token, token_lists
 from pipeline.protocols.cleaning import Mender, Rule

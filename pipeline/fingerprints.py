@@ -20,6 +20,7 @@ def fingerprint(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:20]
 
 
+@functools.cache
 def core_fingerprint() -> str:
     """Covers this package, and the version of Polars, whose hashes the checkpoints hold."""
     return fingerprint(package_fingerprint("pipeline"), pl.__version__)

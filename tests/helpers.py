@@ -49,8 +49,11 @@ CLEANING = {
     "Golden",
     "Conflicts",
     "Estimate",
+    "Questions",
     "Review",
     "Survey",
+    "Showcase",
+    "Listings",
 }
 AFTER_CLOSE = {"Judge", "Entities", "Changes", "Links", *CLEANING}
 EXAMPLE_PLUGINS = {

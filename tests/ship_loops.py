@@ -13,6 +13,7 @@ from pipeline.compiling.llvm import USUAL_PROCESSOR, target
 from pipeline.compiling.precompiled import SHIPPED, Loop
 
 EXAMPLE = Path(__file__).parents[1] / "examples/customers.csv"
+NEW_ROW = pl.read_csv(EXAMPLE, infer_schema=False).head(1).with_columns(pl.nth(0) + "a")
 SHIPPED_FOR = "linux x86_64", USUAL_PROCESSOR, ""
 
 
@@ -25,6 +26,8 @@ def wanted_files():
                 left, right, *_ = pipeline.link(EXAMPLE, out=out).links["id"]
                 answer = pl.DataFrame({"left": left, "right": right, "verdict": "same"})
                 pipeline.wash(EXAMPLE, out=out, verdicts=answer)
+                pipeline.wash(EXAMPLE, out=f"{out}/added")
+                pipeline.wash(add=NEW_ROW, out=f"{out}/added")
                 pipeline.Matcher(out).match({"name": "Ann Lee"})
     finally:
         blocker.LEAST_PEOPLE = usual

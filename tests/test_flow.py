@@ -160,5 +160,5 @@ def test_writing_files_clears_up_after_retries_and_spares_other_writers(work):
 
     work.folder.create()
     (work.folder / f"review.xlsx.0b{UNFINISHED}").write(b"")
-    write_files(work, [write_at_the_second_try])
+    write_files(work.each, [write_at_the_second_try])
     assert work.folder.names() == {"links.csv", f"review.xlsx.0b{UNFINISHED}"}

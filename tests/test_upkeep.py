@@ -11,6 +11,7 @@ from helpers import summary, tables
 
 import pipeline
 from dwm_plugins.blockers.neighbours.index import LEVELS
+from dwm_plugins.blockers.neighbours.plugin import Neighbours
 from dwm_plugins.menders.slips import Slips
 from pipeline.graph.runner import run_in_process
 from pipeline.graph.saved import open_result
@@ -106,12 +107,16 @@ def test_limits_are_checked_before_anything_is_published(everyone, change):
     change(add=everyone[-STEP:], fail_if=f"records>{OLD + STEP}")
 
 
-def test_a_mender_that_builds_on_slips_and_prepares_other_rows_prepares_them_again():
-    class Other(Slips):
-        def prepare(self, work):
-            return "its own rows"
+@pytest.mark.parametrize(("parent", "method"), [(Slips, "prepare"), (Neighbours, "index")])
+def test_an_extend_serves_only_the_rows_that_it_was_written_for(parent, method):
+    def child(*methods):
+        return type("Child", (parent,), {name: lambda *arguments: None for name in methods})
 
-    assert Other().extend(None, None) == "its own rows"
+    assert parent.can_extend(method)
+    assert child().can_extend(method)
+    assert child("extend").can_extend(method)
+    assert child(method, "extend").can_extend(method)
+    assert not child(method).can_extend(method)
 
 
 def test_a_link_and_then_a_wash(everyone, change, spliced):

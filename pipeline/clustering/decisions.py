@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from pipeline.api import Rows, Stored, Table, Work, indices, union_find
+from pipeline.api import Rows, Stored, Table, Work, indices, spans, union_find
 from pipeline.clustering.members import final_cluster, final_clusters_of
-from pipeline.flow.arrays import spans
 
 Decision = tuple[int, int, bool]  # two records, the lesser first, and whether they are the same
 MOST_ABOUT_A_MISFIT = 3

@@ -3,30 +3,30 @@
 import functools
 import platform
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
 from pipeline.compiling.arguments import Signature, flat_types, taking_flat_values
 from pipeline.compiling.decorators import OPTIONS, inlined, numba_with_helpers
 
-ENTRY = "entry"
 # Code for this level serves Intel's and AMD's processors since about 2015.
 USUAL_PROCESSOR = "x86-64-v3"
 ITS_FEATURES = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave")
-_engines: list[Any] = []  # Each owns the memory of one loop's code.
+_loading = threading.Lock()
 
 
-def machine_code(loop: Callable[..., int | None], signature: Signature) -> bytes:
-    """Return an object file with only what the loop's entry point needs."""
+def machine_code(loop: Callable[..., int | None], signature: Signature, name: str) -> bytes:
+    """Return an object file with only what the loop's entry point needs, which gets this name."""
     entry = taking_flat_values(inlined(loop), signature)
     numba, binding = numba_with_helpers(), _binding()
     types = {"address": numba.types.voidptr, "integer": numba.int64, "float": numba.float64}
     prototype = numba.int64(*(types[kind] for kind in flat_types(signature)))
     made = numba.cfunc(prototype, error_model=OPTIONS["error_model"])(entry)
     module = binding.parse_assembly(made.inspect_llvm())
-    module.get_function(made.native_name).name = ENTRY
+    module.get_function(made.native_name).name = name
     for value in (*module.functions, *module.global_variables):
-        if not value.is_declaration and value.name != ENTRY:
+        if not value.is_declaration and value.name != name:
             value.linkage = "internal"
     builder = binding.create_pass_builder(_machine(), binding.create_pipeline_tuning_options(3))
     builder.getModulePassManager().run(module, builder)
@@ -35,13 +35,18 @@ def machine_code(loop: Callable[..., int | None], signature: Signature) -> bytes
     return bytes(_machine().emit_object(module))
 
 
-def load(code: bytes) -> int:
-    """Put machine code into memory, and return the address of its entry point."""
-    binding = _binding()
-    _engines.append(engine := binding.create_mcjit_compiler(binding.parse_assembly(""), _machine()))
-    engine.add_object_file(binding.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    return int(engine.get_function_address(ENTRY))
+def load(code: bytes, name: str) -> int:
+    """Put machine code into memory, and return the address of the entry point with this name."""
+    with _loading:
+        _engine().add_object_file(_binding().ObjectFileRef.from_data(code))
+        _engine().finalize_object()
+        return int(_engine().get_function_address(name))
+
+
+@functools.cache
+def _engine() -> Any:
+    """It owns the memory of all the loops' code."""
+    return _binding().create_mcjit_compiler(_binding().parse_assembly(""), _machine())
 
 
 @functools.cache

@@ -61,7 +61,7 @@ class Loop:
     def file_name(self, signature: Signature) -> str:
         """Name the machine code after all that it depends on."""
         key = fingerprint(_sources(self.function), [*map(described, signature)], llvm.target())
-        return f"{self.function.__name__}-{key[:12]}.o"
+        return f"{self.function.__name__}-{key[:16]}.o"
 
     def machine_code(self, signature: Signature) -> bytes:
         name = self.file_name(signature)
@@ -73,7 +73,7 @@ class Loop:
                 checksum, _, code = (folder / name).read().partition(b"\n")
                 if checksum == _checksum(code):
                     return code
-        code = llvm.machine_code(self.function, signature)
+        code = llvm.machine_code(self.function, signature, name)
         for folder in self._cache_folders():
             with contextlib.suppress(OSError):
                 folder.create()
@@ -84,7 +84,7 @@ class Loop:
     def _load(self, signature: Signature) -> Callable[..., int]:
         """A call through ctypes frees the interpreter's lock."""
         parameters = (C_TYPES[kind] for kind in flat_types(signature))
-        address = llvm.load(self.machine_code(signature))
+        address = llvm.load(self.machine_code(signature), self.file_name(signature))
         return ctypes.CFUNCTYPE(ctypes.c_int64, *parameters)(address)
 
     def _cache_folders(self) -> Iterator[Location]:

@@ -29,14 +29,11 @@ Sent = list[tuple[Inlet, list[Table]]]  # a task's rows for each part of each of
 @dataclass
 class LocalEngine:
     memory: int
+    cores: int = field(default_factory=pl.thread_pool_size)
     is_local = True
 
     def __str__(self) -> str:
         return "local"
-
-    @property
-    def cores(self) -> int:
-        return pl.thread_pool_size()
 
     @property
     def largest_part(self) -> int:
@@ -67,7 +64,7 @@ class LocalEngine:
 def _running(tasks: Sequence[Callable[[], T]], cores: int) -> Iterator[Iterator[T]]:
     """Give the tasks' results in order. None of them is still running when the block ends."""
     # A task that started a job of its own would wait for ever for a free thread.
-    if len(tasks) == 1 or threading.current_thread().name.startswith(THREAD_NAME):
+    if 1 in (len(tasks), cores) or threading.current_thread().name.startswith(THREAD_NAME):
         yield (task() for task in tasks)
         return
     futures: list[Future[T]] = []

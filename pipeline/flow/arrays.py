@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
+from pipeline.compiling.precompiled import precompiled
 from pipeline.flow.copies import mapped_copy
 
 Array = NDArray[Any]
@@ -17,17 +18,40 @@ LEAST_BYTES_MAPPED = 2**16
 MOST_GAPS = 4  # for each number, in an array that the numbers index
 
 
-def spans(keys: Array, wanted: Array) -> tuple[Array, Array]:
-    """Return where each wanted value starts and ends in the sorted `keys`."""
-    return np.searchsorted(keys, wanted, side="left"), np.searchsorted(keys, wanted, side="right")
-
-
-def indices(starts: Array, ends: Array) -> Array:
+def indices(starts: Array, ends: Array, dtype: DTypeLike = np.int64) -> Array:
     """Concatenate `range(start, end)` for each start and end."""
-    lengths = ends - starts
-    found: Array = np.repeat(ends - np.cumsum(lengths), lengths)
-    found += np.arange(len(found))
+    starts, ends = (np.ascontiguousarray(one, np.int64) for one in (starts, ends))
+    found = np.empty((ends - starts).clip(0).sum(), dtype)
+    fill_indices(starts, ends, found)
     return found
+
+
+@precompiled
+def fill_indices(starts: Array, ends: Array, found: Array) -> None:
+    filled = 0
+    for at in range(len(starts)):
+        start, length = starts[at], max(ends[at] - starts[at], 0)
+        for step in range(length):
+            found[np.uint64(filled + step)] = start + step
+        filled += length
+
+
+def interleaved(one: Array, other: Array, starts: Array, ends: Array) -> Array:
+    """Concatenate `one[start:end]` and `other[start:end]` in turn, for each start and end."""
+    starts, ends = (np.multiply(rows, one.itemsize, dtype=np.int64) for rows in (starts, ends))
+    found = np.empty((ends - starts).sum(), np.uint8)
+    copy_in_turn(one.view(np.uint8), other.view(np.uint8), starts, ends, found)
+    return found.view(one.dtype)
+
+
+@precompiled
+def copy_in_turn(one: Array, other: Array, starts: Array, ends: Array, found: Array) -> None:
+    filled = 0
+    for at in range(len(starts)):
+        source, start, length = other if at % 2 else one, starts[at], ends[at] - starts[at]
+        for step in range(length):
+            found[np.uint64(filled + step)] = source[np.uint64(start + step)]
+        filled += length
 
 
 def runs(*columns: Array) -> Array:

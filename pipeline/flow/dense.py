@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from pipeline.compiling.precompiled import precompiled
 from pipeline.flow.arrays import Array, from_arrow
 from pipeline.flow.copies import mapped_copy
 
@@ -38,7 +39,7 @@ class DenseColumn(NamedTuple):
                 if own_values.has_nulls():
                     own_keys = own_keys.filter(own_values.is_not_null())
                     own_values = own_values.drop_nulls()
-                positions = own_keys.to_numpy().astype(np.intp) - offset
+                positions = _positions(own_keys.to_numpy(), offset)
                 values[positions], is_present[positions] = own_values.to_numpy(), True
             return values, is_present
 
@@ -53,26 +54,39 @@ class DenseColumn(NamedTuple):
 
     def get(self, keys: pl.Series) -> pl.Series:
         """Return each key's value, or null."""
-        positions = self._positions(keys)
-        values = self.values.take(positions, mode="clip")
-        is_present = self.is_present.take(positions, mode="clip")
-        if is_present.all():
-            return pl.Series(values)
-        buffers = [_as_buffer(is_present), _as_buffer(values)]
-        return from_arrow(
-            pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(keys), buffers)
-        )
+        is_valid = np.packbits(self._at(self.is_present, keys), bitorder="little")
+        return _series(self._at(self.values, keys), pa.py_buffer(is_valid))
 
     def has(self, keys: pl.Series) -> pl.Series:
-        return pl.Series(self.is_present.take(self._positions(keys), mode="clip"))
+        return _series(self._at(self.is_present, keys), None)
 
-    def _positions(self, keys: pl.Series) -> Array:
+    def _at(self, column: Array, keys: pl.Series) -> Array:
         if keys.has_nulls():
             keys = keys.cast(pl.Int64, strict=False).fill_null(-1)
-        found: Array = np.subtract(keys.to_numpy(), self.offset, dtype=np.intp, casting="unsafe")
+        numbers = keys.to_numpy()
+        if numbers.dtype != np.uint32:
+            numbers = numbers.astype(np.int64, copy=False)
+        found, bits = np.empty(len(keys), column.dtype), f"u{column.itemsize}"
+        take_clipped(column.view(bits), numbers, self.offset, found.view(bits))
         return found
 
 
-def _as_buffer(values: Array) -> pa.Buffer:
+def _positions(keys: Array, offset: int) -> Array | slice:
+    """The keys are in order. Consecutive ones need no array."""
+    if len(keys) and keys[-1] - keys[0] == len(keys) - 1 and np.diff(keys).all():
+        return slice(int(keys[0]) - offset, int(keys[-1]) - offset + 1)
+    found: Array = np.subtract(keys, offset, dtype=np.intp, casting="unsafe")
+    return found
+
+
+@precompiled
+def take_clipped(values: Array, keys: Array, offset: int, found: Array) -> None:
+    for at in range(len(keys)):
+        found[at] = values[np.uint64(min(max(keys[at] - offset, 0), len(values) - 1))]
+
+
+def _series(values: Array, is_valid: pa.Buffer | None) -> pl.Series:
     """Arrow keeps Booleans as bits."""
-    return pa.py_buffer(np.packbits(values, bitorder="little") if values.dtype == bool else values)
+    content = np.packbits(values, bitorder="little") if values.dtype == bool else values
+    kind, buffers = pa.from_numpy_dtype(values.dtype), [is_valid, pa.py_buffer(content)]
+    return from_arrow(pa.Array.from_buffers(kind, len(values), buffers))

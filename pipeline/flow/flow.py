@@ -10,6 +10,7 @@ from typing import Any, NoReturn, Protocol, Self, TypeVar, cast
 import polars as pl
 
 from pipeline.flow import dispatch
+from pipeline.flow.parts import Shard
 from pipeline.flow.rows import Grouped, Made, Rows, Side, Table
 from pipeline.flow.sink import MemorySink, Sink
 from pipeline.flow.stages import Output
@@ -114,13 +115,17 @@ class Flow:
         saved, sums = self.save_and_collect(rows, key, partial(_sums, amounts))
         return saved, sums.sum().row(0, named=True)
 
-    def load(self, tables: Iterable[Table], key: str | None = None) -> Stored:
+    def load(self, tables: Iterable[Shard], key: str | None = None) -> Stored:
         """Make a data set of one or more tables that the driver produces in turn."""
         sink, parts = Sink.within(self.folder, key), 0
         for table in tables:
             sink.write(parts, table)
             parts += 1
         return sink.stored(parts)
+
+    def listed(self, keys: pl.Series) -> Stored:
+        """Make a data set of a few keys. Its `has` is quicker than Polars' `is_in`."""
+        return self.load([keys.unique().to_frame("key")], "key")
 
     def concat(self, first: Stored, *others: Stored) -> Stored:
         """Return one data set with the parts of all. Remote ones lose their files to it."""
@@ -218,4 +223,8 @@ class Flow:
 
 
 def _sums(amounts: dict[str, pl.Expr], part: Table) -> Table:
-    return part.select(**{name: amount.cast(pl.Int64).sum() for name, amount in amounts.items()})
+    def total(column: pl.Series) -> pl.Series:
+        wide = column if column.dtype == pl.Boolean else column.cast(pl.Int64)
+        return pl.Series(column.name, [wide.sum()], pl.Int64)
+
+    return Table([total(part.select(**{name: one}).to_series()) for name, one in amounts.items()])

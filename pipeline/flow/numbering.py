@@ -5,6 +5,7 @@ import polars as pl
 
 from pipeline.compiling.precompiled import precompiled
 from pipeline.flow.arrays import Array
+from pipeline.flow.searching import spans
 
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Multiplying by it spreads any integers evenly.
 KEYS_HASHED_FOR_A_SEARCH = 8  # in the time of one binary search
@@ -22,10 +23,12 @@ def distinct(values: Array) -> tuple[Array, Array]:
 def places(known: pl.Series, wanted: pl.Series) -> Array:
     """Return each wanted key's first row among the sorted `known` ones, or else their count."""
     keys, asked = known.to_numpy(), wanted.fill_null(0).to_numpy()
-    if len(keys) > KEYS_HASHED_FOR_A_SEARCH * len(asked):
-        rows, order = np.empty(len(asked), np.int64), np.argsort(asked)
-        rows[order] = np.searchsorted(keys, asked[order])  # In order, they read the same memory.
-        rows[keys.take(rows, mode="clip") != asked] = len(keys)
+    is_in_order = (asked[1:] >= asked[:-1]).all()
+    if is_in_order or len(keys) > KEYS_HASHED_FOR_A_SEARCH * len(asked):
+        rows = np.empty(len(asked), np.int64)
+        order = slice(None) if is_in_order else np.argsort(asked)
+        starts, ends = spans(keys, asked[order])
+        rows[order] = np.where(starts < ends, starts, len(keys))
     else:
         firsts, indexes = distinct(np.concatenate([keys, asked], dtype=np.uint64, casting="unsafe"))
         rows = firsts.take(indexes[len(keys) :]).clip(max=len(keys))

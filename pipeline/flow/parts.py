@@ -1,5 +1,6 @@
 """The format of a data set's files: Arrow IPC, with each column's text end to end."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from pipeline.flow.arrays import Array
+from pipeline.flow.arrays import Array, indices, interleaved
 from pipeline.flow.rows import Table
 
 WITH_SHORT_OFFSETS = {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
@@ -15,11 +16,13 @@ COMPRESSED = b"compressed"  # in a schema's metadata, since Arrow's reader does 
 Shard: TypeAlias = "Table | pa.Table"  # a part, which is either unpacked or as its file has it
 
 
-def packed(table: Table) -> pa.Table:
+def packed(table: Shard) -> pa.Table:
     """Copy the texts out of Polars' views.
 
     Those take 16 bytes even for a short word, and keep the text of rows that were filtered out.
     """
+    if not isinstance(table, Table):
+        return table.combine_chunks()
     plain = table.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
     columns = [_with_short_offsets(column.chunk(0)) for column in plain.columns]
     fields = (field.with_type(one.type) for field, one in zip(plain.schema, columns, strict=True))
@@ -51,12 +54,16 @@ def write_part(file: Any, table: pa.Table, compressed: bool = False) -> None:
 
 def read_part(content: Any, columns: Sequence[str] = ()) -> pa.Table:
     """Return these columns, or else all. Those of an uncompressed file are not copied."""
-    schema = pa.ipc.open_file(content).schema
+
+    def opened(fields: list[int]) -> pa.ipc.RecordBatchFileReader:
+        options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
+        return pa.ipc.open_file(content, options=options)
+
     # Arrow copies the fields that it is asked for, and maps the file only if it is to read all.
-    is_compressed = COMPRESSED in (schema.metadata or {})
-    fields = [schema.names.index(name) for name in columns if is_compressed]
-    options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
-    return pa.ipc.open_file(content, options=options).read_all().select(columns or schema.names)
+    file = opened([])
+    if columns and COMPRESSED in (file.schema.metadata or {}):
+        file = opened(list(map(file.schema.names.index, columns)))
+    return file.read_all().select(columns) if columns else file.read_all()
 
 
 def unpacked(rows: Shard) -> Table:
@@ -65,10 +72,35 @@ def unpacked(rows: Shard) -> Table:
 
 def taken(rows: Shard, numbers: Array) -> Table:
     """Return some of the rows. Only those are unpacked."""
-    indexes = pl.Series(numbers.astype(np.uint32))  # Given an array, Arrow would import pandas.
+    indexes = pl.Series(
+        numbers.astype(np.uint32, copy=False)
+    )  # Given an array, Arrow would import pandas.
     if isinstance(rows, Table):
         return rows.gather(indexes)
     return unpacked(rows.take(indexes.to_arrow()))
+
+
+def taken_in_runs(rows: Shard, starts: Array, ends: Array) -> Table:
+    return taken(rows, indices(starts, ends, np.uint32))
+
+
+def taken_in_turn(one: Shard, other: Table, starts: Array, ends: Array) -> Shard:
+    """Like `taken_in_runs`, where every second run is of the `other` table. Text stays packed."""
+
+    @functools.cache
+    def rows() -> pl.Series:
+        shift = np.arange(len(starts)) % 2 * len(one)
+        return pl.Series(indices(starts + shift, ends + shift, np.uint32))
+
+    def column(first: pl.Series, second: pl.Series) -> pl.Series:
+        if not first.dtype.is_numeric() or first.has_nulls() or second.has_nulls():
+            return pl.concat([first, second], rechunk=True).gather(rows())
+        return pl.Series(first.name, interleaved(first.to_numpy(), second.to_numpy(), starts, ends))
+
+    if not isinstance(one, Table) and pa.string() in one.schema.types:
+        return pa.concat_tables([one, packed(other).cast(one.schema)]).take(rows().to_arrow())
+    one = unpacked(one)
+    return Table(list(map(column, one, other.cast(one.schema))))
 
 
 def column_of(rows: Shard, name: str) -> Array:

@@ -9,25 +9,25 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from pipeline.flow.arrays import Array, indices, sorted_distinct, spans
+from pipeline.flow.arrays import Array, sorted_distinct
 from pipeline.flow.cache import cached
 from pipeline.flow.flow import Flow
-from pipeline.flow.parts import Shard, unpacked
+from pipeline.flow.parts import Shard, column_of, taken_in_turn, unpacked
 from pipeline.flow.rows import Rows, Table
+from pipeline.flow.searching import spans
 from pipeline.flow.stored import Stored
 
 LARGEST_PATCH = 1 / 3  # of the rows under it
 T = TypeVar("T")
 
 
-def rewritten(
-    flow: Flow, old: Rows, fresh: Stored, stale: Stored | None, end: int, parts: int | None = None
-) -> Stored:
+def rewritten(flow: Flow, old: Rows, fresh: Stored, stale: Stored | None, end: int) -> Stored:
     """Save the `old` rows without the `stale` keys, together with the `fresh` rows.
 
     Any key of those that has old rows must be stale. All the keys are below `end`.
@@ -35,7 +35,7 @@ def rewritten(
     key = str(fresh.key)
     given = (old, fresh, stale.select(key)) if stale else (old, fresh)
     sides = (rows.by_range(key, end) for rows in given)
-    return flow.save(flow.group(partial(merged, key), *sides, parts=parts or old.parts), key)
+    return flow.save(flow.group(partial(merged, key), *sides, parts=old.parts), key)
 
 
 def patched(flow: Flow, old: Stored, fresh: Stored, stale: Stored | None, end: int) -> Stored:
@@ -48,33 +48,36 @@ def patched(flow: Flow, old: Stored, fresh: Stored, stale: Stored | None, end: i
     share = (fresh.size + (earlier.fresh.size if earlier else 0)) / max(base.size, 1)
     if not base.folder.is_local or share > LARGEST_PATCH:
         return rewritten(flow, old, fresh, stale, end)
-    keys = base.select(key).sparingly()
-    hidden = keys.find(pl.concat(stale.select(key).tables())[key]) if stale else keys.empty()
+    gone = pl.concat(stale.select(key).tables()) if stale else base.select(key).empty()
+    hidden = base.select(key).sparingly().find(gone[key])
     if earlier:
         hidden = merged(key, pl.concat(earlier.hidden.tables()), hidden)
-        fresh = rewritten(
-            flow, earlier.fresh, fresh, stale, end, math.ceil(share * base.parts) or 1
-        )
+        both = Patched.of(earlier.fresh, fresh, flow.load([gone], key), earlier.fresh.sizes)
+        fresh = flow.load(map(both.read_packed, range(both.parts)), key)
     else:
-        fresh = flow.concat(fresh)  # which links its files into this checkpoint
-    layers = flow.concat(base), fresh, flow.load([hidden], key)
-    rows = Patched.of(*layers, base.sizes)
-    borders = pl.Series([0, *(greatest + 1 for _, greatest in rows.bounds)], dtype=pl.UInt64)
-    return replace(rows, sizes=tuple(rows.positions(borders).diff().drop_nulls()))
+        parts = math.ceil(LARGEST_PATCH * base.parts)
+        fresh = flow.save(flow.group(Table.clone, fresh.by_range(key, end), parts=parts), key)
+    rows = Patched.of(flow.concat(base), fresh, flow.load([hidden], key), base.sizes)
+    starts = rows.positions(pl.Series([least for least, _ in rows.bounds], dtype=pl.UInt64))
+    size = base.size + fresh.size - hidden.height
+    return replace(rows, sizes=tuple(np.diff([*starts, size]).tolist()))
 
 
 def merged(key: str, old: Table, fresh: Table, *stale: Table) -> Table:
     """Put the `fresh` rows in place of the `old` ones with those keys, or with `stale` ones."""
+    return unpacked(_merged(key, old, fresh, *stale))
+
+
+def _merged(key: str, old: Shard, fresh: Table, *stale: Table) -> Shard:
     keys = sorted_distinct(pl.concat(rows[key] for rows in (fresh, *stale)))
     if not len(keys):
         return old
-    starts, ends = spans(old[key].to_numpy(), keys)
-    firsts, lasts = (rows + old.height for rows in spans(fresh[key].to_numpy(), keys))
+    starts, ends = spans(column_of(old, key), keys)
+    firsts, lasts = spans(fresh[key].to_numpy(), keys)
     # Runs of old rows and of fresh ones take turns.
     begins = np.append(0, np.column_stack([firsts, ends]))
-    stops = np.append(np.column_stack([starts, lasts]), old.height)
-    both = pl.concat([old, fresh.cast(old.schema)], rechunk=True)
-    return both.gather(indices(begins, stops).astype(np.uint32))
+    stops = np.append(np.column_stack([starts, lasts]), len(old))
+    return taken_in_turn(old, fresh, begins, stops)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,9 +90,10 @@ class Patched(Stored):
     @classmethod
     def of(cls, base: Stored, fresh: Stored, hidden: Stored, sizes: tuple[int, ...]) -> Patched:
         """Each part's range of keys is widened, so that every fresh row has a part."""
-        ends = np.maximum.accumulate([greatest + 1 for _, greatest in base.bounds]).tolist()
+        ends = list(accumulate((greatest + 1 for _, greatest in base.bounds), max))
         ends[-1] = max(ends[-1], *(greatest + 1 for _, greatest in fresh.bounds))
         bounds = tuple((start, end - 1) for start, end in zip([0, *ends], ends, strict=False))
+        fresh = fresh.sparingly()
         return cls(base.folder, base.files, sizes, bounds, base.key, fresh=fresh, hidden=hidden)
 
     @cached_property
@@ -116,9 +120,12 @@ class Patched(Stored):
         return self.base, self.fresh, self.hidden
 
     def _read(self, part: int) -> Shard:
-        least, greatest = np.array([self.bounds[part]]).T
-        patch = (layer.within(least, greatest) for layer in (self.fresh, self.hidden))
-        return merged(str(self.key), unpacked(self.base._read(part)), *patch)
+        (least, greatest), rows = self.bounds[part], self.base._read(part)
+        if least > greatest:
+            return rows
+        keys = np.array([[least], [greatest]], np.uint64)
+        patch = (layer.within(*keys) for layer in (self.fresh, self.hidden))
+        return _merged(str(self.key), rows, *patch)
 
     def _shard(self, part: int) -> Shard:
         return self._cached((part, self.columns), partial(self._read, part))

@@ -36,8 +36,9 @@ class Shards:
         """Return a file's rows for one pass over them."""
         if not self.are_small:
             return read_part(self._content(name), self.columns)
-        whole = cached(self.folder, name, lambda: unpacked(read_part(self._content(name))))
-        return Table(list(map(whole.get_column, self.columns or whole.columns)))
+        whole = cached(self.folder, name, lambda: read_part(self._content(name)))
+        wanted = self.columns or tuple(whole.column_names)
+        return cached(self.folder, (name, wanted), lambda: unpacked(whole.select(wanted))).clone()
 
     def for_look_ups(self, name: str) -> Shard:
         """Return rows that stay mapped. A remote file is fetched once, with all its columns."""

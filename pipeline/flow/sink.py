@@ -11,7 +11,7 @@ import polars as pl
 
 from pipeline.errors import WashError
 from pipeline.flow.checksums import checksum, is_intact, is_verified, note_as_verified
-from pipeline.flow.parts import packed, read_part, unpacked, write_part
+from pipeline.flow.parts import Shard, column_of, packed, read_part, unpacked, write_part
 from pipeline.flow.rows import Table, sorted_by
 from pipeline.flow.stored import Stored
 from pipeline.storage.location import UNFINISHED, Location
@@ -50,11 +50,11 @@ class Sink:
         folder.create()
         return cls(folder, key, compresses)
 
-    def write(self, part: int, table: Table) -> str:
-        """Write a part, and return the name of its file."""
-        table = sorted_by(table, self.key) if self.key else table
-        keys = [table[0, self.key], table[-1, self.key]] if self.key and table.height else [0, -1]
-        stem = "_".join(map(str, ("part", f"{part:05}", table.height, *keys)))
+    def write(self, part: int, table: Shard) -> str:
+        """Write a part, and return the name of its file. One that is packed must be in order."""
+        table = sorted_by(table, self.key) if self.key and isinstance(table, Table) else table
+        keys = column_of(table, self.key)[[0, -1]].tolist() if self.key and len(table) else [0, -1]
+        stem = "_".join(map(str, ("part", f"{part:05}", len(table), *keys)))
         if self.folder.is_local:
             draft = self.folder / f"{secrets.token_hex(6)}{UNFINISHED}"
             write_part(draft.address, packed(table), self.compresses)

@@ -11,20 +11,22 @@ from typing import IO, TypeVar
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import DTypeLike
 
-from pipeline.flow.arrays import Array, Ragged, indices, sorted_distinct, spans
+from pipeline.flow.arrays import Array, Ragged, sorted_distinct
 from pipeline.flow.cache import cached, is_cached
 from pipeline.flow.copies import mapped_copy
 from pipeline.flow.dense import DenseColumn
 from pipeline.flow.lists import Lists, read_lists, write_lists
 from pipeline.flow.numbering import places
-from pipeline.flow.parts import Shard, column_of, taken, unpacked
+from pipeline.flow.parts import Shard, column_of, packed, taken, taken_in_runs, unpacked
 from pipeline.flow.rows import Grouped, Made, Rows, Side, Table, sorted_by
+from pipeline.flow.searching import spans
 from pipeline.flow.shards import Shards
 from pipeline.storage.location import Location
 
-MOST_GAPS_A_ROW, KEYS_ALWAYS_DENSE = 256, 2**20
+MOST_GAPS_A_ROW, KEYS_ALWAYS_DENSE = 256, 2**21
 MOST_CHUNKS = 4
 T = TypeVar("T")
 
@@ -68,7 +70,7 @@ class Stored(Rows):
         return replace(self, columns=tuple(name for name in columns if name != self.key))
 
     def sparingly(self) -> Stored:
-        """Return a view for one look-up, for which even small files are not worth unpacking."""
+        """Return a view for one look-up, for which no file is worth unpacking or laying out."""
         return replace(self, stays_packed=True)
 
     def starting_at(self, key: int) -> Stored:
@@ -87,6 +89,10 @@ class Stored(Rows):
 
     def read(self, part: int, *sides: Table) -> Table:
         return self._numbered(unpacked(self._read(part)), part)
+
+    def read_packed(self, part: int) -> pa.Table:
+        """Return a part as Arrow has it. That saves time if its text is only to be passed on."""
+        return packed(self._read(part))
 
     def empty(self) -> Table:
         """Return a table with these columns and no rows. Only a file's footer is read."""
@@ -127,7 +133,7 @@ class Stored(Rows):
         ]
         if len(parts) > MOST_CHUNKS and self._shards.are_small:
             whole = self._whole()
-            return taken(whole, indices(*spans(column_of(whole, self.key), wanted)))
+            return taken_in_runs(whole, *spans(column_of(whole, self.key), wanted))
         found = [self._rows_with(wanted, part, self._shard(part)) for part in parts or [0]]
         if len(found) == 1:
             return found[0]
@@ -140,11 +146,7 @@ class Stored(Rows):
             own = slice(np.searchsorted(greatest, first), np.searchsorted(least, last, "right"))
             if own.start < own.stop and self.sizes[part]:
                 keys = column_of(rows := self._shard(part), str(self.key))
-                starts = np.searchsorted(keys, least[own].clip(first).astype(keys.dtype))
-                ends = np.searchsorted(
-                    keys, greatest[own].clip(max=last).astype(keys.dtype), "right"
-                )
-                found.append(taken(rows, indices(starts, ends)))
+                found.append(taken_in_runs(rows, *spans(keys, least[own], greatest[own])))
         return pl.concat(found) if found else self.empty()
 
     def _rows_with(self, wanted: Array, part: int, rows: Shard) -> Table:
@@ -160,7 +162,7 @@ class Stored(Rows):
         if is_a_run:
             found = unpacked(rows.slice(int(starts[0]), int(ends[1] - starts[0])))
         else:
-            found = taken(rows, starts if self.counted else indices(starts, ends))
+            found = taken(rows, starts) if self.counted else taken_in_runs(rows, starts, ends)
         if self.counted:
             return Table([pl.Series(key, wanted, pl.UInt32), *found])
         return found
@@ -192,13 +194,12 @@ class Stored(Rows):
         order = np.argsort(keys.to_numpy(), kind="stable")
         wanted, lesser = keys.to_numpy()[order], np.zeros(len(keys), np.uint64)
         whole_parts = np.zeros(len(keys) + 1, np.uint64)  # the rows of those that end before a key
-        exact = np.array(self.bounds).clip(0).astype(wanted.dtype)
+        exact = np.array([[max(key, 0) for key in ends] for ends in self.bounds], wanted.dtype)
         for part, (start, end) in enumerate(np.searchsorted(wanted, exact, "right")):
             whole_parts[end] += self.sizes[part]
             if start < end:
                 known = column_of(self.select(self.key)._shard(part), self.key)
-                asked = wanted[start:end].astype(known.dtype)
-                lesser[start:end] += np.searchsorted(known, asked).astype(np.uint64)
+                lesser[start:end] += spans(known, wanted[start:end])[0].astype(np.uint64)
         lesser[order] = lesser + whole_parts.cumsum()[:-1]
         return pl.Series(lesser)
 
@@ -255,7 +256,7 @@ class Stored(Rows):
 
     def _dense(self, column: str, keys: pl.Series) -> DenseColumn | None:
         """Return the column laid out by key around these keys, if it holds numbers or Booleans."""
-        if (ends := self._dense_ends) is None or keys.null_count() == len(keys):
+        if self.stays_packed or keys.null_count() == len(keys) or not (ends := self._dense_ends):
             return None
         first, last = np.searchsorted(ends[1:-1], np.array([keys.min(), keys.max()]), "right")
         parts = range(first, last + 1) if last - first < MOST_CHUNKS else range(self.parts)

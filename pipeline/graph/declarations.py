@@ -27,6 +27,7 @@ from pipeline.phases.identity.entities import Entities, entities, first_entities
 from pipeline.phases.identity.links import Links, links
 from pipeline.phases.identity.verdicts import Verdicts, verdicts
 from pipeline.phases.learning.estimate import Estimate, estimate
+from pipeline.phases.learning.questions import questions
 from pipeline.phases.learning.review import Review, review
 from pipeline.phases.learning.suggest import Suggested, suggest
 from pipeline.phases.learning.teach import Example, Taught, examples, featurize, teach
@@ -39,6 +40,8 @@ from pipeline.phases.matching.judge import Judged, judge
 from pipeline.phases.matching.read import read
 from pipeline.phases.matching.tokens import correct, tokenize
 from pipeline.phases.matching.understand import understand
+from pipeline.phases.reporting.clusters import Showcase, showcase
+from pipeline.phases.reporting.listings import Listings, listings
 from pipeline.phases.reporting.survey import Survey, survey
 from pipeline.phases.reporting.weigh import Weights, weigh
 from pipeline.phases.tools.encode import encode
@@ -230,11 +233,14 @@ class Graph:
         return Call(estimate, self.finished, self.judge, (self.untaught or self).compare, *given)
 
     @phase
+    def questions(self) -> Call[Saved]:
+        given = self.decisions, self._unsure, self.plan.settings.threshold
+        return Call(questions, self.finished, self.comparator, *given)
+
+    @phase
     def review(self) -> Call[Review]:
-        given = self.plan.settings
-        unsure = self.verdicts.outcome().unsure() if self.has_verdicts else []
-        asked = self.constraints, unsure, self.estimate, given.threshold, given.review_pairs
-        return Call(review, self.finished, self.comparator, *asked)
+        given = self.constraints, self._unsure, self.estimate, self.plan.settings.review_pairs
+        return Call(review, self.finished, self.questions, *given)
 
     # Cleaning
 
@@ -276,8 +282,16 @@ class Graph:
 
     @phase
     def survey(self) -> Call[Survey]:
-        given = self.entities, self.links, self.rate, self.mend, self.golden, self.decisions
-        return Call(survey, self.finished, *given)
+        return Call(survey, self.finished, self.entities, self.rate, self.decisions)
+
+    @phase
+    def showcase(self) -> Call[Showcase]:
+        given = self.entities, self.links, self.rate, self.golden, self.decisions
+        return Call(showcase, self.finished, *given)
+
+    @phase
+    def listings(self) -> Call[Listings]:
+        return Call(listings, self.finished, self.golden, self.mend, self.decisions)
 
     @phase
     def weigh(self) -> Call[Weights]:
@@ -333,7 +347,7 @@ class Graph:
             phases += [self.suggest, self.estimate]
         if cleans:
             phases += [self.clean, self.golden, self.conflicts]
-            phases += [self.review, self.survey, self.weigh]
+            phases += [self.review, self.survey, self.showcase, self.listings, self.weigh]
         if self.plan.truth:
             phases.append(self.measure)
         if self.plan.settings.pairs:
@@ -494,6 +508,10 @@ class Graph:
     @property
     def _remembered(self) -> list[tuple[bool, Example]]:
         return self.verdicts.outcome().remembered() if self.has_verdicts else []
+
+    @property
+    def _unsure(self) -> list[tuple[int, int]]:
+        return self.verdicts.outcome().unsure() if self.has_verdicts else []
 
     @property
     def can_learn(self) -> bool:

@@ -8,7 +8,7 @@ from pipeline.graph.calls import Call, Inputs, Phase
 from pipeline.graph.control import Replan, Steps, matched, taught
 from pipeline.graph.declarations import PHASE_NAMES, Graph
 from pipeline.graph.saved import has_saved_models, reopened, saved_records, with_saved_model
-from pipeline.graph.upkeep import kept_up
+from pipeline.graph.upkeep import kept_up, tally_after
 from pipeline.phases.saved.restore import sort
 from pipeline.protocols.outcomes import InputTable
 
@@ -47,10 +47,13 @@ def _updated(graph: Graph, rows: Amendment, cleans: bool) -> Steps[Any]:
     earlier = yield from reopened(graph)
     unmatched = with_saved_model(graph, rows.amend)
     addition = Addition(graph.plan, rows, earlier.untaught or earlier, earlier.entities, unmatched)
-    yield [addition.drift]
+    touched = addition.touched()
+    # These seldom run in vain, and need not wait for each other.
+    first_round = touched.judge if has_saved_models(touched) else None
+    tally = tally_after(addition, earlier) if cleans else None
+    yield [*filter(None, [first_round, addition.drift, tally])]
     if reason := addition.drift.outcome().reason:
         return reason
-    touched = addition.touched()
     while True:
         if not has_saved_models(touched):
             return "the saved model has seen no duplicates like those of the new rows"
@@ -59,7 +62,8 @@ def _updated(graph: Graph, rows: Amendment, cleans: bool) -> Steps[Any]:
             break
         touched = addition.touched(touched)
     patched = addition.patched(touched)
-    yield [patched.judge, *([patched.verdicts] if patched.has_verdicts else [])]
+    if patched.has_verdicts:
+        yield [patched.judge, patched.verdicts]
     clustered = yield from taught(patched)
     return kept_up(addition, earlier, clustered, touched, cleans)
 

@@ -38,8 +38,9 @@ def run_phase(
     """Run one phase whose needs are met, and commit its checkpoint."""
     plan, started = phase.plan, time.perf_counter()
     phase.checkpoint.begin()
-    forget_idle_shards(PHASES_THAT_SHARDS_ARE_KEPT)
-    page_out_copies()
+    if "scope" not in phase.inputs.phases:  # Work on a few records needs no room made for it.
+        forget_idle_shards(PHASES_THAT_SHARDS_ARE_KEPT)
+        page_out_copies()
 
     flow = Flow(engine, phase.checkpoint.folder, plan.settings.parts, progress)
     outcome = phase.call.evaluate(flow)

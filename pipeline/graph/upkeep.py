@@ -8,13 +8,14 @@ from pipeline.graph.addition import Addition
 from pipeline.graph.calls import Call, KeptPhase, Phase
 from pipeline.graph.declarations import Graph, Revision, phase
 from pipeline.graph.recleaning import Recleaning
-from pipeline.phases.adding import reach
+from pipeline.phases.adding import asking, reach
 from pipeline.phases.cleaning.clean import extend_tally
 from pipeline.phases.cleaning.gather import Rated
 from pipeline.phases.fit import build
 from pipeline.phases.identity.changes import Changes
 from pipeline.phases.identity.entities import Entities, inherited
 from pipeline.phases.identity.links import Links, order_of_links
+from pipeline.phases.learning.estimate import Estimate
 from pipeline.phases.reporting.weigh import Weights, same_weights
 from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Saved
@@ -37,13 +38,8 @@ class Upkeep:
     @phase
     def entities(self) -> Call[Entities]:
         given = self.addition.rows.saved.run, self.follow, self.plan.input_key
-        return Call(inherited, self.clustered.finished, *given)
-
-    @phase
-    def tally(self) -> Call[Saved]:
-        work = self.addition.indexed.tokenized.plus(prepared=self.earlier.tally)
-        mender = Call(build, self.plan.plugins["mender"])
-        return Call(extend_tally, work, mender, self.addition.arrivals)
+        work = self.clustered.tokenized.plus(clusters=self.clustered.final_clusters)
+        return Call(inherited, work, *given)
 
     @phase
     def weigh(self) -> Call[Weights]:
@@ -55,9 +51,7 @@ class Upkeep:
 
     def cleaning(self) -> dict[str, Phase[Any] | None]:
         """Return the phases of cleaning, whose outcomes are about all the records."""
-        rows, tally = self.addition.rows, self.addition.indexed.tally
-        if "tally" in self.earlier.given and rows.only_appends:
-            tally = self.tally
+        rows, tally = self.addition.rows, tally_after(self.addition, self.earlier)
         graph = self.identified.having(tally=tally)
         new = Recleaning(self.plan, self.earlier, graph, rows.amend, rows.locate)
         cleaned = {"mend": new.mend, "golden": new.golden, "conflicts": new.conflicts}
@@ -77,7 +71,7 @@ class UpkeepInReach:
 
     @phase
     def reach(self) -> Call[Saved]:
-        work = self.clustered.finished.plus(scope=self.touched.scope)
+        work = self.clustered.records.plus(clusters=self.clustered.judge, scope=self.touched.scope)
         given = self.earlier.entities, self.touched.compare, self.addition.rows.amend
         return Call(reach.reach, work, *given)
 
@@ -106,6 +100,21 @@ class UpkeepInReach:
         excerpt = self._excerpt.having(**self._cleaning)
         return Call(reach.patch_cleaned, excerpt.finished, self.earlier.clean, excerpt.clean)
 
+    @phase
+    def nearby(self) -> Call[Saved]:
+        return Call(asking.nearby, self._excerpt.finished, self.reach)
+
+    @phase
+    def questions(self) -> Call[Saved]:
+        given = self.earlier.questions, self._excerpt.having(compare=self.nearby).questions
+        return Call(asking.patch_questions, self.clustered.records, *given, self.reach)
+
+    @phase
+    def estimate(self) -> Call[Estimate]:
+        given = self.earlier.estimate, self._excerpt.having(compare=self.nearby).estimate
+        work = self._excerpt.finished
+        return Call(asking.patch_estimate, work, *given, self.reach, self.plan.settings.threshold)
+
     @cached_property
     def _upkeep(self) -> Upkeep:
         in_reach = replace(self.clustered, scope=self.reach)
@@ -125,7 +134,21 @@ class UpkeepInReach:
         )
         if cleans:
             graph = graph.having(rate=self.rate, clean=self.clean, **self._cleaning)
+            graph = graph.having(questions=self.questions, estimate=self.estimate)
         return replace(graph, revision=Revision(self.earlier, self.reach, self._excerpt.entities))
+
+
+def tally_after(addition: Addition, earlier: Graph) -> Phase[Saved] | None:
+    """Return what the mender prepares for all the records, if it prepares anything."""
+    graph, mender = addition.indexed, addition.plan.plugins["mender"]
+    if not mender.plugin_class.defines("prepare"):
+        return None
+    can_extend = mender.plugin_class.can_extend("prepare") and addition.rows.only_appends
+    if not (can_extend and "tally" in earlier.given):
+        return graph.tally
+    work = graph.tokenized.plus(prepared=earlier.tally)
+    call = Call(extend_tally, work, Call(build, mender), addition.arrivals)
+    return Phase("Tally", call, addition.plan)
 
 
 def kept_up(

@@ -89,6 +89,12 @@ class Plugin:
         """Whether the plugin overrides one of the methods of its kind."""
         return getattr(cls, method) is not default_method(cls, method)
 
+    @classmethod
+    def can_extend(cls, method: str) -> bool:
+        """Whether its `extend` was written for its `index` or `prepare`, and not for a parent's."""
+        nearest = next(base for base in cls.__mro__ if vars(base).keys() & {method, "extend"})
+        return cls.defines("extend") and "extend" in vars(nearest)
+
 
 @functools.cache
 def _declared_settings(plugin: type) -> type[Settings]:

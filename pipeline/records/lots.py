@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import polars as pl
 
-from pipeline.api import Stored, Table, Work
+from pipeline.api import Stored, Table, Work, runs, stable_order
 
 LARGEST_SAMPLE, COPIES_SAMPLED = 5_000, 100
 LOTS = 2**32
@@ -44,5 +44,8 @@ def first_lots(limit: int, part: Table) -> Table:
 
 
 def _first(lots: Table) -> Table:
-    copy = pl.int_range(pl.len()).over("lot")
-    return lots.sort("lot", "row").filter(copy < COPIES_SAMPLED).head(LARGEST_SAMPLE)
+    """The rows are in order."""
+    order = stable_order(drawn := lots["lot"].to_numpy())
+    starts = runs(drawn[order])
+    copy = np.arange(lots.height) - starts[:-1].repeat(np.diff(starts))
+    return lots.gather(order[copy < COPIES_SAMPLED][:LARGEST_SAMPLE])

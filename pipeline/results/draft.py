@@ -17,7 +17,7 @@ from pipeline.results.settings_file import PARMS, SETTINGS, wants_parms, write_s
 from pipeline.results.summary import summarize
 from pipeline.results.tables import tables
 from pipeline.results.workbook import WORKBOOK, wants_workbook, write_workbook
-from pipeline.results.writing import Content, Writing, table_writings, write_files
+from pipeline.results.writing import Content, Each, Writing, table_writings, write_files
 from pipeline.review.workbook import Question, write_review
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import ENTITIES, Summary
@@ -39,12 +39,15 @@ def draft_of_one_table(plan: Plan, name: str, content: Content) -> Location:
     """Start a draft that has only this table, and return its folder."""
     draft = plan.folder.draft()
     with scratch_flow(plan) as flow:
-        write_files(flow, table_writings(draft, name, content, plan))
+        write_files(flow.each, table_writings(draft, name, content, plan))
     return draft
 
 
-def write_draft(graph: Graph, cleans: bool) -> Summary:
-    """Write the files from the last round's graph, and return the summary to publish them with."""
+def write_draft(graph: Graph, cleans: bool, each: Each | None = None) -> Summary:
+    """Write the files from the last round's graph, and return the summary to publish them with.
+
+    The engine's workers write the tables, unless `each` has others do it.
+    """
     plan, draft = graph.plan, graph.plan.folder.draft()
     write_settings(draft, graph)
     with scratch_flow(plan) as flow:
@@ -55,7 +58,7 @@ def write_draft(graph: Graph, cleans: bool) -> Summary:
         if plan.settings.link_index:
             writings.append(_link_index_writing(draft / _link_index_name(plan), work, graph))
         _, notes_on_review = work.together(
-            lambda: write_files(work, writings),
+            lambda: write_files(each or work.each, writings),
             lambda: _write_review(draft, work, graph) if cleans else [],
         )
 

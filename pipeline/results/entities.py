@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 import polars as pl
+import pyarrow as pa
 
 from pipeline.api import Table, Work
 from pipeline.graph.declarations import Graph
@@ -19,13 +20,15 @@ from pipeline.workspace.saved_model import SavedModel
 def entities_writing(file: Location, work: Work, graph: Graph, model: SavedModel) -> Writing:
     entities, records = graph.entities.outcome(), work.records
 
-    def rows() -> Iterator[Table]:
-        for part in records.tables():
-            yield entities.with_pasts(entities.rows.find(part["record"])).with_columns(
-                as_saved(part)
+    def rows() -> Iterator[tuple[Table, pa.StructArray | None]]:
+        for part in range(records.parts):
+            given, cells = as_saved(records, part)
+            yield (
+                entities.with_pasts(entities.rows.find(given["record"])).with_columns(given),
+                cells,
             )
-        for part in entities.rows.starting_at(records.size).tables():
-            yield entities.with_pasts(part.filter(pl.col("record") >= records.size))
+        for rest in entities.rows.starting_at(records.size).tables():
+            yield entities.with_pasts(rest.filter(pl.col("record") >= records.size)), None
 
     verdicts = graph.verdicts.outcome().verdicts if graph.has_verdicts else []
     learned: Mapping[object, object] = {}

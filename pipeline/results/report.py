@@ -40,6 +40,8 @@ def write_report(location: Location, graph: Graph, summary: Mapping[str, Any]) -
         suffix=graph.plan.settings.format,
         summary=summary,
         survey=survey,
+        showcase=graph.showcase.outcome().lists,
+        listings=graph.listings.outcome(),
         weighed=weighed,
         weights={name: weight for weight in weighed.weights for name in weight.columns},
         heaviest=max((weight.lost + weight.gained for weight in weighed.weights), default=0),

@@ -128,7 +128,9 @@ def _shaped(
     else:
         keys = revision.records.outcome().rows.map(itemgetter([rows.key]))
     earlier = getattr(revision.earlier, phase).outcome().rows
-    return content._replace(difference=Difference(earlier.sparingly(), rows, keys, shape, lines))
+    return content._replace(
+        difference=Difference(earlier.sparingly(), rows.sparingly(), keys, shape, lines)
+    )
 
 
 def _selected(rows: Stored, *columns: str | pl.Expr) -> Content:

@@ -4,12 +4,11 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import polars as pl
 
 from pipeline.api import Batches, Rows, Stored, Table, Writer, plugin_named
-from pipeline.flow.flow import Flow
 from pipeline.flow.rows import Made
 from pipeline.planning.plan import Plan
 from pipeline.reading.tables import distinct_names
@@ -17,6 +16,7 @@ from pipeline.results.splicing import Difference, spliced
 from pipeline.storage.location import UNFINISHED, Location
 
 Writing = Callable[[], list[Location]]  # which a worker calls, and which returns the files it wrote
+Each = Callable[[Sequence[Callable[[], Any]]], list[Any]]  # such as `Flow.each`
 
 
 class Content(NamedTuple):
@@ -59,9 +59,9 @@ def table_writings(folder: Location, name: str, content: Content, plan: Plan) ->
     return [partial(write_part, part, first) for part, first in enumerate(firsts)]
 
 
-def write_files(flow: Flow, writings: Sequence[Writing]) -> None:
+def write_files(each: Each, writings: Sequence[Writing]) -> None:
     """The workers also hash what they write, so that the driver need not read it."""
-    answers = flow.each([partial(_hashed, writing) for writing in writings])
+    answers = each([partial(_hashed, writing) for writing in writings])
     digests = {file: digest for answer in answers for file, digest in answer.items()}
     for file, digest in digests.items():
         file.remember_digest(digest, file.stamp)

@@ -15,6 +15,7 @@ from pipeline.clustering.constraints import Constraints
 from pipeline.phases.fit import build, fit
 from pipeline.phases.identity.bind import bind
 from pipeline.phases.learning.estimate import Estimate, estimate
+from pipeline.phases.learning.questions import questions
 from pipeline.phases.learning.review import SAMPLE_SIZES, review
 from pipeline.phases.learning.suggest import suggest
 from pipeline.phases.learning.teach import Taught, examples, featurize, teach
@@ -108,10 +109,13 @@ class Teacher:
     def _doubtful(self, work: Work, verdicts: Answers, sample: Estimate, most: int) -> list[Pair]:
         """Return the questions of a review, without the sample that it would mix in."""
         no_sample = replace(sample, rows=work.load([sample.rows.read(0).clear()]))
-        constraints = Constraints(as_decisions(verdicts), self.result.rules)
+        decisions = as_decisions(verdicts)
         unsure = [pair for pair, same in verdicts.items() if same is None]
-        asked = constraints, unsure, no_sample, self.result.threshold, most
-        return _pairs(pl.concat(review(work, self._comparator, *asked).rows.tables()))
+        found = questions(work, self._comparator, decisions, unsure, self.result.threshold)
+        asked = review(
+            work, found, Constraints(decisions, self.result.rules), unsure, no_sample, most
+        )
+        return _pairs(pl.concat(asked.rows.tables()))
 
 
 def _among(work: Work, rows: Stored, records: pl.Series) -> Stored:

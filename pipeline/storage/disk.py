@@ -15,7 +15,7 @@ class Disk(ArrowStore):
     system = arrow.LocalFileSystem()
 
     def stamp(self, path: str) -> str:
-        status = Path(path).stat()
+        status = os.stat(path)  # noqa: PTH116 (It is quicker, and every read of a part asks.)
         return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
     def writer(self, path: str) -> BinaryIO:

@@ -22,6 +22,7 @@ from pipeline.storage.stores import check_url, locate
 __all__ = ["UNFINISHED", "Location"]
 
 BYTES_IN_A_READ = 2**23  # each read of a remote file is a request
+BYTES_IN_A_LOCAL_READ = 2**18  # which are still in the processor's cache when they are hashed
 TRIES_TO_WRITE = 8
 
 _digests: dict[str, dict[str, str]] = {}  # by address and stamp
@@ -194,7 +195,7 @@ class Location:
             return known
         stamp, digest = self.stamp, xxhash.xxh3_128()
         with self.open_seekable() as file:
-            while block := file.read(BYTES_IN_A_READ):
+            while block := file.read(BYTES_IN_A_LOCAL_READ if self.is_local else BYTES_IN_A_READ):
                 digest.update(block)
         self.remember_digest(digest.hexdigest(), stamp)
         return digest.hexdigest()

@@ -14,12 +14,15 @@ from pipeline import terminal
 from pipeline.engines import engine_for
 from pipeline.errors import Mistake, explaining_storage
 from pipeline.flow.cache import forget_shards
+from pipeline.flow.flow import Progress
 from pipeline.graph.calls import Phase, lineage, still_to_ask_for
 from pipeline.graph.control import Steps
 from pipeline.graph.declarations import PHASE_NAMES, Graph
 from pipeline.graph.runner import run_phases
 from pipeline.protocols.outcomes import Outcome
 from pipeline.tasks.base import Task
+from pipeline.tasks.processes import will_fork
+from pipeline.tasks.team import Team, is_for_a_team
 from pipeline.workspace.checkpoints import Checkpoint
 from pipeline.workspace.claims import release
 
@@ -37,6 +40,8 @@ class Run:
         self._course, self._step = steps(graph), Phases()
         self.phases: dict[str, Phase[Outcome]] = {}  # by the names of their checkpoints
         self.tasks: dict[str, PhaseTask] = {}  # Luigi is slow to find a task by its parameters.
+        has_a_team = not will_fork() and is_for_a_team(graph.plan)
+        self.team = Team(graph.plan, graph.run) if has_a_team else None
         RUNS[graph.run] = self
         for name in PHASE_NAMES:
             _task_class(name)  # Luigi finds a task's class by its name.
@@ -46,6 +51,8 @@ class Run:
         try:
             while not (waiting := still_to_ask_for(self._step)):
                 self._step = next(self._course)
+                if self.team and not self.team.offer(self._step):
+                    self._go_on_alone()
         except BaseException:  # The generator has ended, but after Ctrl-C the task may run again.
             self._course = self.steps(self.graph)
             raise
@@ -67,6 +74,12 @@ class Run:
             self.phases |= {one.checkpoint.folder.name: one for one in lineage(next(steps))}
         return self.phases[checkpoint]
 
+    def run(self, phase: Phase[Outcome], progress: Progress) -> None:
+        if self.team:
+            self.team.run(phase, progress)
+        elif not phase.checkpoint.is_whole():  # It may have run as a companion.
+            run_phases([phase, *self.companions(phase)], self.graph.run, progress)
+
     def companions(self, phase: Phase[Outcome]) -> Phases:
         """Return the other phases that are ready, if sharing a cluster's jobs with them is safe.
 
@@ -86,10 +99,16 @@ class Run:
         ]
 
     def end(self, undo: bool = False) -> None:
+        self._go_on_alone()
         forget_shards()
         release(self.graph.run, undo)
         RUNS.pop(self.graph.run, None)
         self.at_end()
+
+    def _go_on_alone(self) -> None:
+        if self.team:
+            self.team.end()
+        self.team = None
 
 
 class CheckpointTarget(luigi.Target):
@@ -114,6 +133,8 @@ class PhaseTask(Task):
         super().__init__(*args, **kwargs)
         self.owner = RUNS[self.run_name]
         self.phase = self.owner.phase(self.checkpoint)
+        if self.owner.team:
+            self.priority = self.owner.team.urgency[self.phase.checkpoint]
 
     def requires(self) -> list[PhaseTask]:
         return list(map(self.owner.task, self.phase.call.needs()))
@@ -132,9 +153,7 @@ class PhaseTask(Task):
                 show(share)
                 reporter.set_progress_percentage(int(100 * share))
 
-            if not self.phase.checkpoint.is_whole():  # It may have run as a companion.
-                companions = self.owner.companions(self.phase)
-                run_phases([self.phase, *companions], self.run_name, progress)
+            self.owner.run(self.phase, progress)
         status, seconds = self.phase.outcome().status, self.phase.checkpoint.manifest()["seconds"]
         reporter.set_status_message(status)
         terminal.finished(str(self.phase), status, seconds)

@@ -70,7 +70,8 @@ class Link(Job):
         return graph
 
     def finish(self, graph: Graph) -> None:
-        plan, summary = graph.plan, write_draft(graph, self.cleans)
+        plan, team = graph.plan, self.latest.team if self.latest else None
+        summary = write_draft(graph, self.cleans, team.write if team else None)
         summary |= write_to_database(graph, self.cleans)  # first, since it may be refused
         plan.folder.publish(summary)
         used = kept_checkpoints(graph, self.cleans)

@@ -134,7 +134,7 @@ def check_optional_methods(plugin: Plugin) -> None:
             run_in_process(graph.final_clusters)
         elif isinstance(plugin, Comparator):
             call = Call(_try_comparator, graph.to_compare, graph.comparator, graph.compare)
-        elif isinstance(plugin, api.Mender) and plugin.defines("extend"):
+        elif isinstance(plugin, api.Mender) and plugin.can_extend("prepare"):
             call = Call(_try_extending, graph.tokenized.plus(prepared=graph.tally), plugin)
         elif isinstance(plugin, Role):
             call = Call(_try_role, graph.records, plugin)

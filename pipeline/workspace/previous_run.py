@@ -137,14 +137,17 @@ def read_previous_run(folder: Location) -> PreviousRun | None:
 
 
 def write_previous_run(
-    location: Location, rows: Iterable[Table], columns: int, about: dict[str, Any], model: str
+    location: Location,
+    rows: Iterable[tuple[Table, pa.StructArray | None]],
+    columns: int,
+    about: dict[str, Any],
+    model: str,
 ) -> None:
-    """Write the rows, whose `cells` have so many `columns`. Any other that they lack is null."""
+    """Write the rows, each part with any `cells` of so many `columns`. What they lack is null."""
     description = {"format": FORMAT, "name": fingerprint(about), **about}
-    cells = pl.Struct(dict.fromkeys(map(str, range(columns)), pl.String))
-    types = {**SCHEMA, **AS_GIVEN, "cells": cells}
-    del types["text"]
-    schema = Table(schema=types).to_arrow().schema
+    types = {name: kind for name, kind in (SCHEMA | AS_GIVEN).items() if name != "text"}
+    texts = pa.struct([(str(number), pa.large_string()) for number in range(columns)])
+    schema = Table(schema=types).to_arrow().schema.append(pa.field("cells", texts))
     options = {"use_dictionary": ["source"], "write_statistics": False, "write_page_checksum": True}
     # On a local disk, compressing would take longer than all the rest of the writing.
     options["compression"] = "none" if location.is_local else "snappy"
@@ -152,9 +155,10 @@ def write_previous_run(
         location.writing() as file,
         pq.ParquetWriter(file, schema, store_schema=False, **options) as out,
     ):
-        for table in rows:
+        for table, cells in rows:
             whole = table.match_to_schema(types, missing_columns="insert", extra_columns="ignore")
-            out.write_table(whole.to_arrow())
+            given = pa.nulls(table.height, texts) if cells is None else cells.cast(texts)
+            out.write_table(whole.to_arrow().append_column("cells", given))
         out.add_key_value_metadata({PRODUCT: json.dumps(description), MODEL: model})
 
 

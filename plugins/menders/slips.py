@@ -68,8 +68,6 @@ class Slips(Mender):
         return word_counts(work, _worded(work), languages(work))
 
     def extend(self, work: Work, added: Stored) -> Rows:
-        if type(self).prepare is not Slips.prepare:  # A subclass may prepare other rows.
-            return self.prepare(work)
         return with_words_of(added, _worded(work), work.prepared)
 
     def mend(self, work: Work) -> Rows:
@@ -77,6 +75,7 @@ class Slips(Mender):
         # A mender that builds on this one may have prepared nothing.
         is_prepared = "prepared" in work.inputs
         counts = work.prepared if is_prepared else work.save(self.prepare(work), key="key")
+        counts = counts.sparingly() if work.scope else counts
         own_numbers = [name for name in used if roles[name] in OWN_NUMBER_ROLES]
         birth_dates = [name for name in used if roles[name] == "birth_date"]
         column, word = pl.col("column"), pl.col("word")

@@ -22,9 +22,11 @@ def drift(work: Work, earlier: CountedTokens, new: Saved) -> Drift:
     By Good and Turing, a column's share of tokens that only one entity has is the share of a new
     entity's that will be unseen. Many more mean another language, layout or kind of value.
     """
-    counts, column = earlier.vocabulary, pl.col("column").cast(pl.String)
+    counts, column = earlier.vocabulary.sparingly(), pl.col("column").cast(pl.String)
     sample = work.tokens.select("column", "frequency").find(work.sample(RECORDS_SAMPLED))
-    is_its_own = sample["frequency"] <= work.clusters.get("size", sample["record"]).fill_null(1)
+    is_its_own = sample["frequency"] <= work.clusters.sparingly().get(
+        "size", sample["record"]
+    ).fill_null(1)
     expected = sample.with_columns(expected=is_its_own).group_by(column).agg(pl.mean("expected"))
 
     def unseen(tokens: pl.DataFrame) -> pl.DataFrame:

@@ -78,7 +78,7 @@ def patch_entities(work: Work, earlier: Entities, new: Entities, reached: Saved)
 
 
 def patch_links(work: Work, earlier: Links, new: Links) -> Links:
-    return replace(new, rows=patched(work, earlier.rows, new.rows, new.rows, work.size))
+    return replace(new, rows=rewritten(work, earlier.rows, new.rows, new.rows, work.size))
 
 
 def patch_cleaned(work: Work, earlier: Saved, new: Saved) -> Saved:
@@ -87,7 +87,7 @@ def patch_cleaned(work: Work, earlier: Saved, new: Saved) -> Saved:
 
 def patch_rates(work: Work, earlier: Rated, new: Rated, entities: Entities) -> Rated:
     stale = work.save_keys("cluster", entities.rows.map(entities_concerned), end=new.end)
-    return replace(new, rows=patched(work, earlier.rows, new.rows, stale, new.end))
+    return replace(new, rows=rewritten(work, earlier.rows, new.rows, stale, new.end))
 
 
 def entities_concerned(part: Table) -> Table:

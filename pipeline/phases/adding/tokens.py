@@ -7,6 +7,7 @@ import polars as pl
 
 from pipeline.api import Blocker, Comparator, Rows, Stored, Table, Tokenizer, Work
 from pipeline.flow.counting import summed_frequencies
+from pipeline.flow.patches import patched
 from pipeline.phases.adding.renumbering import Located, extended
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.matching.tokens import (
@@ -40,27 +41,41 @@ def extend_tokens(
     work: Work, earlier: CountedTokens, new: Saved, located: Located
 ) -> CountedTokens:
     """Old tokens keep the frequencies that they had, until the model is fitted again."""
-    gone = earlier.rows.among(located.gaps)
-    vocabulary = _recounted(work, earlier.vocabulary, new.rows, gone)
+    columns = Counter(earlier.by_column) + by_column(work.collect(new.rows.map(column_sizes)))
+    vocabulary = earlier.vocabulary
+    if located.has_gaps:
+        gone = work.save(earlier.rows.among(located.gaps))
+        columns -= by_column(work.collect(gone.map(column_sizes)))
+        vocabulary = _without(work, vocabulary, gone)
+    totals = _totals(work, vocabulary.sparingly(), new.rows)
 
     def with_frequencies(part: Table) -> Table:
-        return part.with_columns(vocabulary.get("frequency", part["text"].hash()))
+        return part.with_columns(totals.get("frequency", part["text"].hash()))
 
     change = _change(work, located)
     tokens = extended(work, earlier.rows, change, new.rows.map(with_frequencies), work.size)
-    more, fewer = work.collect_all(new.rows.map(column_sizes), gone.map(column_sizes))
-    columns = Counter(earlier.by_column) + by_column(more) - by_column(fewer)
+    vocabulary = patched(work, vocabulary, totals, totals, HASHES)
     return CountedTokens(tokens, dict(sorted(columns.items())), vocabulary)
 
 
-def _recounted(work: Work, vocabulary: Stored, added: Rows, removed: Rows) -> Stored:
-    def summed(known: Table, more: Table, fewer: Table) -> Table:
-        negative = -pl.col("frequency").cast(pl.Int64)
-        return summed_frequencies(known, more, fewer.with_columns(negative))
+def _totals(work: Work, vocabulary: Stored, tokens: Stored) -> Stored:
+    """Return the `frequency` that each of these tokens has once they are added."""
 
-    counts = vocabulary, added.map(token_counts), removed.map(token_counts)
-    sides = (one.by_range("hash", HASHES) for one in counts)
-    return work.save(work.group(summed, *sides), key="hash")
+    def total(counts: Table) -> Table:
+        return summed_frequencies(vocabulary.find(counts["hash"]), counts)
+
+    side = tokens.map(token_counts).by_range("hash", HASHES)
+    return work.save(work.group(total, side, parts=tokens.parts), key="hash")
+
+
+def _without(work: Work, vocabulary: Stored, tokens: Rows) -> Stored:
+    """It is written anew, so that it has no trace of a token that has gone."""
+
+    def lessened(known: Table, fewer: Table) -> Table:
+        return summed_frequencies(known, fewer.with_columns(-pl.col("frequency").cast(pl.Int64)))
+
+    sides = (one.by_range("hash", HASHES) for one in (vocabulary, tokens.map(token_counts)))
+    return work.save(work.group(lessened, *sides), key="hash")
 
 
 def extend_prepared(
@@ -73,7 +88,7 @@ def extend_prepared(
 
 
 def extend_index(work: Work, blocker: Blocker, table: Amended, located: Located) -> Saved:
-    if located.has_gaps:
+    if located.has_gaps or not blocker.can_extend("index"):
         return Saved(blocker.index(work))
     added = new_rows(work, work.tokens, table.first_new)
     return Saved(blocker.extend(work, added, table.first_new))

@@ -29,7 +29,7 @@ THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
 
 @dataclass(frozen=True)
 class Estimate(Saved):
-    """Its rows are the sampled pairs with no answer yet, each with its `rank` in its sample."""
+    """Its rows are the sampled pairs with no answer yet, each with its `draw` and its `rank`."""
 
     precision: Interval | None
     recall: Interval | None
@@ -53,30 +53,38 @@ def estimate(
     )
     size = pl.col("size").cast(pl.Int64)
     inner_pairs = (IS_LEAST & pl.col("settled")) * size * (size - 1) // 2
-    reaches = {
-        str(one): pl.col("score") >= one - TOLERANCE for one in sorted({*THRESHOLDS, threshold})
-    }
-    (linked, linked_end), (unlinked, unlinked_end), pairs, reaching = work.together(
+    (linked, linked_end), (unlinked, unlinked_end), pairs, lines = work.together(
         lambda: _answered(now, before, draw_linked, decisions, is_linked=True),
         lambda: _answered(now, before, draw_unlinked, decisions, is_linked=False),
         lambda: work.total(work.clusters, pairs=inner_pairs),
-        lambda: work.total(work.scores, **reaches),
+        lambda: pairs_by_threshold(work, threshold),
     )
 
     right = precision(linked, linked_end, pairs["pairs"])
     found = right and recall(unlinked, unlinked_end, right.estimate * _linked_scores(work))
-    measured = None
     if right and found:
-        measured = pl.concat([_start(linked, right.cutoff), _start(unlinked, found.cutoff)])
+        answered = pl.concat([_start(linked, right.cutoff), _start(unlinked, found.cutoff)])
+        lines = _measured(work, lines, answered)
 
     unanswered = (
         sample.with_row_index("rank")
         .filter(pl.col("same").is_null())
-        .select(*PAIR, "rank", together=together)
+        .select(*PAIR, "draw", "rank", together=together)
         for sample, together in ((linked, True), (unlinked, False))
     )
     rows = work.load([pl.concat(unanswered)])
-    return Estimate(rows, right, found, _thresholds(work, measured, reaches, reaching))
+    return Estimate(rows, right, found, lines)
+
+
+def pairs_by_threshold(work: Work, threshold: float) -> list[dict[str, Any]]:
+    """Say how many `pairs` reach this `threshold`, and each of some others."""
+    shown = sorted({*THRESHOLDS, threshold})
+    counts = work.total(work.scores, **{str(one): _reaches(one) for one in shown})
+    return [{"threshold": float(one), "pairs": pairs} for one, pairs in counts.items()]
+
+
+def _reaches(threshold: float) -> pl.Expr:
+    return pl.col("score") >= threshold - TOLERANCE
 
 
 def _around_verdicts(work: Work, decisions: Sequence[Decision]) -> Work:
@@ -134,15 +142,8 @@ def _linked_scores(work: Work) -> int:
     return int(work.collect(work.scores.select("right").map(count))["pairs"].sum())
 
 
-def _thresholds(
-    work: Work, answered: Table | None, reaches: dict[str, pl.Expr], counts: dict[str, int]
-) -> list[dict[str, Any]]:
-    """Say how many pairs reach each threshold and, if the answers allow, measure those."""
-    lines: list[dict[str, Any]] = [
-        {"threshold": float(one), "pairs": counts[one]} for one in reaches
-    ]
-    if answered is None:
-        return lines
+def _measured(work: Work, lines: list[dict[str, Any]], answered: Table) -> list[dict[str, Any]]:
+    """Add the precision and the recall to each line of `pairs_by_threshold`."""
     scores = work.find(work.scores.select("right", "score"), answered["left"])
     answered = answered.join(scores, on=PAIR).sort(*PAIR, "stands_for")
 
@@ -151,6 +152,7 @@ def _thresholds(
         return round(counted / total, 3) if total else None
 
     same = pl.col("same")
-    for line, reach in zip(lines, reaches.values(), strict=True):
+    for line in lines:
+        reach = _reaches(line["threshold"])
         line |= {"precision": share(reach & same, reach), "recall": share(reach & same, same)}
     return lines

@@ -28,18 +28,19 @@ def random_numbers(work: Work) -> Stored:
     if work.has_several_sources:
         hashes ^= pl.col("source").hash()
     number = (hashes.hash(SEED) // 2**11).cast(pl.Float64) / 2**53
-    names = work.records.select("source", "id")
+    names = work.records.select(*hashes.meta.root_names())
     return work.save(names.map(lambda part: part.select(number=number))).numbered("record")
 
 
 def linked_sample(work: Work, numbers: Stored) -> Table:
-    """Draw evenly from all pairs within `work.clusters`, in the order of their `draw`.
+    """Draw evenly from all pairs within the clusters of any `work.scope`, in order of `draw`.
 
     A pair's `weight` times a draw is its chance of coming before that draw.
     """
+    scope = work.scope
 
     def members(part: Table) -> Table:
-        settled = part.filter("settled")
+        settled = part.filter(part["settled"] & (scope.has(part["record"]) if scope else True))
         return settled.select("record", "cluster", numbers.get("number", settled["record"]))
 
     def closest(part: Table) -> Table:

@@ -1,13 +1,16 @@
-"""The clusters that the report shows: the least certain ones and the largest."""
+"""Showcase: the clusters that the report shows: the least certain ones and the largest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work
+from pipeline.clustering.decisions import Decision, decided_scores
 from pipeline.flow.rows import least_rows, scrambled
 from pipeline.phases.cleaning.golden import Golden
 from pipeline.phases.reporting.listings import names_and_cells
+from pipeline.protocols.outcomes import Outcome, Saved
 from pipeline.records.differences import Cell, marked, shortened, usual_words
 
 CLUSTERS_SHOWN, MEMBERS_SHOWN, COLUMNS_SHOWN = 8, 10, 60
@@ -48,20 +51,30 @@ class ShownCluster:
     rival: Rival | None
 
 
-def shown_clusters(
-    work: Work, scores: Rows, entities: Stored, links: Stored, rated: Stored, golden: Golden
-) -> dict[str, list[ShownCluster]]:
-    """Return each of the `LISTS`."""
-    clusters = work.collect(rated.map(_listed_first))
+@dataclass(frozen=True)
+class Showcase(Outcome):
+    lists: dict[str, list[ShownCluster]]  # each of the `LISTS`
+
+
+def showcase(
+    work: Work,
+    entities: Saved,
+    links: Saved,
+    rated: Saved,
+    golden: Golden,
+    decisions: Sequence[Decision],
+) -> Showcase:
+    clusters = work.collect(rated.rows.map(_listed_first))
     chosen = _first(clusters)
     wanted = pl.concat(chosen.values())
-    candidates = links.map(
-        lambda part: _worth_showing(part.filter(pl.col("entity").is_in(wanted.implode())))
+    listed = work.listed(wanted)
+    candidates = links.rows.select("record", "entity", "confidence").map(
+        lambda part: _worth_showing(part.filter(listed.has(part["entity"])))
     )
     found = _worth_showing(work.collect(candidates)).rename({"entity": "cluster"})
     found = found.join(clusters, on="cluster").sort("record")
     (rivals, outsiders), records, best = work.together(
-        lambda: _rivals(work, scores, entities, found["record"]),
+        lambda: _rivals(work, decided_scores(work, decisions), entities.rows, found["record"]),
         lambda: work.find(work.records, found["record"]),
         lambda: work.find(golden.rows, wanted),
     )
@@ -97,7 +110,7 @@ def shown_clusters(
         )
 
     chosen["near_misses"] = _without_mirrors(chosen["near_misses"], rivals)
-    return {name: [*map(described, clusters[:CLUSTERS_SHOWN])] for name, clusters in chosen.items()}
+    return Showcase({name: [*map(described, one[:CLUSTERS_SHOWN])] for name, one in chosen.items()})
 
 
 def _first(clusters: Table) -> dict[str, pl.Series]:
@@ -128,12 +141,14 @@ def _rivals(work: Work, scores: Rows, entities: Stored, members: pl.Series) -> t
     The second table has those records.
     """
 
+    listed = work.listed(members)
+
     def best(pairs: Table) -> Table:
         ordered = pairs.sort(-pl.col("score"), "record", "member")
         return ordered.unique("cluster", keep="first", maintain_order=True)
 
     def outward(part: Table) -> Table:
-        touches = pl.any_horizontal(pl.col("left", "right").is_in(members.implode()))
+        touches = listed.has(part["left"]) | listed.has(part["right"])
         part = part.filter(touches).filter(pl.col("score") >= LEAST_RIVAL_SCORE)
         one, other = (entities.get("entity", part[end]) for end in ("left", "right"))
         apart = part.with_columns(one=one, other=other).filter(one != other)

@@ -1,14 +1,16 @@
-"""The report's lists of golden records, corrections and verdicts, each within fixed bounds."""
+"""Listings: the report's golden records, corrections and verdicts, each within fixed bounds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from pipeline.api import Stored, Table, Work
+from pipeline.api import Stored, Table, Work, distinct
 from pipeline.clustering.decisions import Decision, as_table
 from pipeline.flow.rows import least_rows
 from pipeline.phases.cleaning.golden import Golden
+from pipeline.protocols.outcomes import Outcome, Saved
 from pipeline.records.differences import Cell, cut, marked, shortened, usual_words
 from pipeline.records.names import record_name
 
@@ -41,7 +43,25 @@ class ShownVerdict:
     texts: tuple[Cell, Cell]
 
 
-def first_golden_records(work: Work, golden: Golden) -> GoldenRecords:
+@dataclass(frozen=True)
+class Listings(Outcome):
+    golden: GoldenRecords
+    corrections: list[ShownCorrection]
+    verdicts: list[ShownVerdict]
+
+
+def listings(
+    work: Work, golden: Golden, corrections: Saved, decisions: Sequence[Decision]
+) -> Listings:
+    lists = work.together(
+        lambda: _first_golden_records(work, golden),
+        lambda: _common_corrections(work, corrections.rows),
+        lambda: _shown_verdicts(work, decisions),
+    )
+    return Listings(*lists)
+
+
+def _first_golden_records(work: Work, golden: Golden) -> GoldenRecords:
     """Return as many of the golden records as fit, from the first on."""
     header = work.header
     merged = [(n, name) for n, name in enumerate(golden.columns) if header[name][0] != "id"]
@@ -58,7 +78,7 @@ def first_golden_records(work: Work, golden: Golden) -> GoldenRecords:
     return listed
 
 
-def common_corrections(work: Work, corrections: Stored) -> list[ShownCorrection]:
+def _common_corrections(work: Work, corrections: Stored) -> list[ShownCorrection]:
     """Return the commonest corrections, with the words that changed marked."""
     cell = ["record", "column"]
 
@@ -66,14 +86,17 @@ def common_corrections(work: Work, corrections: Stored) -> list[ShownCorrection]
         return part.select(*cell, change=pl.struct("column", "old", "new").hash(), times=1)
 
     def counted(some: Table) -> Table:
-        # The column is a part of the change, so any row's will do.
-        return some.group_by("change").agg(pl.min("record"), pl.first("column"), pl.sum("times"))
+        """The rows are in order of record."""
+        firsts, changes = distinct(some["change"].to_numpy())
+        times = np.bincount(changes, some["times"].to_numpy()).astype(np.int64)
+        return some.gather(firsts).with_columns(times=times)
 
     def commonest(some: Table) -> Table:
         return least_rows(counted(some), CORRECTIONS_SHOWN, -pl.col("times"), *cell)
 
     side = corrections.select("column", "old", "new").map(hashed).map(counted).by("change")
-    found = commonest(work.collect(work.group(commonest, side)))
+    by_change = work.group(commonest, side, parts=work.parts_for_records(corrections.size))
+    found = commonest(work.collect(by_change))
     found = found.join(work.find(corrections, found["record"]), on=cell, maintain_order="left")
     rows = found["name", "times", "column", "old", "new", "reason"].rows()
     return [
@@ -82,7 +105,7 @@ def common_corrections(work: Work, corrections: Stored) -> list[ShownCorrection]
     ]
 
 
-def shown_verdicts(work: Work, decisions: Sequence[Decision]) -> list[ShownVerdict]:
+def _shown_verdicts(work: Work, decisions: Sequence[Decision]) -> list[ShownVerdict]:
     """Return the first verdicts, each with the text of its two records."""
     shown = as_table(decisions[:VERDICTS_SHOWN])
     records = work.find(work.records, pl.concat([shown["left"], shown["right"]]))

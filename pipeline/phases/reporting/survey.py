@@ -1,4 +1,4 @@
-"""Survey: what the report shows. Its size does not depend on that of the input."""
+"""Survey: the report's counts of records, scores and cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,17 +9,7 @@ import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work, filled_cells, in_sample
 from pipeline.clustering.decisions import Decision, decided_scores
-from pipeline.phases.cleaning.golden import Golden
 from pipeline.phases.identity.entities import Entities
-from pipeline.phases.reporting.clusters import ShownCluster, shown_clusters
-from pipeline.phases.reporting.listings import (
-    GoldenRecords,
-    ShownCorrection,
-    ShownVerdict,
-    common_corrections,
-    first_golden_records,
-    shown_verdicts,
-)
 from pipeline.protocols.outcomes import Outcome, Saved
 
 BINS = 20
@@ -36,34 +26,18 @@ class Survey(Outcome):
     unsure_single: int  # the single records whose certainty is
     scores: list[list[int]]
     columns: dict[str, dict[str, Any]]
-    clusters: dict[str, list[ShownCluster]]
-    golden: GoldenRecords
-    corrections: list[ShownCorrection]
-    verdicts: list[ShownVerdict]
 
 
-def survey(
-    work: Work,
-    entities: Entities,
-    links: Saved,
-    rated: Saved,
-    corrections: Saved,
-    golden: Golden,
-    decisions: Sequence[Decision],
-) -> Survey:
+def survey(work: Work, entities: Entities, rated: Saved, decisions: Sequence[Decision]) -> Survey:
     is_linked, is_unsure = pl.col("size") > 1, pl.col("certainty") < SURE
     kinds = {"linked": is_linked, "unsure": is_linked & is_unsure, "single": ~is_linked & is_unsure}
     records = {name: pl.col("size") * is_of_kind for name, is_of_kind in kinds.items()}
     scores = decided_scores(work, decisions)
-    counts, sizes, *shown = work.together(
+    counts, sizes, histogram, columns = work.together(
         lambda: work.total(rated.rows, **records),
         lambda: work.sources() if work.has_several_sources else {},
         lambda: _histogram(work, scores, entities.rows),
         lambda: _columns(work, entities),
-        lambda: shown_clusters(work, scores, entities.rows, links.rows, rated.rows, golden),
-        lambda: first_golden_records(work, golden),
-        lambda: common_corrections(work, corrections.rows),
-        lambda: shown_verdicts(work, decisions),
     )
     linked, unsure_linked, unsure_single = counts.values()
     doubts = []
@@ -71,7 +45,6 @@ def survey(
         share = unsure_linked / linked
         doubts.append(f"{share:.0%} of the linked records are in very uncertain clusters.")
     sources = sorted(sizes.items(), key=lambda source: (-source[1], source[0]))
-    histogram, columns, clusters, golden_records, common, verdicts = shown
     return Survey(
         sources=sources[:SOURCES_SHOWN],
         more_sources=len(sources[SOURCES_SHOWN:]),
@@ -79,10 +52,6 @@ def survey(
         unsure_single=unsure_single,
         scores=histogram,
         columns=columns,
-        clusters=clusters,
-        golden=golden_records,
-        corrections=common,
-        verdicts=verdicts,
         doubts=doubts,
     )
 

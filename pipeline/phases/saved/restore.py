@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 from pydantic import TypeAdapter
 
-from pipeline.api import Table, Work, cells_of
+from pipeline.api import Stored, Table, Work
 from pipeline.clustering.members import IS_LEAST
 from pipeline.phases.identity.entities import Entities
 from pipeline.phases.matching.judge import Judged
@@ -19,17 +20,19 @@ from pipeline.workspace.previous_run import PreviousRun
 RECORDS_FOR_BORDERS = 5_000
 
 
-def as_saved(records: Table) -> Table:
-    """Return the columns of entities.parquet from which `restore` makes the records again."""
-    groups = (cells_of(records, home) for home in ("cells", "carried") if home in records)
-    cells = [column for group in groups for column in group.values()]
-    return records.select(
-        "source",
-        "line",
-        id=pl.when("has_id").then("id"),
-        row_number=pl.when(~pl.col("has_id")).then("id"),
-        added="added",
-        cells=Table([column.alias(str(n)) for n, column in enumerate(cells)]).to_struct(),
+def as_saved(records: Stored, part: int) -> tuple[Table, pa.StructArray]:
+    """Return the columns of entities.parquet from which `restore` makes a part's records again.
+
+    The `cells` come apart, as Arrow has them, since unpacking would take as long as writing.
+    """
+    given = records.read_packed(part)
+    homes = (given[home].chunk(0) for home in ("cells", "carried") if home in given.column_names)
+    cells = [column for home in homes for column in home.flatten()]
+    named = records.select("source", "line", "id", "has_id", "added").read(part)
+    id, row_number = pl.when("has_id").then("id"), pl.when(~pl.col("has_id")).then("id")
+    return (
+        named.select("record", "source", "line", "added", id=id, row_number=row_number),
+        pa.StructArray.from_arrays(cells, names=list(map(str, range(len(cells))))),
     )
 
 

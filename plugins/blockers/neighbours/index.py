@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, Table, inlined, precompiled, runs
+from pipeline.api import Array, Ragged, Table, inlined, precompiled, runs, spans, stable_order
 
 LEVEL_BITS, LEVELS_TO_HALVE = 6, 4
 LEVELS = 2**LEVEL_BITS
@@ -95,17 +95,15 @@ def fill_references(
 
 def looked_up(entries: Array, records: Array, index: Array, layout: IndexLayout) -> Table:
     """Like `references`, for the entries of any `records`, whether they are in the index or not."""
-    order = np.lexsort((entries, records))
-    keys, records = entries[order] >> layout.key_shift, records[order]
-    firsts = runs(records, keys)[:-1]
-    least = keys[firsts] << layout.key_shift
-    # Keys that are searched for in order read the same few pages of the index.
-    distinct, which = np.unique(least, return_inverse=True)
-    starts = np.searchsorted(index, distinct)[which]
-    sizes = np.searchsorted(index, distinct | 2**layout.key_shift - 1, "right")[which] - starts
-    blocks = _reference(starts, sizes) | entries[order][firsts] & LEVELS - 1
-    is_shared = sizes > (records[firsts] < layout.size)
-    return Table({"record": records[firsts][is_shared], "block": blocks[is_shared]})
+    order = np.argsort(entries)
+    entries, records = entries[order], records[order]
+    least = entries >> layout.key_shift << layout.key_shift
+    starts, ends = spans(index, least, least | 2**layout.key_shift - 1)
+    blocks = _reference(starts, ends - starts) | entries & LEVELS - 1
+    order = stable_order(records)
+    heaviest = order[runs(records[order], least[order])[:-1]]
+    shared = heaviest[(ends - starts > (records < layout.size))[heaviest]]
+    return Table({"record": records[shared], "block": blocks[shared]})
 
 
 @inlined
