@@ -109,7 +109,8 @@ class Patched(Stored):
         return merged(str(self.key), shown, self.fresh.find(keys))
 
     def within(self, least: Array, greatest: Array) -> Table:
-        return merged(str(self.key), *(layer.within(least, greatest) for layer in self._layers))
+        layers = (layer.within(least, greatest).rechunk() for layer in self._layers)
+        return merged(str(self.key), *layers)
 
     def positions(self, keys: pl.Series) -> pl.Series:
         base, fresh, hidden = (layer.positions(keys) for layer in self._layers)
