@@ -90,3 +90,17 @@ def test_frequencies_can_be_added_and_taken_away(some, more):
     assert summed_frequencies(one, other).equals(both)
     negative = other.with_columns(-pl.col("frequency").cast(pl.Int64))
     assert summed_frequencies(both, negative).equals(one)
+
+
+def test_keys_may_be_hashes(work):
+    def hashes(*numbers):
+        return pl.Series("key", [2**63 - 6 + number for number in numbers], pl.UInt64)
+
+    old = work.load([hashes(*range(6)).to_frame(), hashes(*range(7, 16)).to_frame()], "key")
+    for number in (6, 20):
+        fresh = work.load([hashes(number).to_frame()], "key")
+        old = patched(work, old, fresh, None, 2**64 - 2)
+    assert isinstance(old, Patched)
+    assert old.sizes == (6, 11)
+    assert pl.concat(old.tables())["key"].equals(hashes(*range(16), 20))
+    assert old.find(hashes(5, 6, 7, 19))["key"].equals(hashes(5, 6, 7))

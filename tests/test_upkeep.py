@@ -59,6 +59,8 @@ def change(monkeypatch, spliced):
         assert tables() == tables("plain")
         ours, theirs = (pl.read_parquet(f"{out}/entities.parquet") for out in ("out", "plain"))
         assert ours.equals(theirs)
+        for key in ("open_questions", "measured"):
+            assert summary().get(key) == summary("plain").get(key)
 
     return both_ways
 
@@ -152,3 +154,18 @@ def test_the_index_and_the_word_counts_are_those_of_all_the_records(everyone):
         kept = graph.given[name].outcome()
         ours, theirs = (pl.concat(one.rows.tables()).select(columns) for one in (kept, afresh))
         assert ours.equals(theirs), name
+
+
+def test_the_questions_and_the_samples_are_those_of_all_the_records(everyone):
+    pipeline.wash(everyone[:OLD], out="out")
+    for rows in everyone[OLD:].iter_slices(STEP):
+        pipeline.wash(add=rows, out="out")
+    graph = open_result(Location.of("out"))
+    # A question may be put by other members of its two clusters.
+    for name, columns in {"questions": ["one", "other", "value"], "estimate": pl.all()}.items():
+        others = {key: one for key, one in graph.given.items() if key != name}
+        afresh = run_in_process(getattr(replace(graph, given=others), name))
+        kept = graph.given[name].outcome()
+        ours, theirs = (pl.concat(one.rows.tables()).select(columns) for one in (kept, afresh))
+        assert ours.height > STEP
+        assert ours.sort(pl.all()).equals(theirs.sort(pl.all())), name

@@ -102,22 +102,22 @@ class UpkeepInReach:
 
     @phase
     def nearby(self) -> Call[Saved]:
-        return Call(asking.nearby, self._excerpt.finished, self.reach)
+        return Call(asking.nearby, replace(self.clustered, scope=self.reach).finished, self.reach)
 
     @phase
     def questions(self) -> Call[Saved]:
-        given = self.earlier.questions, self._excerpt.having(compare=self.nearby).questions
+        given = self.earlier.questions, self._excerpt.questions
         return Call(asking.patch_questions, self.clustered.records, *given, self.reach)
 
     @phase
     def estimate(self) -> Call[Estimate]:
-        given = self.earlier.estimate, self._excerpt.having(compare=self.nearby).estimate
-        work = self._excerpt.finished
+        given = self.earlier.estimate, self._excerpt.estimate
+        work = self.clustered.finished
         return Call(asking.patch_estimate, work, *given, self.reach, self.plan.settings.threshold)
 
     @cached_property
     def _upkeep(self) -> Upkeep:
-        in_reach = replace(self.clustered, scope=self.reach)
+        in_reach = replace(self.clustered.having(compare=self.nearby), scope=self.reach)
         return Upkeep(self.plan, self.addition, self.earlier, in_reach)
 
     @property

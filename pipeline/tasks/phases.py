@@ -40,6 +40,7 @@ class Run:
         self._course, self._step = steps(graph), Phases()
         self.phases: dict[str, Phase[Outcome]] = {}  # by the names of their checkpoints
         self.tasks: dict[str, PhaseTask] = {}  # Luigi is slow to find a task by its parameters.
+        # The second test starts Polars' threads, which no fork must follow.
         has_a_team = not will_fork() and is_for_a_team(graph.plan)
         self.team = Team(graph.plan, graph.run) if has_a_team else None
         RUNS[graph.run] = self

@@ -47,11 +47,10 @@ class Team:
         phases = [one for one in lineage(step) if not one.checkpoint.is_whole()]
         if any(phase.name == "Block" for phase in phases):
             return False
-        self._chores = {}
         for phase in phases:
             needs = (self._chores.get(need.checkpoint) for need in phase.call.needs())
             function = partial(run_phase, phase, self._engine, self._run)
-            self._chores[phase.checkpoint] = Chore(function, list(filter(None, needs)))
+            self._chores.setdefault(phase.checkpoint, Chore(function, list(filter(None, needs))))
         for phase in reversed(phases):
             after = self.urgency[phase.checkpoint] + 1
             self.urgency |= Counter({need.checkpoint: after for need in phase.call.needs()})

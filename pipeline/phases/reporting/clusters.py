@@ -73,12 +73,12 @@ def showcase(
     )
     found = _worth_showing(work.collect(candidates)).rename({"entity": "cluster"})
     found = found.join(clusters, on="cluster").sort("record")
-    (rivals, outsiders), records, best = work.together(
-        lambda: _rivals(work, decided_scores(work, decisions), entities.rows, found["record"]),
-        lambda: work.find(work.records, found["record"]),
+    rivals = _rivals(work, decided_scores(work, decisions), entities.rows, found["record"])
+    records, best = work.together(
+        lambda: work.find(work.records, pl.concat([found["record"], rivals["record"]])),
         lambda: work.find(golden.rows, wanted),
     )
-    names, cells = names_and_cells(work, pl.concat([records, outsiders]))
+    names, cells = names_and_cells(work, records)
     members = found.rows_by_key("cluster", named=True)
     rival_of = rivals.rows_by_key("cluster", named=True, unique=True)
     columns = work.used_columns
@@ -135,12 +135,8 @@ def _worth_showing(members: Table) -> Table:
     return flagged.filter(pl.col("is_shown") | pl.col("is_counted"))
 
 
-def _rivals(work: Work, scores: Rows, entities: Stored, members: pl.Series) -> tuple[Table, Table]:
-    """Return each `cluster`'s best `score`, of a `member` with a `record` of another `entity`.
-
-    The second table has those records.
-    """
-
+def _rivals(work: Work, scores: Rows, entities: Stored, members: pl.Series) -> Table:
+    """Return each `cluster`'s best `score`, of a `member` with a `record` of another `entity`."""
     listed = work.listed(members)
 
     def best(pairs: Table) -> Table:
@@ -149,18 +145,17 @@ def _rivals(work: Work, scores: Rows, entities: Stored, members: pl.Series) -> t
 
     def outward(part: Table) -> Table:
         touches = listed.has(part["left"]) | listed.has(part["right"])
-        part = part.filter(touches).filter(pl.col("score") >= LEAST_RIVAL_SCORE)
+        part = part.filter(touches & (part["score"] >= LEAST_RIVAL_SCORE))
         one, other = (entities.get("entity", part[end]) for end in ("left", "right"))
         apart = part.with_columns(one=one, other=other).filter(one != other)
         sides = (
             apart.select("score", cluster="one", entity="other", member="left", record="right"),
             apart.select("score", cluster="other", entity="one", member="right", record="left"),
         )
-        return best(pl.concat(sides).filter(pl.col("member").is_in(members.implode())))
+        both = pl.concat(sides)
+        return best(both.filter(listed.has(both["member"])))
 
-    found = scores.map(outward)
-    rivals, records = work.collect_all(found, work.records.among(found))
-    return best(rivals), records
+    return best(work.collect(scores.map(outward)))
 
 
 def _without_mirrors(singles: pl.Series, rivals: Table) -> pl.Series:
