@@ -113,10 +113,11 @@ class Addition:
 
     @phase
     def index(self) -> Call[Saved]:
-        work = self._counted.tokenized.plus(indexed=self.earlier.index)
-        return Call(
-            tokens.extend_index, work, self._counted.blocker, self.rows.amend, self.rows.locate
-        )
+        graph, blocker = self._counted, self.plan.plugins["blocker"].plugin_class
+        if not (self.rows.only_appends and blocker.can_extend("index")):
+            return graph.index.call
+        work = graph.tokenized.plus(indexed=self.earlier.index)
+        return Call(tokens.extend_index, work, graph.blocker, self.rows.amend)
 
     @phase
     def arrivals(self) -> Call[Saved]:

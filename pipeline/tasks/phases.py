@@ -40,9 +40,11 @@ class Run:
         self._course, self._step = steps(graph), Phases()
         self.phases: dict[str, Phase[Outcome]] = {}  # by the names of their checkpoints
         self.tasks: dict[str, PhaseTask] = {}  # Luigi is slow to find a task by its parameters.
+        self.team: Team | None = None
         # The second test starts Polars' threads, which no fork must follow.
-        has_a_team = not will_fork() and is_for_a_team(graph.plan)
-        self.team = Team(graph.plan, graph.run) if has_a_team else None
+        if not will_fork() and is_for_a_team(graph.plan):
+            with contextlib.suppress(OSError):  # The system may allow no further process.
+                self.team = Team(graph.plan, graph.run)
         RUNS[graph.run] = self
         for name in PHASE_NAMES:
             _task_class(name)  # Luigi finds a task's class by its name.

@@ -38,26 +38,27 @@ class SharedChores:
         with self._change:
             self._offered = list(chores)
 
-    def finish(self, wanted: Chore, here: Callable[[], Any] | None = None) -> Any:
-        """Return a chore's answer. While the assistant is at it, this process does others.
+    def finish(self, wanted: Chore, here: Callable[[], Any]) -> None:
+        """See that a chore is done whose needs are met. In this process, `here` would do it.
 
-        `here` may give another function to call for it in this process.
+        While the assistant is at it, this process does others.
         """
         while chore := self._take(wanted):
             try:
-                self._do(chore, here if here and chore is wanted else chore.function)
+                self._do(chore, here if chore is wanted else chore.function)
             except Exception:
                 if chore is wanted:
                     raise
                 self.offer([])  # It fails again, under its own name, in its turn.
             finally:
                 self._is_busy = False
-        return wanted.answer
 
     def each(self, functions: Sequence[Callable[[], T]]) -> list[T]:
         """Like `Flow.each`. The assistant starts with the first, and this process with the last."""
         self.offer(chores := list(map(Chore, functions)))
-        return list(map(self.finish, chores[::-1]))[::-1]
+        for chore in reversed(chores):
+            self.finish(chore, chore.function)
+        return [chore.answer for chore in chores]
 
     def close(self) -> None:
         with self._change:
@@ -67,7 +68,7 @@ class SharedChores:
     def _take(self, wanted: Chore) -> Chore | None:
         with self._change:
             while not wanted.is_done:
-                if chore := _first_open([wanted, *self._offered]):
+                if chore := _first_open(self._offered) if wanted.is_taken else wanted:
                     chore.is_taken = self._is_busy = True
                     self._change.notify_all()
                     return chore

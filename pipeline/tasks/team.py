@@ -14,6 +14,7 @@ from pipeline.fingerprints import class_fingerprint, core_fingerprint
 from pipeline.flow.flow import Progress
 from pipeline.graph.calls import Phase, lineage
 from pipeline.graph.runner import run_phase
+from pipeline.phases.matching.block import block, index
 from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Outcome
 from pipeline.tasks.assistant import Assistant
@@ -28,24 +29,26 @@ T = TypeVar("T")
 def is_for_a_team(plan: Plan) -> bool:
     """On a cluster, the phases that are ready share its jobs instead."""
     settings = plan.settings
-    is_large = plan.additions and plan.saved and plan.saved.run.size >= LEAST_RECORDS
+    only_adds = plan.additions and not plan.removals
+    is_large = plan.saved and plan.saved.run.size >= LEAST_RECORDS
     has_room = settings.memory >= LEAST_MEMORY and LocalEngine(settings.memory).cores > 1
-    return bool(is_large and has_room and settings.backend == "local" and plan.out.is_local)
+    is_local = settings.backend == "local" and plan.out.is_local
+    return bool(only_adds and is_large and has_room and is_local)
 
 
 class Team:
     def __init__(self, plan: Plan, run: str) -> None:
         whole = LocalEngine(plan.settings.memory)
-        self._engine, self._run = LocalEngine(whole.memory // 2, whole.cores // 2), run
+        self._engine, self._run = LocalEngine(whole.memory // 2, max(1, whole.cores // 2)), run
         self._chores: dict[Checkpoint, Chore] = {}
         self.urgency = Counter[Checkpoint]()  # how many phases must follow each, one after another
         self._assistant = Assistant(self._engine.cores)
         self._shared = SharedChores(self._assistant, partial(_code, plan))
 
     def offer(self, step: Sequence[Phase[Outcome]]) -> bool:
-        """Share the phases of the next step, or return False if it matches all records afresh."""
+        """Share the phases of the next step, or return False if it blocks all records afresh."""
         phases = [one for one in lineage(step) if not one.checkpoint.is_whole()]
-        if any(phase.name == "Block" for phase in phases):
+        if any(phase.call.function in (index, block) for phase in phases):
             return False
         for phase in phases:
             needs = (self._chores.get(need.checkpoint) for need in phase.call.needs())
@@ -61,7 +64,10 @@ class Team:
         return True
 
     def run(self, phase: Phase[Outcome], progress: Progress) -> None:
-        here = partial(run_phase, phase, self._engine, self._run, progress)
+        def here() -> None:
+            if not phase.checkpoint.is_whole():  # The assistant may have died just after it.
+                run_phase(phase, self._engine, self._run, progress)
+
         self._shared.finish(self._chores[phase.checkpoint], here)
 
     def write(self, writings: Sequence[Callable[[], T]]) -> list[T]:

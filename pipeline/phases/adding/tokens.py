@@ -87,9 +87,7 @@ def extend_prepared(
     return Saved(extended(work, earlier.rows, _change(work, located), prepared, work.size))
 
 
-def extend_index(work: Work, blocker: Blocker, table: Amended, located: Located) -> Saved:
-    if located.has_gaps or not blocker.can_extend("index"):
-        return Saved(blocker.index(work))
+def extend_index(work: Work, blocker: Blocker, table: Amended) -> Saved:
     added = new_rows(work, work.tokens, table.first_new)
     return Saved(blocker.extend(work, added, table.first_new))
 

@@ -1,0 +1,161 @@
+"""An addition that two processes share must give what one does, whatever becomes of the second."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+import psutil
+import pytest
+from customers import save_speed_table
+from helpers import KILLER, luigi, succeeds, tables
+
+import pipeline
+from pipeline.tasks.assistant import Assistant
+from pipeline.tasks.sharing import Chore, SharedChores
+
+OLD = 900
+IN_A_TEAM = KILLER.replace(
+    "luigi.cmdline.luigi_run",
+    "import pipeline.tasks.team as team; team.LEAST_RECORDS = 0; luigi.cmdline.luigi_run",
+)
+
+
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory):
+    """A folder with a result as `out`, `new.csv`, and as `alone` what one process makes of both."""
+    folder = tmp_path_factory.mktemp("team")
+    rows = pl.read_csv(save_speed_table(folder / "all.csv", OLD + 40, seed=5), infer_schema=False)
+    rows = rows.sample(fraction=1, shuffle=True, seed=1)
+    rows[OLD:].write_csv(folder / "new.csv")
+    pipeline.wash(rows[:OLD], out=folder / "out")
+    shutil.copytree(folder / "out", folder / "alone")
+    pipeline.wash(add=folder / "new.csv", out=folder / "alone")
+    return folder
+
+
+@pytest.fixture
+def handed_over(prepared, monkeypatch):
+    """What the assistant has done. The run waits for it to start, since this table is small."""
+    shutil.copytree(prepared, ".", dirs_exist_ok=True)
+    functions, start, call = [], Assistant.__init__, Assistant.call
+
+    def started(assistant, cores):
+        start(assistant, cores)
+        call(assistant, int)
+
+    def noted(assistant, function):
+        answer = call(assistant, function)
+        functions.append(function.func.__name__)
+        return answer
+
+    monkeypatch.setattr("pipeline.tasks.phases.is_for_a_team", lambda plan: True)
+    monkeypatch.setattr(Assistant, "__init__", started)
+    monkeypatch.setattr(Assistant, "call", noted)
+    before = set(psutil.Process().children())
+    yield functions
+    assert set(psutil.Process().children()) <= before
+
+
+@pytest.fixture
+def assistant():
+    yield (started := Assistant(cores=1))
+    started.end()
+
+
+def test_the_assistant_runs_phases_and_writes_tables(handed_over):
+    pipeline.wash(add="new.csv", out="out")
+    assert {"run_phase", "_hashed"} <= set(handed_over)
+    assert tables() == tables("alone")
+
+
+@pytest.mark.parametrize("fatal", ["run_phase", "_hashed"])
+def test_the_run_goes_on_if_the_assistant_is_killed(handed_over, monkeypatch, fatal):
+    call, kills = Assistant.call, []
+
+    def die_after(function):
+        function()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def dying(assistant, function):
+        if function.func.__name__ != fatal:
+            return call(assistant, function)
+        kills.append(function)
+        return call(assistant, partial(die_after, function))
+
+    monkeypatch.setattr(Assistant, "call", dying)
+    pipeline.wash(add="new.csv", out="out")
+    assert len(kills) == 1
+    assert tables() == tables("alone")
+
+
+def test_a_run_that_fails_or_matches_everything_ends_its_assistant(handed_over):
+    with pytest.raises(pipeline.WashError, match="Nothing was published"):
+        pipeline.wash(add="new.csv", out="out", fail_if=f"records>{OLD}")
+    handed_over.clear()
+    pipeline.wash(add="new.csv", out="out", threshold=0.6)
+    assert "_hashed" not in handed_over
+
+
+@pytest.mark.parametrize("place", ["/reach-", "/golden-", "/draft/.*csv"])
+def test_a_kill_changes_no_byte_of_the_rerun(prepared, place):
+    shutil.copytree(prepared, ".", dirs_exist_ok=True)
+    words = "Wash", "--add", "new.csv", "--out", "out"
+    # The assistant may be the one to write a checkpoint, but the summary is never its work.
+    killer = [sys.executable, "-c", IN_A_TEAM, f"{place}|/draft/summary", "0"]
+    assert (
+        luigi(*words, program=killer, env={"POLARS_MAX_THREADS": "2"}).returncode == -signal.SIGKILL
+    )
+    succeeds(*words)
+    assert tables() == tables("alone")
+
+
+def test_an_assistant_stops_in_mid_function_when_its_process_is_killed():
+    script = """
+import os, pathlib, time
+from pipeline.tasks.assistant import Assistant
+assistant = Assistant(cores=1)
+print(assistant.call(os.getpid), flush=True)
+assistant.call(lambda: pathlib.Path("begun").touch() or time.sleep(600))
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        child = psutil.Process(int(parent.stdout.readline()))
+        while not Path("begun").exists():
+            time.sleep(0.01)
+        parent.kill()
+    while child.is_running() and child.status() != psutil.STATUS_ZOMBIE:
+        assert time.time() - child.create_time() < 60
+        time.sleep(0.01)
+
+
+def test_what_a_function_prints_is_not_taken_for_its_answer(assistant):
+    assert assistant.call(lambda: print("noise", flush=True) or "answer") == "answer"
+
+
+def test_a_chore_that_fails_does_so_in_its_own_turn(assistant):
+    shared, faulty = SharedChores(assistant, int), Chore(lambda: 1 / 0)
+    shared.offer([faulty, sound := Chore(int)])
+
+    def until_the_assistant_has_failed():
+        while assistant._process.poll() is None:
+            time.sleep(0.01)
+        return "done"
+
+    shared.finish(sound, until_the_assistant_has_failed)
+    assert sound.answer == "done"
+    with pytest.raises(ZeroDivisionError):
+        shared.finish(faulty, faulty.function)
+    shared.close()
+
+
+def test_an_assistant_with_other_code_gets_nothing_to_do(assistant):
+    assistant.call(int)
+    shared = SharedChores(assistant, os.getpid)
+    chores = [lambda: time.sleep(0.02) or os.getpid()] * 10
+    assert set(shared.each(chores)) == {os.getpid()}
+    shared.close()
