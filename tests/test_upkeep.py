@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from customers import save_speed_table
-from helpers import summary, tables
+from helpers import clusters, summary, tables
 
 import pipeline
 from dwm_plugins.blockers.neighbours.index import LEVELS
@@ -119,6 +119,17 @@ def test_an_extend_serves_only_the_rows_that_it_was_written_for(parent, method):
     assert child("extend").can_extend(method)
     assert child(method, "extend").can_extend(method)
     assert not child(method).can_extend(method)
+
+
+def test_without_an_extend_of_its_own_a_plugin_starts_afresh(everyone, monkeypatch):
+    pipeline.wash(everyone[:OLD], out="out")
+    shutil.copytree("out", "extended")
+    pipeline.wash(add=everyone[-STEP:], out="extended")
+    for parent in (Slips, Neighbours):
+        monkeypatch.delattr(parent, "extend")
+    pipeline.wash(add=everyone[-STEP:], out="out")
+    assert clusters() == clusters("extended")
+    assert tables()["corrections.csv"] == tables("extended")["corrections.csv"]
 
 
 def test_a_link_and_then_a_wash(everyone, change, spliced):

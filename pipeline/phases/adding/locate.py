@@ -1,6 +1,6 @@
 """Locate: the saved records that the new rows and the list of ids to remove name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -8,10 +8,9 @@ import polars as pl
 from pipeline.api import Mistake, Rows, Stored, Table, Work
 from pipeline.phases.adding.renumbering import Located, closed_up
 from pipeline.phases.adding.rows import shaper
+from pipeline.phases.matching.tokens import HASHES
 from pipeline.protocols.outcomes import InputTable, Saved
 from pipeline.records.names import record_name
-
-SLOTS_FOR_A_NAME = 128
 
 
 def unless_removed(work: Work, new: InputTable, removed: Saved) -> InputTable:
@@ -55,7 +54,7 @@ def locate(work: Work, new: InputTable, removed: Saved) -> Located:
 
     def names(part: Table) -> Table:
         spelt = pl.concat(part.select("record", "has_id", name=one) for one in spellings)
-        return spelt.filter(spelt["has_id"] & may_be_named(spelt["name"])).drop("has_id")
+        return spelt.filter(spelt["has_id"] & keys.has(spelt["name"].hash())).drop("has_id")
 
     def arrivals(part: Table) -> Table:
         return part.filter("has_id").select(name=name, arrival="record")
@@ -81,8 +80,8 @@ def locate(work: Work, new: InputTable, removed: Saved) -> Located:
 
     known, given = (one.select("source", "id", "has_id") for one in (records, new.rows))
     named = given.map(arrivals), removed.rows
-    count = new.rows.size + removed.rows.size
-    parts, may_be_named = work.parts_for_records(count), _sieve(work, named, count)
+    parts = work.parts_for_records(new.rows.size + removed.rows.size)
+    keys = _hashes_of(work, named, parts)  # so that only the records with those need be shuffled
     sides = (side.by("name") for side in (known.map(names), *named))
     found = work.save(work.group(find, *sides, parts=parts))
     notes = _notes_on_ids(work, found)
@@ -92,13 +91,10 @@ def locate(work: Work, new: InputTable, removed: Saved) -> Located:
     return Located(located, gaps, notes=notes)
 
 
-def _sieve(work: Work, named: Sequence[Rows], count: int) -> Callable[[pl.Series], pl.Series]:
-    """Return a test that these names pass, and few others. Only such records need be shuffled."""
-    end = SLOTS_FOR_A_NAME * count + 1
-    slots = (one.map(lambda part: part.select(key=pl.col("name").hash() % end)) for one in named)
-    in_order = work.in_ranges(*slots, key="key", end=end, parts=work.parts_for_records(count))
-    taken = work.save(in_order.map(Table.unique), key="key")
-    return lambda names: taken.has(names.hash() % end)
+def _hashes_of(work: Work, named: Sequence[Rows], parts: int) -> Stored:
+    hashes = (one.map(lambda part: part.select(key=pl.col("name").hash())) for one in named)
+    in_order = work.in_ranges(*hashes, key="key", end=HASHES, parts=parts)
+    return work.save(in_order.map(Table.unique), key="key")
 
 
 def _notes_on_ids(work: Work, found: Stored) -> list[str]:

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 
 from pipeline.api import Stored, Table, Work
 from pipeline.clustering.members import IS_LEAST
+from pipeline.flow.parts import unpacked
 from pipeline.phases.identity.entities import Entities
 from pipeline.phases.matching.judge import Judged
 from pipeline.phases.matching.read import in_order, with_order
@@ -28,7 +29,8 @@ def as_saved(records: Stored, part: int) -> tuple[Table, pa.StructArray]:
     given = records.read_packed(part)
     homes = (given[home].chunk(0) for home in ("cells", "carried") if home in given.column_names)
     cells = [column for home in homes for column in home.flatten()]
-    named = records.select("source", "line", "id", "has_id", "added").read(part)
+    named = unpacked(given.select(["source", "line", "id", "has_id", "added"]))
+    named = named.with_row_index("record", records.bounds[part][0])
     id, row_number = pl.when("has_id").then("id"), pl.when(~pl.col("has_id")).then("id")
     return (
         named.select("record", "source", "line", "added", id=id, row_number=row_number),
