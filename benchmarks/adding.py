@@ -59,7 +59,7 @@ def additions(folder: Path, data: Path, size: int) -> None:
     whole, median = statistics.median(wholes), statistics.median(times)
     print(f"Wash of {size:,} records: {whole:.1f} s")
     spread = f"from {min(times):.1f} to {max(times):.1f}"
-    print(f"Adding {step:,}: {median:.1f} s, {spread}, or {median / whole:.2f} of that")
+    print(f"Adding {step:,}: {median:.2f} s, {spread}, or {median / whole:.3f} of that")
     kept = before.join(entities(folder / "out"), on=["id", "entity"]).height / size
     again = wash(folder, "--data", str(data), "--out", "whole")
     print(f"After {ADDITIONS} additions, {kept:.2%} of the old records have their entity id,")

@@ -104,3 +104,5 @@ def test_keys_may_be_hashes(work):
     assert old.sizes == (6, 11)
     assert pl.concat(old.tables())["key"].equals(hashes(*range(16), 20))
     assert old.find(hashes(5, 6, 7, 19))["key"].equals(hashes(5, 6, 7))
+    inside = old.within(hashes(4, 15).to_numpy(), hashes(7, 30).to_numpy())
+    assert inside["key"].equals(hashes(4, 5, 6, 7, 15, 20))

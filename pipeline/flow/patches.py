@@ -109,8 +109,11 @@ class Patched(Stored):
         return merged(str(self.key), shown, self.fresh.find(keys))
 
     def within(self, least: Array, greatest: Array) -> Table:
-        layers = (layer.within(least, greatest).rechunk() for layer in self._layers)
-        return merged(str(self.key), *layers)
+        base, fresh, hidden = (layer.within(least, greatest) for layer in self._layers)
+        if base.width > 1 or hidden.height:
+            return merged(str(self.key), base.rechunk(), fresh, hidden)
+        keys = pl.concat([base, fresh]).to_series().to_numpy()
+        return Table({str(self.key): np.sort(keys, kind="stable")})  # which merges the two runs
 
     def positions(self, keys: pl.Series) -> pl.Series:
         base, fresh, hidden = (layer.positions(keys) for layer in self._layers)

@@ -12,7 +12,7 @@ from pipeline.reading.sources import stem
 from pipeline.records.names import as_given, identifier, known_columns, names_of
 from pipeline.results.entities import entities_writing
 from pipeline.results.model import saved_model
-from pipeline.results.report import REPORT, write_report
+from pipeline.results.report import REPORT, report_template, write_report
 from pipeline.results.settings_file import PARMS, SETTINGS, wants_parms, write_settings
 from pipeline.results.summary import summarize
 from pipeline.results.tables import tables
@@ -57,9 +57,10 @@ def write_draft(graph: Graph, cleans: bool, each: Each | None = None) -> Summary
             writings += table_writings(draft, name, make(graph), plan)
         if plan.settings.link_index:
             writings.append(_link_index_writing(draft / _link_index_name(plan), work, graph))
-        _, notes_on_review = work.together(
+        _, notes_on_review, _ = work.together(
             lambda: write_files(each or work.each, writings),
             lambda: _write_review(draft, work, graph) if cleans else [],
+            lambda: report_template() if cleans else None,  # which is then at hand
         )
 
     summary = summarize(graph, cleans)

@@ -32,7 +32,7 @@ def write_report(location: Location, graph: Graph, summary: Mapping[str, Any]) -
     for phase in summary["phases"]:
         seconds[phase["phase"]] += phase["seconds"]
     survey, weighed = graph.survey.outcome(), graph.weigh.outcome()
-    text = _page().render(
+    text = report_template().render(
         title=", ".join(source.name for source in graph.plan.sources),
         inputs=[_input_name(source.location) for source in graph.plan.sources],
         written=datetime.datetime.now(datetime.UTC),
@@ -58,7 +58,7 @@ def _input_name(location: Location) -> str:
 
 
 @functools.cache
-def _page() -> Any:
+def report_template() -> Any:
     import jinja2
 
     compiled = None

@@ -41,13 +41,13 @@ class Run:
         self.phases: dict[str, Phase[Outcome]] = {}  # by the names of their checkpoints
         self.tasks: dict[str, PhaseTask] = {}  # Luigi is slow to find a task by its parameters.
         self.team: Team | None = None
-        # The second test starts Polars' threads, which no fork must follow.
-        if not will_fork() and is_for_a_team(graph.plan):
+        if will_fork():
+            for name in PHASE_NAMES:
+                _task_class(name)  # Luigi finds the class of a worker's task by its name.
+        elif is_for_a_team(graph.plan):
             with contextlib.suppress(OSError):  # The system may allow no further process.
                 self.team = Team(graph.plan, graph.run)
         RUNS[graph.run] = self
-        for name in PHASE_NAMES:
-            _task_class(name)  # Luigi finds a task's class by its name.
 
     def next_tasks(self) -> list[PhaseTask]:
         """Go on to the first step that is not done. After the last, raise `StopIteration`."""

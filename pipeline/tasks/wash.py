@@ -73,9 +73,10 @@ class Link(Job):
         plan, team = graph.plan, self.latest.team if self.latest else None
         summary = write_draft(graph, self.cleans, team.write if team else None)
         summary |= write_to_database(graph, self.cleans)  # first, since it may be refused
-        plan.folder.publish(summary)
-        used = kept_checkpoints(graph, self.cleans)
-        plan.folder.tidy(lambda folder: folder.name in used or self.spares(plan, folder))
+        with plan.folder.freeing_later():
+            plan.folder.publish(summary)
+            used = kept_checkpoints(graph, self.cleans)
+            plan.folder.tidy(lambda folder: folder.name in used or self.spares(plan, folder))
         self.show(plan, summary)
 
     def spares(self, plan: Plan, unused: Location) -> bool:

@@ -5,8 +5,11 @@ import itertools
 import json
 import re
 import shutil
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import xxhash
@@ -23,6 +26,7 @@ OUR_WORK = re.compile(r"[a-z]+-[0-9a-f]{20}|draft|scratch")
 OUR_PART = re.compile(r"part-\d{5,}\.\w+|_SUCCESS")
 REVIEW = re.compile(r"review(-\d+)?\.xlsx")
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+REMOVED_AT_ONCE = 4
 
 Summary = dict[str, Any]
 
@@ -141,6 +145,16 @@ class ResultFolder:
             moved = Location(self.location.address + address.removeprefix(draft.address))
             moved.remember_digest(digest, moved.stamp)
 
+    @contextlib.contextmanager
+    def freeing_later(self) -> Iterator[None]:
+        """Hold local results open while they are replaced, so that a thread waits for the disk."""
+        with contextlib.ExitStack() as held:
+            for name in self.digests() if self.location.is_local else ():
+                with contextlib.suppress(OSError):  # It may be gone, or be a folder of parts.
+                    held.enter_context(Path(self.location.address, name).open("rb"))
+            yield
+            threading.Thread(target=held.pop_all().close, daemon=True).start()
+
     def publishing_notes(self, kept: Collection[str] = ()) -> list[str]:
         """Return notes on the files that `publish` will set aside, or remove for good."""
         new_names = self._names_to_set_aside(kept)
@@ -154,9 +168,9 @@ class ResultFolder:
 
     def tidy(self, keeps: Callable[[Location], bool]) -> None:
         """Remove the checkpoints that are not wanted, and then the draft, which ends the run."""
-        for folder in self.our_work():
-            if folder.name != "draft" and not keeps(folder):
-                folder.remove()
+        unwanted = [one for one in self.our_work() if one.name != "draft" and not keeps(one)]
+        with ThreadPoolExecutor(REMOVED_AT_ONCE) as pool:
+            list(pool.map(Location.remove, unwanted))
         if not any(address.startswith(self.frames.address) for address in self.reads):
             self.frames.remove()  # which a killed run may have left
         self._draft.remove()
