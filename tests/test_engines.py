@@ -297,9 +297,6 @@ def test_a_missing_extra(table, backend, library):
 @pytest.mark.parametrize(
     ("megabytes", "gigabytes_of_memory", "parts"), [(72, 4, 12), (720, 4, 48), (720, 1, 120)]
 )
-def test_a_large_table_has_larger_parts_if_memory_allows(
-    monkeypatch, megabytes, gigabytes_of_memory, parts
-):
-    monkeypatch.setattr(LocalEngine, "cores", 2)
-    flow = Flow(LocalEngine(gigabytes_of_memory * 2**30), Location.of("work"))
+def test_a_large_table_has_larger_parts_if_memory_allows(megabytes, gigabytes_of_memory, parts):
+    flow = Flow(LocalEngine(gigabytes_of_memory * 2**30, cores=2), Location.of("work"))
     assert flow.parts_for(megabytes * 2**20) == parts
