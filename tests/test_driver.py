@@ -50,7 +50,7 @@ def opened_by_the_driver(monkeypatch):
 
     for name in ("open", "mapped"):
         watch(name)
-    monkeypatch.setattr(location, "_digests", {})
+    monkeypatch.setattr(location, "known_digests", {})
     return files
 
 
@@ -93,7 +93,7 @@ def test_no_driver_hashes_the_input_or_the_results(table, jobs, monkeypatch):
     link(table, **ON_A_CLUSTER)
     assert set(hashed) == {"settings.yaml", "summary.json"}
 
-    monkeypatch.setattr(location, "_digests", {})  # as in a new process
+    monkeypatch.setattr(location, "known_digests", {})  # as in a new process
     hashed.clear(), jobs.clear()
     link(table, **ON_A_CLUSTER)
     assert (hashed, jobs) == ([], [])

@@ -16,6 +16,7 @@ from customers import save_speed_table
 from helpers import KILLER, luigi, succeeds, tables
 
 import pipeline
+from pipeline.storage.location import Location
 from pipeline.tasks.assistant import Assistant
 from pipeline.tasks.sharing import Chore, SharedChores
 
@@ -43,20 +44,20 @@ def prepared(tmp_path_factory):
 def handed_over(prepared, monkeypatch):
     """What the assistant has done. The run waits for it to start, since this table is small."""
     shutil.copytree(prepared, ".", dirs_exist_ok=True)
-    functions, start, call = [], Assistant.__init__, Assistant.call
+    functions, start, ask = [], Assistant.__init__, SharedChores._ask
 
     def started(assistant, cores):
         start(assistant, cores)
-        call(assistant, int)
+        assistant.call(int)
 
-    def noted(assistant, function):
-        answer = call(assistant, function)
+    def noted(shared, function):
+        answer = ask(shared, function)
         functions.append(function.func.__name__)
         return answer
 
     monkeypatch.setattr("pipeline.tasks.phases.is_for_a_team", lambda plan: True)
     monkeypatch.setattr(Assistant, "__init__", started)
-    monkeypatch.setattr(Assistant, "call", noted)
+    monkeypatch.setattr(SharedChores, "_ask", noted)
     before = set(psutil.Process().children())
     yield functions
     assert set(psutil.Process().children()) <= before
@@ -76,19 +77,19 @@ def test_the_assistant_runs_phases_and_writes_tables(handed_over):
 
 @pytest.mark.parametrize("fatal", ["run_phase", "_hashed"])
 def test_the_run_goes_on_if_the_assistant_is_killed(handed_over, monkeypatch, fatal):
-    call, kills = Assistant.call, []
+    ask, kills = SharedChores._ask, []
 
     def die_after(function):
         function()
         os.kill(os.getpid(), signal.SIGKILL)
 
-    def dying(assistant, function):
+    def dying(shared, function):
         if function.func.__name__ != fatal:
-            return call(assistant, function)
+            return ask(shared, function)
         kills.append(function)
-        return call(assistant, partial(die_after, function))
+        return ask(shared, partial(die_after, function))
 
-    monkeypatch.setattr(Assistant, "call", dying)
+    monkeypatch.setattr(SharedChores, "_ask", dying)
     pipeline.wash(add="new.csv", out="out")
     assert len(kills) == 1
     assert tables() == tables("alone")
@@ -131,6 +132,32 @@ assistant.call(lambda: pathlib.Path("begun").touch() or time.sleep(600))
     while child.is_running() and child.status() != psutil.STATUS_ZOMBIE:
         assert time.time() - child.create_time() < 60
         time.sleep(0.01)
+
+
+def test_what_the_assistant_has_hashed_is_known_until_the_file_is_touched(assistant):
+    (file := Location.of("table.csv")).write(b"id")
+    shared = SharedChores(assistant, int, [spare := Chore(file.digest)])
+
+    def until_it_is_done():
+        while not spare.is_done:
+            time.sleep(0.01)
+
+    shared.finish(Chore(int), until_it_is_done)
+    shared.close()
+    assert file.known_digest == spare.answer
+    file.write(b"ID")
+    assert file.digest() != spare.answer
+
+
+def test_an_edited_table_and_a_damaged_checkpoint_are_still_noticed(handed_over):
+    Path("out/golden.csv").write_bytes(edited := Path("out/golden.csv").read_bytes().lower())
+    part = max(Path("out/.work").glob("clean-*/*/*.arrow"), key=lambda one: one.stat().st_size)
+    part.write_bytes(part.read_bytes().replace(b"a", b"e"))
+    with pytest.raises(pipeline.WashError, match="was damaged"):
+        pipeline.wash(add="new.csv", out="out")
+    pipeline.wash(add="new.csv", out="out")
+    assert Path("out/golden-edited.csv").read_bytes() == edited
+    assert Path("out/cleaned.csv").read_bytes() == Path("alone/cleaned.csv").read_bytes()
 
 
 def test_what_a_function_prints_is_not_taken_for_its_answer(assistant):

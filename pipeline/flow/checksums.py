@@ -8,7 +8,7 @@ from pipeline.storage.location import Location
 
 MOST_REMEMBERED = 2**16
 # The checksums and stamps of local files that were right. A file's hard links share its stamp.
-_verified: set[tuple[str, str]] = set()
+verified: set[tuple[str, str]] = set()
 
 
 def checksum(content: Any) -> str:
@@ -26,13 +26,13 @@ def is_intact(file: Location, content: Any) -> bool:
 
 
 def is_verified(file: Location) -> bool:
-    return (_claimed(file), file.stamp) in _verified
+    return (_claimed(file), file.stamp) in verified
 
 
 def note_as_verified(file: Location) -> None:
-    if len(_verified) >= MOST_REMEMBERED:
-        _verified.clear()
-    _verified.add((_claimed(file), file.stamp))
+    if len(verified) >= MOST_REMEMBERED:
+        verified.clear()
+    verified.add((_claimed(file), file.stamp))
 
 
 def _claimed(file: Location) -> str:

@@ -39,8 +39,8 @@ class DenseColumn(NamedTuple):
                 if own_values.has_nulls():
                     own_keys = own_keys.filter(own_values.is_not_null())
                     own_values = own_values.drop_nulls()
-                positions = _positions(own_keys.to_numpy(), offset)
-                values[positions], is_present[positions] = own_values.to_numpy(), True
+                given = _bits(own_values.to_numpy().astype(kind, copy=False))
+                put(_numbers(own_keys), given, offset, _bits(values), is_present)
             return values, is_present
 
         def write(file: IO[bytes]) -> None:
@@ -61,22 +61,29 @@ class DenseColumn(NamedTuple):
         return _series(self._at(self.is_present, keys), None)
 
     def _at(self, column: Array, keys: pl.Series) -> Array:
-        if keys.has_nulls():
-            keys = keys.cast(pl.Int64, strict=False).fill_null(-1)
-        numbers = keys.to_numpy()
-        if numbers.dtype != np.uint32:
-            numbers = numbers.astype(np.int64, copy=False)
-        found, bits = np.empty(len(keys), column.dtype), f"u{column.itemsize}"
-        take_clipped(column.view(bits), numbers, self.offset, found.view(bits))
+        found = np.empty(len(keys), column.dtype)
+        take_clipped(_bits(column), _numbers(keys), self.offset, _bits(found))
         return found
 
 
-def _positions(keys: Array, offset: int) -> Array | slice:
-    """The keys are in order. Consecutive ones need no array."""
-    if len(keys) and keys[-1] - keys[0] == len(keys) - 1 and np.diff(keys).all():
-        return slice(int(keys[0]) - offset, int(keys[-1]) - offset + 1)
-    found: Array = np.subtract(keys, offset, dtype=np.intp, casting="unsafe")
-    return found
+def _numbers(keys: pl.Series) -> Array:
+    """Return the keys in one of the two types that the loops take, with -1 for a null."""
+    if keys.has_nulls():
+        keys = keys.cast(pl.Int64, strict=False).fill_null(-1)
+    numbers = keys.to_numpy()
+    return numbers if numbers.dtype == np.uint32 else numbers.astype(np.int64, copy=False)
+
+
+def _bits(values: Array) -> Array:
+    """One loop then serves all types of the same size."""
+    return values.view(f"u{values.itemsize}")
+
+
+@precompiled
+def put(keys: Array, given: Array, offset: int, values: Array, is_present: Array) -> None:
+    for at in range(len(keys)):
+        position = np.uint64(keys[at] - offset)
+        values[position], is_present[position] = given[at], True
 
 
 @precompiled

@@ -67,8 +67,12 @@ class Shards:
         return unpacked(none.select(self.columns or none.column_names))
 
     def _content(self, name: str) -> pa.Buffer:
-        file = self.folder / name
-        if not is_intact(file, content := file.mapped()):
+        file, cure = self.folder / name, "Run again, and it will be remade."
+        try:
+            content = file.mapped()
+        except FileNotFoundError:  # Another process may have been the first to find it damaged.
+            raise FileNotFoundError(f"{file} was damaged or removed. {cure}") from None
+        if not is_intact(file, content):
             file.remove()  # which makes its checkpoint incomplete
-            raise WashError(f"The checkpoint {file} was damaged. Run again, and it will be remade.")
+            raise WashError(f"The checkpoint {file} was damaged. {cure}")
         return content

@@ -25,7 +25,7 @@ BYTES_IN_A_READ = 2**23  # each read of a remote file is a request
 BYTES_IN_A_LOCAL_READ = 2**18  # which are still in the processor's cache when they are hashed
 TRIES_TO_WRITE = 8
 
-_digests: dict[str, dict[str, str]] = {}  # by address and stamp
+known_digests: dict[tuple[str, str], str] = {}  # by address and stamp
 
 
 @dataclass(frozen=True, order=True)
@@ -203,11 +203,11 @@ class Location:
     @property
     def known_digest(self) -> str | None:
         """The file's hash, if this process knows it without reading the file."""
-        return _digests.get(self.address, {}).get(self.stamp)
+        return known_digests.get((self.address, self.stamp))
 
     def remember_digest(self, digest: str, stamp: str) -> None:
         """Note the hash that the file has for as long as it has this stamp."""
-        _digests.setdefault(self.address, {})[stamp] = digest
+        known_digests[self.address, stamp] = digest
 
     def files(self) -> list[Location]:
         """Return this file, or the files in this folder."""

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from pipeline.tasks.assistant import Assistant
+from pipeline.tasks.findings import Findings
 
 T = TypeVar("T")
 
@@ -28,8 +29,11 @@ class Chore:
 class SharedChores:
     """A thread keeps the assistant at work, if a `test` gives the same answer there as here."""
 
-    def __init__(self, assistant: Assistant, test: Callable[[], object]) -> None:
-        self._assistant, self._offered = assistant, list[Chore]()
+    def __init__(
+        self, assistant: Assistant, test: Callable[[], object], spare: Sequence[Chore] = ()
+    ) -> None:
+        """The assistant does the `spare` chores when it has no others. Nothing waits for them."""
+        self._assistant, self._offered, self._spare = assistant, list[Chore](), spare
         self._change, self._is_busy, self._is_over = threading.Condition(), False, False
         threading.Thread(target=self._hand_out, args=[test], daemon=True).start()
 
@@ -54,9 +58,9 @@ class SharedChores:
                 self._is_busy = False
 
     def each(self, functions: Sequence[Callable[[], T]]) -> list[T]:
-        """Like `Flow.each`. The assistant starts with the first, and this process with the last."""
+        """Like `Flow.each`. The longest should come first, so that both processes end together."""
         self.offer(chores := list(map(Chore, functions)))
-        for chore in reversed(chores):
+        for chore in chores:
             self.finish(chore, chore.function)
         return [chore.answer for chore in chores]
 
@@ -79,7 +83,7 @@ class SharedChores:
         """This process has the first choice, since it has at hand what the last chore has read."""
         with self._change:
             while not self._is_over:
-                if self._is_busy and (chore := _first_open(self._offered)):
+                if self._is_busy and (chore := _first_open([*self._offered, *self._spare])):
                     chore.is_taken = True
                     return chore
                 self._change.wait()
@@ -89,7 +93,12 @@ class SharedChores:
         with contextlib.suppress(Exception):
             is_alike = self._assistant.call(test) == test()
             while is_alike and (chore := self._take_for_the_assistant()):
-                self._do(chore, partial(self._assistant.call, chore.function))
+                self._do(chore, partial(self._ask, chore.function))
+
+    def _ask(self, function: Callable[[], T]) -> T:
+        answer, findings = self._assistant.call(partial(_knowing, Findings.here(), function))
+        findings.adopt()
+        return answer
 
     def _do(self, chore: Chore, function: Callable[[], Any]) -> None:
         try:
@@ -98,6 +107,11 @@ class SharedChores:
             with self._change:
                 chore.is_taken = chore.is_done
                 self._change.notify_all()
+
+
+def _knowing(findings: Findings, function: Callable[[], T]) -> tuple[T, Findings]:
+    findings.adopt()
+    return function(), Findings.here()
 
 
 def _first_open(chores: Sequence[Chore]) -> Chore | None:

@@ -18,6 +18,7 @@ from pipeline.phases.matching.block import block, index
 from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Outcome
 from pipeline.tasks.assistant import Assistant
+from pipeline.tasks.findings import checks_of
 from pipeline.tasks.sharing import Chore, SharedChores
 from pipeline.workspace.checkpoints import Checkpoint
 
@@ -43,7 +44,9 @@ class Team:
         self._chores: dict[Checkpoint, Chore] = {}
         self.urgency = Counter[Checkpoint]()  # how many phases must follow each, one after another
         self._assistant = Assistant(self._engine.cores)
-        self._shared = SharedChores(self._assistant, partial(_code, plan))
+        self._shared = SharedChores(
+            self._assistant, partial(_code, plan), [*map(Chore, checks_of(plan))]
+        )
 
     def offer(self, step: Sequence[Phase[Outcome]]) -> bool:
         """Share the phases of the next step, or return False if it blocks all records afresh."""

@@ -1,16 +1,16 @@
 """Locate: the saved records that the new rows and the list of ids to remove name."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
 
-from pipeline.api import Mistake, Rows, Stored, Table, Work
+from pipeline.api import Mistake, Stored, Table, Work
 from pipeline.phases.adding.renumbering import Located, closed_up
 from pipeline.phases.adding.rows import shaper
-from pipeline.phases.matching.tokens import HASHES
 from pipeline.protocols.outcomes import InputTable, Saved
 from pipeline.records.names import record_name
+
+BUCKETS_FOR_A_NAME = 64
 
 
 def unless_removed(work: Work, new: InputTable, removed: Saved) -> InputTable:
@@ -52,9 +52,12 @@ def locate(work: Work, new: InputTable, removed: Saved) -> Located:
         )
     under_header, spellings = shaper(new, {}), _spellings(work) if removed.rows.size else [name]
 
+    def buckets(part: Table) -> Table:
+        return part.select(bucket=pl.col("name").hash() % bucket_count)
+
     def names(part: Table) -> Table:
         spelt = pl.concat(part.select("record", "has_id", name=one) for one in spellings)
-        return spelt.filter(spelt["has_id"] & keys.has(spelt["name"].hash())).drop("has_id")
+        return spelt.filter(spelt["has_id"] & used.has(buckets(spelt)["bucket"])).drop("has_id")
 
     def arrivals(part: Table) -> Table:
         return part.filter("has_id").select(name=name, arrival="record")
@@ -80,8 +83,12 @@ def locate(work: Work, new: InputTable, removed: Saved) -> Located:
 
     known, given = (one.select("source", "id", "has_id") for one in (records, new.rows))
     named = given.map(arrivals), removed.rows
-    parts = work.parts_for_records(new.rows.size + removed.rows.size)
-    keys = _hashes_of(work, named, parts)  # so that only the records with those need be shuffled
+    count = new.rows.size + removed.rows.size
+    parts, bucket_count = work.parts_for_records(count), BUCKETS_FOR_A_NAME * max(count, 1)
+    # Only the records whose names fall into the same buckets as these need be shuffled.
+    hashed = (one.map(buckets) for one in named)
+    in_order = work.in_ranges(*hashed, key="bucket", end=bucket_count, parts=parts)
+    used = work.save(in_order.map(Table.unique), key="bucket")
     sides = (side.by("name") for side in (known.map(names), *named))
     found = work.save(work.group(find, *sides, parts=parts))
     notes = _notes_on_ids(work, found)
@@ -89,12 +96,6 @@ def locate(work: Work, new: InputTable, removed: Saved) -> Located:
     rows = work.group(compared, side, parts=parts)
     located, gaps = work.save_all((rows, "record"), (rows.map(gone), "record"))
     return Located(located, gaps, notes=notes)
-
-
-def _hashes_of(work: Work, named: Sequence[Rows], parts: int) -> Stored:
-    hashes = (one.map(lambda part: part.select(key=pl.col("name").hash())) for one in named)
-    in_order = work.in_ranges(*hashes, key="key", end=HASHES, parts=parts)
-    return work.save(in_order.map(Table.unique), key="key")
 
 
 def _notes_on_ids(work: Work, found: Stored) -> list[str]:
