@@ -14,6 +14,8 @@ from pathlib import Path
 import psutil
 
 LUIGI = [str(Path(sys.executable).with_name("luigi")), "--module", "pipeline"]
+# Otherwise every run from a checkout would compile all the modules, which no installation does.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @dataclass

@@ -17,7 +17,7 @@ from numpy.typing import DTypeLike
 from pipeline.flow.arrays import Array, Ragged, sorted_distinct
 from pipeline.flow.cache import cached, is_cached
 from pipeline.flow.copies import mapped_copy
-from pipeline.flow.dense import DenseColumn
+from pipeline.flow.dense import LEAST_KEYS_MAPPED, DenseColumn
 from pipeline.flow.lists import Lists, read_lists, write_lists
 from pipeline.flow.numbering import places
 from pipeline.flow.parts import Shard, column_of, packed, taken, taken_in_runs, unpacked
@@ -258,8 +258,10 @@ class Stored(Rows):
         """Return the column laid out by key around these keys, if it holds numbers or Booleans."""
         if self.stays_packed or keys.null_count() == len(keys) or not (ends := self._dense_ends):
             return None
-        first, last = np.searchsorted(ends[1:-1], np.array([keys.min(), keys.max()]), "right")
-        parts = range(first, last + 1) if last - first < MOST_CHUNKS else range(self.parts)
+        parts = range(self.parts)
+        if ends[-1] > LEAST_KEYS_MAPPED or not self.folder.is_local:  # All would be slow to get.
+            first, last = np.searchsorted(ends[1:-1], np.array([keys.min(), keys.max()]), "right")
+            parts = range(first, last + 1) if last - first < MOST_CHUNKS else parts
         span = range(ends[parts.start], ends[parts.stop])
 
         def load() -> DenseColumn | None:
@@ -269,7 +271,7 @@ class Stored(Rows):
                 tables = (self._numbered(unpacked(narrow._shard(part)), part) for part in parts)
                 return ((table.to_series(), table[column]) for table in tables)
 
-            kind = self._numbered(unpacked(narrow._shard(first).slice(0, 0)), 0)[column].dtype
+            kind = self._numbered(unpacked(narrow._shard(parts[0]).slice(0, 0)), 0)[column].dtype
             if not (kind.is_integer() or kind.is_float() or kind == pl.Boolean):
                 return None
             return DenseColumn.of(span, kind, pieces, [self.folder.address, self.files, name])
