@@ -31,6 +31,7 @@ REMEMBERED = {
 SCHEMA = {"source": pl.String(), "id": pl.String(), "text": pl.String(), **REMEMBERED}
 AS_GIVEN = {"line": pl.UInt32(), "row_number": pl.String(), "added": pl.Boolean()}  # and `cells`
 MODEL = f"{PRODUCT} model"
+ROWS_IN_A_PAGE = 20_000  # Arrow's limit. Encoding fewer at once is slower.
 LONGEST_KEPT, BETWEEN_CELLS = 200, "\x1f"
 
 
@@ -149,6 +150,7 @@ def write_previous_run(
     texts = pa.struct([(str(number), pa.large_string()) for number in range(columns)])
     schema = Table(schema=types).to_arrow().schema.append(pa.field("cells", texts))
     options = {"use_dictionary": ["source"], "write_statistics": False, "write_page_checksum": True}
+    options["write_batch_size"] = ROWS_IN_A_PAGE
     # On a local disk, compressing would take longer than all the rest of the writing.
     options["compression"] = "none" if location.is_local else "snappy"
     with (
