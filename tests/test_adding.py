@@ -266,6 +266,18 @@ def test_growth_and_drift_lead_to_a_refit_that_equals_a_whole_run(result, rows, 
     assert links() == links("whole")
 
 
+def test_a_comma_at_the_end_of_each_line_brings_no_column(result, added):
+    padded = Path("new.csv").read_text().replace("\n", ",\n")
+    Path("new.csv").write_text(padded)
+    pipeline.wash(add="new.csv", out="out")
+    assert not was_refitted()
+    assert tables() == tables(added)
+
+    Path("noted.csv").write_text(padded.removesuffix("\n") + "call back\n")
+    pipeline.wash(add="noted.csv", out="out")
+    assert read("out/cleaned.csv")[-1, -1] == "call back"
+
+
 def test_columns_may_have_other_names_and_another_order(result, added):
     new = read("new.csv").rename({"first": "First", "town": "Municipality"})
     pipeline.wash(add=new.select(reversed(new.columns)), out="out")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from pipeline.api import Mistake, Table, Work, cells_of
+from pipeline.phases.adding.files import UNNAMED
 from pipeline.phases.adding.renumbering import Located, closed_up, extended
 from pipeline.phases.saved.columns import Correspondence
 from pipeline.protocols.outcomes import InputTable
@@ -30,6 +31,7 @@ def align(work: Work, new: InputTable, columns: Correspondence, ignored: list[st
     names = columns.same | dict(
         zip(extra, distinct_names(taken + extra)[len(taken) :], strict=True)
     )
+    extra = [name for name in extra if not _is_padding(work, new, name)]
     homes = {names[name]: "carried" if name in ignored else "cells" for name in extra}
     shown = distinct_names([*table.header, *homes])[len(table.header) :]
     places = ((home, key) for key, home in homes.items())
@@ -47,6 +49,12 @@ def align(work: Work, new: InputTable, columns: Correspondence, ignored: list[st
     rows = new.rows.map(lambda part: under_header(part).drop("record"))
     saved = work.save(rows).numbered("record")
     return replace(both, rows=saved, status=f"{saved.size:,} records")
+
+
+def _is_padding(work: Work, new: InputTable, column: str) -> bool:
+    """Whether a column has neither a name nor a value, as when each line ends with a comma."""
+    is_filled = pl.col("cells").struct.field(column) != ""
+    return bool(UNNAMED.fullmatch(column)) and not work.total(new.rows, filled=is_filled)["filled"]
 
 
 def _id_columns(table: InputTable, new: InputTable) -> dict[str, str | None]:
