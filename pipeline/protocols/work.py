@@ -208,9 +208,12 @@ class Work(Flow):
         """Save the rows together, in order of a column of record numbers, for direct look-ups."""
         return self.save(self.in_ranges(*rows, key=key, end=end), key)
 
-    def save_keys(self, key: str, *rows: Rows, end: int | None = None) -> Stored:
+    def save_keys(
+        self, key: str, *rows: Rows, end: int | None = None, parts: int | None = None
+    ) -> Stored:
         """Save the distinct values of the rows' one column, for `has` to look up."""
-        return self.save(self.in_ranges(*rows, key=key, end=end).map(pl.DataFrame.unique), key)
+        in_order = self.in_ranges(*rows, key=key, end=end, parts=parts)
+        return self.save(in_order.map(pl.DataFrame.unique), key)
 
     def in_ranges(
         self, *rows: Rows, key: str = "record", end: int | None = None, parts: int | None = None

@@ -28,6 +28,8 @@ MARKUP = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)\b")
 
 TextSplit = Callable[[Note], Iterable[Table]]
 
+UNNAMED = re.compile(r"column \d+")  # what `distinct_names` calls a column that has no name
+
 
 def read_table(file: Location, dialect: Dialect, note: Note, by: str | None = None) -> TextTable:
     """Read the file with the reader of the name `by`, or else with the one that claims it."""

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from pipeline.tasks.assistant import Assistant
-from pipeline.tasks.findings import Findings
+from pipeline.tasks.hashes import Hashes
 
 T = TypeVar("T")
 
@@ -34,6 +34,7 @@ class SharedChores:
     ) -> None:
         """The assistant does the `spare` chores when it has no others. Nothing waits for them."""
         self._assistant, self._offered, self._spare = assistant, list[Chore](), spare
+        self._sent = Hashes(set(), {})
         self._change, self._is_busy, self._is_over = threading.Condition(), False, False
         threading.Thread(target=self._hand_out, args=[test], daemon=True).start()
 
@@ -96,8 +97,11 @@ class SharedChores:
                 self._do(chore, partial(self._ask, chore.function))
 
     def _ask(self, function: Callable[[], T]) -> T:
-        answer, findings = self._assistant.call(partial(_knowing, Findings.here(), function))
-        findings.adopt()
+        """With the function and its answer, each side sends the hashes that are new."""
+        sent_before, self._sent = self._sent, Hashes.here()
+        ours = self._sent.without(sent_before)
+        answer, theirs = self._assistant.call(partial(_knowing, ours, function))
+        theirs.adopt()
         return answer
 
     def _do(self, chore: Chore, function: Callable[[], Any]) -> None:
@@ -109,9 +113,10 @@ class SharedChores:
                 self._change.notify_all()
 
 
-def _knowing(findings: Findings, function: Callable[[], T]) -> tuple[T, Findings]:
-    findings.adopt()
-    return function(), Findings.here()
+def _knowing(hashes: Hashes, function: Callable[[], T]) -> tuple[T, Hashes]:
+    hashes.adopt()
+    before = Hashes.here()
+    return function(), Hashes.here().without(before)
 
 
 def _first_open(chores: Sequence[Chore]) -> Chore | None:

@@ -18,7 +18,7 @@ from pipeline.phases.matching.block import block, index
 from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Outcome
 from pipeline.tasks.assistant import Assistant
-from pipeline.tasks.findings import checks_of
+from pipeline.tasks.hashes import checks_of
 from pipeline.tasks.sharing import Chore, SharedChores
 from pipeline.workspace.checkpoints import Checkpoint
 

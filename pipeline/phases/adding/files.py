@@ -1,6 +1,5 @@
 """Reads the files of `--add` and `--remove` as the saved result's own were read."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -14,12 +13,10 @@ from pipeline.protocols.outcomes import InputTable, Saved
 from pipeline.protocols.readers import Dialect
 from pipeline.reading.files import NO_ID_COLUMN
 from pipeline.reading.sources import Source
-from pipeline.reading.tables import read_table
+from pipeline.reading.tables import UNNAMED, read_table
 from pipeline.records.names import record_name
 from pipeline.settings import RunSettings
 from pipeline.storage.location import Location
-
-UNNAMED = re.compile(r"column \d+")
 
 
 def read_additions(

@@ -87,8 +87,7 @@ def locate(work: Work, new: InputTable, removed: Saved) -> Located:
     parts, bucket_count = work.parts_for_records(count), BUCKETS_FOR_A_NAME * max(count, 1)
     # Only the records whose names fall into the same buckets as these need be shuffled.
     hashed = (one.map(buckets) for one in named)
-    in_order = work.in_ranges(*hashed, key="bucket", end=bucket_count, parts=parts)
-    used = work.save(in_order.map(Table.unique), key="bucket")
+    used = work.save_keys("bucket", *hashed, end=bucket_count, parts=parts)
     sides = (side.by("name") for side in (known.map(names), *named))
     found = work.save(work.group(find, *sides, parts=parts))
     notes = _notes_on_ids(work, found)

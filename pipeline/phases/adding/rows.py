@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from pipeline.api import Mistake, Table, Work, cells_of
-from pipeline.phases.adding.files import UNNAMED
 from pipeline.phases.adding.renumbering import Located, closed_up, extended
 from pipeline.phases.saved.columns import Correspondence
 from pipeline.protocols.outcomes import InputTable
-from pipeline.reading.tables import distinct_names
+from pipeline.reading.tables import UNNAMED, distinct_names
 from pipeline.records.lots import lots, sample_of
 
 

@@ -10,7 +10,7 @@ from pipeline.planning.plan import Plan
 from pipeline.storage.location import Location, known_digests
 
 
-class Findings(NamedTuple):
+class Hashes(NamedTuple):
     """Each holds only for as long as its file is not touched."""
 
     intact_parts: set[tuple[str, str]]
@@ -19,6 +19,10 @@ class Findings(NamedTuple):
     @classmethod
     def here(cls) -> Self:
         return cls(checksums.verified.copy(), known_digests.copy())
+
+    def without(self, other: Self) -> Self:
+        digests = dict(self.digests.items() - other.digests.items())
+        return type(self)(self.intact_parts - other.intact_parts, digests)
 
     def adopt(self) -> None:
         checksums.verified.update(self.intact_parts)
