@@ -77,6 +77,7 @@ def __getattr__(name: str) -> Any:
 
 def _register_tasks(argv: list[str]) -> None:
     """Luigi knows only imported tasks, and parses the flags of all of them several times."""
+    from pipeline.tasks.assistant import start_ahead_for
     from pipeline.tasks.defaults import apply_our_defaults, is_ours
     from pipeline.tasks.tuning import importing_for_good
 
@@ -85,6 +86,7 @@ def _register_tasks(argv: list[str]) -> None:
             __getattr__(name)
         return
     apply_our_defaults(argv)
+    start_ahead_for(argv)
     named = [word for word in argv if word in _TASKS]
     with importing_for_good():
         tasks = [__getattr__(name) for name in named or _TASKS]

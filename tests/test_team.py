@@ -46,8 +46,8 @@ def handed_over(prepared, monkeypatch):
     shutil.copytree(prepared, ".", dirs_exist_ok=True)
     functions, start, ask = [], Assistant.__init__, SharedChores._ask
 
-    def started(assistant, cores):
-        start(assistant, cores)
+    def started(assistant):
+        start(assistant)
         assistant.call(int)
 
     def noted(shared, function):
@@ -65,7 +65,7 @@ def handed_over(prepared, monkeypatch):
 
 @pytest.fixture
 def assistant():
-    yield (started := Assistant(cores=1))
+    yield (started := Assistant())
     started.end()
 
 
@@ -120,7 +120,7 @@ def test_an_assistant_stops_in_mid_function_when_its_process_is_killed():
     script = """
 import os, pathlib, time
 from pipeline.tasks.assistant import Assistant
-assistant = Assistant(cores=1)
+assistant = Assistant()
 print(assistant.call(os.getpid), flush=True)
 assistant.call(lambda: pathlib.Path("begun").touch() or time.sleep(600))
 """

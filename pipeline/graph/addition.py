@@ -131,11 +131,11 @@ class Addition:
     @phase
     def scope(self) -> Call[Saved]:
         given = self.earlier.judge, self.rows.amend, self.rows.locate, self.plan.settings.threshold
-        return Call(matching.scope, self._screened, self._screening.comparator, *given)
+        return Call(matching.scope, self.screened, self._screening.comparator, *given)
 
     @phase
     def surround(self) -> Call[Saved]:
-        work = self._screened.plus(scope=self.scope)
+        work = self.screened.plus(scope=self.scope)
         return Call(matching.surround, work, self.earlier.compare, self.rows.locate)
 
     @phase
@@ -166,7 +166,7 @@ class Addition:
         return replace(self.indexed.having(block=self.seek), scope=self.arrivals)
 
     @property
-    def _screened(self) -> Inputs:
+    def screened(self) -> Inputs:
         return self.indexed.records.plus(scores=self._screening.compare, scope=self.arrivals)
 
     def touched(self, previous_round: Graph | None = None) -> Graph:
@@ -181,7 +181,7 @@ class Addition:
         """Return the graph of all records, given the last round of matching the touched ones."""
         plan, locate = self.plan, self.rows.locate
         work = touched.records.plus(scores=touched.compare, clusters=touched.judge)
-        given = self.earlier.compare, self.rows.amend, self.scope, locate
+        given = self.earlier.compare, self._screening.compare, self.scope, locate
         scores: Phase[Saved] = Phase("Patch", Call(matching.patch_scores, work, *given), plan)
         call = Call(matching.patch_clusters, work, self.earlier.judge, self.scope, locate)
         clusters: Phase[Judged] = Phase("Patch", call, plan)

@@ -8,7 +8,7 @@ from pipeline.graph.calls import Call, Inputs, Phase
 from pipeline.graph.control import Replan, Steps, matched, taught
 from pipeline.graph.declarations import PHASE_NAMES, Graph
 from pipeline.graph.saved import has_saved_models, reopened, saved_records, with_saved_model
-from pipeline.graph.upkeep import kept_up, tally_after
+from pipeline.graph.upkeep import Reach, kept_up, tally_after
 from pipeline.phases.saved.restore import sort
 from pipeline.protocols.outcomes import InputTable
 
@@ -47,17 +47,17 @@ def _updated(graph: Graph, rows: Amendment, cleans: bool) -> Steps[Any]:
     earlier = yield from reopened(graph)
     unmatched = with_saved_model(graph, rows.amend)
     addition = Addition(graph.plan, rows, earlier.untaught or earlier, earlier.entities, unmatched)
-    touched = addition.touched()
+    touched, near = addition.touched(), Reach.of(addition, earlier)
     # These seldom run in vain, and need not wait for each other.
     first_round = touched.judge if has_saved_models(touched) else None
     tally = tally_after(addition, earlier) if cleans else None
-    yield [*filter(None, [first_round, addition.drift, tally])]
+    yield [*filter(None, [first_round, addition.drift, tally, near and near.reach])]
     if reason := addition.drift.outcome().reason:
         return reason
     while True:
         if not has_saved_models(touched):
             return "the saved model has seen no duplicates like those of the new rows"
-        yield [touched.judge]
+        yield [touched.judge, *([near.follow] if near and touched.previous_round else [])]
         if touched.judge.outcome().next_threshold is None:
             break
         touched = addition.touched(touched)
@@ -65,7 +65,7 @@ def _updated(graph: Graph, rows: Amendment, cleans: bool) -> Steps[Any]:
     if patched.has_verdicts:
         yield [patched.judge, patched.verdicts]
     clustered = yield from taught(patched)
-    return kept_up(addition, earlier, clustered, touched, cleans)
+    return kept_up(addition, earlier, clustered, near, cleans)
 
 
 def _reason_to_refit(rows: Amendment) -> str | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from pipeline.graph.addition import Addition
 from pipeline.graph.calls import Call, KeptPhase, Phase
@@ -59,6 +59,40 @@ class Upkeep:
 
 
 @dataclass(frozen=True, eq=False)
+class Reach:
+    """The records whose entities an addition can change, which are known before it is matched."""
+
+    plan: Plan
+    addition: Addition
+    earlier: Graph
+    given: dict[str, Phase[Any]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, addition: Addition, earlier: Graph) -> Self | None:
+        """Return None if all the records must be kept up.
+
+        Verdicts and constraints may carry a change to any cluster, and checkpoints that were made
+        again may differ from the published tables.
+        """
+        rows, graph = addition.rows, addition.indexed
+        is_kept = isinstance(earlier.entities, KeptPhase)
+        has_order = order_of_links(rows.amend.outcome()) is not None
+        stays_near = rows.only_appends and not (graph.has_verdicts or graph.rules)
+        return (
+            cls(addition.plan, addition, earlier) if is_kept and has_order and stays_near else None
+        )
+
+    @phase
+    def reach(self) -> Call[Saved]:
+        work = self.addition.screened.plus(clusters=self.earlier.judge, scope=self.addition.scope)
+        return Call(reach.reach, work, self.earlier.entities)
+
+    @phase
+    def follow(self) -> Call[Saved]:
+        return self.addition.following(self.reach)
+
+
+@dataclass(frozen=True, eq=False)
 class UpkeepInReach:
     """An upkeep of only the records in reach, whose rows are then put among the earlier ones."""
 
@@ -66,14 +100,8 @@ class UpkeepInReach:
     addition: Addition
     earlier: Graph
     clustered: Graph
-    touched: Graph  # the last round of matching
+    reach: Phase[Saved]
     given: dict[str, Phase[Any]] = field(default_factory=dict)
-
-    @phase
-    def reach(self) -> Call[Saved]:
-        work = self.clustered.records.plus(clusters=self.clustered.judge, scope=self.touched.scope)
-        given = self.earlier.entities, self.touched.compare, self.addition.rows.amend
-        return Call(reach.reach, work, *given)
 
     @phase
     def changes(self) -> Call[Changes]:
@@ -152,18 +180,10 @@ def tally_after(addition: Addition, earlier: Graph) -> Phase[Saved] | None:
 
 
 def kept_up(
-    addition: Addition, earlier: Graph, clustered: Graph, touched: Graph, cleans: bool
+    addition: Addition, earlier: Graph, clustered: Graph, near: Reach | None, cleans: bool
 ) -> Graph:
-    """Return the graph to publish.
-
-    Verdicts and constraints may carry a change to any cluster, and checkpoints that were made again
-    may differ from the published tables. Then all the records are kept up.
-    """
-    plan, rows = addition.plan, addition.rows
-    is_kept = isinstance(earlier.entities, KeptPhase)
-    has_order = order_of_links(rows.amend.outcome()) is not None
-    stays_near = rows.only_appends and not (clustered.has_verdicts or clustered.rules)
-    if is_kept and has_order and stays_near:
-        return UpkeepInReach(plan, addition, earlier, clustered, touched).graph(cleans)
-    upkeep = Upkeep(plan, addition, earlier, clustered)
+    """Return the graph to publish."""
+    if near:
+        return UpkeepInReach(addition.plan, addition, earlier, clustered, near.reach).graph(cleans)
+    upkeep = Upkeep(addition.plan, addition, earlier, clustered)
     return upkeep.identified.having(**upkeep.cleaning()) if cleans else upkeep.identified

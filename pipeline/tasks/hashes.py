@@ -9,6 +9,8 @@ from pipeline.flow import checksums
 from pipeline.planning.plan import Plan
 from pipeline.storage.location import Location, known_digests
 
+READ_FIRST = ("read", "tokenize", "index", "judge", "compare")
+
 
 class Hashes(NamedTuple):
     """Each holds only for as long as its file is not touched."""
@@ -33,8 +35,9 @@ def checks_of(plan: Plan) -> list[Callable[[], None]]:
     """Return functions that hash ahead of time the files that an addition will read or replace."""
     assert plan.saved is not None
     tables = (partial(_hash, plan.out / name) for name in plan.folder.digests())
-    kept = dict.fromkeys(plan.saved.model.checkpoints[-1].values())
-    return [*tables, *(partial(_check, plan.folder.work / name) for name in kept)]
+    by_phase = plan.saved.model.checkpoints[-1]
+    kept = dict.fromkeys([*filter(None, map(by_phase.get, READ_FIRST)), *by_phase.values()])
+    return [*(partial(_check, plan.folder.work / name) for name in kept), *tables]
 
 
 def _hash(table: Location) -> None:

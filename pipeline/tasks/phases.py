@@ -20,6 +20,7 @@ from pipeline.graph.control import Steps
 from pipeline.graph.declarations import PHASE_NAMES, Graph
 from pipeline.graph.runner import run_phases
 from pipeline.protocols.outcomes import Outcome
+from pipeline.tasks.assistant import end_any_started_ahead
 from pipeline.tasks.base import Task
 from pipeline.tasks.processes import will_fork
 from pipeline.tasks.team import Team, is_for_a_team
@@ -47,6 +48,7 @@ class Run:
         elif is_for_a_team(graph.plan):
             with contextlib.suppress(OSError):  # The system may allow no further process.
                 self.team = Team(graph.plan, graph.run)
+        end_any_started_ahead()
         RUNS[graph.run] = self
 
     def next_tasks(self) -> list[PhaseTask]:

@@ -17,7 +17,7 @@ from pipeline.graph.runner import run_phase
 from pipeline.phases.matching.block import block, index
 from pipeline.planning.plan import Plan
 from pipeline.protocols.outcomes import Outcome
-from pipeline.tasks.assistant import Assistant
+from pipeline.tasks.assistant import take_assistant
 from pipeline.tasks.hashes import checks_of
 from pipeline.tasks.sharing import Chore, SharedChores
 from pipeline.workspace.checkpoints import Checkpoint
@@ -43,7 +43,7 @@ class Team:
         self._engine, self._run = LocalEngine(whole.memory // 2, max(1, whole.cores // 2)), run
         self._chores: dict[Checkpoint, Chore] = {}
         self.urgency = Counter[Checkpoint]()  # how many phases must follow each, one after another
-        self._assistant = Assistant(self._engine.cores)
+        self._assistant = take_assistant()
         self._shared = SharedChores(
             self._assistant, partial(_code, plan), [*map(Chore, checks_of(plan))]
         )

@@ -171,7 +171,7 @@ def _synonyms(roles: tuple[str, ...]) -> Array:
     """Return the two hashes of each pair of these roles' synonyms as one number, in order."""
     pairs = (pair for name in roles for pair in plugin_named("role", name).synonyms())
     hashes = [sorted(map(_hash, pair)) for pair in pairs]
-    return np.unique(np.array([one * HASHES + other for one, other in hashes], np.int64))
+    return np.array(sorted({one * HASHES + other for one, other in hashes}), np.int64)
 
 
 @functools.cache

@@ -81,7 +81,7 @@ def locate(work: Work, new: InputTable, removed: Saved) -> Located:
     def gone(part: Table) -> Table:
         return part.filter(~pl.col("is_unchanged"))[["record"]]
 
-    known, given = (one.select("source", "id", "has_id") for one in (records, new.rows))
+    known, given = (one.select("has_id", *name.meta.root_names()) for one in (records, new.rows))
     named = given.map(arrivals), removed.rows
     count = new.rows.size + removed.rows.size
     parts, bucket_count = work.parts_for_records(count), BUCKETS_FOR_A_NAME * max(count, 1)

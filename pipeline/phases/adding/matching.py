@@ -77,35 +77,38 @@ def surround(work: Work, earlier: Saved, located: Located) -> Saved:
 
 
 def patch_scores(
-    work: Work, earlier: Saved, table: Amended, scope: Saved, located: Located
+    work: Work, earlier: Saved, screened: Saved, scope: Saved, located: Located
 ) -> Saved:
-    """Take the pairs within the scope, and those of new records, from `work.scores`.
+    """Take the pairs within the scope from `work.scores`.
 
-    Another old record's pairs keep their scores, since its other neighbours were not in view.
+    Any other pair keeps its `earlier` score, or the one that it was `screened` with if it is new,
+    since not all the neighbours of its records were in view.
     """
-    records, first_new = scope.rows, table.first_new
+    records = scope.rows
 
-    def redone(pairs: Table) -> Table:
-        is_inside = records.has(pairs["left"]) & records.has(pairs["right"])
-        return pairs.filter(is_inside | (pairs["right"] >= first_new))
+    def inside(pairs: Table) -> Table:
+        return pairs.filter(records.has(pairs["left"]) & records.has(pairs["right"]))
+
+    def outside(new_pairs: Table) -> Table:
+        return new_pairs.filter(~records.has(new_pairs["left"]))
 
     old = earlier.rows.map(lambda part: located.renumbered(part, *PAIR))
-    scores = _merged(work, old, work.scores.map(redone))
+    scores = _merged(work, old, work.scores.map(inside), screened.rows.map(outside))
     return Saved(scores, status=f"{scores.size:,} pairs", doubts=earlier.doubts)
 
 
-def _merged(work: Work, old: Rows, new: Rows) -> Stored:
-    """Save the scores of both in order, with the `new` one of a pair that both have."""
+def _merged(work: Work, old: Rows, *new: Rows) -> Stored:
+    """Save all the scores in order. A `new` one replaces the `old` one of the same pair."""
 
     def numbered(pairs: Table) -> Table:
         left, right = (pairs[end].to_numpy() for end in PAIR)
         pair = pl.Series("pair", left.astype(np.uint64) << 32 | right)
         return sorted_by(pairs.hstack([pair]), "pair")
 
-    def merge(*scores: Table) -> Table:
-        return merged("pair", *map(numbered, scores)).drop("pair")
+    def merge(old: Table, *new: Table) -> Table:
+        return merged("pair", numbered(old), numbered(pl.concat(new))).drop("pair")
 
-    sides = (one.by_range("left", work.size) for one in (old, new))
+    sides = (one.by_range("left", work.size) for one in (old, *new))
     return work.save(work.group(merge, *sides), key="left")
 
 

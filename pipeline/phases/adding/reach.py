@@ -11,7 +11,6 @@ import polars as pl
 from pipeline.api import Table, Work
 from pipeline.clustering.members import final_cluster
 from pipeline.flow.patches import patched, rewritten
-from pipeline.phases.adding.rows import Amended
 from pipeline.phases.cleaning.gather import Rated
 from pipeline.phases.identity.changes import Changes, changes
 from pipeline.phases.identity.entities import Entities
@@ -19,14 +18,13 @@ from pipeline.phases.identity.links import Links
 from pipeline.protocols.outcomes import Saved
 
 
-def reach(work: Work, entities: Entities, redone: Saved, table: Amended) -> Saved:
+def reach(work: Work, entities: Entities) -> Saved:
     """Return the `record`, `line` and `has_id` of all members of the clusters that are concerned.
 
-    Those were matched again as `work.scope`, have a new score among the `redone`, or might pass an
-    id on, since a history among the earlier `entities` names them.
+    Those are the earlier `work.clusters` that are matched again as `work.scope`, have a score with
+    a new record in `work.scores`, or might pass an id on, since a history in `entities` names them.
     """
     clusters, scope, pasts = work.clusters, work.scope, entities.pasts.select("history")
-    first_new = table.first_new
     assert scope is not None
 
     def their_clusters(records: pl.Series) -> Table:
@@ -41,8 +39,7 @@ def reach(work: Work, entities: Entities, redone: Saved, table: Amended) -> Save
         return their_clusters(part["record"].filter(has_a_past & part["entity"].is_not_null()))
 
     def near_a_new_record(scores: Table) -> Table:
-        is_new = (scores["right"] >= first_new) & (scores["score"] > 0)
-        return their_clusters(scores["left"].filter(is_new))
+        return their_clusters(scores["left"].filter(scores["score"] > 0))
 
     def members(part: Table) -> Table:
         return part.filter(concerned.has(final_cluster(clusters, part["record"])))
@@ -51,7 +48,7 @@ def reach(work: Work, entities: Entities, redone: Saved, table: Amended) -> Save
     concerned = work.save_keys(
         "cluster",
         scope.map(lambda part: their_clusters(part["record"])),
-        redone.rows.map(near_a_new_record),
+        work.scores.select("score").map(near_a_new_record),
         entities.rows.select("entity").map(with_a_past),
     )
     records = work.index(work.records.select("line", "has_id").map(members))
