@@ -114,6 +114,14 @@ def stable_order(numbers: Array, order: Array | None = None) -> Array:
     return np.sort(numbers.astype(np.uint64) << 32 | rows).astype(np.uint32)
 
 
+def least_places(numbers: Array, count: int) -> Array:
+    """Return where the `count` least numbers are, in no order. The first of equal ones count."""
+    if len(numbers) <= count:
+        return np.arange(len(numbers))
+    limit = np.partition(numbers, count)[count]
+    return np.append(np.flatnonzero(numbers < limit), np.flatnonzero(numbers == limit))[:count]
+
+
 def from_arrow(array: pa.Array) -> pl.Series:
     """Given the array itself, Polars would import Arrow's kernels, which takes 20 ms."""
     return pl.Series(SimpleNamespace(__arrow_c_array__=array.__arrow_c_array__))

@@ -29,6 +29,7 @@ from pipeline.phases.identity.verdicts import Verdicts, verdicts
 from pipeline.phases.learning.estimate import Estimate, estimate
 from pipeline.phases.learning.questions import questions
 from pipeline.phases.learning.review import Review, review
+from pipeline.phases.learning.sampling import random_numbers
 from pipeline.phases.learning.suggest import Suggested, suggest
 from pipeline.phases.learning.teach import Example, Taught, examples, featurize, teach
 from pipeline.phases.matching.block import block, index
@@ -228,9 +229,14 @@ class Graph:
         return Call(suggest, (self.untaught or self)._judged, plugins, self.decisions, ruled)
 
     @phase
+    def draw(self) -> Call[Saved]:
+        return Call(random_numbers, self.records)
+
+    @phase
     def estimate(self) -> Call[Estimate]:
+        unbound = self.judge, (self.untaught or self).compare
         given = self.decisions, self.plan.settings.threshold
-        return Call(estimate, self.finished, self.judge, (self.untaught or self).compare, *given)
+        return Call(estimate, self.finished, self.draw, *unbound, *given)
 
     @phase
     def questions(self) -> Call[Saved]:

@@ -38,7 +38,7 @@ class Recleaning:
     @phase
     def gather(self) -> Call[Saved]:
         given = self.current.links, self.current.rate, self.select
-        return Call(gather, self.current.records, *given)
+        return Call(gather, self.current.records.plus(scope=self.current.scope), *given)
 
     @phase
     def mend(self) -> Call[Saved]:

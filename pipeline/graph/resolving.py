@@ -50,8 +50,8 @@ def _updated(graph: Graph, rows: Amendment, cleans: bool) -> Steps[Any]:
     touched, near = addition.touched(), Reach.of(addition, earlier)
     # These seldom run in vain, and need not wait for each other.
     first_round = touched.judge if has_saved_models(touched) else None
-    tally = tally_after(addition, earlier) if cleans else None
-    yield [*filter(None, [first_round, addition.drift, tally, near and near.reach])]
+    to_clean = [tally_after(addition, earlier), addition.indexed.draw] if cleans else []
+    yield [*filter(None, [first_round, addition.drift, *to_clean, near and near.reach])]
     if reason := addition.drift.outcome().reason:
         return reason
     while True:

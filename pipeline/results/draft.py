@@ -23,6 +23,8 @@ from pipeline.storage.location import Location
 from pipeline.workspace.folder import ENTITIES, Summary
 from pipeline.workspace.verdicts import Identity
 
+REVIEW = "review.xlsx"
+
 
 def file_names(plan: Plan, cleans: bool) -> list[str]:
     optional = {
@@ -50,6 +52,7 @@ def write_draft(graph: Graph, cleans: bool, each: Each | None = None) -> Summary
     """
     plan, draft = graph.plan, graph.plan.folder.draft()
     write_settings(draft, graph)
+    review_name = plan.folder.free_workbook() if cleans else REVIEW
     with scratch_flow(plan) as flow:
         work = graph.finished.work(flow)
         writings = [entities_writing(draft / ENTITIES, work, graph, saved_model(graph, cleans))]
@@ -57,16 +60,18 @@ def write_draft(graph: Graph, cleans: bool, each: Each | None = None) -> Summary
             writings += table_writings(draft, name, make(graph), plan)
         if plan.settings.link_index:
             writings.append(_link_index_writing(draft / _link_index_name(plan), work, graph))
-        _, notes_on_review, _ = work.together(
+        if cleans:
+            writings.insert(1, _review_writing(draft / review_name, work, graph))
+        work.together(
             lambda: write_files(each or work.each, writings),
-            lambda: _write_review(draft, work, graph) if cleans else [],
             lambda: report_template() if cleans else None,  # which is then at hand
         )
 
     summary = summarize(graph, cleans)
     if cleans:
         (draft / REPORT).write(b"")  # It is filled in last, so that it has every note.
-        summary["notes"] += notes_on_review
+    if review_name != REVIEW:
+        summary["notes"].append(f"{REVIEW} was left as it is. The new pairs are in {review_name}.")
     if wants_workbook(plan):
         summary["notes"] += write_workbook(draft, plan.settings.format, work.size)
     summary["notes"] += plan.folder.publishing_notes()
@@ -75,10 +80,9 @@ def write_draft(graph: Graph, cleans: bool, each: Each | None = None) -> Summary
     return summary
 
 
-def _write_review(draft: Location, work: Work, graph: Graph) -> list[str]:
-    """Write the review workbook. Returns a note if it could not have its usual name."""
-    pairs = pl.concat(graph.review.outcome().rows.tables())
-    records = work.find(work.records, pl.concat([pairs["left"], pairs["right"]]))
+def _review_writing(location: Location, work: Work, graph: Graph) -> Writing:
+    asked = graph.review.outcome()
+    pairs, records = (pl.concat(rows.tables()) for rows in (asked.rows, asked.records))
     rows, columns = identifier(work)(records).to_dicts(), known_columns(work)
     known = {row.pop("record"): Identity(**row, columns=columns) for row in rows}
     header = {name: at for name, at in work.header.items() if at[0] in ("cells", "carried")}
@@ -88,11 +92,12 @@ def _write_review(draft: Location, work: Work, graph: Graph) -> list[str]:
         for a, b, score, together in pairs.rows()
     ]
     last_answer = graph.verdicts.outcome().last_answer if graph.has_verdicts else 0
-    name = graph.plan.folder.free_workbook()
-    write_review(draft / name, list(header), questions, last_answer)
-    if name == "review.xlsx":
-        return []
-    return [f"review.xlsx was left as it is. The new pairs are in {name}."]
+
+    def write() -> list[Location]:
+        write_review(location, list(header), questions, last_answer)
+        return [location]
+
+    return write
 
 
 def _link_index_name(plan: Plan) -> str:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from pipeline.api import Table, Work
+from pipeline.api import Work
+from pipeline.flow.parts import packed
 from pipeline.graph.declarations import Graph
-from pipeline.phases.identity.entities import HANDED_ON
+from pipeline.phases.identity.entities import HANDED_ON, Entities
 from pipeline.phases.learning.teach import examples_by_pair
 from pipeline.phases.saved.restore import as_saved
 from pipeline.records.names import known_columns
@@ -20,15 +22,12 @@ from pipeline.workspace.saved_model import SavedModel
 def entities_writing(file: Location, work: Work, graph: Graph, model: SavedModel) -> Writing:
     entities, records = graph.entities.outcome(), work.records
 
-    def rows() -> Iterator[tuple[Table, pa.StructArray | None]]:
-        for part in range(records.parts):
-            given, cells = as_saved(records, part)
-            yield (
-                entities.with_pasts(entities.rows.find(given["record"])).with_columns(given),
-                cells,
-            )
-        for rest in entities.rows.starting_at(records.size).tables():
-            yield entities.with_pasts(rest.filter(pl.col("record") >= records.size)), None
+    def rows() -> Iterator[dict[str, pa.Array]]:
+        for part, (first, last) in enumerate(records.bounds):
+            numbers = pl.int_range(first, last + 1, dtype=pl.UInt32, eager=True)
+            yield _remembered(entities, numbers) | as_saved(records, part)
+        for rest in entities.rows.select("entity").starting_at(records.size).tables():
+            yield _remembered(entities, rest["record"].filter(rest["record"] >= records.size))
 
     verdicts = graph.verdicts.outcome().verdicts if graph.has_verdicts else []
     learned: Mapping[object, object] = {}
@@ -53,3 +52,14 @@ def entities_writing(file: Location, work: Work, graph: Graph, model: SavedModel
         return [file]
 
     return write
+
+
+def _remembered(entities: Entities, records: pl.Series) -> dict[str, pa.Array]:
+    """Return these records' rows with their pasts, which Arrow spreads faster than Polars."""
+    own, pasts = (rows.sparingly().find(records) for rows in (entities.rows, entities.pasts))
+    tables = [packed(own)]
+    if pasts.height:
+        rows = pl.repeat(None, len(records), dtype=pl.UInt32, eager=True)
+        rows.scatter(records.search_sorted(pasts["record"]), np.arange(pasts.height))
+        tables.append(packed(pasts).take(rows.to_arrow()))
+    return {name: table[name].chunk(0) for table in tables for name in table.column_names}

@@ -92,9 +92,7 @@ def _revised(
     is_as_written = old.size is not None and old.digest() == digest
     if not (pieces := is_as_written and spliced(old, content.difference, write)):
         return _whole(writer, location, content)
-    with location.writing() as file:
-        for piece in pieces:
-            file.write(piece)
+    location.write_hashing(pieces)
     # The user may have saved it meanwhile.
     return [location] if old.digest() == digest else _whole(writer, location, content)
 

@@ -156,6 +156,15 @@ class Location:
                     file.write(content)
                 return
 
+    def write_hashing(self, pieces: Iterable[memoryview]) -> None:
+        """Write the pieces, and hash each while it is at hand, so that `digest` reads nothing."""
+        digest = xxhash.xxh3_128()
+        with self.writing() as file:
+            for piece in pieces:
+                file.write(piece)
+                digest.update(piece)
+        self.remember_digest(digest.hexdigest(), self.stamp)
+
     def move(self, target: Location) -> None:
         self._store.move(self._path, target._path)
 

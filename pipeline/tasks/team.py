@@ -4,6 +4,7 @@ Those phases are many short steps, between which threads would only hand the int
 and fro. A whole run's steps are long, and running two at once would take more memory.
 """
 
+import importlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -24,6 +25,7 @@ from pipeline.workspace.checkpoints import Checkpoint
 
 LEAST_RECORDS = 200_000  # With fewer, an addition is nearly over before the assistant has started.
 LEAST_MEMORY = 2**30
+NEEDED_LATER = ("numpy.ma", "llvmlite.binding", "pyarrow.compute", "xlsxwriter")  # slow to import
 T = TypeVar("T")
 
 
@@ -44,9 +46,8 @@ class Team:
         self._chores: dict[Checkpoint, Chore] = {}
         self.urgency = Counter[Checkpoint]()  # how many phases must follow each, one after another
         self._assistant = take_assistant()
-        self._shared = SharedChores(
-            self._assistant, partial(_code, plan), [*map(Chore, checks_of(plan))]
-        )
+        spare = [*checks_of(plan), *(partial(_import, name) for name in NEEDED_LATER)]
+        self._shared = SharedChores(self._assistant, partial(_code, plan), [*map(Chore, spare)])
 
     def offer(self, step: Sequence[Phase[Outcome]]) -> bool:
         """Share the phases of the next step, or return False if it blocks all records afresh."""
@@ -83,6 +84,10 @@ class Team:
         """Once this returns, the assistant writes nothing more."""
         self._shared.close()
         self._assistant.end()
+
+
+def _import(module: str) -> None:
+    importlib.import_module(module)
 
 
 def _code(plan: Plan) -> list[str]:

@@ -5,7 +5,7 @@ docs/results.md describes its format.
 
 import itertools
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from pipeline.errors import Mistake, as_mistake
 from pipeline.fingerprints import fingerprint
-from pipeline.flow.parts import unpacked
+from pipeline.flow.parts import packed, unpacked
 from pipeline.flow.rows import Made, Rows, Table
 from pipeline.storage.location import Location
 from pipeline.workspace.folder import ENTITIES, FORMAT, PRODUCT, ResultFolder
@@ -139,16 +139,16 @@ def read_previous_run(folder: Location) -> PreviousRun | None:
 
 def write_previous_run(
     location: Location,
-    rows: Iterable[tuple[Table, pa.StructArray | None]],
+    rows: Iterable[Mapping[str, pa.Array]],
     columns: int,
     about: dict[str, Any],
     model: str,
 ) -> None:
-    """Write the rows, each part with any `cells` of so many `columns`. What they lack is null."""
+    """Write parts of rows, in which `cells` has so many `columns`. What a part lacks is null."""
     description = {"format": FORMAT, "name": fingerprint(about), **about}
     types = {name: kind for name, kind in (SCHEMA | AS_GIVEN).items() if name != "text"}
-    texts = pa.struct([(str(number), pa.large_string()) for number in range(columns)])
-    schema = Table(schema=types).to_arrow().schema.append(pa.field("cells", texts))
+    texts = pa.struct([(str(number), pa.string()) for number in range(columns)])
+    schema = packed(Table(schema=types)).schema.append(pa.field("cells", texts))
     options = {"use_dictionary": ["source"], "write_statistics": False, "write_page_checksum": True}
     options["write_batch_size"] = ROWS_IN_A_PAGE
     # On a local disk, compressing would take longer than all the rest of the writing.
@@ -157,10 +157,10 @@ def write_previous_run(
         location.writing() as file,
         pq.ParquetWriter(file, schema, store_schema=False, **options) as out,
     ):
-        for table, cells in rows:
-            whole = table.match_to_schema(types, missing_columns="insert", extra_columns="ignore")
-            given = pa.nulls(table.height, texts) if cells is None else cells.cast(texts)
-            out.write_table(whole.to_arrow().append_column("cells", given))
+        for part in rows:
+            height = len(part["entity"])
+            arrays = [part.get(one.name) or pa.nulls(height, one.type) for one in schema]
+            out.write_table(pa.Table.from_arrays(arrays, schema=schema))
         out.add_key_value_metadata({PRODUCT: json.dumps(description), MODEL: model})
 
 

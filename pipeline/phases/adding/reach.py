@@ -19,7 +19,7 @@ from pipeline.protocols.outcomes import Saved
 
 
 def reach(work: Work, entities: Entities) -> Saved:
-    """Return the `record`, `line` and `has_id` of all members of the clusters that are concerned.
+    """Return the records of the clusters that are concerned, with all their columns.
 
     Those are the earlier `work.clusters` that are matched again as `work.scope`, have a score with
     a new record in `work.scores`, or might pass an id on, since a history in `entities` names them.
@@ -42,7 +42,7 @@ def reach(work: Work, entities: Entities) -> Saved:
         return their_clusters(scores["left"].filter(scores["score"] > 0))
 
     def members(part: Table) -> Table:
-        return part.filter(concerned.has(final_cluster(clusters, part["record"])))
+        return part[["record"]].filter(concerned.has(final_cluster(clusters, part["record"])))
 
     in_a_history = work.save_keys("entity", pasts.map(named), end=entities.next_entity)
     concerned = work.save_keys(
@@ -51,7 +51,7 @@ def reach(work: Work, entities: Entities) -> Saved:
         work.scores.select("score").map(near_a_new_record),
         entities.rows.select("entity").map(with_a_past),
     )
-    records = work.index(work.records.select("line", "has_id").map(members))
+    records = work.index(work.records.among(work.records.select("line").map(members)))
     return Saved(records, status=f"{records.size:,} records")
 
 

@@ -22,7 +22,7 @@ def extend_tally(work: Work, mender: Mender, arrivals: Saved) -> Saved:
 def mend(work: Work, mender: Mender) -> Saved:
     """Return each changed cell: `record` and its `name`, `column`, `old`, `new` and `reason`."""
     name, columns = record_name(work.has_several_sources), pl.Enum(work.columns)
-    records = work.records.select("source", "id", "cells")
+    records = (work.scope or work.records).select("source", "id", "cells")
 
     def describe(part: Table) -> Table:
         part = part.cast({"record": pl.UInt32, "column": columns})
@@ -56,7 +56,7 @@ def clean(work: Work, corrections: Saved) -> Saved:
         columns = as_given(with_corrections(part, corrections.rows), header).values()
         return Table({"line": part["line"], **{str(n): one for n, one in enumerate(columns)}})
 
-    records = work.in_ranges(work.records.among(work.scope)) if work.scope else work.records
+    records = work.scope or work.records
     return Saved(work.save(by_line(work, records.map(corrected)), key="line"))
 
 

@@ -55,7 +55,7 @@ def gather(work: Work, links: Saved, rated: Rated, only: Saved | None = None) ->
     One member of each cluster `names_it`.
     """
     groups = sorted({home for home, _ in work.header.values()} & {"cells", "carried"})
-    records, clusters = work.records.select("source", "id", *groups), rated.rows
+    records, clusters = (work.scope or work.records).select("source", "id", *groups), rated.rows
     wanted = only.rows if only else None
 
     def with_cells(links: Table) -> Table:

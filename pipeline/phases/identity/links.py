@@ -9,7 +9,7 @@ import polars as pl
 
 from pipeline.api import Rows, Table, Work
 from pipeline.clustering.decisions import Decision, decided_scores
-from pipeline.clustering.members import IS_LEAST, final_cluster
+from pipeline.clustering.members import final_cluster
 from pipeline.phases.identity.entities import Entities
 from pipeline.protocols.outcomes import InputTable, Saved
 
@@ -79,9 +79,13 @@ def _by_row_number(work: Work, placed: Rows) -> Rows:
 
 def _cluster_sizes(work: Work) -> Counter[int]:
     """Count the clusters of each size, those of one record included."""
-    by_part = work.clusters.map(
-        lambda part: part.filter(IS_LEAST, "settled").group_by("size").len()
-    )
-    sizes = Counter[int](dict(work.collect(by_part).group_by("size").sum().rows()))
+
+    def members_by_size(part: Table) -> Table:
+        members = np.bincount(part["size"].filter(part["settled"]).to_numpy())
+        return Table({"size": (sizes := members.nonzero()[0]), "members": members[sizes]})
+
+    by_part = work.collect(work.clusters.select("size", "settled").map(members_by_size))
+    members = by_part.group_by("size").sum().rows()
+    sizes = Counter[int]({size: count // size for size, count in members})
     sizes[1] = work.size - sum(size * clusters for size, clusters in sizes.items())
     return +sizes

@@ -15,12 +15,7 @@ import polars as pl
 from pipeline.api import PAIR, TOLERANCE, Table, Work
 from pipeline.clustering.decisions import Decision, decided_records, implied_answers
 from pipeline.clustering.members import IS_LEAST, final_clusters_of
-from pipeline.phases.learning.sampling import (
-    SAMPLED,
-    linked_sample,
-    random_numbers,
-    unlinked_sample,
-)
+from pipeline.phases.learning.sampling import SAMPLED, linked_sample, unlinked_sample
 from pipeline.protocols.outcomes import Saved
 from pipeline.review.intervals import Interval, precision, recall
 
@@ -37,7 +32,12 @@ class Estimate(Saved):
 
 
 def estimate(
-    work: Work, unbound: Saved, first_scores: Saved, decisions: Sequence[Decision], threshold: float
+    work: Work,
+    numbers: Saved,
+    unbound: Saved,
+    first_scores: Saved,
+    decisions: Sequence[Decision],
+    threshold: float,
 ) -> Estimate:
     """Measure `work.clusters`. `unbound` are the clusters before the verdicts were bound.
 
@@ -47,9 +47,8 @@ def estimate(
     before = (
         _around_verdicts(now.with_rows(clusters=unbound.rows), decisions) if decisions else None
     )
-    numbers = random_numbers(work)
     draw_linked, draw_unlinked = (
-        partial(one, numbers=numbers) for one in (linked_sample, unlinked_sample)
+        partial(one, numbers=numbers.rows) for one in (linked_sample, unlinked_sample)
     )
     size = pl.col("size").cast(pl.Int64)
     inner_pairs = (IS_LEAST & pl.col("settled")) * size * (size - 1) // 2

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pipeline.api import PAIR, Table, Work, cells_of
+from pipeline.api import PAIR, Stored, Table, Work, cells_of
 from pipeline.clustering.constraints import Constraints
 from pipeline.flow.rows import least_rows
 from pipeline.phases.learning.estimate import Estimate
@@ -20,6 +20,7 @@ SAMPLE_SHARES, SAMPLE_SIZES = {True: 3 / 20, False: 1 / 20}, {True: 100, False: 
 
 @dataclass(frozen=True)
 class Review(Saved):
+    records: Stored  # those of the pairs
     total: int  # how many questions there are, with those that did not fit
 
 
@@ -42,26 +43,27 @@ def review(
 
     shortlist = best(work.collect(questions.rows.map(best)))
     sampled = without(pl.concat(sample.rows.tables()), as_pairs(unsure))
+    sampled = sampled.filter(pl.col("rank") < pl.col("together").replace_strict(SAMPLE_SIZES))
+    possible = pl.concat([shortlist[PAIR], sampled[PAIR]])
     records, scores = work.together(
-        lambda: work.find(work.records.select("cells"), pl.concat(shortlist[PAIR].get_columns())),
-        lambda: work.find(
-            work.scores.select("right", "score"), pl.concat([shortlist["left"], sampled["left"]])
-        ),
+        lambda: work.find(work.records, pl.concat(possible.get_columns())),
+        lambda: work.find(work.scores.select("right", "score"), possible["left"]),
     )
     doubtful = _without_redundant(_varied(_not_ruled(work, shortlist, constraints), records))
     is_within = pl.col("one") == pl.col("other")
     turns = [doubtful.select(*PAIR, together=is_within, turn=pl.int_range(pl.len()) + 0.0)]
     for together, share in SAMPLE_SHARES.items():
-        own = sampled.filter(
-            pl.col("together") == together, pl.col("rank") < SAMPLE_SIZES[together]
-        )
+        own = sampled.filter(pl.col("together") == together)
         turn = (pl.int_range(pl.len()) + 0.5) * (1 - sum(SAMPLE_SHARES.values())) / share
         turns.append(own.select(*PAIR, "together", turn=turn))
     ordered = pl.concat(turns).sort("turn", *PAIR).unique(PAIR, keep="first", maintain_order=True)
     asked = ordered.head(most).join(scores, on=PAIR, how="left", maintain_order="left")
     found = asked.select(*PAIR, "score", "together")
     status, left_off = f"{found.height:,} questions", questions.rows.size - shortlist.height
-    return Review(work.load([found]), ordered.height + left_off, status=status)
+    shown = records.filter(pl.col("record").is_in(pl.concat(found[PAIR].get_columns()).implode()))
+    return Review(
+        work.load([found]), work.load([shown], "record"), ordered.height + left_off, status=status
+    )
 
 
 def _not_ruled(work: Work, questions: Table, constraints: Constraints) -> Table:

@@ -12,6 +12,7 @@ from pipeline.api import Stored, Table, Work
 from pipeline.clustering.members import final_clusters_of
 from pipeline.flow.arrays import stable_order
 from pipeline.flow.rows import least_rows
+from pipeline.protocols.outcomes import Saved
 
 SAMPLED, SEED = 400, 0
 # The pairs with the least numbers are close together once a cluster is sorted by its records'.
@@ -19,7 +20,7 @@ FURTHEST_APART = 32
 LEAST_WEIGHT = 0.002
 
 
-def random_numbers(work: Work) -> Stored:
+def random_numbers(work: Work) -> Saved:
     """Give each record a `number` from 0 to 1, which follows from its name.
 
     A lone source is no part of that, since next month's file may be called something else.
@@ -29,7 +30,7 @@ def random_numbers(work: Work) -> Stored:
         hashes ^= pl.col("source").hash()
     number = (hashes.hash(SEED) // 2**11).cast(pl.Float64) / 2**53
     names = work.records.select(*hashes.meta.root_names())
-    return work.save(names.map(lambda part: part.select(number=number))).numbered("record")
+    return Saved(work.save(names.map(lambda part: part.select(number=number))).numbered("record"))
 
 
 def linked_sample(work: Work, numbers: Stored) -> Table:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from pipeline.api import Rows, Stored, Table, Work
 from pipeline.clustering.decisions import Decision, decided_scores
+from pipeline.flow.arrays import least_places
 from pipeline.flow.rows import least_rows, scrambled
 from pipeline.phases.cleaning.golden import Golden
 from pipeline.phases.reporting.listings import names_and_cells
@@ -14,7 +16,9 @@ from pipeline.protocols.outcomes import Outcome, Saved
 from pipeline.records.differences import Cell, marked, shortened, usual_words
 
 CLUSTERS_SHOWN, MEMBERS_SHOWN, COLUMNS_SHOWN = 8, 10, 60
+CLUSTERS_CHOSEN = 2 * CLUSTERS_SHOWN  # with some to spare
 MEMBERS_COUNTED = 200  # of a larger cluster, to find its usual words and its rival
+MOST_MEMBERS = 2_000  # that a part sends to the driver without choosing among them
 LEAST_RIVAL_SCORE = 0.05
 # Cells are cut to the greatest of these lengths with which a cluster's text fits.
 CELL_LENGTHS, CLUSTER_LENGTH = (240, 120, 60, 30, 12), 9_000
@@ -68,9 +72,12 @@ def showcase(
     chosen = _first(clusters)
     wanted = pl.concat(chosen.values())
     listed = work.listed(wanted)
-    candidates = links.rows.select("record", "entity", "confidence").map(
-        lambda part: _worth_showing(part.filter(listed.has(part["entity"])))
-    )
+
+    def of_the_listed(part: Table) -> Table:
+        members = part.filter(listed.has(part["entity"]))
+        return _worth_showing(members)[part.columns] if members.height > MOST_MEMBERS else members
+
+    candidates = links.rows.select("record", "entity", "confidence").map(of_the_listed)
     found = _worth_showing(work.collect(candidates)).rename({"entity": "cluster"})
     found = found.join(clusters, on="cluster").sort("record")
     rivals = _rivals(work, decided_scores(work, decisions), entities.rows, found["record"])
@@ -114,15 +121,21 @@ def showcase(
 
 
 def _first(clusters: Table) -> dict[str, pl.Series]:
-    """Return the first clusters of each list, with as many to spare."""
+    """Return the first clusters of each list."""
     return {
-        name: least_rows(clusters.filter(is_listed), 2 * CLUSTERS_SHOWN, key, "cluster")["cluster"]
+        name: least_rows(clusters.filter(is_listed), CLUSTERS_CHOSEN, key, "cluster")["cluster"]
         for name, (is_listed, key) in LISTS.items()
     }
 
 
 def _listed_first(clusters: Table) -> Table:
-    return clusters.filter(pl.col("cluster").is_in(pl.concat(_first(clusters).values()).implode()))
+    """Keep at least the `_first` clusters of a part, which is in order."""
+    keys = clusters.select(
+        pl.when(is_listed).then(key).otherwise(np.inf).alias(name)
+        for name, (is_listed, key) in LISTS.items()
+    )
+    rows = [least_places(column.to_numpy(), CLUSTERS_CHOSEN) for column in keys]
+    return clusters.gather(np.unique(np.concatenate(rows)))
 
 
 def _worth_showing(members: Table) -> Table:
@@ -143,9 +156,11 @@ def _rivals(work: Work, scores: Rows, entities: Stored, members: pl.Series) -> T
         ordered = pairs.sort(-pl.col("score"), "record", "member")
         return ordered.unique("cluster", keep="first", maintain_order=True)
 
+    def touching(part: Table) -> Table:
+        return part.filter(listed.has(part["left"]) | listed.has(part["right"]))
+
     def outward(part: Table) -> Table:
-        touches = listed.has(part["left"]) | listed.has(part["right"])
-        part = part.filter(touches & (part["score"] >= LEAST_RIVAL_SCORE))
+        part = part.filter(part["score"] >= LEAST_RIVAL_SCORE)
         one, other = (entities.get("entity", part[end]) for end in ("left", "right"))
         apart = part.with_columns(one=one, other=other).filter(one != other)
         sides = (
@@ -155,7 +170,8 @@ def _rivals(work: Work, scores: Rows, entities: Stored, members: pl.Series) -> T
         both = pl.concat(sides)
         return best(both.filter(listed.has(both["member"])))
 
-    return best(work.collect(scores.map(outward)))
+    side, parts = scores.map(touching).by("left"), work.parts_for_records(len(members))
+    return best(work.collect(work.group(outward, side, parts=parts)))
 
 
 def _without_mirrors(singles: pl.Series, rivals: Table) -> pl.Series:

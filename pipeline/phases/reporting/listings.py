@@ -17,6 +17,7 @@ from pipeline.records.names import record_name
 GOLDEN_RECORDS, GOLDEN_COLUMNS, GOLDEN_CELLS, GOLDEN_LENGTH = 1_000, 60, 12_000, 150_000
 CORRECTIONS_SHOWN, VERDICTS_SHOWN = 50, 50
 LONGEST_CELL = 160
+BYTES_FOR_A_CHANGE = 24
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,9 @@ def _common_corrections(work: Work, corrections: Stored) -> list[ShownCorrection
         return least_rows(counted(some), CORRECTIONS_SHOWN, -pl.col("times"), *cell)
 
     side = corrections.select("column", "old", "new").map(hashed).map(counted).by("change")
-    by_change = work.group(commonest, side, parts=work.parts_for_records(corrections.size))
+    by_change = work.group(
+        commonest, side, parts=work.parts_for(BYTES_FOR_A_CHANGE * corrections.size)
+    )
     found = commonest(work.collect(by_change))
     found = found.join(work.find(corrections, found["record"]), on=cell, maintain_order="left")
     rows = found["name", "times", "column", "old", "new", "reason"].rows()

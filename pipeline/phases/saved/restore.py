@@ -10,7 +10,6 @@ from pydantic import TypeAdapter
 
 from pipeline.api import Stored, Table, Work
 from pipeline.clustering.members import IS_LEAST
-from pipeline.flow.parts import unpacked
 from pipeline.phases.identity.entities import Entities
 from pipeline.phases.matching.judge import Judged
 from pipeline.phases.matching.read import in_order, with_order
@@ -21,21 +20,24 @@ from pipeline.workspace.previous_run import PreviousRun
 RECORDS_FOR_BORDERS = 5_000
 
 
-def as_saved(records: Stored, part: int) -> tuple[Table, pa.StructArray]:
+def as_saved(records: Stored, part: int) -> dict[str, pa.Array]:
     """Return the columns of entities.parquet from which `restore` makes a part's records again.
 
-    The `cells` come apart, as Arrow has them, since unpacking would take as long as writing.
+    They stay as Arrow has them, since unpacking would take as long as writing.
     """
-    given = records.read_packed(part)
-    homes = (given[home].chunk(0) for home in ("cells", "carried") if home in given.column_names)
+    from pyarrow import compute  # which is slow to import
+
+    rows = records.read_packed(part)
+    given = {name: rows[name].chunk(0) for name in rows.column_names}
+    homes = (given[home] for home in ("cells", "carried") if home in given)
     cells = [column for home in homes for column in home.flatten()]
-    named = unpacked(given.select(["source", "line", "id", "has_id", "added"]))
-    named = named.with_row_index("record", records.bounds[part][0])
-    id, row_number = pl.when("has_id").then("id"), pl.when(~pl.col("has_id")).then("id")
-    return (
-        named.select("record", "source", "line", "added", id=id, row_number=row_number),
-        pa.StructArray.from_arrays(cells, names=list(map(str, range(len(cells))))),
-    )
+    no_id = pa.nulls(rows.num_rows, given["id"].type)
+    return {
+        **{name: given[name] for name in ("source", "line", "added")},
+        "id": compute.if_else(given["has_id"], given["id"], no_id),
+        "row_number": compute.if_else(given["has_id"], no_id, given["id"]),
+        "cells": pa.StructArray.from_arrays(cells, names=list(map(str, range(len(cells))))),
+    }
 
 
 def restore(work: Work, previous: PreviousRun, described: dict[str, Any]) -> InputTable:
