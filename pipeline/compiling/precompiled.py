@@ -14,6 +14,7 @@ import os
 import pkgutil
 import threading
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
@@ -122,7 +123,7 @@ def _sources(function: FunctionType) -> str:
 def _lines(function: FunctionType) -> list[str]:
     """Like `inspect.getsource`, which would take a twentieth of a second for all loops."""
     code = function.__code__
-    last = max(end or 0 for _, end, _, _ in code.co_positions())
+    last = max(filter(None, map(itemgetter(1), code.co_positions())), default=0)
     first = min(code.co_firstlineno, last - 1)  # A function may have no code after its first line.
     lines = linecache.getlines(code.co_filename, function.__globals__)[first:last]
     return lines or [marshal.dumps(code).hex()]  # for what was typed at a prompt

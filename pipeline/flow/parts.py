@@ -100,7 +100,7 @@ def taken_in_turn(one: Shard, other: Table, starts: Array, ends: Array) -> Shard
     if not isinstance(one, Table) and pa.string() in one.schema.types:
         return pa.concat_tables([one, packed(other).cast(one.schema)]).take(rows().to_arrow())
     one = unpacked(one)
-    return Table(list(map(column, one, other.cast(one.schema))))
+    return Table([column(first, other[first.name].cast(first.dtype)) for first in one])
 
 
 def column_of(rows: Shard, name: str) -> Array:

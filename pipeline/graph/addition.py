@@ -10,7 +10,7 @@ from typing import Any
 
 from pipeline.graph.calls import Call, Inputs, Phase
 from pipeline.graph.declarations import Graph, phase
-from pipeline.graph.saved import saved_records
+from pipeline.graph.saved import saved_records, with_saved_model
 from pipeline.phases.adding import matching, tokens
 from pipeline.phases.adding.drift import Drift, drift
 from pipeline.phases.adding.files import read_additions, read_removals
@@ -73,6 +73,11 @@ class Amendment:
     def amend(self) -> Call[Amended]:
         return Call(amend, self.earlier, self.align, self.locate)
 
+    @phase
+    def tokenize(self) -> Call[Saved]:
+        graph = with_saved_model(Graph(self.plan), self.align)
+        return Call(tokens.tokenize_new, graph.understood, graph.tokenizer)
+
     @property
     def only_appends(self) -> bool:
         """Whether no record was removed or replaced. Locate must have run."""
@@ -91,18 +96,13 @@ class Addition:
     given: dict[str, Phase[Any]] = field(default_factory=dict)
 
     @phase
-    def tokenize(self) -> Call[Saved]:
-        work = self.unmatched.understood
-        return Call(tokens.tokenize_new, work, self.unmatched.tokenizer, self.rows.amend)
-
-    @phase
     def drift(self) -> Call[Drift]:
         work = self.earlier.tokenized.plus(clusters=self.earlier.judge)
-        return Call(drift, work, self.earlier.tokenize, self.tokenize)
+        return Call(drift, work, self.earlier.tokenize, *self._new_tokens)
 
     @phase
     def count(self) -> Call[CountedTokens]:
-        given = self.earlier.tokenize, self.tokenize, self.rows.locate
+        given = self.earlier.tokenize, *self._new_tokens
         return Call(tokens.extend_tokens, self.unmatched.records, *given)
 
     @phase
@@ -151,6 +151,10 @@ class Addition:
         earlier = self.earlier.tokenized, self.earlier_entities, self.rows.saved.run
         given = self.rows.amend, self.rows.locate, self.indexed.edit_judge
         return Call(follow, self.indexed.tokenized.plus(scope=scope), *earlier, *given)
+
+    @property
+    def _new_tokens(self) -> tuple[Phase[Saved], Phase[Amended], Phase[Located]]:
+        return self.rows.tokenize, self.rows.amend, self.rows.locate
 
     @cached_property
     def _counted(self) -> Graph:

@@ -31,8 +31,13 @@ def resolved(graph: Graph, replan: Replan, cleans: bool) -> Steps[Graph]:
 
     rows = Amendment(plan, saved)
     yield [rows.removals]  # apart, so that nothing else runs after a mistake in it
-    yield [rows.amend]
+    yield [rows.align]
     reason = _reason_to_refit(rows)
+    # Ids to remove may still prove a mistake. Otherwise the rows' tokens need not wait.
+    yield [rows.amend] if reason or plan.removals else [rows.amend, rows.tokenize]
+    changed = saved.model.changed_since + rows.amend.outcome().changed
+    if reason is None and changed > MOST_CHANGED * saved.model.fitted_size:
+        reason = f"over {MOST_CHANGED:.0%} of the records have come or gone since it was fitted"
     if reason is None:
         updated = yield from _updated(graph, rows, cleans)
         if isinstance(updated, Graph):
@@ -69,7 +74,7 @@ def _updated(graph: Graph, rows: Amendment, cleans: bool) -> Steps[Any]:
 
 
 def _reason_to_refit(rows: Amendment) -> str | None:
-    plan, model, table = rows.plan, rows.saved.model, rows.amend.outcome()
+    plan, model, table = rows.plan, rows.saved.model, rows.align.outcome()
     blocker = plan.plugins["blocker"]
     assert issubclass(blocker.plugin_class, Blocker)
     if plan.recipe != model.recipe:
@@ -81,8 +86,6 @@ def _reason_to_refit(rows: Amendment) -> str | None:
         return f"the {plugin.kind} {plugin.name!r} needs the whole table"
     if list(table.header) != list(model.table["header"]):
         return "the new rows have more columns"
-    if model.changed_since + table.changed > MOST_CHANGED * model.fitted_size:
-        return f"over {MOST_CHANGED:.0%} of the records have come or gone since it was fitted"
     return None
 
 

@@ -49,6 +49,7 @@ def entities_writing(file: Location, work: Work, graph: Graph, model: SavedModel
 
     def write() -> list[Location]:
         write_previous_run(file, rows(), columns, about, model.model_dump_json())
+        file.start_flushing()
         return [file]
 
     return write

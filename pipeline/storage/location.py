@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import fnmatch
+import os
 import posixpath
 import re
 import shutil
+import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -164,6 +166,16 @@ class Location:
                 file.write(piece)
                 digest.update(piece)
         self.remember_digest(digest.hexdigest(), self.stamp)
+
+    def start_flushing(self) -> None:
+        """Have a local file written to the disk meanwhile, or a move over another will wait."""
+
+        def flush() -> None:
+            with contextlib.suppress(OSError), Path(self.address).open("rb") as file:
+                os.fsync(file.fileno())
+
+        if self.is_local:
+            threading.Thread(target=flush, daemon=True).start()
 
     def move(self, target: Location) -> None:
         self._store.move(self._path, target._path)

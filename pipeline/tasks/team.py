@@ -46,7 +46,7 @@ class Team:
         self._chores: dict[Checkpoint, Chore] = {}
         self.urgency = Counter[Checkpoint]()  # how many phases must follow each, one after another
         self._assistant = take_assistant()
-        spare = [*checks_of(plan), *(partial(_import, name) for name in NEEDED_LATER)]
+        spare = [*(partial(_import, name) for name in NEEDED_LATER), *checks_of(plan)]
         self._shared = SharedChores(self._assistant, partial(_code, plan), [*map(Chore, spare)])
 
     def offer(self, step: Sequence[Phase[Outcome]]) -> bool:

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipeline.api import Work
+from pipeline.phases.adding.renumbering import Located
+from pipeline.phases.adding.rows import Amended
+from pipeline.phases.adding.tokens import of_arrivals
 from pipeline.protocols.outcomes import CountedTokens, Outcome, Saved
 
 RECORDS_SAMPLED, LEAST_TOKENS = 2_000, 50
@@ -16,7 +19,9 @@ class Drift(Outcome):
     reason: str | None
 
 
-def drift(work: Work, earlier: CountedTokens, new: Saved) -> Drift:
+def drift(
+    work: Work, earlier: CountedTokens, new: Saved, table: Amended, located: Located
+) -> Drift:
     """`work` and `earlier` are the saved result's, and `new` has the new rows' tokens.
 
     By Good and Turing, a column's share of tokens that only one entity has is the share of a new
@@ -35,7 +40,7 @@ def drift(work: Work, earlier: CountedTokens, new: Saved) -> Drift:
         marked = tokens.select(column, unseen=~is_known)
         return marked.group_by("column").agg(pl.sum("unseen"), pl.len())
 
-    found = work.collect(new.rows.map(unseen)).group_by("column").sum()
+    found = work.collect(of_arrivals(new, table, located).map(unseen)).group_by("column").sum()
     excess = pl.col("unseen") / pl.col("len") - pl.col("expected").fill_null(0)
     drifted = found.join(expected, on="column", how="left").filter(
         pl.col("len") >= LEAST_TOKENS, excess > MOST_UNEXPECTED

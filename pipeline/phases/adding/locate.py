@@ -93,8 +93,10 @@ def locate(work: Work, new: InputTable, removed: Saved) -> Located:
     notes = _notes_on_ids(work, found)
     side = found.map(lambda part: part.drop_nulls("record")).by_range("record", work.size)
     rows = work.group(compared, side, parts=parts)
-    located, gaps = work.save_all((rows, "record"), (rows.map(gone), "record"))
-    return Located(located, gaps, notes=notes)
+    repeats = rows.map(lambda part: part.filter("is_unchanged")[["arrival"]])
+    in_order = work.in_ranges(repeats, key="arrival", end=max(new.rows.size, 1), parts=parts)
+    saved = work.save_all((rows, "record"), (rows.map(gone), "record"), (in_order, "arrival"))
+    return Located(*saved, notes=notes)
 
 
 def _notes_on_ids(work: Work, found: Stored) -> list[str]:

@@ -5,7 +5,7 @@ import polars as pl
 
 from pipeline.api import PAIR, Blocker, Comparator, Rows, Stored, Table, Work
 from pipeline.clustering.members import IS_LEAST
-from pipeline.flow.patches import merged
+from pipeline.flow.patches import merged, rewritten
 from pipeline.flow.rows import sorted_by
 from pipeline.phases.adding.renumbering import Located
 from pipeline.phases.adding.rows import Amended
@@ -114,13 +114,8 @@ def _merged(work: Work, old: Rows, *new: Rows) -> Stored:
 
 def patch_clusters(work: Work, earlier: Judged, scope: Saved, located: Located) -> Judged:
     """Return `work.clusters`, which are those of the scope, with the `earlier` ones outside it."""
-    records = scope.rows
-
-    def untouched(part: Table) -> Table:
-        members = located.renumbered(part, "record", "cluster")
-        return members.filter(~records.has(members["record"]))
-
-    clusters = work.index(earlier.rows.map(untouched), work.clusters)
+    old = earlier.rows.map(lambda part: located.renumbered(part, "record", "cluster"))
+    clusters = rewritten(work, old, work.clusters, scope.rows, work.size)
     counts = work.total(
         clusters, accepted=IS_LEAST & pl.col("settled"), doubtful=IS_LEAST & ~pl.col("settled")
     )

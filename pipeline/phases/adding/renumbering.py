@@ -17,6 +17,7 @@ class Located(Saved):
     """The saved records that a change names, and what becomes of the others' numbers."""
 
     gaps: Stored  # each `record` that is removed or replaced
+    unchanged: Stored  # the number, as `arrival`, of each new row that is given again as it was
 
     @property
     def has_gaps(self) -> bool:

@@ -116,7 +116,7 @@ def amend(work: Work, new: InputTable, located: Located) -> Amended:
     total = work.size if table.source_column else 0
 
     def placed(part: Table) -> Table:
-        part = part.filter(~again.get("is_unchanged", part["record"]).fill_null(False))
+        part = part.filter(~located.unchanged.has(part["record"]))
         own = closed_up(part["line"], not_appended) + first_line
         line = closed_up(again.get("line", part["record"]), removed).fill_null(own)
         before = pl.col("source").replace_strict(rows_before, default=total, return_dtype=pl.Int64)

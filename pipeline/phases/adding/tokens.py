@@ -8,7 +8,7 @@ import polars as pl
 from pipeline.api import Blocker, Comparator, Rows, Stored, Table, Tokenizer, Work
 from pipeline.flow.counting import summed_frequencies
 from pipeline.flow.patches import patched
-from pipeline.phases.adding.renumbering import Located, extended
+from pipeline.phases.adding.renumbering import Located, closed_up, extended
 from pipeline.phases.adding.rows import Amended
 from pipeline.phases.matching.tokens import (
     HASHES,
@@ -20,10 +20,21 @@ from pipeline.phases.matching.tokens import (
 from pipeline.protocols.outcomes import CountedTokens, Saved
 
 
-def tokenize_new(work: Work, tokenizer: Tokenizer, table: Amended) -> Saved:
-    cells = new_rows(work, work.records.select("cells"), table.first_new)
-    saved = work.save(cells.map(tokenizing(work, tokenizer)), key="record")
+def tokenize_new(work: Work, tokenizer: Tokenizer) -> Saved:
+    """`work.records` are the rows to add, of which some may yet turn out to be known."""
+    saved = work.save(work.records.select("cells").map(tokenizing(work, tokenizer)), key="record")
     return Saved(saved, status=f"{saved.size:,} tokens")
+
+
+def of_arrivals(tokens: Saved, table: Amended, located: Located) -> Rows:
+    """Number the tokens of the rows to add as Amend has, without those of the rows it left out."""
+    unchanged, first_new = located.unchanged, table.first_new
+
+    def renumbered(part: Table) -> Table:
+        part = part.filter(~unchanged.has(part["record"])) if unchanged.size else part
+        return part.with_columns(record=closed_up(part["record"], unchanged) + first_new)
+
+    return tokens.rows.map(renumbered)
 
 
 def new_rows(work: Work, rows: Stored, first_new: int) -> Stored:
@@ -38,27 +49,28 @@ def new_rows(work: Work, rows: Stored, first_new: int) -> Stored:
 
 
 def extend_tokens(
-    work: Work, earlier: CountedTokens, new: Saved, located: Located
+    work: Work, earlier: CountedTokens, tokenized: Saved, table: Amended, located: Located
 ) -> CountedTokens:
     """Old tokens keep the frequencies that they had, until the model is fitted again."""
-    columns = Counter(earlier.by_column) + by_column(work.collect(new.rows.map(column_sizes)))
+    new = of_arrivals(tokenized, table, located)
+    columns = Counter(earlier.by_column) + by_column(work.collect(new.map(column_sizes)))
     vocabulary = earlier.vocabulary
     if located.has_gaps:
         gone = work.save(earlier.rows.among(located.gaps))
         columns -= by_column(work.collect(gone.map(column_sizes)))
         vocabulary = _without(work, vocabulary, gone)
-    totals = _totals(work, vocabulary.sparingly(), new.rows)
+    totals = _totals(work, vocabulary.sparingly(), new)
 
     def with_frequencies(part: Table) -> Table:
         return part.with_columns(totals.get("frequency", part["text"].hash()))
 
     change = _change(work, located)
-    tokens = extended(work, earlier.rows, change, new.rows.map(with_frequencies), work.size)
+    tokens = extended(work, earlier.rows, change, new.map(with_frequencies), work.size)
     vocabulary = patched(work, vocabulary, totals, totals, HASHES)
     return CountedTokens(tokens, dict(sorted(columns.items())), vocabulary)
 
 
-def _totals(work: Work, vocabulary: Stored, tokens: Stored) -> Stored:
+def _totals(work: Work, vocabulary: Stored, tokens: Rows) -> Stored:
     """Return the `frequency` that each of these tokens has once they are added."""
 
     def total(counts: Table) -> Table:
