@@ -7,6 +7,7 @@ from pipeline.errors import Mistake, as_mistake, suggest
 from pipeline.flow.arrays import (
     Array,
     Ragged,
+    enum_numbers,
     indices,
     roots,
     runs,
@@ -121,6 +122,7 @@ __all__ = [
     "compiled_bare",
     "distinct",
     "emphases",
+    "enum_numbers",
     "filled_cells",
     "folded",
     "frequencies",

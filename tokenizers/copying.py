@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, Table, inlined, precompiled
+from pipeline.api import Array, Ragged, Table, enum_numbers, inlined, precompiled
 
 ZERO, NINE = map(ord, "09")
 
@@ -26,7 +26,7 @@ def copies(tokens: Table, which: Array, most: int) -> tuple[Array, Array]:
     arrays = Tokens(
         tokens["cell"].to_numpy().astype(np.uint32),
         tokens["text"].hash().to_numpy(),
-        tokens["role"].to_physical().to_numpy().astype(np.uint16),
+        enum_numbers(tokens["role"]).astype(np.uint16),
         Ragged.of(tokens["text"]),
     )
     kept = np.empty(tokens.height, np.uint32)

@@ -20,6 +20,7 @@ from pipeline.api import (
     Tokenizer,
     Work,
     distinct,
+    enum_numbers,
     is_filler,
     plugin_named,
     runs,
@@ -60,7 +61,7 @@ class Universal(Tokenizer):
     def tokenize(self, cells: Table) -> Table:
         groups, kept = self._groups
         columns, group_numbers = self._columns
-        group_of = group_numbers[cells["column"].cast(columns).to_physical().to_numpy()]
+        group_of = group_numbers[enum_numbers(cells["column"].cast(columns))]
         # Most cells repeat another, so each distinct text is tokenized only once.
         firsts, which = _distinct_by_group(cells["text"], group_of)
         tokens = _tokens(cells["text"][firsts], group_of[firsts], groups, kept)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 C_TYPES = {"address": ctypes.c_void_p, "integer": ctypes.c_int64, "float": ctypes.c_double}
 
@@ -21,7 +22,7 @@ def flatten(arguments: Iterable[Any], flat: list[Any]) -> Signature:
         if isinstance(argument, np.ndarray):
             if not argument.flags.c_contiguous:
                 raise TypeError("a precompiled loop takes only contiguous arrays")
-            flat.append(argument.ctypes.data)
+            flat.append(pa.py_buffer(argument).address)  # quicker than `ctypes.data`
             flat += argument.shape
             signature.append((argument.dtype, argument.ndim))
         elif isinstance(argument, tuple):

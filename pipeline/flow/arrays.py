@@ -127,6 +127,11 @@ def from_arrow(array: pa.Array) -> pl.Series:
     return pl.Series(SimpleNamespace(__arrow_c_array__=array.__arrow_c_array__))
 
 
+def enum_numbers(column: pl.Series) -> Array:
+    """Return the numbers of an Enum without nulls. `to_physical` takes long for a few."""
+    return from_arrow(column.to_arrow().indices).to_numpy()
+
+
 class Ragged(NamedTuple):
     """Lists for compiled loops: number `n` is `values[starts[n]:starts[n + 1]]`."""
 

@@ -34,8 +34,14 @@ def rewritten(flow: Flow, old: Rows, fresh: Stored, stale: Stored | None, end: i
     """
     key = str(fresh.key)
     given = (old, fresh, stale.select(key)) if stale else (old, fresh)
-    sides = (rows.by_range(key, end) for rows in given)
+    sides = (rows.by_range(key, with_room(end)) for rows in given)
     return flow.save(flow.group(partial(merged, key), *sides, parts=old.parts), key)
+
+
+def with_room(end: int) -> int:
+    """Round up by at most an eighth, so that a few more keys seldom move rows to another part."""
+    step: int = 2 ** max(end.bit_length() - 4, 0)
+    return -(-end // step) * step
 
 
 def patched(flow: Flow, old: Stored, fresh: Stored, stale: Stored | None, end: int) -> Stored:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from pipeline.flow.arrays import Array, runs
+from pipeline.flow.arrays import Array, enum_numbers, runs
 from pipeline.flow.rows import Table
 
 # Decimal digits, and the raised, lowered and circled ones that Python also counts.
@@ -21,7 +21,7 @@ def is_number(text: pl.Expr) -> pl.Expr:
 
 def cell_places(tokens: Table) -> tuple[Array, Array]:
     """Return each token's position in its cell, from 0, and that cell's number of tokens."""
-    starts = runs(tokens["record"].to_numpy(), tokens["column"].to_physical().to_numpy())
+    starts = runs(tokens["record"].to_numpy(), enum_numbers(tokens["column"]))
     starts = starts.astype(np.int32)
     lengths = np.diff(starts)
     cell = np.zeros(tokens.height, np.int32)

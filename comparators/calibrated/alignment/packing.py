@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, Table, cell_places, emphases, runs
+from pipeline.api import Array, Ragged, Table, cell_places, emphases, enum_numbers, runs
 
 from .parsing import parse_tokens
 from .token_layout import FULL, TOKEN, smoothed_size
@@ -21,7 +21,7 @@ def pack(table: Table, size: int, comparisons: Array | int = 0) -> tuple[Array, 
 
     tokens = np.zeros(table.height, TOKEN)
     tokens["comparison"] = comparisons
-    tokens["column"] = table["column"].to_physical().to_numpy()
+    tokens["column"] = enum_numbers(table["column"])
     tokens["emphasis"] = FULL * emphases(position, length) + 0.5
     tokens["rarity"] = np.log(1 + population / frequency) * (FULL / np.log(1 + population)) + 0.5
     for name, counts in {

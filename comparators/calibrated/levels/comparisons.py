@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, Identifies, Role, Table, Work, plugin_named
+from pipeline.api import Array, Identifies, Role, Table, Work, enum_numbers, plugin_named
 
 from ..alignment.token_layout import BASE, FULL, HASHES, RARITY_PRIOR, smoothed_size
 
@@ -134,9 +134,7 @@ class Comparisons:
             if comparison.role in roles:
                 own = [positions[name] for name in comparison.columns if name in positions]
                 table[roles.index(comparison.role), own] = number
-        indices: Array = table[
-            tokens["role"].to_physical().to_numpy(), tokens["column"].to_physical().to_numpy()
-        ]
+        indices: Array = table[enum_numbers(tokens["role"]), enum_numbers(tokens["column"])]
         return indices
 
     @functools.cached_property

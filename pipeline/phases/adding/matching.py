@@ -5,7 +5,7 @@ import polars as pl
 
 from pipeline.api import PAIR, Blocker, Comparator, Rows, Stored, Table, Work
 from pipeline.clustering.members import IS_LEAST
-from pipeline.flow.patches import merged, rewritten
+from pipeline.flow.patches import merged, rewritten, with_room
 from pipeline.flow.rows import sorted_by
 from pipeline.phases.adding.renumbering import Located
 from pipeline.phases.adding.rows import Amended
@@ -16,8 +16,8 @@ from pipeline.protocols.outcomes import Saved
 
 
 def arrivals(work: Work, table: Amended) -> Saved:
-    """Return each new `record`."""
-    return Saved(new_rows(work, work.records.select("line"), table.first_new))
+    """Return the new records."""
+    return Saved(new_rows(work, work.records, table.first_new))
 
 
 def seek(work: Work, blocker: Blocker, table: Amended) -> Saved:
@@ -108,7 +108,7 @@ def _merged(work: Work, old: Rows, *new: Rows) -> Stored:
     def merge(old: Table, *new: Table) -> Table:
         return merged("pair", numbered(old), numbered(pl.concat(new))).drop("pair")
 
-    sides = (one.by_range("left", work.size) for one in (old, *new))
+    sides = (one.by_range("left", with_room(work.size)) for one in (old, *new))
     return work.save(work.group(merge, *sides), key="left")
 
 

@@ -15,8 +15,7 @@ def tally(work: Work, mender: Mender) -> Saved:
 
 
 def extend_tally(work: Work, mender: Mender, arrivals: Saved) -> Saved:
-    added = work.save(work.records.among(arrivals.rows), key="record")
-    return Saved(work.save(mender.extend(work, added), key="key"))
+    return Saved(work.save(mender.extend(work, arrivals.rows), key="key"))
 
 
 def mend(work: Work, mender: Mender) -> Saved:

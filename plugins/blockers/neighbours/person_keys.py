@@ -9,7 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.api import Array, Ragged, Role, Table, inlined, plugin_named, precompiled, runs
+from pipeline.api import (
+    Array,
+    Ragged,
+    Role,
+    Table,
+    enum_numbers,
+    inlined,
+    plugin_named,
+    precompiled,
+    runs,
+)
 
 from .entries import entry, hashed, level_of, record_bits
 from .index import IndexLayout
@@ -65,9 +75,7 @@ def keys(table: Table, layout: IndexLayout) -> Ragged:
     record, frequency = (
         table[name].to_numpy().astype(np.uint32, copy=False) for name in ("record", "frequency")
     )
-    column, role = (
-        table[name].to_physical().to_numpy().astype(np.uint16) for name in ("column", "role")
-    )
+    column, role = (enum_numbers(table[name]).astype(np.uint16) for name in ("column", "role"))
     tokens = TokenArrays(runs(record), record, frequency, column, role, Ragged.of(table["text"]))
     choice = Choice(*np.empty((4, np.diff(tokens.starts).max(initial=0)), np.int64))
     capacity = table.height + PAIRED_TOKENS**2 // 2 * len(tokens.starts)
