@@ -138,6 +138,14 @@ def test_the_number_of_parts_and_the_order_of_rows_change_no_cluster(result, add
     assert links(columns=(*ENTITIES, "confidence")) == links(added, (*ENTITIES, "confidence"))
 
 
+@pytest.mark.parametrize("parts", [1, 3])
+def test_rows_that_are_given_again_as_they_were_change_nothing_for_the_others(result, added, parts):
+    pl.concat([read("old.csv").gather_every(9), read("new.csv")]).write_csv("new.csv")
+    pipeline.wash(add="new.csv", out="out", parts=parts)
+    assert not was_refitted()
+    assert tables() == tables(added)
+
+
 def test_a_known_id_replaces_its_row_and_removed_ids_are_erased(result):
     old, before = read("old.csv"), entities()
     edited = old[5].with_columns(phone=pl.lit("555-010-4477"))

@@ -5,7 +5,8 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.api import distinct, lower_case, places, stable_order
+from pipeline.api import distinct, enum_numbers, lower_case, places, stable_order
+from pipeline.flow.arrays import least_places
 from pipeline.values.cells import FEWEST_WORTH_COPYING
 
 keys = st.integers(0, 30)
@@ -37,3 +38,15 @@ def test_one_stable_order_breaks_the_ties_of_another(rows):
 def test_lower_case_is_that_of_polars(texts):
     cells = pl.Series("cell", texts * FEWEST_WORTH_COPYING)
     assert lower_case(cells).equals(cells.str.to_lowercase(), check_names=True)
+
+
+@given(st.lists(st.sampled_from([-1.0, 0.0, 0.5, np.inf]), max_size=20), st.integers(1, 8))
+def test_least_places_takes_the_first_of_equal_numbers(numbers, count):
+    expected = np.argsort(numbers, kind="stable")[:count]
+    assert sorted(least_places(np.array(numbers), count)) == sorted(expected)
+
+
+@given(st.lists(st.integers(0, 299), max_size=10), st.integers(0, 10))
+def test_enum_numbers_are_the_places_among_the_categories(numbers, start):
+    names = pl.Series(list(map(str, numbers)), dtype=pl.Enum(list(map(str, range(300)))))
+    assert enum_numbers(pl.concat([names, names])[start:]).tolist() == (2 * numbers)[start:]

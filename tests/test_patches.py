@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.api import frequencies, summed_frequencies
-from pipeline.flow.patches import Patched, patched, rewritten
+from pipeline.flow.patches import Patched, patched, rewritten, with_room
 from pipeline.protocols.outcomes import Saved
 from pipeline.workspace.checkpoints import Checkpoint
 
@@ -106,3 +106,9 @@ def test_keys_may_be_hashes(work):
     assert old.find(hashes(5, 6, 7, 19))["key"].equals(hashes(5, 6, 7))
     inside = old.within(hashes(4, 15).to_numpy(), hashes(7, 30).to_numpy())
     assert inside["key"].equals(hashes(4, 5, 6, 7, 15, 20))
+
+
+@given(st.integers(0, 2**64))
+def test_room_for_more_keys_is_at_most_an_eighth(end):
+    assert end <= with_room(end) <= end + end // 8
+    assert with_room(with_room(end)) == with_room(end)

@@ -17,7 +17,7 @@ from helpers import KILLER, luigi, succeeds, tables
 
 import pipeline
 from pipeline.storage.location import Location
-from pipeline.tasks.assistant import Assistant
+from pipeline.tasks.assistant import Assistant, start_ahead_for
 from pipeline.tasks.sharing import Chore, SharedChores
 
 OLD = 900
@@ -73,6 +73,35 @@ def test_the_assistant_runs_phases_and_writes_tables(handed_over):
     pipeline.wash(add="new.csv", out="out")
     assert {"run_phase", "_hashed"} <= set(handed_over)
     assert tables() == tables("alone")
+
+
+@pytest.fixture
+def command(prepared, monkeypatch):
+    """Its result counts as large enough for an assistant to be started ahead."""
+    shutil.copytree(prepared, ".", dirs_exist_ok=True)
+    monkeypatch.setattr("pipeline.tasks.assistant.LEAST_BYTES_TO_START_AHEAD", 0)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    return ["luigi", "--module", "pipeline", "Wash", "--add", "new.csv", "--out", "out"]
+
+
+@pytest.mark.parametrize("is_wanted", [True, False])
+def test_an_assistant_that_is_started_ahead_is_used_or_ended(command, monkeypatch, is_wanted):
+    before = set(psutil.Process().children())
+    start_ahead_for(command)
+    (started,) = set(psutil.Process().children()) - before
+    monkeypatch.setattr("pipeline.tasks.phases.is_for_a_team", lambda plan: is_wanted)
+    monkeypatch.setattr(Assistant, "__init__", lambda assistant: pytest.fail("a second one"))
+    pipeline.wash(add="new.csv", out="out")
+    assert not started.is_running()
+    assert tables() == tables("alone")
+
+
+def test_no_assistant_is_started_ahead_of_another_command(command, monkeypatch):
+    monkeypatch.setattr(Assistant, "__init__", lambda assistant: pytest.fail("started"))
+    for words in (command[:-2], [*command[:-1], "missing"], [*command[:4], *command[-2:]]):
+        start_ahead_for(words)
+    monkeypatch.setattr("pipeline.tasks.assistant.LEAST_BYTES_TO_START_AHEAD", 2**24)
+    start_ahead_for(command)
 
 
 @pytest.mark.parametrize("fatal", ["run_phase", "_hashed"])

@@ -35,9 +35,7 @@ def resolved(graph: Graph, replan: Replan, cleans: bool) -> Steps[Graph]:
     reason = _reason_to_refit(rows)
     # Ids to remove may still prove a mistake. Otherwise the rows' tokens need not wait.
     yield [rows.amend] if reason or plan.removals else [rows.amend, rows.tokenize]
-    changed = saved.model.changed_since + rows.amend.outcome().changed
-    if reason is None and changed > MOST_CHANGED * saved.model.fitted_size:
-        reason = f"over {MOST_CHANGED:.0%} of the records have come or gone since it was fitted"
+    reason = reason or _too_many_changes(rows)
     if reason is None:
         updated = yield from _updated(graph, rows, cleans)
         if isinstance(updated, Graph):
@@ -54,15 +52,17 @@ def _updated(graph: Graph, rows: Amendment, cleans: bool) -> Steps[Any]:
     addition = Addition(graph.plan, rows, earlier.untaught or earlier, earlier.entities, unmatched)
     touched, near = addition.touched(), Reach.of(addition, earlier)
     # These seldom run in vain, and need not wait for each other.
-    first_round = touched.judge if has_saved_models(touched) else None
+    reach = near.reach if near else None
+    first_round = [touched.judge, reach] if has_saved_models(touched) else []
     to_clean = [tally_after(addition, earlier), addition.indexed.draw] if cleans else []
-    yield [*filter(None, [first_round, addition.drift, *to_clean, near and near.reach])]
+    yield [*filter(None, [*first_round, addition.drift, *to_clean])]
     if reason := addition.drift.outcome().reason:
         return reason
     while True:
         if not has_saved_models(touched):
             return "the saved model has seen no duplicates like those of the new rows"
-        yield [touched.judge, *([near.follow] if near and touched.previous_round else [])]
+        beside_it = [near.follow] if near and touched.previous_round else []
+        yield [touched.judge, *beside_it]
         if touched.judge.outcome().next_threshold is None:
             break
         touched = addition.touched(touched)
@@ -86,6 +86,13 @@ def _reason_to_refit(rows: Amendment) -> str | None:
         return f"the {plugin.kind} {plugin.name!r} needs the whole table"
     if list(table.header) != list(model.table["header"]):
         return "the new rows have more columns"
+    return None
+
+
+def _too_many_changes(rows: Amendment) -> str | None:
+    model = rows.saved.model
+    if model.changed_since + rows.amend.outcome().changed > MOST_CHANGED * model.fitted_size:
+        return f"over {MOST_CHANGED:.0%} of the records have come or gone since it was fitted"
     return None
 
 

@@ -60,7 +60,7 @@ class Upkeep:
 
 @dataclass(frozen=True, eq=False)
 class Reach:
-    """The records whose entities an addition can change, which are known before it is matched."""
+    """The records whose entities an addition can change, known before its rounds of matching."""
 
     plan: Plan
     addition: Addition
@@ -78,9 +78,9 @@ class Reach:
         is_kept = isinstance(earlier.entities, KeptPhase)
         has_order = order_of_links(rows.amend.outcome()) is not None
         stays_near = rows.only_appends and not (graph.has_verdicts or graph.rules)
-        return (
-            cls(addition.plan, addition, earlier) if is_kept and has_order and stays_near else None
-        )
+        if is_kept and has_order and stays_near:
+            return cls(addition.plan, addition, earlier)
+        return None
 
     @phase
     def reach(self) -> Call[Saved]:

@@ -17,6 +17,7 @@ from pipeline.phases.identity.bind import bind
 from pipeline.phases.learning.estimate import Estimate, estimate
 from pipeline.phases.learning.questions import questions
 from pipeline.phases.learning.review import SAMPLE_SIZES, review
+from pipeline.phases.learning.sampling import random_numbers
 from pipeline.phases.learning.suggest import suggest
 from pipeline.phases.learning.teach import Taught, examples, featurize, teach
 from pipeline.protocols.outcomes import Saved
@@ -45,7 +46,7 @@ class Teacher:
         graph, self.result = result.graph, result
         untaught, self._learner = graph.untaught or graph, graph.plan.plugins.get("learner")
         self._comparator = graph.comparator.evaluate(work)
-        self._unbound = graph.judge.outcome().rows
+        self._unbound, self._numbers = graph.judge.outcome().rows, random_numbers(work)
         self._first = work.with_rows(
             scores=untaught.compare.outcome().rows, clusters=untaught.judge.outcome().rows
         )
@@ -71,7 +72,8 @@ class Teacher:
             now = work.with_rows(scores=present, clusters=unbound)
             bound = bind(now, Constraints(decisions, rules), threshold)
             now = now.with_rows(clusters=bound.rows)
-            measured = estimate(now, Saved(unbound), Saved(first.scores), decisions, threshold)
+            before_answers = Saved(unbound), Saved(first.scores)
+            measured = estimate(now, self._numbers, *before_answers, decisions, threshold)
             changed = 0
             if taught := self._taught(first, verdicts):
                 now = now.with_rows(scores=taught.rows)

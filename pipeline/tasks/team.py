@@ -46,8 +46,9 @@ class Team:
         self._chores: dict[Checkpoint, Chore] = {}
         self.urgency = Counter[Checkpoint]()  # how many phases must follow each, one after another
         self._assistant = take_assistant()
-        spare = [*(partial(_import, name) for name in NEEDED_LATER), *checks_of(plan)]
-        self._shared = SharedChores(self._assistant, partial(_code, plan), [*map(Chore, spare)])
+        imports = [Chore(partial(_import, name)) for name in NEEDED_LATER]
+        spare = [*imports, *map(Chore, checks_of(plan))]
+        self._shared = SharedChores(self._assistant, partial(_code, plan), spare)
 
     def offer(self, step: Sequence[Phase[Outcome]]) -> bool:
         """Share the phases of the next step, or return False if it blocks all records afresh."""

@@ -42,7 +42,7 @@ def reach(work: Work, entities: Entities) -> Saved:
         return their_clusters(scores["left"].filter(scores["score"] > 0))
 
     def members(part: Table) -> Table:
-        return part[["record"]].filter(concerned.has(final_cluster(clusters, part["record"])))
+        return part["record"].filter(part["settled"] & concerned.has(part["cluster"])).to_frame()
 
     in_a_history = work.save_keys("entity", pasts.map(named), end=entities.next_entity)
     concerned = work.save_keys(
@@ -51,7 +51,10 @@ def reach(work: Work, entities: Entities) -> Saved:
         work.scores.select("score").map(near_a_new_record),
         entities.rows.select("entity").map(with_a_past),
     )
-    records = work.index(work.records.among(work.records.select("line").map(members)))
+    # A cluster is named after a record, which for a single one is all that there is of it.
+    namesakes = concerned.map(lambda part: part.rename({"cluster": "record"}))
+    wanted = work.in_ranges(namesakes, clusters.select("cluster", "settled").map(members))
+    records = work.index(work.records.among(wanted))
     return Saved(records, status=f"{records.size:,} records")
 
 

@@ -52,7 +52,7 @@ def rate(work: Work, entities: Entities, links: Saved, decisions: Sequence[Decis
 def gather(work: Work, links: Saved, rated: Rated, only: Saved | None = None) -> Saved:
     """Return the rows of `work.members`, or those of `only` some clusters.
 
-    One member of each cluster `names_it`.
+    One member of each cluster `names_it`. Any `work.scope` must have the records' columns.
     """
     groups = sorted({home for home, _ in work.header.values()} & {"cells", "carried"})
     records, clusters = (work.scope or work.records).select("source", "id", *groups), rated.rows

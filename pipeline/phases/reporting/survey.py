@@ -61,8 +61,9 @@ def _histogram(work: Work, scores: Rows, entities: Stored) -> list[list[int]]:
 
     def count(scores: Table) -> Table:
         left, right = (entities.get("entity", scores[end]) for end in ("left", "right"))
-        step = (scores["score"].to_numpy() * BINS).astype(np.intp).clip(0, BINS - 1)
-        return Table({"pairs": np.bincount(2 * step + (left != right).to_numpy(), None, 2 * BINS)})
+        step = (scores["score"].to_numpy() * BINS).astype(np.int8).clip(0, BINS - 1)
+        is_apart = left.to_numpy() != right.to_numpy()
+        return Table({"pairs": np.bincount(2 * step + is_apart, None, 2 * BINS)})
 
     by_part = work.collect(scores.map(count))["pairs"].to_numpy().reshape(-1, BINS, 2)
     return list(by_part.sum(axis=0).tolist())
