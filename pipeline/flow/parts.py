@@ -70,18 +70,14 @@ def unpacked(rows: Shard) -> Table:
     return rows if isinstance(rows, Table) else Table(rows.to_reader())  # quickest as one stream
 
 
-def taken(rows: Shard, numbers: Array) -> Table:
-    """Return some of the rows. Only those are unpacked."""
-    indexes = pl.Series(
-        numbers.astype(np.uint32, copy=False)
-    )  # Given an array, Arrow would import pandas.
-    if isinstance(rows, Table):
-        return rows.gather(indexes)
-    return unpacked(rows.take(indexes.to_arrow()))
-
-
 def taken_in_runs(rows: Shard, starts: Array, ends: Array) -> Table:
-    return taken(rows, indices(starts, ends, np.uint32))
+    """Return the rows from each start to its end. Only those are unpacked."""
+    if len(starts) == 1:
+        return unpacked(rows.slice(int(starts[0]), max(int(ends[0] - starts[0]), 0)))
+    numbers = pl.Series(indices(starts, ends, np.uint32))
+    if isinstance(rows, Table):
+        return rows.gather(numbers)
+    return unpacked(rows.take(numbers.to_arrow()))  # Given an array, Arrow would import pandas.
 
 
 def taken_in_turn(one: Shard, other: Table, starts: Array, ends: Array) -> Shard:

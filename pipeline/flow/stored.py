@@ -20,7 +20,7 @@ from pipeline.flow.copies import mapped_copy
 from pipeline.flow.dense import LEAST_KEYS_MAPPED, DenseColumn
 from pipeline.flow.lists import Lists, read_lists, write_lists
 from pipeline.flow.numbering import places
-from pipeline.flow.parts import Shard, column_of, packed, taken, taken_in_runs, unpacked
+from pipeline.flow.parts import Shard, column_of, packed, taken_in_runs, unpacked
 from pipeline.flow.rows import Grouped, Made, Rows, Side, Table, sorted_by
 from pipeline.flow.searching import spans
 from pipeline.flow.shards import Shards
@@ -154,15 +154,11 @@ class Stored(Rows):
         (least, greatest), key = self.bounds[part], str(self.key)
         wanted = wanted[np.searchsorted(wanted, least) : np.searchsorted(wanted, greatest, "right")]
         is_a_run = len(wanted) and wanted[-1] - wanted[0] == len(wanted) - 1
-        asked = wanted[[0, -1]] if is_a_run else wanted
+        ranges = (wanted[:1], wanted[-1:]) if is_a_run else (wanted, wanted)
         if self.counted:
-            starts, ends = asked - least, asked - least + 1
+            found = taken_in_runs(rows, ranges[0] - least, ranges[1] - least + 1)
         else:
-            starts, ends = spans(column_of(rows, key), asked)
-        if is_a_run:
-            found = unpacked(rows.slice(int(starts[0]), int(ends[1] - starts[0])))
-        else:
-            found = taken(rows, starts) if self.counted else taken_in_runs(rows, starts, ends)
+            found = taken_in_runs(rows, *spans(column_of(rows, key), *ranges))
         if self.counted:
             return Table([pl.Series(key, wanted, pl.UInt32), *found])
         return found

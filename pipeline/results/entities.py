@@ -24,10 +24,10 @@ def entities_writing(file: Location, work: Work, graph: Graph, model: SavedModel
 
     def rows() -> Iterator[dict[str, pa.Array]]:
         for part, (first, last) in enumerate(records.bounds):
-            numbers = pl.int_range(first, last + 1, dtype=pl.UInt32, eager=True)
-            yield _remembered(entities, numbers) | as_saved(records, part)
-        for rest in entities.rows.select("entity").starting_at(records.size).tables():
-            yield _remembered(entities, rest["record"].filter(rest["record"] >= records.size))
+            yield _remembered(entities, first, last) | as_saved(records, part)
+        for first, last in entities.rows.bounds:
+            if last >= records.size:  # These have left the input.
+                yield _remembered(entities, max(first, records.size), last)
 
     verdicts = graph.verdicts.outcome().verdicts if graph.has_verdicts else []
     learned: Mapping[object, object] = {}
@@ -55,12 +55,13 @@ def entities_writing(file: Location, work: Work, graph: Graph, model: SavedModel
     return write
 
 
-def _remembered(entities: Entities, records: pl.Series) -> dict[str, pa.Array]:
-    """Return these records' rows with their pasts, which Arrow spreads faster than Polars."""
-    own, pasts = (rows.sparingly().find(records) for rows in (entities.rows, entities.pasts))
+def _remembered(entities: Entities, first: int, last: int) -> dict[str, pa.Array]:
+    """Return a range of records with their pasts, which Arrow spreads faster than Polars."""
+    ends = np.array([[first], [last]])
+    own, pasts = (rows.sparingly().within(*ends) for rows in (entities.rows, entities.pasts))
     tables = [packed(own)]
     if pasts.height:
-        rows = pl.repeat(None, len(records), dtype=pl.UInt32, eager=True)
-        rows.scatter(records.search_sorted(pasts["record"]), np.arange(pasts.height))
+        rows = pl.repeat(None, own.height, dtype=pl.UInt32, eager=True)
+        rows.scatter(own["record"].search_sorted(pasts["record"]), np.arange(pasts.height))
         tables.append(packed(pasts).take(rows.to_arrow()))
     return {name: table[name].chunk(0) for table in tables for name in table.column_names}

@@ -38,9 +38,10 @@ def links(graph: Graph) -> Content:
     records, several = table.rows, table.has_several_sources
 
     def named(part: Table) -> Table:
-        own = records.select("id", "source").row_of_each(part["record"])
+        own = records.select("id", *["source"] * several).row_of_each(part["record"])
         cluster = names_of(records, several, part["least"]).alias("cluster")
-        return part.select(own["id"], cluster, "confidence", *[own["source"]] * several, ENTITY)
+        source = [own["source"]] if several else []
+        return part.select(own["id"], cluster, "confidence", *source, ENTITY)
 
     return _shaped(graph, "links", named)
 
