@@ -114,7 +114,7 @@ def test_a_kill_while_publishing_never_mixes_two_results(table, file):
         ({"comparator": {"sigma": 200}}, {"Compare", *AFTER_COMPARE}),
         ({"threshold": 0.8}, AFTER_COMPARE),
         ({"judge": {"epsilon": 0.2}}, {*AFTER_CLOSE, "Measure"}),
-        ({"ignore_columns": ["town"]}, {"Read", "Truth", *AFTER_READ}),
+        ({"ignore_columns": ["town"]}, {"Read", "Draw", "Truth", *AFTER_READ}),
         ({"parts": 5, "memory": "1GB"}, set()),
     ],
 )
@@ -130,7 +130,7 @@ def test_a_changed_setting_redoes_what_depends_on_it(table, change, expected):
 @pytest.mark.parametrize(
     ("file", "expected"),
     [
-        ("people.csv", {"Read", "Truth", "Correct", *AFTER_READ}),
+        ("people.csv", {"Read", "Draw", "Truth", "Correct", *AFTER_READ}),
         ("truth.csv", {"Truth", "Measure"}),
         ("words.txt", {"Correct", *AFTER_READ} - {"Understand", "Tokenize"}),
     ],
